@@ -1,0 +1,1 @@
+"""From raw text to TFRecords: readers, the featurizer and the record format."""

@@ -1,0 +1,1 @@
+"""The part-of-speech annotator and its teachers."""

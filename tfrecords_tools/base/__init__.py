@@ -1,0 +1,1 @@
+"""What every command needs: errors, settings, flags and safe writing."""

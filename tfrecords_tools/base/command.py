@@ -1,0 +1,36 @@
+"""The edge of every command: a quiet start, and errors without a traceback."""
+
+import io
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+from tfrecords_tools.base.errors import InputError, say
+
+
+def run(main: Callable[[Sequence[str]], None]) -> None:
+    """Runs a command's `main` as the process."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
+        logging.disable(logging.WARNING)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    # As an exception, SIGTERM lets half-written outputs clean up after themselves.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        main(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except InputError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        sys.exit(f"error: {cause}")
+    except KeyboardInterrupt:
+        say("interrupted")
+        sys.exit(128 + signal.SIGINT)

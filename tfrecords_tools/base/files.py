@@ -1,0 +1,91 @@
+"""Atomic writing, and the versioned JSON file that describes each of our folders."""
+
+import contextlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from tfrecords_tools.base.errors import InputError
+
+
+@contextlib.contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yields a free path that takes the place of `path` if the block succeeds.
+
+    The caller makes a file or a folder there, and may keep scratch files beside it.
+    """
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        yield new
+        if new.is_dir() and path.is_dir():
+            path.rename(old)
+        elif path.is_file():
+            shutil.copymode(path, new)
+        try:
+            new.replace(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)
+
+
+@contextlib.contextmanager
+def text_output(path: Path) -> Iterator[TextIO]:
+    """Opens a UTF-8 file that appears whole or not at all. A device or a pipe is just written."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: name a file to write")
+    is_stream = path.exists() and not path.is_file()
+    with (
+        contextlib.nullcontext(path) if is_stream else staged(path) as target,
+        target.open("w", encoding="utf-8", newline="\n") as file,
+    ):
+        yield file
+
+
+def check_replaceable(folder: Path, marker: str) -> None:
+    """Refuses a path that holds anything but a folder of ours, known by its `marker` file."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder")
+    if folder.resolve() == Path.cwd() or os.path.ismount(folder):
+        raise InputError(f"{folder} can't be replaced in one step: name a new folder inside it")
+    if folder.exists() and any(folder.iterdir()) and not (folder / marker).exists():
+        raise InputError(f"{folder} holds other files and no {marker}: name a new or empty folder")
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with text_output(path) as file:
+        json.dump(content, file, ensure_ascii=False, indent=1)
+        file.write("\n")
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Reports any failure to understand one of our own files as damage to that file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, EOFError) as error:
+        raise InputError(f"{path} is damaged: {type(error).__name__}: {error}") from error
+
+
+def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
+    """Reads the JSON file that makes its folder a `kind`, without its `format_version`."""
+    if not path.parent.is_dir():
+        raise InputError(f"{kind} {path.parent}: no such folder")
+    if not path.is_file():
+        raise InputError(f"{path.parent} is not a {kind}: it has no {path.name}")
+    with reading(path):
+        content = dict(json.loads(path.read_bytes()))
+        found = content.pop("format_version")
+        if found > version:
+            raise InputError(
+                f"{path} has format version {found}, and this tfsum reads up to {version}: "
+                "upgrade tfsum"
+            )
+    return content

@@ -1,0 +1,162 @@
+"""The command line and flagfiles, parsed into `Settings` without importing TensorFlow."""
+
+import argparse
+import dataclasses
+import difflib
+import re
+import typing
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+_COMMAND_LINE = "the command line"
+
+
+class Flags:
+    """The flags that were given, by name. Later ones win.
+
+    Args:
+        argv: The arguments, without the program.
+        program: The module's name, for `--help`.
+        description: What the command does, for `--help`.
+        classes: The settings whose fields are this command's flags.
+        configs: Where to find a flagfile `configs/NAME` that the working folder lacks.
+    """
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        program: str,
+        description: str | None,
+        classes: Sequence[type[Settings]],
+        configs: Path | None = None,
+    ) -> None:
+        self.given: dict[str, Any] = {}
+        self._origins: dict[str, str] = {}
+        self._configs = configs
+        self._fields = {field.name: field for cls in classes for field in dataclasses.fields(cls)}
+        self._parser = _parser(program, description, classes)
+        self._take(argv, _COMMAND_LINE, ())
+
+    def settings(self, cls: type[S]) -> S:
+        for field in dataclasses.fields(cls):
+            if field.default is dataclasses.MISSING and field.name not in self.given:
+                raise InputError(f"--{field.name} is required: {field.metadata['description']}")
+        return cls(**self.given_of(cls))
+
+    def given_of(self, cls: type[Settings]) -> dict[str, Any]:
+        names = {field.name for field in dataclasses.fields(cls)}
+        return {name: value for name, value in self.given.items() if name in names}
+
+    def _take(self, argv: Sequence[str], origin: str, parents: tuple[Path, ...]) -> None:
+        parsed, unknown = self._parser.parse_known_args(argv, argparse.Namespace(found=[]))
+        if unknown:
+            name = unknown[0].split("=")[0]
+            close = difflib.get_close_matches(name, [f"--{known}" for known in self._fields], 1)
+            hint = f"did you mean {close[0]}?" if close else "--help lists the flags"
+            raise InputError(f"unknown flag {name}: {hint}")
+        for name, value in parsed.found:
+            if name == "flagfile":
+                self._take_file(value, parents)
+                continue
+            group = self._fields[name].metadata.get("group")
+            for other in list(self.given) if group else ():
+                same_group = self._fields[other].metadata.get("group") == group
+                if same_group and self._origins[other] != origin:
+                    del self.given[other]
+            self.given[name], self._origins[name] = value, origin
+
+    def _take_file(self, path: Path, parents: tuple[Path, ...]) -> None:
+        if self._configs and not path.exists() and path.parent == Path("configs"):
+            if not (self._configs / path.name).exists():
+                names = ", ".join(sorted(file.name for file in self._configs.glob("*.flags")))
+                raise InputError(f"no flagfile {path}; tfsum ships {names}")
+            path = self._configs / path.name
+        if path.resolve() in parents:
+            raise InputError(f"{path} includes itself")
+        for number, words in _flagfile_lines(path):
+            try:
+                self._take(words, str(path), (*parents, path.resolve()))
+            except InputError as error:
+                raise InputError(f"{path}, line {number}: {error}") from error
+
+
+def _flagfile_lines(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Yields each line's number and arguments: `--name`, `--name=value` or `--name value`."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8: {error}") from error
+    for number, line in enumerate(lines, 1):
+        line = re.sub(r"(^|\s)#.*", "", line).strip()
+        if line:
+            name, *value = re.split(r"\s*=\s*|\s+", line, maxsplit=1)
+            unquoted = [re.sub(r"""^(["'])(.*)\1$""", r"\2", text) for text in value]
+            yield number, ["=".join([name, *unquoted])]
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+class _Record(argparse.Action):
+    """Keeps the flags in order, so that a flagfile takes effect where it stands."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        namespace.found.append((self.dest, self.const if values == [] else values))
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in ("true", "false", "1", "0"):
+        raise ValueError(text)
+    return text.lower() in ("true", "1")
+
+
+def path(text: str) -> Path:
+    if not text:
+        raise ValueError(text)
+    return Path(text).expanduser()
+
+
+def _parser(program: str, description: str | None, classes: Sequence[type[Settings]]) -> _Parser:
+    usage = f"python -m {program} [flags]"
+    parser = _Parser(usage=usage, description=description, allow_abbrev=False)
+    parser.register("action", None, _Record)
+    parser.add_argument(
+        "--flagfile", type=path, metavar="PATH", help="a file of flags; repeatable, later wins"
+    )
+    added = set()
+    for cls in classes:
+        group = parser.add_argument_group((cls.__doc__ or "").split("\n")[0].rstrip("."))
+        hints = typing.get_type_hints(cls)
+        for field in dataclasses.fields(cls):
+            if field.name in added:  # Two classes may share a flag.
+                continue
+            added.add(field.name)
+            kind = (typing.get_args(hints[field.name]) or [hints[field.name]])[0]
+            text = field.metadata["description"]
+            if field.default is dataclasses.MISSING:
+                text += " (required)"
+            elif field.default is not None and kind is not bool:
+                text += f" (default: {field.default})"
+            options: dict[str, Any] = {
+                "type": path if kind is Path else kind,
+                "metavar": "|".join(field.metadata.get("choices", [kind.__name__.upper()])),
+            }
+            if kind is bool:
+                options.update(type=boolean, nargs="?", const=True)
+                group.add_argument(
+                    f"--no{field.name}",
+                    dest=field.name,
+                    nargs=0,
+                    const=False,
+                    help=argparse.SUPPRESS,
+                )
+            group.add_argument(f"--{field.name}", help=text.replace("%", "%%"), **options)
+    return parser

@@ -1,0 +1,81 @@
+"""Which corpus to read."""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.settings import Settings, setting
+from tfrecords_tools.corpus.datasets import read_dataset
+from tfrecords_tools.corpus.lines import check_encoding, read_aligned
+from tfrecords_tools.corpus.tables import read_table
+
+SPLITS = ("train", "valid", "test")
+
+Pairs = Iterator[tuple[str, ...]]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Corpus(Settings):
+    """The corpus: line-aligned files, tables or a dataset. Any file may be gzipped."""
+
+    train_source: Path | None = setting(None, "training texts, one a line")
+    train_target: Path | None = setting(None, "their summaries, line for line")
+    valid_source: Path | None = setting(None, "validation texts; split off if there are none")
+    valid_target: Path | None = setting(None, "their summaries")
+    test_source: Path | None = setting(None, "test texts, which are kept out of training")
+    test_target: Path | None = setting(None, "their summaries")
+    train_file: Path | None = setting(None, "training pairs in a .csv, .tsv or .jsonl table")
+    valid_file: Path | None = setting(None, "validation pairs in a table")
+    test_file: Path | None = setting(None, "test pairs in a table")
+    source_column: str | None = setting(
+        None, "the texts' column: a name ('source'), or a number from 1 if there is no header"
+    )
+    target_column: str | None = setting(None, "the summaries' column ('target')")
+    tfds_name: str | None = setting(None, "a TensorFlow Dataset, such as gigaword or cnn_dailymail")
+    tfds_dir: Path | None = setting(None, "where TensorFlow Datasets keeps its data")
+    encoding: str = setting("utf-8", "the files' text encoding")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_encoding(self.encoding)
+        for split in SPLITS:
+            source, target, table = self._files(split)
+            if (source is None) != (target is None):
+                raise InputError(f"--{split}_source and --{split}_target go together")
+            if source and table:
+                raise InputError(f"give --{split}_source or --{split}_file, not both")
+            for path in (source, target, table):
+                if path and not path.exists():
+                    raise InputError(f"{path}: no such file")
+        if [self.train_source, self.train_file, self.tfds_name].count(None) != 2:
+            raise InputError(
+                "name one training corpus: --train_source with --train_target, --train_file, "
+                "or --tfds_name"
+            )
+        if self.source_column and self.source_column == self.target_column:
+            raise InputError(f"--source_column and --target_column are both {self.source_column}")
+
+    def _files(self, split: str) -> list[Path | None]:
+        return [getattr(self, f"{split}_{part}") for part in ("source", "target", "file")]
+
+    def name(self, split: str) -> str:
+        """Where a split comes from, for messages."""
+        files = " and ".join(str(path) for path in self._files(split) if path)
+        return files or f"dataset {self.tfds_name}"
+
+    def read(self) -> dict[str, Pairs]:
+        """Opens each split that was named. A file takes the place of a dataset's own split."""
+        splits = {}
+        if self.tfds_name:
+            splits = read_dataset(
+                self.tfds_name, self.tfds_dir, self.source_column, self.target_column
+            )
+        columns = (self.source_column or "source", self.target_column or "target")
+        for split in SPLITS:
+            source, target, table = self._files(split)
+            if source and target:
+                splits[split] = read_aligned([source, target], self.encoding)
+            elif table:
+                splits[split] = read_table(table, columns, self.encoding)
+        return splits

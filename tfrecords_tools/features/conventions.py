@@ -1,0 +1,97 @@
+"""How a corpus spells its text, judged from a sample of it."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+UNKNOWN = "<unk>"
+OPEN_QUOTE, CLOSE_QUOTE = "``", "''"
+BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
+ESCAPES = {"&": "&amp;", "/": "\\/", "*": "\\*"}
+
+_QUOTES = (('"', '"'), (OPEN_QUOTE, CLOSE_QUOTE), ("“", "”"), ("„", "“"), ("«", "»"))
+_NOT_PROSE = re.compile(r"(?i:-[lr][rsc]b-|<unk>)|\bUNK\b")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Conventions:
+    """What the featurizer must do to raw text to make it look like the corpus.
+
+    Attributes:
+        lowercase: The corpus has no capitals.
+        digits: `kept`; `masked`, where each digit is `#`; or `collapsed`, where a word with any
+            digit is `##`.
+        tokenized: Punctuation stands apart from words.
+        unknown: The corpus's own word for a rare one, if it has one.
+        quotes: Its opening and closing double quotes.
+        spellings: Its spellings of brackets and escaped characters, such as `-lrb-` for `(`.
+        whole_words: Words with punctuation that a tokenized corpus leaves whole, such as `corp.`.
+    """
+
+    lowercase: bool = False
+    digits: str = "kept"
+    tokenized: bool = False
+    unknown: str | None = None
+    quotes: Sequence[str] = _QUOTES[0]
+    spellings: dict[str, str] = dataclasses.field(default_factory=dict)
+    whole_words: Sequence[str] = ()
+
+    def describe(self) -> str:
+        facts = [
+            "lower-cased" if self.lowercase else "cased",
+            "tokenized" if self.tokenized else "not tokenized",
+            f"digits {self.digits}",
+            *(f"{spelled} for {plain}" for plain, spelled in self.spellings.items()),
+        ]
+        if self.unknown:
+            facts.append(f"{self.unknown} for unknown words")
+        return ", ".join(facts)
+
+
+def detect_conventions(texts: Sequence[str]) -> Conventions:
+    text = "\n".join(texts)
+    chunks = Counter(text.split())
+    with_capitals = sum(line != line.lower() for line in _NOT_PROSE.sub("", text).split("\n"))
+    apart = len(re.findall(r" (?:,(?= )|\.$)", text, re.MULTILINE))
+    attached = len(re.findall(r"\w(?:,(?= )|\.$)", text, re.MULTILINE))
+    tokenized = apart > attached
+    unknown = max((UNKNOWN, "UNK"), key=chunks.__getitem__)
+    spellings = {}
+    for plain, name in BRACKETS.items():
+        spelled = max((plain, name, name.upper()), key=chunks.__getitem__)
+        if spelled != plain:
+            spellings[plain] = spelled
+    for plain, escaped in ESCAPES.items():
+        if tokenized and 2 * text.count(escaped) > text.count(plain):
+            spellings[plain] = escaped
+    return Conventions(
+        lowercase=with_capitals <= len(texts) / 100,
+        digits=_digits(chunks),
+        tokenized=tokenized,
+        unknown=unknown if chunks[unknown] else None,
+        quotes=max(_QUOTES, key=lambda pair: min(map(text.count, pair)) / (1 + (pair[0] == '"'))),
+        spellings=spellings,
+        whole_words=_whole_words(chunks) if tokenized else (),
+    )
+
+
+def _digits(chunks: Counter[str]) -> str:
+    real = sum(count for chunk, count in chunks.items() if re.search(r"[0-9]", chunk))
+    masked = sum(count for chunk, count in chunks.items() if "#" in chunk)
+    # Hashtags are no masks: some masks must be numbers and nothing else.
+    if masked <= 20 * real or not any(re.fullmatch(r"#[#.,]*", chunk) for chunk in chunks):
+        return "kept"
+    return "collapsed" if masked == chunks["##"] >= 100 else "masked"
+
+
+def _whole_words(chunks: Counter[str]) -> list[str]:
+    """Leaves out what is rare beside its bare form: a stray `said.` is no abbreviation."""
+    return sorted(
+        chunk
+        for chunk, count in chunks.items()
+        if count >= 2
+        and len(chunk) > 1
+        and not re.fullmatch(r"\w+(-\w+)*", chunk)
+        and 20 * count >= chunks[chunk.rstrip(".,;:!?")]
+    )

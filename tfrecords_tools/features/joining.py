@@ -1,0 +1,58 @@
+"""Joins words into text: as people write it, or as the corpus does."""
+
+import re
+
+import tensorflow as tf
+
+from tfrecords_tools.features.conventions import (
+    BRACKETS,
+    CLOSE_QUOTE,
+    OPEN_QUOTE,
+    UNKNOWN,
+    Conventions,
+)
+from tfrecords_tools.features.splitting import CLITIC, UNSPACED, rewrite
+
+_WIDE = rf"[{UNSPACED}\x{{3001}}-\x{{303F}}\x{{30FC}}\x{{FF01}}-\x{{FF60}}]"
+_SPACING = (
+    (r"(\pL\.\pL\.) \.( |$)", r"\1\2"),
+    (rf" ({CLITIC})\b", r"\1"),
+    (rf" ({CLOSE_QUOTE})", r"\1"),
+    (r" ([,;:!?%)\]}…°®™]|\.(?:$|[^\pN]))", r"\1"),
+    (r" ([,;:!?%)\]}]|\.(?:$|[^\pN]))", r"\1"),  # Again, for a mark right after a full stop.
+    (r" '( |$|\pP)", r"'\1"),
+    (r"([(\[{`¿¡]) ", r"\1"),
+    (r"(^|[ (`]|\p{Lu})(\p{Sc}) ([\pN#])", r"\1\2\3"),
+    (r"(^| )@ ", r"\1@"),
+    *[(rf"({_WIDE}) ({_WIDE})", r"\1\2")] * 2,  # Twice, because matches don't overlap.
+)
+
+
+def as_written(words: tf.RaggedTensor, conventions: Conventions) -> tf.Tensor:
+    """Joins words [B, (words)] with ordinary spacing and quotes."""
+    opening, closing = '""' if OPEN_QUOTE in conventions.quotes else conventions.quotes
+    quotes = ((OPEN_QUOTE, opening), (CLOSE_QUOTE, closing), ("`", "'"))
+    return rewrite(_spaced(words), (*_SPACING, *quotes))
+
+
+def as_corpus(words: tf.RaggedTensor, conventions: Conventions) -> tf.Tensor:
+    """Joins words in the corpus's own spelling, for scoring against its references."""
+    if conventions.tokenized:
+        opening, closing = conventions.quotes
+        text = rewrite(_spaced(words), ((OPEN_QUOTE, opening), (CLOSE_QUOTE, closing)))
+    else:
+        text = as_written(words, conventions)
+    spellings = {**conventions.spellings, UNKNOWN: conventions.unknown or UNKNOWN}
+    return rewrite(text, [(re.escape(k), v.replace("\\", r"\\")) for k, v in spellings.items()])
+
+
+def without_placeholders(words: tf.RaggedTensor) -> tf.RaggedTensor:
+    """Drops the marks that a subword model could spell out piece by piece."""
+    marks = "|".join([UNKNOWN, *BRACKETS.values()])
+    return tf.ragged.boolean_mask(
+        words, ~tf.strings.regex_full_match(words, rf"UNK|.*(?i:{marks}).*")
+    )
+
+
+def _spaced(words: tf.RaggedTensor) -> tf.Tensor:
+    return tf.strings.reduce_join(words, axis=1, separator=" ")

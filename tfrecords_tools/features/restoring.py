@@ -1,0 +1,118 @@
+"""Brings numbers and letter case back from the source, for corpora that lost them."""
+
+import tensorflow as tf
+
+from tfrecords_tools.features.conventions import Conventions
+from tfrecords_tools.features.splitting import Words, rewrite
+
+# A capital on these says only that a sentence or a title began.
+_FUNCTION_WORDS = (
+    "A|An|The|This|That|These|Those|In|On|At|Of|For|To|From|With|By|As|After|Before|Under|Over|"
+    "About|Against|Amid|Despite|During|And|But|Or|If|When|While|It|Its|He|She|His|Her|They|Their|"
+    "We|Our|There|Some|More|Most|Many|All|No|Not|Is|Are|Was|Were|Has|Have|One|Two|Three|Four|"
+    "Five|Six|Seven|Eight|Nine|Ten"
+)
+_CONTEXT = 3  # Words on either side that help to choose among numbers of one shape.
+
+
+def number_shape(words: tf.Tensor) -> tf.Tensor:
+    """The stretch from a word's first masked digit to its last, or "": `##` in `##-year-old`."""
+    return tf.strings.regex_replace(words, r"^[^#]*|[^#]*$", "")
+
+
+def restore(words: tf.RaggedTensor, source: Words, conventions: Conventions) -> tf.RaggedTensor:
+    """Rewrites a summary's words [B, (words)] for readers."""
+    if conventions.tokenized:  # News wires write a dash as an underscore.
+        words = tf.strings.regex_replace(words, "^_$", "-")
+    masked = words
+    if conventions.lowercase:
+        words = _restore_case(words, source)
+    if conventions.digits != "kept":
+        words = _restore_numbers(masked, source, words, conventions.digits == "collapsed")
+    return _capitalize(words, source) if conventions.lowercase else words
+
+
+def _dense(words: tf.RaggedTensor) -> tf.Tensor:
+    """Pads with "" to one more than the longest row, so that no axis is empty."""
+    return tf.pad(words.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
+
+
+def _ragged(words: tf.Tensor) -> tf.RaggedTensor:
+    return tf.ragged.boolean_mask(words, words != "")
+
+
+def _same(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    """[B, T] and [B, S] to [B, T, S]: 1 where the strings are equal and not empty."""
+    return tf.cast((left[:, :, None] == right[:, None, :]) & (left != "")[:, :, None], tf.float32)
+
+
+def _restore_case(words: tf.RaggedTensor, source: Words) -> tf.RaggedTensor:
+    summary, known, surface = _dense(words), _dense(source.words), _dense(source.surface)
+    usable = ~tf.strings.regex_full_match(surface, rf"{_FUNCTION_WORDS}|.*[0-9].*")
+    known = tf.where(usable, known, "")
+    undotted = [tf.strings.regex_replace(x, r"(\pL)\.", r"\1") for x in (summary, known)]
+    has_capital = tf.strings.regex_full_match(surface, r".*\p{Lu}.*")
+    # A headline's "us" is the source's "U.S."; a word inside the source beats its first word.
+    score = 4 * _same(summary, known) + _same(undotted[0], tf.where(has_capital, undotted[1], ""))
+    score *= tf.where(tf.range(tf.shape(known)[1]) == 0, 1.0, 1.5)
+    found = tf.gather(surface, tf.argmax(score, axis=2), batch_dims=1)
+    return _ragged(tf.where(tf.reduce_max(score, axis=2) > 0, found, summary))
+
+
+def _capitalize(words: tf.RaggedTensor, source: Words) -> tf.RaggedTensor:
+    """Starts the summary with a capital where the source has capitals."""
+    summary = _dense(words)
+    first = summary[:, 0]
+    capitals = tf.strings.regex_full_match(_dense(source.surface), r".*\p{Lu}.*")
+    is_cased = tf.reduce_any(capitals & (_dense(source.surface) != "UNK"), axis=1)
+    is_plain = tf.strings.regex_full_match(first, r"\P{Lu}*")  # Not "eBay".
+    head = tf.strings.upper(tf.strings.regex_replace(first, r"^(.).*", r"\1"), encoding="utf-8")
+    first = tf.where(is_cased & is_plain, head + tf.strings.regex_replace(first, "^.", ""), first)
+    return _ragged(tf.concat([first[:, None], summary[:, 1:]], axis=1))
+
+
+def _nearness(length: tf.Tensor) -> tf.Tensor:
+    """[length, length]: whole numbers, so that sums are exact whatever the padding."""
+    distance = tf.abs(tf.range(length)[:, None] - tf.range(length))
+    return tf.cast(tf.where(distance > 0, tf.maximum(_CONTEXT + 1 - distance, 0), 0), tf.float32)
+
+
+def _restore_numbers(
+    masked: tf.RaggedTensor, source: Words, words: tf.RaggedTensor, whole_word: bool
+) -> tf.RaggedTensor:
+    """Fills each mask with a source number of its shape, or drops the word if there is none.
+
+    Among several, a number not yet used wins, then the one whose word and neighbours are most
+    like the mask's, then the first.
+    """
+    summary, known, surface = _dense(masked), _dense(source.words), _dense(source.surface)
+    has_digits = tf.strings.regex_full_match(surface, r"[^#]*[0-9][^#]*")
+    fits = _same(number_shape(summary), tf.where(has_digits, number_shape(known), ""))
+    stems = [tf.strings.regex_replace(x, r"^(.{4}).+|.*#.*", r"\1") for x in (summary, known)]
+    context = _nearness(tf.shape(summary)[1]) @ _same(*stems) @ _nearness(tf.shape(known)[1])
+    score = fits * (1 + context + 20 * _same(summary, known))  # [B, T, S]
+
+    def choose(state: tuple[tf.Tensor, tf.Tensor], row: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        _, used = state
+        pick = tf.argmax(tf.where(used, row / 1024, row), axis=1, output_type=tf.int32)
+        picked = (tf.range(tf.shape(row)[1]) == pick[:, None]) & (row > 0)
+        return pick, used | picked
+
+    start = (tf.zeros(tf.shape(known)[:1], tf.int32), tf.zeros_like(has_digits))
+    picks, _ = tf.scan(choose, tf.transpose(score, [1, 0, 2]), start)
+    picks = tf.transpose(picks)
+    found = tf.gather(surface, picks, batch_dims=1)
+    if not whole_word:
+        rebuilt = (
+            rewrite(summary, [(r"#.*", "")])
+            + rewrite(found, [(r"^[^0-9]*|[^0-9]*$", "")])
+            + rewrite(summary, [(r".*#", "")])
+        )
+        found = tf.where(tf.gather(known, picks, batch_dims=1) == summary, found, rebuilt)
+    is_mask = number_shape(summary) != ""
+    is_lost = is_mask & (tf.reduce_max(fits, axis=2) == 0)
+    # A lost number takes its currency sign or its unit with it.
+    padded = tf.pad(is_lost, [[0, 0], [1, 1]])
+    is_lost |= padded[:, 2:] & tf.strings.regex_full_match(summary, r"\pL*\p{Sc}")
+    is_lost |= padded[:, :-2] & tf.strings.regex_full_match(summary, "%|percent|pct")
+    return _ragged(tf.where(is_lost, "", tf.where(is_mask, found, _dense(words))))

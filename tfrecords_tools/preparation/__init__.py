@@ -1,0 +1,1 @@
+"""The passes over a corpus that make a data_dir."""

@@ -1,0 +1,72 @@
+"""The part of preparation that needs TensorFlow: learn the featurizer, then write records."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tfrecords_tools.annotation.teachers import load_teacher
+from tfrecords_tools.annotation.teaching import teach
+from tfrecords_tools.base.errors import say
+from tfrecords_tools.corpus.sources import SPLITS
+from tfrecords_tools.corpus.treebank import Tagged
+from tfrecords_tools.features.conventions import detect_conventions
+from tfrecords_tools.features.featurizer import Featurizer
+from tfrecords_tools.features.splitting import Splitter
+from tfrecords_tools.features.tfidf import TfIdf
+from tfrecords_tools.features.vocabulary import learn_subwords, learn_words
+from tfrecords_tools.preparation import learning
+from tfrecords_tools.preparation.settings import Preparation
+from tfrecords_tools.preparation.spool import Spool
+from tfrecords_tools.records.manifest import Split
+from tfrecords_tools.records.writer import ShardWriter
+
+_SAMPLE_BATCHES = 100  # About 13 MB of text to judge the conventions by.
+
+
+def build(
+    folder: Path, spool: Spool, settings: Preparation, treebank: Sequence[Tagged] | None
+) -> tuple[dict[str, list[str]], dict[str, Any]]:
+    """Fills `folder`. Returns the tokens of each kind, and the manifest's facts about them."""
+    teacher, tagger = ("treebank", None) if treebank else load_teacher(settings.teacher)
+    sample = itertools.islice(spool.batches("train"), _SAMPLE_BATCHES)
+    conventions = detect_conventions([t.decode() for batch in sample for t in batch[0] + batch[1]])
+    splitter = Splitter(conventions)
+
+    say(f"Counting the words of {len(spool.rows['train']):,} training pairs")
+    counts = learning.survey(spool, splitter, settings)
+    say(f"Learning vocabularies from {len(counts.words):,} distinct words")
+    words = learn_words(counts.words, settings.word_vocab_size)
+    tokens = {"words": words, "subwords": learn_subwords(counts.words, settings.subword_vocab_size)}
+    tfidf = TfIdf.learn(
+        words, len(spool.rows["train"]), counts.source_words, counts.documents, counts.frequencies
+    )
+
+    say(f"Teaching the annotator from {teacher}")
+    if tagger:
+        lessons = learning.tag_sample(spool, splitter, tagger, settings.max_source_length)
+    else:
+        lessons = learning.respell_treebank(treebank or [], splitter)
+    annotator, agreement = teach(lessons, settings.seed)
+
+    say("Writing records")
+    featurizer = Featurizer(conventions, settings.max_source_length, tokens, tfidf, annotator)
+    featurizer.write(folder)
+    writer = ShardWriter(folder, featurizer, settings.max_target_length)
+    splits = {}
+    for split in (split for split in SPLITS if split in spool.rows):
+        count = len(spool.rows[split])
+        splits[split] = Split(
+            examples=count,
+            read=spool.read[split],
+            dropped=dict(spool.dropped[split].items()),
+            **writer.write(split, learning.dataset(spool, split), count),
+        )
+    tokens = {**tokens, "tags": list(annotator.tags)}
+    return tokens, {
+        "conventions": conventions.describe(),
+        "teacher": teacher,
+        "agreement": agreement,
+        "sizes": {kind: len(listed) for kind, listed in tokens.items()},
+        "splits": splits,
+    }

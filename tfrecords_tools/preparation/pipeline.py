@@ -1,0 +1,87 @@
+"""Makes a data_dir from a corpus."""
+
+import dataclasses
+import hashlib
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from tfrecords_tools.base.errors import InputError, say, warn
+from tfrecords_tools.base.files import check_replaceable, staged
+from tfrecords_tools.corpus.sources import SPLITS, Corpus
+from tfrecords_tools.corpus.treebank import read_treebank
+from tfrecords_tools.preparation.settings import Preparation
+from tfrecords_tools.preparation.spool import Spool
+from tfrecords_tools.records.manifest import MANIFEST, Manifest
+
+_WARNING_SHARE = 0.05
+
+
+def prepare(corpus: Corpus, settings: Preparation, data_dir: Path) -> Manifest:
+    """Writes `data_dir` whole or not at all. One made from the same input is left as it is."""
+    check_replaceable(data_dir, MANIFEST)
+    treebank = read_treebank(settings.treebank, corpus.encoding) if settings.treebank else None
+    # The spool is as large as the corpus: it belongs on the data_dir's disk, not in /tmp.
+    disk = next(folder for folder in data_dir.resolve().parents if folder.exists())
+    with tempfile.TemporaryFile(dir=disk) as file:
+        spool = Spool(file)
+        splits = corpus.read()
+        for split in (split for split in SPLITS if split in splits):
+            spool.add(split, splits[split], corpus.name(split))
+        spool.clean(settings.valid_size, settings.seed)
+        recorded = dataclasses.asdict(settings)
+        del recorded["treebank"], recorded["overwrite"]
+        recipe = _digest(spool.digest.hexdigest(), recorded, treebank)
+        if (data_dir / MANIFEST).exists():
+            if not settings.overwrite:
+                return _reuse(data_dir, recipe)
+            _check_only_ours(data_dir)
+
+        from tfrecords_tools.preparation.building import build  # Imports TensorFlow.
+
+        with staged(data_dir) as folder:
+            folder.mkdir()
+            tokens, built = build(folder, spool, settings, treebank)
+            manifest = Manifest(
+                recipe=recipe, fingerprint=_digest(recipe, tokens), settings=recorded, **built
+            )
+            manifest.write(folder)
+    say(f"Prepared {data_dir}\n{manifest.describe()}")
+    _warn_of_losses(manifest)
+    return manifest
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _reuse(data_dir: Path, recipe: str) -> Manifest:
+    manifest = Manifest.read(data_dir)
+    if manifest.recipe != recipe:
+        raise InputError(
+            f"{data_dir} was prepared from another corpus or with other flags: name another "
+            "--data_dir, or replace it with --overwrite"
+        )
+    manifest.check_shards(data_dir)
+    say(f"{data_dir} already holds this corpus, prepared with these flags.")
+    return manifest
+
+
+def _check_only_ours(data_dir: Path) -> None:
+    for path in data_dir.iterdir():
+        if path.name not in (MANIFEST, "featurizer") and path.suffix != ".tfrecord":
+            raise InputError(f"--overwrite would delete {path}: move it out of {data_dir} first")
+
+
+def _warn_of_losses(manifest: Manifest) -> None:
+    for name, split in manifest.splits.items():
+        dropped = sum(split.dropped.values())
+        if dropped > _WARNING_SHARE * split.read:
+            reason = max(split.dropped, key=split.dropped.__getitem__)
+            warn(f"{dropped / split.read:.1%} of the {name} pairs were dropped, most as: {reason}")
+        if split.cut > _WARNING_SHARE * split.examples:
+            warn(
+                f"{split.cut / split.examples:.1%} of the {name} sources were cut: "
+                "raise --max_source_length to keep more of them"
+            )

@@ -1,0 +1,37 @@
+"""How a corpus is prepared."""
+
+import dataclasses
+from pathlib import Path
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.settings import Settings, setting
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Preparation(Settings):
+    """Preparation."""
+
+    max_source_length: int = setting(256, "words kept of a source", at_least=1, at_most=100_000)
+    max_target_length: int = setting(
+        256, "a pair whose target has more words is dropped", at_least=1, at_most=100_000
+    )
+    word_vocab_size: int = setting(123_000, "the most words in the word list", at_least=16)
+    subword_vocab_size: int = setting(32_768, "the most WordPiece subwords", at_least=64)
+    valid_size: int | None = setting(
+        None,
+        "pairs to split off where no validation set is given (default: 5%, at most 2000)",
+        at_least=1,
+    )
+    teacher: str = setting(
+        "auto",
+        "the English tagger that teaches the annotator; auto is NLTK's if it can be had",
+        choices=("auto", "nltk", "textblob"),
+    )
+    treebank: Path | None = setting(None, "a CoNLL-U file that teaches the annotator instead")
+    seed: int = setting(1, "the seed of all that is random", at_least=0, below=2**31)
+    overwrite: bool = setting(False, "replace a data_dir that was prepared differently")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.treebank and self.teacher != "auto":
+            raise InputError("give --teacher or --treebank, not both")

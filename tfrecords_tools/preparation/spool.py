@@ -1,0 +1,119 @@
+"""The corpus on disk, read once, with an index to deduplicate, split and shuffle it by."""
+
+import array
+import hashlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import numpy as np
+from tqdm import tqdm
+
+from tfrecords_tools.base.errors import InputError
+
+_VISIBLE = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff▁]")
+_BATCH_BYTES = 2**17
+_MAX_VALID = 2000
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
+
+
+class Spool:
+    """Pairs in a scratch file. Memory holds 32 bytes for each, and no text.
+
+    Attributes:
+        rows: The numbers of each split's remaining pairs, in the order to write them.
+        read: How many pairs each split started with.
+        dropped: How many each has lost, by reason.
+        digest: A hash of every pair that was read.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.rows: dict[str, np.ndarray] = {}
+        self.read: Counter[str] = Counter()
+        self.dropped: dict[str, Counter[str]] = {}
+        self.digest = hashlib.sha256()
+        self._file = file
+        self._offsets = array.array("Q", [0])
+        self._source_hashes = array.array("Q")
+        self._pair_hashes = array.array("Q")
+
+    def add(self, split: str, pairs: Iterable[tuple[str, ...]], name: str) -> None:
+        """Reads a split from the corpus called `name`, with runs of white space as one space."""
+        first = len(self._pair_hashes)
+        self.dropped[split] = Counter()
+        self.digest.update(split.encode())
+        for pair in tqdm(pairs, f"reading {split}", unit="pair", disable=None, leave=False):
+            self.read[split] += 1
+            source, target = (" ".join(text.split()) for text in pair)
+            if not (_VISIBLE.search(source) and _VISIBLE.search(target)):
+                self.dropped[split]["empty source or target"] += 1
+                continue
+            line = f"{source}\t{target}"
+            data = line.encode()
+            self._offsets.append(self._offsets[-1] + self._file.write(data))
+            self._source_hashes.append(_hash("".join(source.casefold().split())))
+            self._pair_hashes.append(_hash(line))
+            self.digest.update(data + b"\n")
+        self._file.flush()
+        self.rows[split] = np.arange(first, len(self._pair_hashes))
+        if not len(self.rows[split]):
+            raise InputError(f"{name}: the corpus is empty: no pair has a source and a target")
+
+    def drop(self, split: str, unwanted: np.ndarray, reason: str) -> None:
+        """Drops the rows of `split` where `unwanted` is true."""
+        if unwanted.any():
+            self.dropped[split][reason] += int(unwanted.sum())
+            self.rows[split] = self.rows[split][~unwanted]
+        if not len(self.rows[split]):
+            reasons = "; ".join(f"{n:,}: {why}" for why, n in self.dropped[split].items())
+            raise InputError(f"no {split} pair is left, for all were dropped ({reasons})")
+
+    def clean(self, valid_size: int | None, seed: int) -> None:
+        """Deduplicates and shuffles the training pairs, and keeps held-out sources out of them."""
+        pairs = np.frombuffer(self._pair_hashes, np.uint64)[self.rows["train"]]
+        repeats = np.ones(len(pairs), bool)
+        repeats[np.unique(pairs, return_index=True)[1]] = False
+        self.drop("train", repeats, "duplicate")
+        self.rows["train"] = np.random.default_rng(seed).permutation(self.rows["train"])
+        if "test" in self.rows:
+            self._exclude("test")
+        if "valid" not in self.rows:
+            self._split_off(valid_size)
+        self._exclude("valid")
+
+    def _exclude(self, held_out: str) -> None:
+        sources = np.frombuffer(self._source_hashes, np.uint64)
+        leaked = np.isin(sources[self.rows["train"]], sources[self.rows[held_out]])
+        self.drop("train", leaked, f"source is in the {held_out} set")
+
+    def _split_off(self, size: int | None) -> None:
+        total = len(self.rows["train"])
+        size = size or min(_MAX_VALID, max(1, total // 20))
+        if size >= total:
+            raise InputError(
+                f"{total:,} distinct training pairs are too few to split off {size:,} for "
+                "validation: add pairs, lower --valid_size or name a validation set"
+            )
+        self.rows["valid"], self.rows["train"] = np.split(self.rows["train"], [size])
+        self.read.update(valid=size, train=-size)
+        self.dropped["valid"] = Counter()
+
+    def batches(self, split: str) -> Iterator[tuple[list[bytes], list[bytes]]]:
+        """Yields sources and targets in batches of about equal size in bytes."""
+        sources, targets, size = [], [], 0
+        for row in self.rows[split]:
+            start, end = self._offsets[row : row + 2]
+            source, target = os.pread(self._file.fileno(), end - start, start).split(b"\t")
+            sources.append(source)
+            targets.append(target)
+            size += end - start
+            if size >= _BATCH_BYTES:
+                yield sources, targets
+                sources, targets, size = [], [], 0
+        if sources:
+            yield sources, targets

@@ -1,0 +1,28 @@
+"""Turns a corpus into a data_dir: vocabularies, an annotator and shuffled TFRecords."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrecords_tools.base import command
+from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.settings import Settings, required
+from tfrecords_tools.corpus.sources import Corpus
+from tfrecords_tools.preparation.pipeline import prepare
+from tfrecords_tools.preparation.settings import Preparation
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Options(Settings):
+    """Output."""
+
+    data_dir: Path = required("the folder to write")
+
+
+def main(argv: Sequence[str]) -> None:
+    flags = Flags(argv, "tfrecords_tools.prepare", __doc__, [_Options, Corpus, Preparation])
+    prepare(flags.settings(Corpus), flags.settings(Preparation), flags.settings(_Options).data_dir)
+
+
+if __name__ == "__main__":
+    command.run(main)

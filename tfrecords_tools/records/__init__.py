@@ -1,0 +1,1 @@
+"""The data_dir format: schema, manifest, writer and reader."""

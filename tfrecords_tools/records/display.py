@@ -1,0 +1,26 @@
+"""Records decoded for reading."""
+
+from collections.abc import Iterator
+
+from tfrecords_tools.features.featurizer import FEATURES, Featurizer
+from tfrecords_tools.records import schema
+from tfrecords_tools.records.reader import DataDir
+
+
+def describe_examples(data: DataDir, split: str, count: int) -> Iterator[str]:
+    """Yields the first pairs of a split, with their subwords and each source word's features."""
+    featurizer = Featurizer.read(data.path)
+    words, subwords = (featurizer.vocabularies[unit].tokens for unit in ("words", "subwords"))
+    examples = data.examples(split, (*schema.TEXTS, *schema.LISTS)).take(count)
+    with data.reporting_damage():
+        for example in examples.as_numpy_iterator():
+            lines = []
+            for side in ("source", "target"):
+                pieces = " ".join(subwords[i] for i in example[f"{side}_subwords"])
+                lines += [f"{side}: {example[f'{side}_text'].decode()}", f"  subwords: {pieces}"]
+            lines.append(f"  {'word':<24}{'tag':<8}{'TF bin':>7}{'IDF bin':>8}")
+            columns = (example[name][:-1] for name in ("source_words", *FEATURES))
+            for word, tag, tf_bin, idf_bin in zip(*columns, strict=True):
+                name = featurizer.annotator.tags[tag - 1]
+                lines.append(f"  {words[word]:<23} {name:<8}{tf_bin:>7}{idf_bin:>8}")
+            yield "\n".join(lines)

@@ -1,0 +1,95 @@
+"""`manifest.json`, which describes a data_dir and carries its format version."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.files import read_versioned, reading, write_json
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Split:
+    """One of train, valid and test.
+
+    Attributes:
+        examples: The pairs that were written.
+        read: The pairs that were read, or split off.
+        dropped: How many of those were dropped, by reason.
+        cut: How many sources were cut short.
+        shards: Each file's size in bytes, by name.
+        lengths: For `words` and `subwords`, entry N is the number of pairs whose longer side
+            has N ids. The batches in an epoch follow from it without reading any record.
+    """
+
+    examples: int
+    read: int
+    dropped: dict[str, int]
+    cut: int
+    shards: dict[str, int]
+    lengths: dict[str, list[int]]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """A data_dir.
+
+    Attributes:
+        recipe: A hash of the corpus and the settings that it was prepared with.
+        fingerprint: A hash of the recipe and the vocabularies. A model_dir remembers it.
+        settings: The flags of `prepare`, without paths.
+        conventions: How the corpus spells its text; the featurizer has the details.
+        teacher: What taught the annotator.
+        agreement: The share of held-out words that the annotator tags as the teacher does.
+        sizes: The number of `words`, `subwords` and `tags`.
+    """
+
+    recipe: str
+    fingerprint: str
+    settings: dict[str, Any]
+    conventions: str
+    teacher: str
+    agreement: float | None
+    sizes: dict[str, int]
+    splits: dict[str, Split]
+
+    def write(self, data_dir: Path) -> None:
+        content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
+        write_json(data_dir / MANIFEST, content)
+
+    @classmethod
+    def read(cls, data_dir: Path) -> "Manifest":
+        content = read_versioned(data_dir / MANIFEST, "data_dir", FORMAT_VERSION)
+        with reading(data_dir / MANIFEST):
+            content["splits"] = {name: Split(**s) for name, s in dict(content["splits"]).items()}
+            return cls(**content)
+
+    def check_shards(self, data_dir: Path) -> None:
+        for split in self.splits.values():
+            for name, size in split.shards.items():
+                path = data_dir / name
+                found = path.stat().st_size if path.exists() else 0
+                if found != size:
+                    raise InputError(
+                        f"{path} is truncated or damaged: it has {found:,} bytes where the "
+                        f"manifest says {size:,}. Copy it again, or prepare with --overwrite"
+                    )
+
+    def describe(self) -> str:
+        lines = []
+        for name, split in self.splits.items():
+            lines.append(f"{name}: {split.examples:,} pairs of {split.read:,} read")
+            lines += [f"  dropped {n:,}: {reason}" for reason, n in split.dropped.items()]
+            if split.cut:
+                limit = self.settings["max_source_length"]
+                lines.append(f"  cut {split.cut:,}: source over --max_source_length={limit}")
+        agreement = "" if self.agreement is None else f", {self.agreement:.1%} held-out agreement"
+        lines += [
+            f"conventions: {self.conventions}",
+            f"vocabularies: {self.sizes['words']:,} words, {self.sizes['subwords']:,} subwords",
+            f"annotator: {self.sizes['tags']} tags, taught by {self.teacher}{agreement}",
+        ]
+        return "\n".join(lines)

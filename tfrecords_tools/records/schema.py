@@ -1,0 +1,52 @@
+"""The record: one pair as a `tf.train.Example`.
+
+| feature | type | content |
+|---|---|---|
+| source_text, target_text | bytes | the pair as text; a source that was cut, as far as it was kept |
+| source_words, target_words | int64 list | word ids, then EOS |
+| source_subwords, target_subwords | int64 list | subword ids, then EOS |
+| tags, tf_bins, idf_bins | int64 list | one for each source word, from 1; then 0 for EOS |
+"""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tfrecords_tools.features.featurizer import FEATURES, UNITS
+
+TEXTS = ("source_text", "target_text")
+LISTS = (*(f"{side}_{unit}" for side in ("source", "target") for unit in UNITS), *FEATURES)
+
+
+def _message(kind: str, **fields: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
+    """Serializes B protocol buffers. A field is [B] values, or [B, (values)] if it repeats."""
+    sizes, values = [], []
+    for value in fields.values():
+        is_ragged = isinstance(value, tf.RaggedTensor)
+        sizes.append(value.row_lengths() if is_ragged else tf.ones_like(value, tf.int64))
+        values.append(value.to_tensor() if is_ragged else value[:, None])
+    sizes = tf.cast(tf.stack(sizes, axis=1), tf.int32)
+    return tf.io.encode_proto(sizes, values, list(fields), f"tensorflow.{kind}")
+
+
+def serialize(batch: dict[str, tf.Tensor | tf.RaggedTensor]) -> tf.Tensor:
+    """Serializes a batch inside the graph, where it runs on every core."""
+    entries = []
+    for name in (*TEXTS, *LISTS):
+        if name in TEXTS:
+            feature = _message("Feature", bytes_list=_message("BytesList", value=batch[name]))
+        else:
+            values = _message("Int64List", value=tf.cast(batch[name], tf.int64))
+            feature = _message("Feature", int64_list=values)
+        key = tf.fill(tf.shape(feature), name)
+        entries.append(_message("Features.FeatureEntry", key=key, value=feature))
+    features = _message("Features", feature=tf.RaggedTensor.from_tensor(tf.stack(entries, axis=1)))
+    return _message("Example", features=features)
+
+
+def parse(record: tf.Tensor, names: Sequence[str]) -> dict[str, tf.Tensor]:
+    """Parses the named features of one record, lists as int32."""
+    text = tf.io.FixedLenFeature([], tf.string)
+    ids = tf.io.FixedLenSequenceFeature([], tf.int64, allow_missing=True)
+    parsed = tf.io.parse_single_example(record, {n: text if n in TEXTS else ids for n in names})
+    return {n: parsed[n] if n in TEXTS else tf.cast(parsed[n], tf.int32) for n in names}

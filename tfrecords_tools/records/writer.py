@@ -1,0 +1,75 @@
+"""Featurizes pairs and writes them as shards."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from tqdm import tqdm
+
+from tfrecords_tools.features.featurizer import UNITS, Featurizer
+from tfrecords_tools.features.joining import as_corpus
+from tfrecords_tools.records import schema
+
+_SHARD_PAIRS = 20_000
+
+
+class ShardWriter:
+    """Writes the splits of one data_dir."""
+
+    def __init__(self, folder: Path, featurizer: Featurizer, max_target_length: int) -> None:
+        self.folder = folder
+        self.featurizer = featurizer
+        self.max_target_length = max_target_length
+        strings = tf.TensorSpec([None], tf.string)
+        self._encode = tf.function(self._records, input_signature=[strings] * 2, autograph=False)
+
+    def _records(self, source_text: tf.Tensor, target_text: tf.Tensor) -> dict[str, tf.Tensor]:
+        featurizer = self.featurizer
+        source = featurizer.split_source(source_text)
+        target = featurizer.splitter(target_text, self.max_target_length)
+        kept_text = as_corpus(source.words, featurizer.conventions)
+        batch = {
+            "source_text": tf.where(source.cut, kept_text, source_text),
+            "target_text": target_text,
+            **featurizer.features(source.words),
+        }
+        lengths = {}
+        for unit in UNITS:
+            sides = featurizer.ids(source.words, unit), featurizer.ids(target.words, unit)
+            batch[f"source_{unit}"], batch[f"target_{unit}"] = sides
+            lengths[unit] = tf.maximum(*(side.row_lengths() for side in sides))
+        return {"record": schema.serialize(batch), "cut": source.cut, **lengths}
+
+    def write(self, split: str, pairs: tf.data.Dataset, count: int) -> dict[str, Any]:
+        """Writes `count` pairs, given in batches. Returns `cut`, `shards` and `lengths`."""
+        lengths: dict[str, Counter[int]] = {unit: Counter() for unit in UNITS}
+        cut = 0
+
+        def records() -> Iterator[bytes]:
+            nonlocal cut
+            encoded = pairs.map(self._encode, num_parallel_calls=tf.data.AUTOTUNE)
+            for batch in encoded.as_numpy_iterator():
+                cut += int(batch["cut"].sum())
+                for unit in UNITS:
+                    lengths[unit].update(batch[unit].tolist())
+                yield from batch["record"]
+
+        progress = tqdm(
+            records(), f"writing {split}", count, unit="pair", disable=None, leave=False
+        )
+        stream = iter(progress)
+        total = math.ceil(count / _SHARD_PAIRS)
+        shards = {}
+        for index in range(total):
+            path = self.folder / f"{split}-{index:05d}-of-{total:05d}.tfrecord"
+            with tf.io.TFRecordWriter(str(path)) as file:
+                for record in itertools.islice(stream, math.ceil(count / total)):
+                    file.write(record)
+            shards[path.name] = path.stat().st_size
+        progress.close()
+        histograms = {u: [seen[n] for n in range(max(seen) + 1)] for u, seen in lengths.items()}
+        return {"cut": cut, "shards": shards, "lengths": histograms}

@@ -1,0 +1,46 @@
+"""Shows a data_dir: its statistics, and examples with their features."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrecords_tools.base import command
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.settings import Settings, required, setting
+from tfrecords_tools.corpus.sources import SPLITS
+from tfrecords_tools.records.manifest import Manifest
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Options(Settings):
+    """What to show."""
+
+    data_dir: Path = required("the folder that prepare wrote")
+    split: str | None = setting(None, "show only this split", choices=SPLITS)
+    examples: int = setting(3, "how many examples to decode", at_least=0)
+    pairs: bool = setting(False, "print every pair instead: split, source and target, with tabs")
+
+
+def main(argv: Sequence[str]) -> None:
+    options = Flags(argv, "tfrecords_tools.show", __doc__, [_Options]).settings(_Options)
+    manifest = Manifest.read(options.data_dir)
+    if options.split and options.split not in manifest.splits:
+        raise InputError(f"{options.data_dir} has no {options.split} split")
+
+    from tfrecords_tools.records.display import describe_examples
+    from tfrecords_tools.records.reader import DataDir
+
+    data = DataDir(options.data_dir)
+    if options.pairs:
+        for split in [options.split] if options.split else manifest.splits:
+            for pair in data.pairs(split):
+                print(split, *pair, sep="\t")
+        return
+    print(manifest.describe())
+    for example in describe_examples(data, options.split or "train", options.examples):
+        print(f"\n{example}")
+
+
+if __name__ == "__main__":
+    command.run(main)
