@@ -1,0 +1,32 @@
+"""Trains, scores and serves Transformer summarizers."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfrecords_tools.base.errors import InputError
+
+if TYPE_CHECKING:
+    from tfsum.decoding.summarizer import Summarizer
+
+__all__ = ["InputError", "load"]
+
+
+def load(
+    model_dir: str | os.PathLike[str], *, checkpoint: str = "best", **decoding: float
+) -> "Summarizer":
+    """Opens a trained model: `tfsum.load(model_dir).summarize(["..."])`.
+
+    Args:
+        model_dir: The folder that `tfsum.train` wrote.
+        checkpoint: `best` or `latest`.
+        **decoding: Any of `beam_size`, `length_penalty`, `min_length` and `max_length`, in place
+            of the values that the model was trained with.
+
+    Raises:
+        InputError: The folder or a setting can't be used.
+    """
+    from tfsum.decoding.summarizer import Summarizer
+    from tfsum.settings.decoding import SavedWeights
+
+    return Summarizer.load(SavedWeights(model_dir=Path(model_dir), checkpoint=checkpoint), decoding)

@@ -1,0 +1,133 @@
+"""Greedy and beam search, as one TensorFlow loop."""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfrecords_tools.features.vocabulary import EOS_ID
+from tfsum.models.transformer import Batch, Transformer
+from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
+
+_IMPOSSIBLE = -1e9
+
+
+class Found(NamedTuple):
+    """The best hypothesis of each source: ids [B, T], padded with 0, and its score [B]."""
+
+    ids: tf.Tensor
+    score: tf.Tensor
+
+
+class _Open(NamedTuple):
+    """The A sources whose search goes on."""
+
+    row: tf.Tensor  # [A], their places in the batch
+    limit: tf.Tensor  # [A], the most steps
+    penalty: tf.Tensor  # [A, 1, V], added to log-probabilities
+    memory: Any
+    ids: tf.Tensor  # [A, K, steps + 1], behind the start id 0
+    log_prob: tf.Tensor  # [A, K]
+
+
+def search(
+    model: Transformer, batch: Batch, settings: Decoding, banned: tf.Tensor | None = None
+) -> Found:
+    """Finds what tf-models' beam search finds for each source alone; a beam of 1 is greedy.
+
+    A score is log-probability / ((5 + length) / 6) ^ length_penalty. A source leaves the batch
+    once no open hypothesis can pass its best finished one. If none has finished at the length
+    limit, the likeliest open one is the result.
+
+    Args:
+        model: The model.
+        batch: Its sources and their features.
+        settings: How to search.
+        banned: [B, V], true for ids that a source's summary must not hold.
+    """
+    beams, vocab_size = settings.beam_size, model.vocab_size
+    # Twice the beam, so that as many stay open if every hypothesis could also end.
+    tried = 1 if beams == 1 else 2 * beams
+    size = tf.shape(batch["source"])[0]
+    is_eos = tf.one_hot(EOS_ID, vocab_size)
+
+    def normalized(log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+        return log_prob / ((5 + tf.cast(length, tf.float32)) / 6) ** settings.length_penalty
+
+    def step(position: tf.Tensor, state: _Open, cache: Any, best: Found) -> tuple[Any, ...]:
+        logits, cache = model.decode_step(state.ids[:, :, -1], position, state.memory, cache)
+        penalty = state.penalty + tf.where(position < settings.min_length, _IMPOSSIBLE, 0) * is_eos
+        if settings.max_length:  # Only EOS may follow the last word.
+            penalty += tf.where(position < settings.max_length, 0, _IMPOSSIBLE) * (1 - is_eos)
+        log_prob, parent, word = _expand(tf.nn.log_softmax(logits) + penalty, state.log_prob, tried)
+        ids = tf.concat([tf.gather(state.ids, parent, batch_dims=1), word[:, :, None]], axis=2)
+        ends = word == EOS_ID
+
+        best = Found(tf.pad(best.ids, [[0, 0], [0, 1]]), best.score)
+        scores = tf.where(ends, normalized(log_prob, position + 1), _IMPOSSIBLE)
+        scores = tf.where(log_prob > _IMPOSSIBLE / 2, scores, _IMPOSSIBLE)
+        ended = tf.gather(ids, tf.argmax(scores, axis=1), batch_dims=1)
+        score = tf.reduce_max(scores, axis=1)
+        best = _replace(best, state.row, score > tf.gather(best.score, state.row), ended, score)
+
+        log_prob, kept = tf.nn.top_k(tf.where(ends, _IMPOSSIBLE, log_prob), beams)
+        ids, parent = (tf.gather(x, kept, batch_dims=1) for x in (ids, parent))
+        score = tf.gather(best.score, state.row)
+        at_limit = position + 1 >= state.limit
+        unfinished = at_limit & (score <= _IMPOSSIBLE)
+        best = _replace(
+            best, state.row, unfinished, ids[:, 0], normalized(log_prob[:, 0], position + 1)
+        )
+
+        goes_on = ~at_limit & (normalized(log_prob[:, 0], state.limit) > score)
+        rest = tf.cast(tf.where(goes_on)[:, 0], tf.int32)
+        hypotheses = tf.reshape(rest[:, None] * beams + tf.gather(parent, rest), [-1])
+        state = state._replace(ids=ids, log_prob=log_prob)
+        return position + 1, _gather(state, rest), _gather(cache, hypotheses), best
+
+    memory, cache = model.start_decoding(batch, beams)
+    limit = tf.math.count_nonzero(batch["source"], axis=1, dtype=tf.int32) + EXTRA_LENGTH
+    limit = tf.maximum(limit, settings.min_length + 1)
+    penalty = tf.zeros([size, vocab_size]) if banned is None else tf.where(banned, _IMPOSSIBLE, 0)
+    state = _Open(
+        row=tf.range(size),
+        limit=tf.fill([size], settings.max_length + 1) if settings.max_length else limit,
+        penalty=tf.ensure_shape(penalty, [None, vocab_size])[:, None],
+        memory=memory,
+        ids=tf.zeros([size, beams, 1], tf.int32),
+        log_prob=tf.tile([[0.0] + [_IMPOSSIBLE] * (beams - 1)], [size, 1]),
+    )
+    best = Found(tf.zeros([size, 1], tf.int32), tf.fill([size], _IMPOSSIBLE))
+    start = (tf.constant(0), state, cache, best)
+    *_, best = tf.while_loop(
+        lambda _, state, *__: tf.size(state.row) > 0,
+        step,
+        start,
+        shape_invariants=tf.nest.map_structure(
+            lambda x: tf.TensorShape([None] * x.shape.rank), start
+        ),
+        parallel_iterations=1,
+    )
+    return Found(best.ids[:, 1:], best.score)
+
+
+def _expand(next_word: tf.Tensor, so_far: tf.Tensor, count: int) -> tuple[tf.Tensor, ...]:
+    """The likeliest continuations of [A, K] by [A, K, V]: log-probability, parent and word."""
+    each, words = tf.nn.top_k(next_word, min(count, next_word.shape[-1]))
+    flat = [tf.shape(each)[0], -1]
+    log_prob, picked = tf.nn.top_k(tf.reshape(each + so_far[:, :, None], flat), count)
+    word = tf.gather(tf.reshape(words, flat), picked, batch_dims=1)
+    return log_prob, picked // each.shape[-1], word
+
+
+def _gather(structure: Any, rows: tf.Tensor) -> Any:
+    return tf.nest.map_structure(lambda x: tf.gather(x, rows), structure)
+
+
+def _replace(best: Found, rows: tf.Tensor, where: tf.Tensor, *found: tf.Tensor) -> Found:
+    places = tf.boolean_mask(rows, where)[:, None]
+    return Found(
+        *(
+            tf.tensor_scatter_nd_update(old, places, tf.boolean_mask(new, where))
+            for old, new in zip(best, found, strict=True)
+        )
+    )

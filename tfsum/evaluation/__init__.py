@@ -1,0 +1,1 @@
+"""Scores. They import no TensorFlow."""

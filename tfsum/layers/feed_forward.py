@@ -1,0 +1,39 @@
+"""The position-wise feed-forward network."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfsum.layers.dropout import Dropout
+
+
+class FeedForwardNetwork(keras.layers.Layer):
+    """Dense, ReLU, dropout, dense.
+
+    Args:
+        hidden_size: The width of the input and the output.
+        filter_size: The width in between.
+        dropout: The rate after the ReLU.
+    """
+
+    def __init__(self, hidden_size: int, filter_size: int, dropout: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.hidden_size = hidden_size
+        self.filter_size = filter_size
+        self.dropout = dropout
+        policy = self.dtype_policy
+        self.filter_layer = keras.layers.Dense(filter_size, "relu", dtype=policy)
+        self.filter_layer.build((None, hidden_size))
+        self.output_layer = keras.layers.Dense(hidden_size, dtype=policy)
+        self.output_layer.build((None, filter_size))
+        self._drop = Dropout(dropout, dtype=policy)
+        self.built = True
+
+    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+        inner = self.filter_layer(tf.reshape(x, [-1, self.hidden_size]))
+        return tf.reshape(self.output_layer(self._drop(inner, training=training)), tf.shape(x))
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("hidden_size", "filter_size", "dropout")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}

@@ -1,0 +1,79 @@
+"""The large vocabulary trick (Jean et al., 2015; Nallapati et al., 2016)."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfrecords_tools.features.vocabulary import RESERVED
+from tfsum.layers.embedding import EmbeddingSharedWeights
+
+
+class LvtEmbedding(EmbeddingSharedWeights):
+    """A table whose training logits cover only a batch's own vocabulary C.
+
+    Ids must run from the most frequent word down. `logits` still covers every word.
+
+    Args:
+        vocab_size: The number of words.
+        hidden_size: The width d.
+        lvt_size: The least size of C.
+        corrected: Subtract log q from the training logits, where q is the chance that a word is
+            in C. Without it, rare words are seldom pushed down, and flood the full softmax.
+    """
+
+    def __init__(
+        self, vocab_size: int, hidden_size: int, lvt_size: int, corrected: bool, **kwargs: Any
+    ) -> None:
+        super().__init__(vocab_size, hidden_size, **kwargs)
+        self.lvt_size = lvt_size
+        self.corrected = corrected
+        if corrected:
+            self.log_q = self.add_weight(
+                shape=(vocab_size,), initializer="zeros", trainable=False, autocast=False
+            )
+
+    def candidates(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Returns C, and `source` and `target` as positions in C.
+
+        C holds the reserved ids and every word of the batch, topped up with the most frequent.
+        """
+        parts = [tf.range(len(RESERVED)), tf.reshape(source, [-1]), tf.reshape(target, [-1])]
+        own, positions = tf.unique(tf.concat(parts, axis=0))
+        topped_up, _ = tf.unique(tf.concat([own, tf.range(min(self.lvt_size, self.vocab_size))], 0))
+        _, in_source, in_target = tf.split(positions, [tf.size(part) for part in parts])
+        return (
+            topped_up[: tf.maximum(self.lvt_size, tf.size(own))],
+            tf.reshape(in_source, tf.shape(source)),
+            tf.reshape(in_target, tf.shape(target)),
+        )
+
+    def batch_logits(
+        self, hidden: tf.Tensor, places: tf.Tensor, source: tf.Tensor, target: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns float32 logits [N, |C|] and the labels' positions in C [N].
+
+        Args:
+            hidden: The decoder's output at the N target tokens, [N, d].
+            places: The example and the position of each of them, [N, 2].
+            source: The batch's source ids, [B, S].
+            target: Its target ids, [B, T].
+        """
+        words, source, target = self.candidates(source, target)
+        logits = tf.cast(tf.matmul(hidden, self.rows(words), transpose_b=True), tf.float32)
+        if self.corrected:
+            # Given the example, its source and the target so far are always in C: their q is 1.
+            first_seen = tf.gather(_first_seen(source, target, tf.size(words)), places[:, 0])
+            is_sampled = tf.cast(first_seen >= places[:, 1:], tf.float32)
+            logits -= tf.stop_gradient(is_sampled * tf.gather(self.log_q.value, words))
+        return logits, tf.gather_nd(target, places)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "lvt_size": self.lvt_size, "corrected": self.corrected}
+
+
+def _first_seen(source: tf.Tensor, target: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """[B, |C|]: a word's first target position; -1 if it is in the source, huge if in neither."""
+    batch, length = tf.shape(target)[0], tf.shape(target)[1]
+    times = tf.concat([-tf.ones_like(source), tf.zeros_like(target) + tf.range(length)], axis=1)
+    slots = tf.concat([source, target], axis=1) + tf.range(batch)[:, None] * size
+    return tf.reshape(tf.math.unsorted_segment_min(times, slots, batch * size), [batch, size])

@@ -1,0 +1,122 @@
+"""The encoder and decoder stacks of the pre-norm Transformer."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfsum.layers.attention import Attention, KeysValues, SelfAttention, causal_bias
+from tfsum.layers.dropout import Dropout
+from tfsum.layers.feed_forward import FeedForwardNetwork
+from tfsum.settings.model import ModelSettings
+
+
+def _layer_norm(settings: ModelSettings, policy: keras.DTypePolicy) -> keras.layers.Layer:
+    norm = keras.layers.LayerNormalization(epsilon=1e-6, dtype=policy)
+    norm.build((None, None, settings.hidden_size))
+    return norm
+
+
+class PrePostProcessingWrapper(keras.layers.Layer):
+    """x + dropout(layer(layer_norm(x), ...))."""
+
+    def __init__(self, layer: keras.layers.Layer, settings: ModelSettings) -> None:
+        super().__init__(dtype=layer.dtype_policy, autocast=False)
+        self.layer = layer
+        self.layer_norm = _layer_norm(settings, self.dtype_policy)
+        self._drop = Dropout(settings.dropout, dtype=self.dtype_policy)
+        self.built = True
+
+    def call(self, x: tf.Tensor, *args: tf.Tensor, training: bool = False) -> tf.Tensor:
+        y = self.layer(self.layer_norm(x), *args, training=training)
+        return x + self._drop(y, training=training)
+
+
+class _Stack(keras.layers.Layer):
+    """`layers[i]` lists the wrapped sublayers of layer i, the feed-forward network last."""
+
+    def __init__(
+        self, settings: ModelSettings, depth: int, kinds: list[type[Attention]], **kwargs: Any
+    ) -> None:
+        super().__init__(autocast=False, **kwargs)
+        width, policy = settings.hidden_size, self.dtype_policy
+
+        def layer() -> list[PrePostProcessingWrapper]:
+            sublayers = [
+                *(
+                    kind(width, settings.num_heads, settings.attention_dropout, dtype=policy)
+                    for kind in kinds
+                ),
+                FeedForwardNetwork(
+                    width, settings.filter_size, settings.relu_dropout, dtype=policy
+                ),
+            ]
+            return [PrePostProcessingWrapper(sublayer, settings) for sublayer in sublayers]
+
+        self.layers = [layer() for _ in range(depth)]
+        self.output_normalization = _layer_norm(settings, policy)
+        self.built = True
+
+
+class EncoderStack(_Stack):
+    """Layers of self-attention and a feed-forward network."""
+
+    def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
+        super().__init__(settings, settings.encoder_layers, [SelfAttention], **kwargs)
+
+    def call(self, x: tf.Tensor, bias: tf.Tensor, training: bool = False) -> tf.Tensor:
+        for self_attention, feed_forward in self.layers:
+            x = feed_forward(self_attention(x, bias, training=training), training=training)
+        return self.output_normalization(x)
+
+
+class DecoderStack(_Stack):
+    """Layers of causal self-attention, attention to the encoder, and a feed-forward network."""
+
+    def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
+        super().__init__(settings, settings.decoder_layers, [SelfAttention, Attention], **kwargs)
+
+    def call(
+        self, x: tf.Tensor, memory: tf.Tensor, memory_bias: tf.Tensor, training: bool = False
+    ) -> tf.Tensor:
+        bias = causal_bias(tf.shape(x)[1])
+        for self_attention, attention, feed_forward in self.layers:
+            x = self_attention(x, bias, training=training)
+            x = attention(x, memory, memory_bias, training=training)
+            x = feed_forward(x, training=training)
+        return self.output_normalization(x)
+
+    def project_memory(self, memory: tf.Tensor) -> list[KeysValues]:
+        """Each layer's keys and values of the encoder's output, for all steps and beams."""
+        return [attention.layer.keys_values(memory) for _, attention, _ in self.layers]
+
+    def step(
+        self,
+        x: tf.Tensor,
+        memory: list[KeysValues],
+        memory_bias: tf.Tensor,
+        cache: list[KeysValues],
+    ) -> tuple[tf.Tensor, list[KeysValues]]:
+        """Decodes one position of K hypotheses for each of B sources.
+
+        Args:
+            x: The inputs, [B, K, d].
+            memory: The result of `project_memory`.
+            memory_bias: [B, 1, 1, S].
+            cache: Each layer's keys and values at the t positions so far, [B·K, H, t, d/H].
+
+        Returns:
+            The outputs [B, K, d], and the cache with this position added.
+        """
+        grown = []
+        for (own, other, feed_forward), source, past in zip(
+            self.layers, memory, cache, strict=True
+        ):
+            y = tf.reshape(own.layer_norm(x), [-1, 1, x.shape[-1]])  # [B·K, 1, d]
+            keys, values = own.layer.keys_values(y)
+            grown.append((tf.concat([past[0], keys], axis=2), tf.concat([past[1], values], axis=2)))
+            x += tf.reshape(own.layer.attend(y, grown[-1], None), tf.shape(x))
+            # To the encoder's output, a source's K hypotheses are just K queries.
+            x += other.layer.attend(other.layer_norm(x), source, memory_bias)
+            x = feed_forward(x)
+        return self.output_normalization(x), grown

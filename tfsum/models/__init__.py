@@ -1,0 +1,1 @@
+"""The Transformer base and its subclasses."""

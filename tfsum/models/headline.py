@@ -1,0 +1,115 @@
+"""The models of Gibadullin and Valeev, "Experiments with LVT and FRE for Transformer model"."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.features.featurizer import FEATURES
+from tfrecords_tools.features.tfidf import BINS
+from tfsum.layers.embedding import EmbeddingSharedWeights
+from tfsum.layers.feature_embedding import FeatureEmbedding
+from tfsum.layers.lvt import LvtEmbedding
+from tfsum.models.transformer import Batch, Transformer
+from tfsum.settings.model import ModelSettings
+
+
+class Bpe(Transformer):
+    """Subwords in one shared table: the base as it is."""
+
+
+class Baseline(Transformer):
+    """Whole words, with a table of their own on the source side."""
+
+    unit = "words"
+
+    def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
+        super().__init__(settings, sizes, **kwargs)
+        self.source_embedding = self.make_source_embedding()
+
+    def make_source_embedding(self) -> keras.layers.Layer:
+        return Transformer.make_embedding(self)
+
+    def embed_source(self, batch: Batch) -> tf.Tensor:
+        return self.source_embedding(batch["source"])
+
+
+class FreLm2h(Baseline):
+    """Each source word with its tag, TF bin and IDF bin, mapped linearly to the hidden size."""
+
+    features = FEATURES
+    project = True
+
+    def make_source_embedding(self) -> keras.layers.Layer:
+        width, sizes = self.settings.hidden_size, (self.sizes["tags"], BINS, BINS)
+        if not self.project and width <= sum(sizes):
+            raise InputError(
+                f"fre_f2h needs --hidden_size above the {sum(sizes)} that its features take "
+                f"({sizes[0]} tags, and {BINS} bins each for TF and IDF), but it is {width}"
+            )
+        return FeatureEmbedding(
+            self.vocab_size, width, sizes, self.project, dtype=self.dtype_policy
+        )
+
+    def embed_source(self, batch: Batch) -> tf.Tensor:
+        return self.source_embedding(batch["source"], [batch[name] for name in self.features])
+
+
+class FreF2h(FreLm2h):
+    """The same features, fitted into the hidden size beside a narrower word embedding."""
+
+    project = False
+
+
+class FreLvtPaper(FreLm2h):
+    """`FreLm2h`, trained on each batch's own vocabulary and decoded on the whole."""
+
+    corrected = False
+
+    def make_embedding(self) -> EmbeddingSharedWeights:
+        width, size = self.settings.hidden_size, self.settings.lvt_size
+        return LvtEmbedding(self.vocab_size, width, size, self.corrected, dtype=self.dtype_policy)
+
+    @property
+    def lvt(self) -> Any:
+        return self.embedding_softmax_layer
+
+    def training_logits(
+        self, hidden: tf.Tensor, places: tf.Tensor, batch: Batch
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.lvt.batch_logits(hidden, places, batch["source"], batch["target"])
+
+
+class FreLvt(FreLvtPaper):
+    """`FreLvtPaper`, with its training logits corrected for how often a word is a candidate."""
+
+    corrected = True
+
+    def observe_batches(self, batches: tf.data.Dataset) -> None:
+        """Estimates q as the share of batches whose vocabulary has the word, once at least."""
+        vocabularies = batches.map(lambda b: self.lvt.candidates(b["source"], b["target"])[0])
+        counts, total = np.zeros(self.vocab_size), 0
+        for words in tqdm(vocabularies, "counting LVT candidates", disable=None, leave=False):
+            counts[words.numpy()] += 1
+            total += 1
+        self.lvt.log_q.assign(np.log(np.maximum(counts, 1) / total))
+
+
+CLASSES: dict[str, type[Transformer]] = {
+    "bpe": Bpe,
+    "baseline": Baseline,
+    "fre_f2h": FreF2h,
+    "fre_lm2h": FreLm2h,
+    "fre_lvt": FreLvt,
+    "fre_lvt_paper": FreLvtPaper,
+}
+
+
+def build_model(
+    settings: ModelSettings, sizes: Mapping[str, int], precision: str = "float32"
+) -> Transformer:
+    return CLASSES[settings.model](settings, sizes, dtype=precision)

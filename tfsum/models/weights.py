@@ -1,0 +1,40 @@
+"""Stable names for a model's variables. Checkpoints depend on them, so they must not change."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+def named_weights(model: keras.layers.Layer) -> dict[str, keras.Variable]:
+    """Each weight by the attributes that lead to it, as `encoder_stack/layers/0/0/layer/key`.
+
+    Keras's own paths depend on the order in which layers were made, and on what else was.
+    """
+    weights = {id(weight) for weight in model.weights}
+    return {name: found for name, found in _walk(model, "") if id(found) in weights}
+
+
+def _walk(node: Any, path: str) -> Iterator[tuple[str, keras.Variable]]:
+    if isinstance(node, keras.Variable):
+        yield path.lstrip("/"), node
+    elif isinstance(node, list):
+        for index, item in enumerate(node):
+            yield from _walk(item, f"{path}/{index}")
+    elif isinstance(node, keras.layers.Layer):
+        names = [name for name in vars(node) if not name.startswith("_")]
+        if isinstance(node, keras.layers.Dense):
+            names.append("kernel")  # A property.
+        for name in names:
+            yield from _walk(getattr(node, name), f"{path}/{name}")
+
+
+def weight_values(model: keras.layers.Layer) -> dict[str, tf.Variable]:
+    return {name: weight.value for name, weight in named_weights(model).items()}
+
+
+def random_states(model: keras.layers.Layer) -> list[tf.Variable]:
+    """The dropout seeds, which a checkpoint of the model itself would leave out."""
+    weights = {id(weight) for weight in model.weights}
+    return [variable.value for variable in model.variables if id(variable) not in weights]

@@ -1,0 +1,1 @@
+"""Frozen settings for models, training and decoding. They import no TensorFlow."""

@@ -1,0 +1,40 @@
+"""Which weights to decode with, and how to search."""
+
+import dataclasses
+from pathlib import Path
+
+from official.legacy.transformer.model_params import BASE_PARAMS
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.settings import Settings, required, setting
+
+EXTRA_LENGTH = BASE_PARAMS["extra_decode_length"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SavedWeights(Settings):
+    """The trained model."""
+
+    model_dir: Path = required("the folder that train wrote")
+    checkpoint: str = setting("best", "which weights to use", choices=("best", "latest"))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Decoding(Settings):
+    """Decoding; a model_dir keeps the values given to train as its defaults."""
+
+    beam_size: int = setting(BASE_PARAMS["beam_size"], "1 is greedy", at_least=1, at_most=256)
+    length_penalty: float = setting(
+        BASE_PARAMS["alpha"], "higher favours longer summaries", at_least=0, at_most=10
+    )
+    min_length: int = setting(1, "the fewest words, or subwords for bpe", at_least=0, at_most=4096)
+    max_length: int = setting(
+        0, f"the most of them; 0 is the source's length + {EXTRA_LENGTH}", at_least=0, at_most=4096
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if 0 < self.max_length < self.min_length:
+            raise InputError(
+                f"--min_length={self.min_length} is above --max_length={self.max_length}"
+            )

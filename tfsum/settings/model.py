@@ -1,0 +1,46 @@
+"""Which model, and how large. The defaults are tf-models' base parameter set."""
+
+import dataclasses
+
+from official.legacy.transformer.model_params import BASE_PARAMS
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.settings import Settings, setting
+
+MODELS = ("bpe", "baseline", "fre_f2h", "fre_lm2h", "fre_lvt", "fre_lvt_paper")
+_RATE = {"at_least": 0, "below": 1}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModelSettings(Settings):
+    """The model."""
+
+    model: str = setting("bpe", "the kind of model", choices=MODELS)
+    hidden_size: int = setting(BASE_PARAMS["hidden_size"], "the width", at_least=4)
+    filter_size: int = setting(BASE_PARAMS["filter_size"], "the feed-forward width", at_least=1)
+    num_heads: int = setting(BASE_PARAMS["num_heads"], "attention heads", at_least=1)
+    encoder_layers: int = setting(BASE_PARAMS["num_hidden_layers"], "encoder depth", at_least=1)
+    decoder_layers: int = setting(BASE_PARAMS["num_hidden_layers"], "decoder depth", at_least=1)
+    dropout: float = setting(
+        BASE_PARAMS["layer_postprocess_dropout"], "dropout on inputs and residuals", **_RATE
+    )
+    attention_dropout: float = setting(
+        BASE_PARAMS["attention_dropout"], "dropout on attention weights", **_RATE
+    )
+    relu_dropout: float = setting(
+        BASE_PARAMS["relu_dropout"], "dropout inside the feed-forward layers", **_RATE
+    )
+    lvt_size: int = setting(2000, "LVT tops a batch's vocabulary up to this size", at_least=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.hidden_size % self.num_heads or self.hidden_size % 2:
+            raise InputError(
+                f"--hidden_size={self.hidden_size} must be even and a multiple of "
+                f"--num_heads={self.num_heads}"
+            )
+
+    def architecture(self) -> dict[str, object]:
+        """The settings that can't change once there are weights."""
+        fields = dataclasses.asdict(self)
+        return {name: value for name, value in fields.items() if not name.endswith("dropout")}

@@ -1,0 +1,48 @@
+"""How to train. The defaults are tf-models' base parameter set."""
+
+import dataclasses
+
+from official.legacy.transformer.model_params import BASE_PARAMS
+
+from tfrecords_tools.base.settings import Settings, setting
+
+DEFAULT_EPOCHS = 5
+_LIMIT = {"above": 0, "group": "limit"}
+_RATE = {"at_least": 0, "below": 1}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Training(Settings):
+    """Training; the first limit reached ends it, and later limits replace a flagfile's."""
+
+    train_steps: int | None = setting(None, "stop at this step", **_LIMIT)
+    train_epochs: float | None = setting(
+        None, f"stop after this many epochs ({DEFAULT_EPOCHS} if there is no limit)", **_LIMIT
+    )
+    train_minutes: float | None = setting(None, "stop after this much training time", **_LIMIT)
+    batch_tokens: int = setting(
+        BASE_PARAMS["default_batch_size"], "tokens in a batch, on each device", at_least=1
+    )
+    accumulate_steps: int = setting(1, "batches on each device for one update", at_least=1)
+    learning_rate: float = setting(BASE_PARAMS["learning_rate"], "the schedule's factor", above=0)
+    warmup_steps: int = setting(
+        BASE_PARAMS["learning_rate_warmup_steps"], "steps of rising learning rate", at_least=1
+    )
+    label_smoothing: float = setting(
+        BASE_PARAMS["label_smoothing"], "the probability spread over other words", **_RATE
+    )
+    adam_beta1: float = setting(BASE_PARAMS["optimizer_adam_beta1"], "Adam's beta 1", **_RATE)
+    adam_beta2: float = setting(BASE_PARAMS["optimizer_adam_beta2"], "Adam's beta 2", **_RATE)
+    adam_epsilon: float = setting(BASE_PARAMS["optimizer_adam_epsilon"], "Adam's epsilon", above=0)
+    precision: str = setting(
+        "float32",
+        "what to compute in; weights stay float32",
+        choices=("float32", "mixed_float16", "mixed_bfloat16"),
+    )
+    device: str = setting(
+        "auto", "auto is every GPU, or the CPU if there is no card", choices=("auto", "cpu", "gpu")
+    )
+    checkpoint_steps: int = setting(5000, "steps between validated checkpoints", at_least=1)
+    valid_examples: int = setting(2000, "validation pairs to decode for ROUGE", at_least=1)
+    log_steps: int = setting(100, "steps between points on the training curves", at_least=1)
+    seed: int = setting(1, "the seed of all that is random", at_least=0, below=2**31)

@@ -1,0 +1,1 @@
+"""The model_dir format, checkpoints and exchange with tf-models."""

@@ -1,0 +1,65 @@
+"""The latest checkpoints, with all that training needs, and the best weights."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from tfrecords_tools.base.errors import InputError
+from tfsum.models.headline import build_model
+from tfsum.models.transformer import Transformer
+from tfsum.models.weights import weight_values
+from tfsum.settings.decoding import SavedWeights
+from tfsum.store.model_dir import CHECKPOINTS, Description, has_checkpoint
+
+_KEPT = {"latest": 2, "best": 1}
+
+
+class Checkpoints:
+    """One kind of checkpoint, `latest` or `best`, of a model and any further `state`."""
+
+    def __init__(self, model_dir: Path, kind: str, model: Transformer, **state: Any) -> None:
+        self._folder = model_dir / CHECKPOINTS[kind]
+        self._weights = tf.train.Checkpoint(weights=weight_values(model))
+        self._checkpoint = tf.train.Checkpoint(weights=weight_values(model), **state)
+        self._kept = _KEPT[kind]
+
+    def save(self, step: int) -> None:
+        with self._reporting("can't be written"):
+            manager = tf.train.CheckpointManager(self._checkpoint, str(self._folder), self._kept)
+            manager.save(step)
+
+    def restore(self) -> None:
+        """Reads the newest one. An imported checkpoint has weights, and no further state."""
+        with self._reporting("is damaged, or is not this model's"):
+            state = tf.train.get_checkpoint_state(str(self._folder))
+            if state is None:
+                raise ValueError("its list of checkpoints can't be read")
+            path = state.model_checkpoint_path
+            has_state = any(
+                not n.startswith(("weights/", "save_counter", "_"))
+                for n, _ in tf.train.list_variables(path)
+            )
+            checkpoint = self._checkpoint if has_state else self._weights
+            checkpoint.read(path).expect_partial().assert_existing_objects_matched()
+
+    @contextlib.contextmanager
+    def _reporting(self, problem: str) -> Iterator[None]:
+        try:
+            yield
+        except (tf.errors.OpError, ValueError, AssertionError, RuntimeError, IndexError) as error:
+            cause = getattr(error, "message", str(error)).split("\n")[0][:300]
+            raise InputError(f"the checkpoint in {self._folder} {problem}: {cause}") from error
+
+
+def load_model(saved: SavedWeights) -> tuple[Description, Transformer]:
+    """Builds a model_dir's model in float32. Before any validation, the best is the latest."""
+    description = Description.read(saved.model_dir)
+    kind = saved.checkpoint if has_checkpoint(saved.model_dir, saved.checkpoint) else "latest"
+    if not has_checkpoint(saved.model_dir, kind):
+        raise InputError(f"{saved.model_dir} has no {saved.checkpoint} checkpoint yet")
+    model = build_model(description.model, description.sizes)
+    Checkpoints(saved.model_dir, kind, model).restore()
+    return description, model

@@ -1,0 +1,86 @@
+"""The model_dir: what it holds, and its format version. It imports no TensorFlow."""
+
+import dataclasses
+import shutil
+from pathlib import Path
+from typing import Any
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.files import read_versioned, reading, staged, write_json
+from tfsum.settings.decoding import Decoding
+from tfsum.settings.model import ModelSettings
+
+FORMAT_VERSION = 1
+DESCRIPTION = "model.json"
+CHECKPOINTS = {"latest": "checkpoints", "best": "best"}
+EVENTS = "events"
+_FEATURIZER = "featurizer"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Description:
+    """`model.json`.
+
+    Attributes:
+        sizes: The number of `words`, `subwords` and `tags`.
+        data_fingerprint: That of the data_dir which the model is trained on.
+        training: The flags of the last training run, for the record.
+    """
+
+    model: ModelSettings
+    decoding: Decoding
+    sizes: dict[str, int]
+    data_fingerprint: str
+    training: dict[str, Any]
+
+    @classmethod
+    def read(cls, model_dir: Path) -> "Description":
+        content = read_versioned(model_dir / DESCRIPTION, "model_dir", FORMAT_VERSION)
+        with reading(model_dir / DESCRIPTION):
+            content["model"] = ModelSettings(**content["model"])
+            content["decoding"] = Decoding(**content["decoding"])
+            return cls(**content)
+
+    def write(self, model_dir: Path, data_dir: Path) -> None:
+        """Starts or updates a model_dir, with its own copy of the data's featurizer."""
+        content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
+        write_json(model_dir / DESCRIPTION, content)
+        if not has_checkpoint(model_dir):
+            with staged(model_dir / _FEATURIZER) as copy:
+                shutil.copytree(data_dir / _FEATURIZER, copy)
+
+
+def has_checkpoint(model_dir: Path, kind: str = "latest") -> bool:
+    return (model_dir / CHECKPOINTS[kind] / "checkpoint").exists()
+
+
+def trained_description(model_dir: Path) -> Description | None:
+    """Describes the model that training would resume, or checks that one can be started."""
+    if model_dir.exists() and not model_dir.is_dir():
+        raise InputError(f"--model_dir={model_dir} is a file, not a folder")
+    if (model_dir / DESCRIPTION).exists():
+        description = Description.read(model_dir)
+        if has_checkpoint(model_dir):
+            return description
+        if has_checkpoint(model_dir, "best"):
+            raise InputError(
+                f"{model_dir} has its best weights but no latest checkpoint to resume from: "
+                "name another --model_dir"
+            )
+        return None
+    for name in (_FEATURIZER, EVENTS, *CHECKPOINTS.values()):
+        if (model_dir / name).exists():
+            raise InputError(
+                f"{model_dir} holds a {name} folder but no {DESCRIPTION}: name another --model_dir"
+            )
+    return None
+
+
+def check_same_model(model_dir: Path, saved: ModelSettings, wanted: ModelSettings) -> None:
+    old, new = saved.architecture(), wanted.architecture()
+    changes = [f"--{name}={old[name]}, not {new[name]}" for name in old if old[name] != new[name]]
+    if changes:
+        raise InputError(
+            f"{model_dir} holds a model with {'; '.join(changes)}. Resume it with its own flags, "
+            "or name another --model_dir"
+        )

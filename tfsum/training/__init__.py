@@ -1,0 +1,1 @@
+"""Batches, the optimizer and the tf.distribute loop."""

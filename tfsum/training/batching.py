@@ -1,0 +1,67 @@
+"""Batches of about equal numbers of tokens, in tf-models' length buckets."""
+
+import bisect
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+from tfrecords_tools.records.reader import DataDir
+from tfsum.models.transformer import Batch, Transformer
+
+_FIRST_BOUND, _GROWTH, _LAST_BOUND = 8, 1.1, 257
+
+
+def bucket_bounds(longest: int) -> list[int]:
+    """Exclusive upper bounds on length. Past tf-models' last they go on at the same rate."""
+    bounds = [_FIRST_BOUND]
+    while bounds[-1] < max(_LAST_BOUND, longest + 1):
+        bound = max(bounds[-1] + 1, int(bounds[-1] * _GROWTH))
+        bounds.append(_LAST_BOUND if bounds[-1] < _LAST_BOUND < bound else bound)
+    return bounds
+
+
+class Batches:
+    """A split of a data_dir, batched for one model.
+
+    Attributes:
+        per_epoch: The number of batches in an epoch, which is the same in any order.
+        spec: The types of a batch.
+    """
+
+    def __init__(self, data: DataDir, split: str, model: Transformer, batch_tokens: int) -> None:
+        self._data, self._split = data, split
+        self._names = {
+            "source": f"source_{model.unit}",
+            "target": f"target_{model.unit}",
+            **{name: name for name in model.features},
+        }
+        self.spec = {name: tf.TensorSpec([None, None], tf.int32) for name in self._names}
+        histogram = data.manifest.splits[split].lengths[model.unit]
+        self._bounds = bucket_bounds(len(histogram) - 1)
+        self._sizes = [max(1, batch_tokens // bound) for bound in self._bounds]
+        filled: Counter[int] = Counter()
+        for length, count in enumerate(histogram):
+            filled[bisect.bisect_right(self._bounds, length)] += count
+        self.per_epoch = sum(math.ceil(n / self._sizes[bucket]) for bucket, n in filled.items())
+
+    def epoch(self, seed: int | None = None) -> tf.data.Dataset:
+        """Every pair once: in an order that `seed` fixes, or as stored."""
+        return (
+            self._data.examples(self._split, list(self._names.values()), seed)
+            .map(lambda record: {name: record[key] for name, key in self._names.items()})
+            .bucket_by_sequence_length(
+                lambda pair: tf.maximum(tf.size(pair["source"]), tf.size(pair["target"])),
+                self._bounds[:-1],
+                self._sizes,
+            )
+        )
+
+    def stream(self, seed: int, position: int) -> Iterator[Batch]:
+        """Epoch after epoch, each in its own order, from batch number `position` on."""
+        first, skipped = divmod(position, self.per_epoch)
+        for epoch in itertools.count(first):
+            batches = self.epoch(seed * 100_003 + epoch + 1)
+            yield from batches.skip(skipped if epoch == first else 0).prefetch(8)

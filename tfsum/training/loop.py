@@ -1,0 +1,214 @@
+"""The training loop: steps, validation, checkpoints and resuming."""
+
+import contextlib
+import dataclasses
+import math
+import signal
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import tensorflow as tf
+
+from tfrecords_tools.base.errors import InputError, say, warn
+from tfrecords_tools.records.reader import DataDir
+from tfsum.models.transformer import Batch, Transformer
+from tfsum.models.weights import random_states
+from tfsum.settings.training import DEFAULT_EPOCHS, Training
+from tfsum.store.checkpoints import Checkpoints
+from tfsum.store.model_dir import EVENTS, has_checkpoint
+from tfsum.training.batching import Batches
+from tfsum.training.monitor import Decoded, Monitor
+from tfsum.training.optimizer import learning_rate
+from tfsum.training.step import TrainStep
+
+_STEPS_TO_ESTIMATE = 10  # How many steps tell how far a run that is limited by time will get.
+
+
+@dataclasses.dataclass
+class _Progress:
+    """Where the run stands, over all the times it was resumed."""
+
+    step: float = 0
+    batches: float = 0
+    seconds: float = 0
+    best_rouge: float = -1
+    best_cross_entropy: float = math.inf
+
+
+class Trainer:
+    """Trains a model that was built in `strategy`'s scope, resuming what `model_dir` holds.
+
+    Args:
+        decode: Summarizes validation data with the model as it is then.
+    """
+
+    def __init__(
+        self,
+        model: Transformer,
+        strategy: tf.distribute.Strategy,
+        settings: Training,
+        data: DataDir,
+        model_dir: Path,
+        decode: Callable[[], Decoded],
+    ) -> None:
+        self._model, self._settings, self._decode = model, settings, decode
+        self._data, self._model_dir = data, model_dir
+        self._train = Batches(data, "train", model, settings.batch_tokens)
+        self._valid = Batches(data, "valid", model, settings.batch_tokens).epoch()
+        self._step = TrainStep(model, strategy, settings, self._train.spec)
+        self._valid_sums = tf.function(
+            self._cross_entropy, input_signature=[self._train.spec], autograph=False
+        )
+        self._saved = {
+            name: tf.Variable(value, dtype=tf.float64, trainable=False)
+            for name, value in vars(_Progress()).items()
+        }
+        self._best = Checkpoints(model_dir, "best", model)
+        self._latest = Checkpoints(
+            model_dir,
+            "latest",
+            model,
+            optimizer=self._step.state,
+            random=random_states(model),
+            progress=self._saved,
+        )
+        if has_checkpoint(model_dir):
+            self._latest.restore()
+        self._now = _Progress(**{name: float(value) for name, value in self._saved.items()})
+        self._last_step = self._planned_steps()
+        self._last_second = 60 * (settings.train_minutes or math.inf)
+
+    def _planned_steps(self) -> float:
+        settings, now = self._settings, self._now
+        epochs = settings.train_epochs or math.inf
+        if not (settings.train_steps or settings.train_epochs or settings.train_minutes):
+            epochs = DEFAULT_EPOCHS
+        steps = (epochs * self._train.per_epoch - now.batches) / self._step.batches_per_step
+        by_epochs = now.step + math.ceil(steps) if math.isfinite(steps) else math.inf
+        return min(settings.train_steps or math.inf, by_epochs)
+
+    def _is_done(self) -> bool:
+        return self._now.step >= self._last_step or self._now.seconds >= self._last_second
+
+    def run(self) -> None:
+        now = self._now
+        if self._is_done():
+            say(
+                f"{self._model_dir} has reached its limit, at step {now.step:,.0f} and "
+                f"{now.seconds / 60:.1f} minutes. To train on, raise --train_steps, "
+                "--train_epochs or --train_minutes."
+            )
+            return
+        say(
+            f"{'Resuming' if now.step else 'Training'} {self._model.settings.model} at step "
+            f"{now.step:,.0f}: {self._model.count_params():,} parameters, "
+            f"{self._train.per_epoch / self._step.batches_per_step:,.0f} steps an epoch"
+        )
+        with self._data.reporting_damage():
+            if not now.step:
+                self._model.observe_batches(self._train.epoch(self._settings.seed))
+            monitor = Monitor(self._model_dir / EVENTS, int(now.step))
+            with contextlib.closing(monitor), _deferred_interrupts() as interrupted:
+                self._loop(monitor, interrupted)
+
+    def _loop(self, monitor: Monitor, interrupted: list[int]) -> None:
+        now, settings = self._now, self._settings
+        batches = self._train.stream(settings.seed, int(now.batches))
+        first_step, origin = now.step, time.monotonic() - now.seconds
+        first_seconds, warned = now.seconds, self._warn_of_warmup(self._last_step)
+        while not self._is_done():
+            began = time.monotonic()
+            totals = self._step(batches, int(now.step))
+            if not math.isfinite(totals.loss):
+                raise InputError(
+                    f"the loss is {totals.loss} at step {now.step + 1:,.0f}, which was not saved: "
+                    "lower --learning_rate, raise --warmup_steps or use --precision=float32"
+                )
+            now.step += 1
+            now.batches += self._step.batches_per_step
+            now.seconds = time.monotonic() - origin
+            step, steps_here = int(now.step), now.step - first_step
+            if steps_here == 1:  # The first step also builds the graph, so it sets no pace.
+                pace, first_seconds = now.seconds - first_seconds, now.seconds
+            else:
+                pace = (now.seconds - first_seconds) / (steps_here - 1)
+            left = max(0, min((self._last_step - step) * pace, self._last_second - now.seconds))
+            if steps_here == _STEPS_TO_ESTIMATE and not warned and settings.train_minutes:
+                self._warn_of_warmup(round(step + left / pace))
+            done = max(step / self._last_step, now.seconds / self._last_second)
+            monitor.record(step, totals, time.monotonic() - began, done, left)
+
+            validates = step % settings.checkpoint_steps == 0 or self._is_done()
+            if validates or step % settings.log_steps == 0:
+                rate = learning_rate(step - 1, self._model.settings.hidden_size, settings)
+                monitor.log_training(rate, now.batches / self._train.per_epoch)
+            if validates:
+                self._validate(monitor)
+            elif interrupted:
+                self._save()
+            if interrupted:
+                say(f"Stopped and saved at step {step:,}. The same command resumes.")
+                raise SystemExit(128 + interrupted[0])
+
+    def _warn_of_warmup(self, last_step: float) -> bool:
+        warmup = self._settings.warmup_steps
+        if warmup > last_step:
+            warn(
+                f"the warm-up of {warmup:,} steps is longer than this run of about "
+                f"{last_step:,.0f}, so the learning rate stays below {last_step / warmup:.1%} of "
+                "its peak: lower --warmup_steps, or use configs/small.flags"
+            )
+        return warmup > last_step
+
+    def _cross_entropy(self, batch: Batch) -> tf.Tensor:
+        logits, labels = self._model.token_logits(batch)
+        each = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+        return tf.stack([tf.reduce_sum(each), tf.cast(tf.size(each), tf.float32)])
+
+    def _validate(self, monitor: Monitor) -> None:
+        """The best weights have the highest ROUGE-L, and among equals the lowest cross-entropy."""
+        now = self._now
+        total, tokens = tf.add_n([self._valid_sums(batch) for batch in self._valid]).numpy()
+        cross_entropy = float(total / tokens)
+        if not math.isfinite(cross_entropy):
+            raise InputError(
+                f"the weights broke at step {now.step:,.0f}, which was not saved: "
+                "lower --learning_rate"
+            )
+        decoded = self._decode()
+        rouge = decoded.rouge["rougeL"]
+        is_best = (rouge, -cross_entropy) > (now.best_rouge, -now.best_cross_entropy)
+        if is_best:
+            now.best_rouge, now.best_cross_entropy = rouge, cross_entropy
+        self._save()
+        if is_best:
+            self._best.save(int(now.step))
+        monitor.log_validation(cross_entropy, decoded, is_best)
+
+    def _save(self) -> None:
+        for name, value in vars(self._now).items():
+            self._saved[name].assign(value)
+        self._latest.save(int(self._now.step))
+
+
+@contextlib.contextmanager
+def _deferred_interrupts() -> Iterator[list[int]]:
+    """Notes the first Ctrl-C or SIGTERM in the list, and lets a second act at once."""
+    received: list[int] = []
+    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        restore()
+
+    for number in previous:
+        signal.signal(number, note)
+    try:
+        yield received
+    finally:
+        restore()

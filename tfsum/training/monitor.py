@@ -1,0 +1,90 @@
+"""What a run shows of itself: a progress bar, log lines and TensorBoard curves."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import tensorflow as tf
+from tqdm import tqdm
+
+from tfrecords_tools.base.errors import say
+from tfsum.training.step import Totals
+
+
+class Decoded(NamedTuple):
+    """Validation by decoding: ROUGE by name, and samples of (source, reference, summary)."""
+
+    rouge: dict[str, float]
+    samples: Sequence[tuple[str, str, str]]
+
+
+class Monitor:
+    """Writes the runs `train` and `validation`. A tag that both have makes one chart."""
+
+    def __init__(self, folder: Path, first_step: int) -> None:
+        self._writers = {
+            run: tf.summary.create_file_writer(str(folder / run)) for run in ("train", "validation")
+        }
+        self._bar = tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None)
+        self._step, self._status = first_step, ""
+        self._totals, self._seconds = Totals(), 0.0
+
+    def record(self, step: int, totals: Totals, seconds: float, done: float, left: float) -> None:
+        """Takes a step's sums and duration, the share of the run done, and the seconds left."""
+        self._step = step
+        self._totals, self._seconds = self._totals.plus(totals), self._seconds + seconds
+        self._status = (
+            f"step {step:,}, loss {self._totals.loss / self._totals.target_tokens:.3f}, "
+            f"{self._totals.tokens / self._seconds:,.0f} tokens/s, "
+            f"{tqdm.format_interval(left)} left"
+        )
+        self._bar.set_description_str(self._status, refresh=False)
+        self._bar.update(min(done, 1.0) - self._bar.n)
+
+    def log_training(self, rate: float, epoch: float) -> None:
+        """Plots the means since the last call."""
+        totals = self._totals
+        if not totals.tokens:
+            return
+        self._plot(
+            "train",
+            cross_entropy=totals.cross_entropy / totals.target_tokens,
+            loss=totals.loss / totals.target_tokens,
+            learning_rate=rate,
+            tokens_per_second=totals.tokens / self._seconds,
+            epoch=epoch,
+        )
+        self._totals, self._seconds = Totals(), 0.0
+        if self._bar.disable:  # Not a terminal: a log file gets lines instead.
+            say(self._status)
+
+    def log_validation(self, cross_entropy: float, decoded: Decoded, is_best: bool) -> None:
+        self._plot("validation", cross_entropy=cross_entropy, **decoded.rouge)
+        rows = [("source", "reference", "summary"), *decoded.samples]
+        with self._writers["validation"].as_default():
+            tf.summary.text(
+                "samples", [[_as_text(cell) for cell in row] for row in rows], self._step
+            )
+        self._writers["validation"].flush()
+        rouge = " / ".join(f"{score:.2f}" for score in decoded.rouge.values())
+        say(
+            f"step {self._step:,}: validation cross-entropy {cross_entropy:.3f}, "
+            f"ROUGE-1/2/L {rouge}{' (best so far)' if is_best else ''}"
+        )
+
+    def _plot(self, run: str, **values: float) -> None:
+        with self._writers[run].as_default():
+            for tag, value in values.items():
+                tf.summary.scalar(tag, value, self._step)
+        self._writers[run].flush()
+
+    def close(self) -> None:
+        self._bar.close()
+        for writer in self._writers.values():
+            writer.close()
+
+
+def _as_text(text: str) -> str:
+    """TensorBoard renders Markdown and HTML; as character references, their marks stay text."""
+    return re.sub(r"[<>&\\`*_\[\]#|~]|^[-+=]|(?<=^\d)\.", lambda m: f"&#{ord(m.group())};", text)

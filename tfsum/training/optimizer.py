@@ -1,0 +1,72 @@
+"""Lazy Adam under tf-models' learning-rate schedule."""
+
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from tfsum.settings.training import Training
+
+Gradient = tf.Tensor | tf.IndexedSlices
+
+
+def learning_rate(step: int, hidden_size: int, settings: Training) -> float:
+    """Rises linearly through the warm-up, then falls as the inverse square root of the step."""
+    warmup = settings.warmup_steps
+    return settings.learning_rate * min(1, step / warmup) / (hidden_size * max(step, warmup)) ** 0.5
+
+
+def merge_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
+    """Sums the slices of repeated ids."""
+    ids, positions = tf.unique(gradient.indices)
+    return tf.IndexedSlices(
+        tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(ids)), ids
+    )
+
+
+class LazyAdam:
+    """Adam that, given some rows' gradient, changes only those rows and their moments.
+
+    Keras's Adam would decay every row's moments and move every row.
+
+    Attributes:
+        moments: The first and second moment of each variable, by name.
+    """
+
+    def __init__(self, variables: Mapping[str, tf.Variable], settings: Training) -> None:
+        self._variables = variables
+        self._settings = settings
+        self.moments = {
+            name: [tf.Variable(tf.zeros(variable.shape), trainable=False) for _ in range(2)]
+            for name, variable in variables.items()
+        }
+
+    def apply(self, gradients: Mapping[str, Gradient], rate: tf.Tensor, step: tf.Tensor) -> None:
+        """Updates this replica's copy of each variable. Every replica must be given the same.
+
+        Args:
+            gradients: By variable name.
+            rate: The learning rate.
+            step: The number of this update, from 1, as float32. It corrects every row's bias.
+        """
+        beta1, beta2 = self._settings.adam_beta1, self._settings.adam_beta2
+        epsilon = self._settings.adam_epsilon
+        power1, power2 = tf.pow(beta1, step), tf.pow(beta2, step)
+        for name, gradient in gradients.items():
+            var, m, v = (x.handle for x in (self._variables[name], *self.moments[name]))
+            if isinstance(gradient, tf.Tensor):
+                tf.raw_ops.ResourceApplyAdam(
+                    var=var, m=m, v=v, beta1_power=power1, beta2_power=power2, lr=rate,
+                    beta1=beta1, beta2=beta2, epsilon=epsilon, grad=gradient,
+                )  # fmt: skip
+                continue
+            merged = merge_rows(gradient)
+            ids, rows = merged.indices, merged.values
+            first, second = (
+                tf.raw_ops.ResourceGather(resource=x, indices=ids, dtype=tf.float32) for x in (m, v)
+            )
+            first += (rows - first) * (1 - beta1)
+            second += (tf.square(rows) - second) * (1 - beta2)
+            change = rate * tf.sqrt(1 - power2) / (1 - power1) * first / (tf.sqrt(second) + epsilon)
+            tf.raw_ops.ResourceScatterUpdate(resource=m, indices=ids, updates=first)
+            tf.raw_ops.ResourceScatterUpdate(resource=v, indices=ids, updates=second)
+            tf.raw_ops.ResourceScatterSub(resource=var, indices=ids, updates=change)

@@ -1,0 +1,163 @@
+"""One update under `tf.distribute`, with gradient accumulation and loss scaling."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfsum.models.transformer import Batch, Transformer
+from tfsum.models.weights import named_weights
+from tfsum.settings.training import Training
+from tfsum.training.loss import smoothed_loss
+from tfsum.training.optimizer import Gradient, LazyAdam, learning_rate, merge_rows
+
+# The scale multiplies a batch's summed loss: 16 is Keras's 2^15 on the mean of 2,048 tokens.
+_FIRST_SCALE = 16.0
+_SCALE_GROWTH_STEPS = 2000
+
+
+class Totals(NamedTuple):
+    """Sums over batches."""
+
+    loss: float = 0.0
+    cross_entropy: float = 0.0
+    target_tokens: float = 0.0
+    tokens: float = 0.0  # On both sides, without padding.
+
+    def plus(self, other: "Totals") -> "Totals":
+        return Totals(*(a + b for a, b in zip(self, other, strict=True)))
+
+
+# The gradients of the summed loss, and `Totals` as a vector, of one replica.
+_Sums = tuple[dict[str, Gradient], tf.Tensor]
+
+
+class TrainStep:
+    """Updates a model that was built in `strategy`'s scope.
+
+    Gradients are summed over replicas and accumulated batches, then divided once by all their
+    target tokens. So two replicas equal one that accumulates the same two batches.
+
+    Attributes:
+        state: What a checkpoint must hold to resume.
+    """
+
+    def __init__(
+        self,
+        model: Transformer,
+        strategy: tf.distribute.Strategy,
+        settings: Training,
+        spec: Mapping[str, tf.TensorSpec],
+    ) -> None:
+        self._model, self._strategy, self._settings = model, strategy, settings
+        self._variables = {n: w.value for n, w in named_weights(model).items() if w.trainable}
+        with strategy.scope():
+            self._optimizer = LazyAdam(self._variables, settings)
+        self._is_scaled = settings.precision == "mixed_float16"
+        self._scale = tf.Variable(_FIRST_SCALE, trainable=False)
+        self._good_steps = tf.Variable(0, dtype=tf.int64, trainable=False)
+        self.state = {
+            "moments": self._optimizer.moments,
+            "loss_scale": self._scale,
+            "good_steps": self._good_steps,
+        }
+        self._replicas = strategy.num_replicas_in_sync
+        self.batches_per_step = self._replicas * settings.accumulate_steps
+        scalar = tf.TensorSpec([], tf.float32)
+        self._compute = tf.function(
+            self._compute_all, input_signature=[[spec] * self._replicas, scalar], autograph=False
+        )
+        traced = self._compute.get_concrete_function().structured_outputs
+        sums = tf.nest.map_structure(tf.type_spec_from_value, traced)
+        self._add = tf.function(_add, input_signature=[sums, sums], autograph=False)
+        self._apply = tf.function(
+            self._apply_all, input_signature=[sums, scalar, scalar, scalar], autograph=False
+        )
+
+    def __call__(self, batches: Iterator[Batch], step: int) -> Totals:
+        """Makes update number `step`, counted from 0, from the next `batches_per_step` batches."""
+        scale = float(self._scale) if self._is_scaled else 1.0
+        sums = None
+        for _ in range(self._settings.accumulate_steps):
+            new = self._compute([next(batches) for _ in range(self._replicas)], scale)
+            sums = new if sums is None else self._add(sums, new)
+        rate = learning_rate(step, self._model.settings.hidden_size, self._settings)
+        totals, applied = self._apply(sums, scale, rate, step + 1.0)
+        if self._is_scaled:
+            self._good_steps.assign(self._good_steps + 1 if applied else 0)
+            if not applied:
+                self._scale.assign(scale / 2)
+            elif self._good_steps % _SCALE_GROWTH_STEPS == 0:
+                self._scale.assign(scale * 2)
+        return Totals(*totals.numpy().tolist())
+
+    def _run(self, function: Any, each: list[Any], *shared: tf.Tensor) -> list[Any]:
+        """Calls `function` on every replica with its own item of `each`."""
+        values = self._strategy.experimental_distribute_values_from_function(
+            lambda context: each[context.replica_id_in_sync_group]
+        )
+        function = tf.autograph.experimental.do_not_convert(function)
+        results = self._strategy.run(function, (values, *shared))
+        return list(self._strategy.experimental_local_results(results))
+
+    def _compute_all(self, batches: list[Batch], scale: tf.Tensor) -> list[_Sums]:
+        return self._run(self._compute_one, batches, scale)
+
+    def _compute_one(self, batch: Batch, scale: tf.Tensor) -> _Sums:
+        with tf.GradientTape() as tape:
+            logits, labels = self._model.token_logits(batch, training=True)
+            loss, cross_entropy = smoothed_loss(logits, labels, self._settings.label_smoothing)
+            scaled = loss * scale if self._is_scaled else loss
+        gradients = {
+            name: merge_rows(gradient) if isinstance(gradient, tf.IndexedSlices) else gradient
+            for name, gradient in tape.gradient(scaled, self._variables).items()
+        }
+        targets = tf.cast(tf.size(labels), tf.float32)
+        sources = tf.math.count_nonzero(batch["source"], dtype=tf.float32)
+        return gradients, tf.stack([loss, cross_entropy, targets, sources + targets])
+
+    def _apply_all(self, sums: list[_Sums], *shared: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self._run(self._apply_one, sums, *shared)[0]
+
+    def _apply_one(
+        self, sums: _Sums, scale: tf.Tensor, rate: tf.Tensor, step: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        gradients, totals = _sum_replicas(sums) if self._replicas > 1 else sums
+        factor = 1 / (Totals(*tf.unstack(totals)).target_tokens * scale)
+        gradients = {name: tf.math.scalar_mul(factor, g) for name, g in gradients.items()}
+
+        def update() -> tf.Tensor:
+            self._optimizer.apply(gradients, rate, step)
+            return tf.constant(True)
+
+        if not self._is_scaled:
+            return totals, update()
+        checks = [tf.reduce_sum(getattr(g, "values", g)) for g in gradients.values()]
+        return totals, tf.cond(
+            tf.math.is_finite(tf.add_n(checks)), update, lambda: tf.constant(False)
+        )
+
+
+def _sum_replicas(sums: _Sums) -> _Sums:
+    """Row gradients cross as ids and rows, and never become dense."""
+    context = tf.distribute.get_replica_context()
+    gradients, totals = sums
+    dense = {name: g for name, g in gradients.items() if isinstance(g, tf.Tensor)}
+    dense, totals = context.all_reduce("sum", (dense, totals))
+    rows = {
+        name: tf.IndexedSlices(context.all_gather(g.values, 0), context.all_gather(g.indices, 0))
+        for name, g in gradients.items()
+        if name not in dense
+    }
+    return {**dense, **rows}, totals
+
+
+def _add(left: list[_Sums], right: list[_Sums]) -> list[_Sums]:
+    def add(a: Gradient, b: Gradient) -> Gradient:
+        if isinstance(a, tf.IndexedSlices):
+            return tf.IndexedSlices(
+                tf.concat([a.values, b.values], 0), tf.concat([a.indices, b.indices], 0)
+            )
+        return a + b
+
+    return tf.nest.map_structure(add, left, right)
