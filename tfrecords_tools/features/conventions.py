@@ -82,7 +82,7 @@ def _digits(chunks: Counter[str]) -> str:
     # Hashtags are no masks: some masks must be numbers and nothing else.
     if masked <= 20 * real or not any(re.fullmatch(r"#[#.,]*", chunk) for chunk in chunks):
         return "kept"
-    return "collapsed" if masked == chunks["##"] >= 100 else "masked"
+    return "collapsed" if chunks["##"] >= max(100, 0.99 * masked) else "masked"
 
 
 def _whole_words(chunks: Counter[str]) -> list[str]:

@@ -109,7 +109,9 @@ def _restore_numbers(
             + rewrite(summary, [(r".*#", "")])
         )
         found = tf.where(tf.gather(known, picks, batch_dims=1) == summary, found, rebuilt)
+    is_literal = tf.strings.regex_full_match(surface, r"#\pL{4,}|\p{Lu}#")  # A hashtag, or C#.
     is_mask = number_shape(summary) != ""
+    is_mask &= tf.reduce_max(_same(summary, tf.where(is_literal, known, "")), axis=2) == 0
     is_lost = is_mask & (tf.reduce_max(fits, axis=2) == 0)
     # A lost number takes its currency sign or its unit with it.
     padded = tf.pad(is_lost, [[0, 0], [1, 1]])

@@ -50,7 +50,7 @@ _TOKEN = "|".join(
         rf"(?:{CLITIC}|'{_DIGIT}{{2}}s?)(?:\b|$)",
         r"[A-Z]{1,3}\$",
         rf"^[-+.]{_DIGIT}(?:\.?{_WORD})?",
-        _WORD,
+        rf"{_WORD}(?:-$)?",
         r"\S",
     ]
 )
