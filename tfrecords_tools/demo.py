@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfrecords_tools.base import command
-from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.errors import say
+from tfrecords_tools.base.files import check_replaceable
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, required
 from tfrecords_tools.corpus.generated import SIZES, write_demo_corpus
@@ -20,8 +21,7 @@ class _Options(Settings):
 
 def main(argv: Sequence[str]) -> None:
     folder = Flags(argv, "tfrecords_tools.demo", __doc__, [_Options]).settings(_Options).output_dir
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} holds files already: name a new or empty folder")
+    check_replaceable(folder)
     write_demo_corpus(folder)
     say(
         f"Wrote {sum(SIZES.values()):,} pairs to {folder}. This corpus is generated from "

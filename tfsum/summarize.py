@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tqdm import tqdm
@@ -50,9 +50,10 @@ def main(argv: Sequence[str]) -> None:
         from tfsum.decoding.summarizer import Summarizer
 
         summarizer = Summarizer.load(saved, overrides)
-        results = summarizer.results(
-            read_lines(options.input, options.encoding), options.batch_size
-        )
+        lines = read_lines(options.input, options.encoding)
+        is_typed = not options.input and sys.stdin.isatty()  # Then each line is answered at once.
+        groups: Iterable[Iterable[str]] = ([line] for line in lines) if is_typed else [lines]
+        results = (r for texts in groups for r in summarizer.results(texts, options.batch_size))
         cut = total = 0
         hidden = True if out.isatty() else None
         for result in tqdm(results, "summarizing", unit="line", disable=hidden, leave=False):

@@ -13,7 +13,7 @@ from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.generated import write_demo_corpus
 from tfrecords_tools.corpus.sources import Corpus
-from tfrecords_tools.preparation.pipeline import prepare
+from tfrecords_tools.preparation.pipeline import OtherDataError, prepare
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.records.manifest import Manifest
 from tfsum.settings.configs import CONFIGS
@@ -67,9 +67,7 @@ def main(argv: Sequence[str]) -> None:
 
     strategy = choose_strategy(training.device)
     if corpus:
-        # Data that a checkpoint depends on is never replaced.
-        overwrite = preparation.overwrite and not saved
-        manifest = prepare(corpus, dataclasses.replace(preparation, overwrite=overwrite), data_dir)
+        manifest = _prepare(corpus, preparation, data_dir, model_dir if saved else None)
     else:
         manifest = Manifest.read(data_dir)
         _check_prepared_as_asked(manifest, flags.given_of(Preparation), data_dir)
@@ -89,6 +87,21 @@ def main(argv: Sequence[str]) -> None:
     )
     _train(description, training, strategy, data_dir, model_dir)
     _print_next_steps(model_dir, is_demo)
+
+
+def _prepare(
+    corpus: Corpus, preparation: Preparation, data_dir: Path, resumed: Path | None
+) -> Manifest:
+    """Never replaces the data of a model that is being `resumed`."""
+    if not resumed:
+        return prepare(corpus, preparation, data_dir)
+    try:
+        return prepare(corpus, dataclasses.replace(preparation, overwrite=False), data_dir)
+    except OtherDataError as error:
+        raise InputError(
+            f"this corpus and these flags don't match {data_dir} and the checkpoint in {resumed}: "
+            "resume with the first run's, or name new folders"
+        ) from error
 
 
 def _check_prepared_as_asked(manifest: Manifest, given: dict[str, object], data_dir: Path) -> None:

@@ -47,14 +47,14 @@ def text_output(path: Path) -> Iterator[TextIO]:
         yield file
 
 
-def check_replaceable(folder: Path, marker: str) -> None:
-    """Refuses a path that holds anything but a folder of ours, known by its `marker` file."""
+def check_replaceable(folder: Path, marker: str | None = None) -> None:
+    """Refuses all but a new or empty folder, or one of ours that has the file `marker`."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")
     if folder.resolve() == Path.cwd() or os.path.ismount(folder):
         raise InputError(f"{folder} can't be replaced in one step: name a new folder inside it")
-    if folder.exists() and any(folder.iterdir()) and not (folder / marker).exists():
-        raise InputError(f"{folder} holds other files and no {marker}: name a new or empty folder")
+    if folder.exists() and any(folder.iterdir()) and not (marker and (folder / marker).exists()):
+        raise InputError(f"{folder} holds other files: name a new or empty folder")
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

@@ -128,9 +128,12 @@ def _split_rows(
     path: Path, lines: Iterable[str], offset: int, separator: str, quoted: bool
 ) -> Iterator[tuple[int, list[str]]]:
     """Yields each row with the number of its first line."""
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(
-        lines, delimiter=separator, quoting=quoting, strict=True, skipinitialspace=True
+        lines,
+        delimiter=separator,
+        quotechar='"' if quoted else None,
+        strict=True,
+        skipinitialspace=True,
     )
     start = offset + 1
     try:

@@ -27,6 +27,7 @@ class Conventions:
         quotes: Its opening and closing double quotes.
         spellings: Its spellings of brackets and escaped characters, such as `-lrb-` for `(`.
         whole_words: Words with punctuation that a tokenized corpus leaves whole, such as `corp.`.
+        common_words: A lower-cased corpus's words that take a capital only to start a sentence.
     """
 
     lowercase: bool = False
@@ -36,6 +37,7 @@ class Conventions:
     quotes: Sequence[str] = _QUOTES[0]
     spellings: dict[str, str] = dataclasses.field(default_factory=dict)
     whole_words: Sequence[str] = ()
+    common_words: Sequence[str] = ()
 
     def describe(self) -> str:
         facts = [
@@ -74,6 +76,16 @@ def detect_conventions(texts: Sequence[str]) -> Conventions:
         spellings=spellings,
         whole_words=_whole_words(chunks) if tokenized else (),
     )
+
+
+def common_words(words: Sequence[str]) -> list[str]:
+    """Those of `words` that TextBlob's English lexicon knows in lower case, and not as names."""
+    from textblob.en import lexicon
+
+    def is_name(word: str) -> bool:
+        return lexicon.get(word, "").startswith("NNP")
+
+    return [w for w in words if w in lexicon and not is_name(w) and not is_name(w.capitalize())]
 
 
 def _digits(chunks: Counter[str]) -> str:

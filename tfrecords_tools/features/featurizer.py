@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfrecords_tools.annotation.annotator import Annotator
 from tfrecords_tools.base.files import reading, write_json
 from tfrecords_tools.features.conventions import Conventions
+from tfrecords_tools.features.restoring import Restorer
 from tfrecords_tools.features.splitting import Splitter, Words
 from tfrecords_tools.features.tfidf import TfIdf
 from tfrecords_tools.features.vocabulary import (
@@ -45,10 +46,17 @@ class Featurizer:
         self.tfidf = tfidf
         self.annotator = annotator
         self.splitter = Splitter(conventions)
+        self.restorer = Restorer(conventions)
         self.vocabularies = {
             "words": Vocabulary(tokens["words"]),
             "subwords": SubwordVocabulary(tokens["subwords"]),
         }
+
+    @property
+    def tables(self) -> list[tf.lookup.StaticHashTable]:
+        """What a SavedModel must track, besides the annotator's weights."""
+        words = self.vocabularies["words"].table
+        return [self.splitter.whole_words, self.restorer.common_words, words]
 
     def split_source(self, text: tf.Tensor) -> Words:
         """Splits strings [B] and cuts them to `max_source_length` words.

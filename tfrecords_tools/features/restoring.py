@@ -2,8 +2,9 @@
 
 import tensorflow as tf
 
-from tfrecords_tools.features.conventions import Conventions
+from tfrecords_tools.features.conventions import UNKNOWN, Conventions
 from tfrecords_tools.features.splitting import Words, rewrite
+from tfrecords_tools.features.tables import index_table
 
 # A capital on these says only that a sentence or a title began.
 _FUNCTION_WORDS = (
@@ -20,16 +21,35 @@ def number_shape(words: tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_replace(words, r"^[^#]*|[^#]*$", "")
 
 
-def restore(words: tf.RaggedTensor, source: Words, conventions: Conventions) -> tf.RaggedTensor:
-    """Rewrites a summary's words [B, (words)] for readers."""
-    if conventions.tokenized:  # News wires write a dash as an underscore.
-        words = tf.strings.regex_replace(words, "^_$", "-")
-    masked = words
-    if conventions.lowercase:
-        words = _restore_case(words, source)
-    if conventions.digits != "kept":
-        words = _restore_numbers(masked, source, words, conventions.digits == "collapsed")
-    return _capitalize(words, source) if conventions.lowercase else words
+class Restorer(tf.Module):
+    """Rewrites a summary's words for readers."""
+
+    def __init__(self, conventions: Conventions) -> None:
+        super().__init__()
+        self.conventions = conventions
+        self.common_words = index_table(conventions.common_words or [UNKNOWN], first=0, default=-1)
+
+    def __call__(self, words: tf.RaggedTensor, source: Words) -> tf.RaggedTensor:
+        conventions = self.conventions
+        if conventions.tokenized:  # News wires write a dash as an underscore.
+            words = tf.strings.regex_replace(words, "^_$", "-")
+        masked = words
+        if conventions.lowercase:
+            words = _restore_case(words, source, self._opens_sentence(source))
+        if conventions.digits != "kept":
+            words = _restore_numbers(masked, source, words, conventions.digits == "collapsed")
+        return _capitalize(words, source) if conventions.lowercase else words
+
+    def _opens_sentence(self, source: Words) -> tf.Tensor:
+        """Marks `Shares` in `Shares of Acme rose`, but not `General` in `General Motors rose`."""
+        surface = _dense(source.surface)
+        around = tf.pad(surface, [[0, 0], [1, 1]], constant_values="")
+        return (
+            (self.common_words.lookup(_dense(source.words)) >= 0)
+            & tf.strings.regex_full_match(surface, r"\p{Lu}\P{Lu}*")
+            & tf.strings.regex_full_match(around[:, :-2], r"|[.!?:`]+|''|--")
+            & ~tf.strings.regex_full_match(around[:, 2:], r"\p{Lu}.*")
+        )
 
 
 def _dense(words: tf.RaggedTensor) -> tf.Tensor:
@@ -46,10 +66,10 @@ def _same(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     return tf.cast((left[:, :, None] == right[:, None, :]) & (left != "")[:, :, None], tf.float32)
 
 
-def _restore_case(words: tf.RaggedTensor, source: Words) -> tf.RaggedTensor:
+def _restore_case(words: tf.RaggedTensor, source: Words, ignored: tf.Tensor) -> tf.RaggedTensor:
     summary, known, surface = _dense(words), _dense(source.words), _dense(source.surface)
     usable = ~tf.strings.regex_full_match(surface, rf"{_FUNCTION_WORDS}|.*[0-9].*")
-    known = tf.where(usable, known, "")
+    known = tf.where(usable & ~ignored, known, "")
     undotted = [tf.strings.regex_replace(x, r"(\pL)\.", r"\1") for x in (summary, known)]
     has_capital = tf.strings.regex_full_match(surface, r".*\p{Lu}.*")
     # A headline's "us" is the source's "U.S."; a word inside the source beats its first word.

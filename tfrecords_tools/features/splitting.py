@@ -32,7 +32,8 @@ _ABBREVIATIONS = (
 )
 # With Unicode classes in it, the token pattern outgrows RE2's automaton. So punctuation beyond
 # ASCII is set apart first, and then all else beyond ASCII counts as a letter.
-_SYMBOL = r"[^\x00-\x7F\pL\pN\pM–\x{200C}\x{200D}](?:[\pM\x{1F1E6}-\x{1F1FF}\x{1F3FB}-\x{1F3FF}]|\x{200D}.)*"
+_EMOJI_TAIL = r"[\pM\x{1F1E6}-\x{1F1FF}\x{1F3FB}-\x{1F3FF}]|\x{200D}."
+_SYMBOL = rf"[^\x00-\x7F\pL\pN\pM–\x{{200C}}\x{{200D}}](?:{_EMOJI_TAIL})*"
 _LETTER = r"[\w#\x{80}-\x{10FFFF}]"
 _INITIAL = r"[A-Za-z\x{C0}-\x{52F}]\."
 _DIGIT = r"[\d#]"

@@ -1,5 +1,6 @@
 """The part of preparation that needs TensorFlow: learn the featurizer, then write records."""
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from tfrecords_tools.annotation.teaching import teach
 from tfrecords_tools.base.errors import say
 from tfrecords_tools.corpus.sources import SPLITS
 from tfrecords_tools.corpus.treebank import Tagged
-from tfrecords_tools.features.conventions import detect_conventions
+from tfrecords_tools.features.conventions import common_words, detect_conventions
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.features.tfidf import TfIdf
@@ -38,6 +39,8 @@ def build(
     say(f"Learning vocabularies from {len(counts.words):,} distinct words")
     words = learn_words(counts.words, settings.word_vocab_size)
     tokens = {"words": words, "subwords": learn_subwords(counts.words, settings.subword_vocab_size)}
+    if conventions.lowercase:
+        conventions = dataclasses.replace(conventions, common_words=common_words(words))
     tfidf = TfIdf.learn(
         words, len(spool.rows["train"]), counts.source_words, counts.documents, counts.frequencies
     )

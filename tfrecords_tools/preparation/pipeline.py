@@ -18,6 +18,10 @@ from tfrecords_tools.records.manifest import MANIFEST, Manifest
 _WARNING_SHARE = 0.05
 
 
+class OtherDataError(InputError):
+    """The data_dir exists, and is not what was asked for."""
+
+
 def prepare(corpus: Corpus, settings: Preparation, data_dir: Path) -> Manifest:
     """Writes `data_dir` whole or not at all. One made from the same input is left as it is."""
     check_replaceable(data_dir, MANIFEST)
@@ -59,7 +63,7 @@ def _digest(*parts: Any) -> str:
 def _reuse(data_dir: Path, recipe: str) -> Manifest:
     manifest = Manifest.read(data_dir)
     if manifest.recipe != recipe:
-        raise InputError(
+        raise OtherDataError(
             f"{data_dir} was prepared from another corpus or with other flags: name another "
             "--data_dir, or replace it with --overwrite"
         )

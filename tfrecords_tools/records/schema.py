@@ -1,12 +1,4 @@
-"""The record: one pair as a `tf.train.Example`.
-
-| feature | type | content |
-|---|---|---|
-| source_text, target_text | bytes | the pair as text; a source that was cut, as far as it was kept |
-| source_words, target_words | int64 list | word ids, then EOS |
-| source_subwords, target_subwords | int64 list | subword ids, then EOS |
-| tags, tf_bins, idf_bins | int64 list | one for each source word, from 1; then 0 for EOS |
-"""
+"""The record: one pair as a `tf.train.Example`. docs/data.md describes its features."""
 
 from collections.abc import Sequence
 

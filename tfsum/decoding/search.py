@@ -48,16 +48,20 @@ def search(
     # Twice the beam, so that as many stay open if every hypothesis could also end.
     tried = 1 if beams == 1 else 2 * beams
     size = tf.shape(batch["source"])[0]
+    output_layer = model.embedding_softmax_layer.output_layer()
     is_eos = tf.one_hot(EOS_ID, vocab_size)
 
     def normalized(log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
         return log_prob / ((5 + tf.cast(length, tf.float32)) / 6) ** settings.length_penalty
 
     def step(position: tf.Tensor, state: _Open, cache: Any, best: Found) -> tuple[Any, ...]:
-        logits, cache = model.decode_step(state.ids[:, :, -1], position, state.memory, cache)
-        penalty = state.penalty + tf.where(position < settings.min_length, _IMPOSSIBLE, 0) * is_eos
+        hidden, cache = model.decode_step(state.ids[:, :, -1], position, state.memory, cache)
+        logits = output_layer(hidden)
+        penalty = (
+            state.penalty + tf.where(position < settings.min_length, _IMPOSSIBLE, 0.0) * is_eos
+        )
         if settings.max_length:  # Only EOS may follow the last word.
-            penalty += tf.where(position < settings.max_length, 0, _IMPOSSIBLE) * (1 - is_eos)
+            penalty += tf.where(position < settings.max_length, 0.0, _IMPOSSIBLE) * (1 - is_eos)
         log_prob, parent, word = _expand(tf.nn.log_softmax(logits) + penalty, state.log_prob, tried)
         ids = tf.concat([tf.gather(state.ids, parent, batch_dims=1), word[:, :, None]], axis=2)
         ends = word == EOS_ID
@@ -87,7 +91,7 @@ def search(
     memory, cache = model.start_decoding(batch, beams)
     limit = tf.math.count_nonzero(batch["source"], axis=1, dtype=tf.int32) + EXTRA_LENGTH
     limit = tf.maximum(limit, settings.min_length + 1)
-    penalty = tf.zeros([size, vocab_size]) if banned is None else tf.where(banned, _IMPOSSIBLE, 0)
+    penalty = tf.zeros([size, vocab_size]) if banned is None else tf.where(banned, _IMPOSSIBLE, 0.0)
     state = _Open(
         row=tf.range(size),
         limit=tf.fill([size], settings.max_length + 1) if settings.max_length else limit,

@@ -10,7 +10,6 @@ import tensorflow as tf
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.joining import as_corpus, as_written, without_placeholders
-from tfrecords_tools.features.restoring import restore
 from tfrecords_tools.features.vocabulary import PAD_ID, UNKNOWN_ID
 from tfsum.decoding.search import search
 from tfsum.models.transformer import Transformer
@@ -97,7 +96,7 @@ class Summarizer:
 
         words = without_placeholders(vocabulary.decode(tf.where(is_blank[:, None], 0, found.ids)))
         output = {
-            "summary": as_written(restore(words, source, conventions), conventions),
+            "summary": as_written(featurizer.restorer(words, source), conventions),
             "raw": as_corpus(words, conventions),
             "score": tf.where(is_blank, 0.0, found.score),
             "cut": source.cut,

@@ -1,6 +1,7 @@
 """The embedding table, which is also the softmax's weights, and sinusoidal positions."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -38,10 +39,19 @@ class EmbeddingSharedWeights(keras.layers.Layer):
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         return self.rows(ids) * self.hidden_size**0.5
 
-    def logits(self, hidden: tf.Tensor) -> tf.Tensor:
-        """[N, d] to float32 [N, V]."""
-        table = tf.cast(self.table.value, hidden.dtype)
-        return tf.cast(tf.matmul(hidden, table, transpose_b=True), tf.float32)
+    def output_layer(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        """Returns the map from hidden states [..., d] to float32 logits [..., V].
+
+        Make it outside a loop: TensorFlow copies a table that is gathered from at each read.
+        """
+        table = tf.cast(tf.convert_to_tensor(self.table.value), self.compute_dtype)
+
+        def logits(hidden: tf.Tensor) -> tf.Tensor:
+            flat = tf.matmul(tf.reshape(hidden, [-1, table.shape[1]]), table, transpose_b=True)
+            outer = tf.unstack(tf.shape(hidden), hidden.shape.rank)[:-1]
+            return tf.reshape(tf.cast(flat, tf.float32), [*outer, self.vocab_size])
+
+        return logits
 
     def get_config(self) -> dict[str, Any]:
         names = ("vocab_size", "hidden_size", "width")

@@ -11,7 +11,7 @@ from tfsum.layers.embedding import EmbeddingSharedWeights
 class LvtEmbedding(EmbeddingSharedWeights):
     """A table whose training logits cover only a batch's own vocabulary C.
 
-    Ids must run from the most frequent word down. `logits` still covers every word.
+    Ids must run from the most frequent word down. `output_layer` still covers every word.
 
     Args:
         vocab_size: The number of words.

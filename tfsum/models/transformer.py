@@ -81,11 +81,8 @@ class Transformer(keras.Model):
 
     def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
         """Returns float32 logits over the whole vocabulary, [B, T, V]."""
-        return self._logits(self.decode(batch, self.encode(batch, training), training))
-
-    def _logits(self, hidden: tf.Tensor) -> tf.Tensor:
-        flat = self.embedding_softmax_layer.logits(tf.reshape(hidden, [-1, hidden.shape[-1]]))
-        return tf.reshape(flat, [tf.shape(hidden)[0], tf.shape(hidden)[1], self.vocab_size])
+        hidden = self.decode(batch, self.encode(batch, training), training)
+        return self.embedding_softmax_layer.output_layer()(hidden)
 
     def token_logits(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns logits [N, classes] and labels [N] for the N target ids that aren't padding."""
@@ -99,7 +96,8 @@ class Transformer(keras.Model):
         self, hidden: tf.Tensor, places: tf.Tensor, batch: Batch
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The output layer while training, from states [N, d] at (example, position) [N, 2]."""
-        return self.embedding_softmax_layer.logits(hidden), tf.gather_nd(batch["target"], places)
+        logits = self.embedding_softmax_layer.output_layer()(hidden)
+        return logits, tf.gather_nd(batch["target"], places)
 
     def observe_batches(self, batches: tf.data.Dataset) -> None:
         """Lets a new model take what statistics it needs from one epoch of batches."""
@@ -115,10 +113,9 @@ class Transformer(keras.Model):
     def decode_step(
         self, ids: tf.Tensor, position: tf.Tensor, memory: Memory, cache: list[KeysValues]
     ) -> tuple[tf.Tensor, list[KeysValues]]:
-        """Maps each hypothesis's last id [B, K] to logits [B, K, V] and the grown cache."""
+        """Maps each hypothesis's last id [B, K] to its state [B, K, d] and the grown cache."""
         x = self._with_positions(self.embedding_softmax_layer(ids), position[None])
-        hidden, cache = self.decoder_stack.step(x, memory.layers, memory.bias, cache)
-        return self._logits(hidden), cache
+        return self.decoder_stack.step(x, memory.layers, memory.bias, cache)
 
     def get_config(self) -> dict[str, Any]:
         return {

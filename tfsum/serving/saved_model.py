@@ -24,7 +24,7 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
         weight.value
         for weight in (*model.weights, *(featurizer.annotator.weights if model.features else ()))
     ]
-    root.tables = [featurizer.splitter.whole_words, featurizer.vocabularies["words"].table]
+    root.tables = featurizer.tables
     with staged(export_dir) as folder:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(root, str(folder), {"serving_default": serve}, options)

@@ -43,4 +43,6 @@ class ModelSettings(Settings):
     def architecture(self) -> dict[str, object]:
         """The settings that can't change once there are weights."""
         fields = dataclasses.asdict(self)
+        if "lvt" not in self.model:
+            del fields["lvt_size"]
         return {name: value for name, value in fields.items() if not name.endswith("dropout")}

@@ -24,6 +24,7 @@ class Checkpoints:
         self._folder = model_dir / CHECKPOINTS[kind]
         self._weights = tf.train.Checkpoint(weights=weight_values(model))
         self._checkpoint = tf.train.Checkpoint(weights=weight_values(model), **state)
+        self._state = set(state)
         self._kept = _KEPT[kind]
 
     def save(self, step: int) -> None:
@@ -38,11 +39,8 @@ class Checkpoints:
             if state is None:
                 raise ValueError("its list of checkpoints can't be read")
             path = state.model_checkpoint_path
-            has_state = any(
-                not n.startswith(("weights/", "save_counter", "_"))
-                for n, _ in tf.train.list_variables(path)
-            )
-            checkpoint = self._checkpoint if has_state else self._weights
+            parts = {name.split("/")[0] for name, _ in tf.train.list_variables(path)}
+            checkpoint = self._checkpoint if parts & self._state else self._weights
             checkpoint.read(path).expect_partial().assert_existing_objects_matched()
 
     @contextlib.contextmanager

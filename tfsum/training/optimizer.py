@@ -1,12 +1,13 @@
 """Lazy Adam under tf-models' learning-rate schedule."""
 
 from collections.abc import Mapping
+from typing import TypeAlias
 
 import tensorflow as tf
 
 from tfsum.settings.training import Training
 
-Gradient = tf.Tensor | tf.IndexedSlices
+Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 
 
 def learning_rate(step: int, hidden_size: int, settings: Training) -> float:

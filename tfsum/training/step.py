@@ -122,7 +122,9 @@ class TrainStep:
     def _apply_one(
         self, sums: _Sums, scale: tf.Tensor, rate: tf.Tensor, step: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        gradients, totals = _sum_replicas(sums) if self._replicas > 1 else sums
+        if self._replicas > 1:  # Row gradients cross as ids and rows, and never become dense.
+            sums = tf.distribute.get_replica_context().all_reduce("sum", sums)
+        gradients, totals = sums
         factor = 1 / (Totals(*tf.unstack(totals)).target_tokens * scale)
         gradients = {name: tf.math.scalar_mul(factor, g) for name, g in gradients.items()}
 
@@ -136,20 +138,6 @@ class TrainStep:
         return totals, tf.cond(
             tf.math.is_finite(tf.add_n(checks)), update, lambda: tf.constant(False)
         )
-
-
-def _sum_replicas(sums: _Sums) -> _Sums:
-    """Row gradients cross as ids and rows, and never become dense."""
-    context = tf.distribute.get_replica_context()
-    gradients, totals = sums
-    dense = {name: g for name, g in gradients.items() if isinstance(g, tf.Tensor)}
-    dense, totals = context.all_reduce("sum", (dense, totals))
-    rows = {
-        name: tf.IndexedSlices(context.all_gather(g.values, 0), context.all_gather(g.indices, 0))
-        for name, g in gradients.items()
-        if name not in dense
-    }
-    return {**dense, **rows}, totals
 
 
 def _add(left: list[_Sums], right: list[_Sums]) -> list[_Sums]:
