@@ -1,0 +1,48 @@
+"""Converts between a model_dir and a checkpoint of tf-models' Transformer."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrecords_tools.base import command
+from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.files import check_replaceable
+from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.settings import Settings, setting
+from tfsum.settings.decoding import SavedWeights
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Options(Settings):
+    """Direction."""
+
+    to_official: Path | None = setting(None, "a new folder for model_dir's weights")
+    from_official: Path | None = setting(None, "a checkpoint or its folder, to make model_dir from")
+    data_dir: Path | None = setting(None, "with --from_official: the data whose subwords it takes")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.to_official is None) == (self.from_official is None):
+            raise InputError("give either --to_official or --from_official")
+        if (self.from_official is None) != (self.data_dir is None):
+            raise InputError("--from_official and --data_dir go together")
+
+
+def main(argv: Sequence[str]) -> None:
+    flags = Flags(argv, "tfsum.convert", __doc__, [SavedWeights, _Options])
+    saved, options = flags.settings(SavedWeights), flags.settings(_Options)
+    output = options.to_official or saved.model_dir
+    check_replaceable(output)
+
+    from tfsum.store import official
+    from tfsum.store.checkpoints import load_model
+
+    if options.from_official and options.data_dir:
+        official.import_checkpoint(options.from_official, options.data_dir, output)
+    else:
+        official.export_checkpoint(load_model(saved)[1], output)
+    say(f"Wrote {output}")
+
+
+if __name__ == "__main__":
+    command.run(main)
