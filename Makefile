@@ -1,0 +1,47 @@
+PYTHON ?= python3.11
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,gpu)
+DEMO := runs/demo
+GPU_CHECK := runs/gpu-check
+
+.PHONY: install test lint demo gpu-check
+
+install: $(INSTALLED)
+
+$(INSTALLED): setup.cfg pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable '.[$(EXTRAS)]'
+	touch $@
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: $(INSTALLED)
+	rm -rf $(DEMO)
+	$(BIN)/python -m tfrecords_tools.demo --output_dir $(DEMO)/corpus
+	$(BIN)/python -m tfsum.train --flagfile configs/tiny.flags --model_dir $(DEMO)/model \
+	  --train_source $(DEMO)/corpus/train.src --train_target $(DEMO)/corpus/train.tgt \
+	  --test_source $(DEMO)/corpus/test.src --test_target $(DEMO)/corpus/test.tgt \
+	  --data_dir $(DEMO)/data
+	$(BIN)/python -m tfsum.summarize --model_dir $(DEMO)/model \
+	  --input $(DEMO)/corpus/test.src --output $(DEMO)/summaries.txt
+	$(BIN)/python -m tfsum.evaluate --hypotheses $(DEMO)/summaries.txt \
+	  --references $(DEMO)/corpus/test.tgt
+	$(BIN)/python -m tfsum.export --model_dir $(DEMO)/model --export_dir $(DEMO)/export/1
+	@printf '\nGenerated sentences that the model has not seen, each with its summary:\n\n'
+	@paste -d '\n' $(DEMO)/corpus/test.src $(DEMO)/summaries.txt | head -n 10 | sed 'n;s/^/  -> /'
+
+# Trains the LVT model on every card in float16, which fails if there is none that works.
+gpu-check: $(INSTALLED)
+	rm -rf $(GPU_CHECK)
+	$(BIN)/python -m tfsum.train --flagfile configs/tiny.flags --flagfile configs/fre_lvt.flags \
+	  --device=gpu --precision=mixed_float16 --train_steps=200 --teacher=textblob \
+	  --model_dir $(GPU_CHECK)
+	@echo 'The GPU path works: it trained, validated, decoded and saved.'

@@ -1,0 +1,92 @@
+import functools
+import os
+import re
+from pathlib import Path
+
+os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", CUDA_VISIBLE_DEVICES="")
+
+import nltk  # noqa: E402
+import pytest  # noqa: E402
+import tensorflow as tf  # noqa: E402
+
+from tests.helpers import lines, run, write  # noqa: E402
+from tfrecords_tools import prepare  # noqa: E402
+from tfrecords_tools.corpus.generated import write_demo_corpus  # noqa: E402
+from tfsum import train  # noqa: E402
+
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Gives one worker all tests that share the trained models, and the other worker the rest."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(str("trained" in item.fixturenames)))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_nltk_download():
+    def refuse(*args, **kwargs):
+        raise ValueError("tests have no network")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(nltk, "download", refuse)
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("TFSUM_TEST_DATA", "/nonexistent"))
+    if not folder.is_dir():
+        pytest.skip("TFSUM_TEST_DATA names no folder of real corpora")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo corpus: raw text, with case and digits."""
+    folder = tmp_path_factory.mktemp("demo")
+    write_demo_corpus(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def data_dir(demo, tmp_path_factory):
+    """The demo corpus, prepared from Gigaword's spelling of it: PTB tokens, lower case and #."""
+    folder = tmp_path_factory.mktemp("data")
+    tokenize = nltk.TreebankWordTokenizer().tokenize
+    flags = {}
+    for split in ("train", "valid"):
+        for side, suffix in (("source", "src"), ("target", "tgt")):
+            text = [
+                re.sub(r"\d", "#", " ".join(tokenize(line)).lower()).replace("witnesses", "<unk>")
+                for line in lines(demo / f"{split}.{suffix}")
+            ]
+            flags[f"{split}_{side}"] = write(folder / f"{split}.{suffix}", text)
+    run(prepare, data_dir=folder / "data", teacher="textblob", max_source_length=40, **flags)
+    return folder / "data"
+
+
+@pytest.fixture(scope="session")
+def trained(data_dir, tmp_path_factory):
+    """Returns the model_dir of the named model, trained on first use."""
+
+    @functools.cache
+    def model_dir(model):
+        folder = tmp_path_factory.mktemp(model)
+        run(
+            train,
+            "--flagfile=configs/tiny.flags",
+            f"--flagfile=configs/{model}.flags",
+            data_dir=data_dir,
+            model_dir=folder,
+            train_steps=300,
+            checkpoint_steps=200,
+            batch_tokens=768,
+            lvt_size=100,
+        )
+        return folder
+
+    return model_dir

@@ -1,0 +1,80 @@
+import functools
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfsum.models.headline import build_model
+from tfsum.settings.model import ModelSettings
+
+ROOT = Path(__file__).parent.parent
+SIZES = {"words": 200, "subwords": 50, "tags": 5}
+
+
+def lines(path):
+    return path.read_bytes().decode().removesuffix("\n").split("\n")
+
+
+def write(path, texts):
+    path.write_bytes("".join(text + "\n" for text in texts).encode())
+    return path
+
+
+def run(command, *arguments, **flags):
+    """Runs a command's module in this process."""
+    command.main([*arguments, *(f"--{name}={value}" for name, value in flags.items())])
+
+
+def run_process(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, cwd=ROOT, timeout=300, **options)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@functools.cache
+def two_devices():
+    """One strategy for all tests: a second would reuse the first one's collective keys."""
+    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+
+def small_model(name="bpe", seed=0, precision="float32", **changes):
+    """An untrained model, without dropout unless asked."""
+    keras.utils.set_random_seed(seed)
+    settings = {
+        "hidden_size": 32,
+        "filter_size": 48,
+        "num_heads": 4,
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+        "dropout": 0.0,
+        "attention_dropout": 0.0,
+        "relu_dropout": 0.0,
+        "lvt_size": 40,
+    }
+    return build_model(ModelSettings(model=name, **settings | changes), SIZES, precision)
+
+
+def random_batch(model, seed, size=4, source=7, target=5):
+    """Rows of different lengths, each ending in EOS; the first has no padding."""
+    rng = np.random.default_rng(seed)
+
+    def ids(width):
+        lengths = np.array([width, *rng.integers(2, width + 1, size - 1)])[:, None]
+        values = rng.integers(3, model.vocab_size, (size, width))
+        return np.select([np.arange(width) < lengths - 1, np.arange(width) < lengths], [values, 1])
+
+    batch = {"source": ids(source), "target": ids(target)}
+    for name in model.features:
+        batch[name] = rng.integers(1, SIZES["tags"] + 1, (size, source)) * (batch["source"] > 1)
+    return {name: tf.constant(values, tf.int32) for name, values in batch.items()}
+
+
+def log_softmax(logits):
+    shifted = np.asarray(logits, np.float64) - np.max(logits, axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))

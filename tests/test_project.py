@@ -1,0 +1,78 @@
+"""What holds for every command, and for the package."""
+
+import configparser
+
+import pytest
+from official.legacy.transformer import model_params
+
+from tests.helpers import ROOT, run_process
+from tfrecords_tools.base.flags import Flags
+from tfsum.settings.configs import CONFIGS
+from tfsum.settings.model import MODELS, ModelSettings
+from tfsum.settings.training import Training
+
+COMMANDS = [
+    *(f"tfrecords_tools.{name}" for name in ("prepare", "show", "demo")),
+    *(f"tfsum.{name}" for name in ("train", "summarize", "evaluate", "export", "convert")),
+]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_and_flag_errors_need_no_tensorflow(command):
+    done = run_process("-X", "importtime", "-m", command, "--help", text=True)
+    assert f"usage: python -m {command}" in done.stdout
+    assert "tensorflow" not in done.stderr
+    done = run_process("-m", command, "--bogus", text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: unknown flag --bogus")
+    assert done.stderr.count("\n") == 1
+
+
+def test_a_missing_file_has_no_traceback():
+    done = run_process("-m", "tfsum.evaluate", "--hypotheses=nothing", "--references=x", text=True)
+    assert (done.returncode, done.stderr) == (1, "error: nothing: No such file or directory\n")
+
+
+def parse(*names):
+    argv = [f"--flagfile=configs/{name}.flags" for name in names]
+    flags = Flags(argv, "test", "", [ModelSettings, Training], CONFIGS)
+    return flags.settings(ModelSettings), flags.settings(Training)
+
+
+@pytest.mark.parametrize(
+    ("size", "params"), [("base", model_params.BASE_PARAMS), ("big", model_params.BIG_PARAMS)]
+)
+def test_base_and_big_are_tf_models_own(size, params):
+    model, training = parse("tiny", size)
+    for ours, theirs in {
+        "hidden_size": "hidden_size",
+        "filter_size": "filter_size",
+        "num_heads": "num_heads",
+        "encoder_layers": "num_hidden_layers",
+        "decoder_layers": "num_hidden_layers",
+        "dropout": "layer_postprocess_dropout",
+        "attention_dropout": "attention_dropout",
+        "relu_dropout": "relu_dropout",
+        "batch_tokens": "default_batch_size",
+        "learning_rate": "learning_rate",
+        "warmup_steps": "learning_rate_warmup_steps",
+    }.items():
+        assert (vars(model) | vars(training))[ours] == params[theirs], ours
+    assert (training.train_epochs, training.train_steps) == (5, None)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_size_and_a_model_compose(name):
+    model, _ = parse("small", name)
+    assert (model.model, model.hidden_size) == (name, 128)
+
+
+def test_the_wheel_lists_every_package():
+    config = configparser.ConfigParser()
+    config.read(ROOT / "setup.cfg")
+    found = {
+        ".".join(path.parent.relative_to(ROOT).parts)
+        for top in ("tfsum", "tfrecords_tools")
+        for path in (ROOT / top).rglob("*.py")
+    }
+    assert set(config["options"]["packages"].split()) == found | {"tfsum.configs"}

@@ -1,0 +1,71 @@
+import shutil
+
+import pytest
+
+import tfsum
+from tests.helpers import lines, run, run_process, write
+from tfsum import summarize
+from tfsum.settings.model import MODELS
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_trained_on_gigawords_spelling_writes_headlines_to_publish(trained, demo, name):
+    summarizer = tfsum.load(trained(name))
+    texts = lines(demo / "test.src")
+    summaries = summarizer.summarize(texts)
+    assert sum(a == b for a, b in zip(summaries, lines(demo / "test.tgt"), strict=True)) >= 80
+
+    # Unfamiliar texts leave the model unsure, where a leak between neighbours would show.
+    mixed = [*texts[:8], "", "Rain in 1999, said Bob (62).", " ".join(texts[8:12]), "?", "Zürich"]
+    alone = [summarizer.summarize([text])[0] for text in mixed]
+    assert summarizer.summarize(mixed, batch_size=5) == alone
+    assert summarizer.summarize(mixed[::-1], batch_size=64) == alone[::-1]
+    assert not any(mark in text for text in alone for mark in ("#", "<unk>", " ,"))
+
+
+def test_one_line_out_for_each_line_in_from_a_moved_model(trained, tmp_path):
+    shutil.copytree(trained("fre_lvt"), tmp_path / "moved")
+    text = "Shares of Altrix rose 37% on Monday{}after strong sales of kettles in Garrow."
+    given = [text.format(" "), "", " \t", *map(text.format, "\r\u2028\x85"), "word " * 100_000]
+    done = run_process(
+        "-m",
+        "tfsum.summarize",
+        f"--model_dir={tmp_path / 'moved'}",
+        input=("\ufeff" + "\r\n".join(given)).encode(),
+    )
+    *summaries, last, end = done.stdout.decode().split("\n")
+    assert summaries == ["Altrix shares up 37%", "", "", *["Altrix shares up 37%"] * 3]
+    assert last and not end
+    assert done.stderr == b"warning: 1 of 7 lines were cut at this model's limit of 40 words\n"
+
+
+def test_raw_output_and_length_limits(trained, tmp_path):
+    text = "Shares of Altrix rose 37% on Monday after strong sales of kettles in Garrow."
+    flags = {"input": write(tmp_path / "in", [text]), "output": tmp_path / "out"}
+    run(summarize, "--raw_output", model_dir=trained("baseline"), **flags)
+    assert lines(tmp_path / "out") == ["altrix shares up ## %"]
+    summarizer = tfsum.load(trained("baseline"), checkpoint="latest", min_length=8, max_length=8)
+    assert len(summarizer.summarize([text], raw_output=True)[0].split()) == 8
+    assert summarizer.summarize([]) == []
+    with pytest.raises(TypeError, match="list of strings"):
+        summarizer.summarize(text)
+
+
+def test_bad_input_leaves_the_old_output(trained, tmp_path):
+    (tmp_path / "in").write_bytes(b"fine\n\xff\n")
+    write(tmp_path / "out", ["old"])
+    with pytest.raises(tfsum.InputError, match="in, line 2"):
+        run(summarize, model_dir=trained("bpe"), input=tmp_path / "in", output=tmp_path / "out")
+    assert lines(tmp_path / "out") == ["old"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["model.json", "featurizer/*.json", "featurizer/*.npz", "best/*.data*", "best/*.index"],
+)
+def test_a_damaged_model_dir_is_named(trained, tmp_path, pattern):
+    shutil.copytree(trained("bpe"), tmp_path / "model")
+    (path,) = (tmp_path / "model").glob(pattern)
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(tfsum.InputError, match="damaged"):
+        tfsum.load(tmp_path / "model")

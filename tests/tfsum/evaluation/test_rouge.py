@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+from tests.helpers import run, write
+from tfrecords_tools.base.errors import InputError
+from tfsum import evaluate
+from tfsum.evaluation.rouge import Rouge
+
+
+def test_references_are_pooled_and_words_stemmed():
+    scores = Rouge("gigaword").score("Cats chased mice", ["the cat chases", "mice fled from a cat"])
+    assert scores["rouge1"] == pytest.approx((100 * 4 / 6, 100 * 4 / 8, 100 * 4 / 7))
+    assert scores["rouge2"].recall == pytest.approx(100 * 1 / 6)
+    assert scores["rougeL"].recall == pytest.approx(100 * 3 / 8)
+
+
+def test_duc_cuts_both_sides_at_75_bytes():
+    filler = "é" * 35 + " "
+    assert Rouge("duc").score(filler + "one two", ["one two"])["rouge1"].recall == 50
+    assert Rouge("duc").score("one", [filler + "one two"])["rouge1"].recall == 100
+
+
+def test_the_command_prints_scores_and_a_signature(tmp_path, capsys):
+    flags = {
+        "hypotheses": write(tmp_path / "h", ["a b", ""]),
+        "references": write(tmp_path / "r", ["a b c d", "e"]),
+    }
+    run(evaluate, "--json", protocol="duc", **flags)
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["rouge1"], printed["rougeL"]) == (25, 25)
+    assert "measure:recall|bytes:75|refs:1" in printed["signature"]
+    run(evaluate, **flags)
+    assert "ROUGE-1  33.33" in capsys.readouterr().out
+
+
+def test_references_that_cannot_be_scored_are_reported(tmp_path, capsys):
+    path = write(tmp_path / "h", ["привет мир"])
+    run(evaluate, hypotheses=path, references=path)
+    assert "1 of 1 lines score 0" in capsys.readouterr().err
+    with pytest.raises(InputError, match="no reference"):
+        run(evaluate, hypotheses=path, references=write(tmp_path / "r", [""]))
+
+
+DUC = [f"duc2003/ref{number}.txt" for number in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("system", "references", "perl"),
+    [
+        ("duc2003.prefix", DUC, (21.40, 6.15, 18.75)),
+        ("duc2003.seq3", DUC, (21.43, 6.13, 18.77)),
+        ("gigaword.contextual-match", ["gigaword/test.tgt"], (26.51, 10.04, 24.45)),
+    ],
+)
+def test_real_outputs_score_as_under_perl_rouge(real_data, capsys, system, references, perl):
+    run(
+        evaluate,
+        "--json",
+        hypotheses=real_data / f"systems/{system}.txt",
+        references=",".join(str(real_data / name) for name in references),
+        protocol="duc" if references is DUC else "gigaword",
+    )
+    printed = json.loads(capsys.readouterr().out)
+    assert [printed[f"rouge{n}"] for n in "12L"] == pytest.approx(perl, abs=0.2)

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.helpers import two_devices
+from tfsum.layers.attention import Attention
+from tfsum.layers.dropout import Dropout
+from tfsum.layers.embedding import EmbeddingSharedWeights
+from tfsum.layers.feature_embedding import FeatureEmbedding
+from tfsum.layers.feed_forward import FeedForwardNetwork
+from tfsum.layers.lvt import LvtEmbedding
+
+
+def test_dropout_keeps_the_mean_and_is_off_at_inference():
+    layer, ones = Dropout(0.3), tf.ones([301, 333])
+    first, second = (layer(ones, training=True).numpy() for _ in range(2))
+    assert np.mean(first == 0) == pytest.approx(0.3, abs=0.01)
+    assert first.max() == pytest.approx(1 / 0.7, abs=1e-4)
+    assert np.mean((first == 0) & (second == 0)) == pytest.approx(0.09, abs=0.01)
+    np.testing.assert_array_equal(layer(ones), ones)
+
+
+def test_replicas_draw_different_dropout_masks():
+    strategy = two_devices()
+    with strategy.scope():
+        layer = Dropout(0.5)
+    masks = tf.function(lambda: strategy.run(lambda: layer(tf.ones([2000]), training=True)))()
+    first, second = strategy.experimental_local_results(masks)
+    assert np.mean(first == second) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("project", [False, True])
+def test_feature_embedding_equals_its_formula(project):
+    layer = FeatureEmbedding(9, 16, (3, 2), project)
+    ids, tags, bins = np.array([[[4, 8, 1]], [[3, 1, 0]], [[1, 2, 0]]])
+    words = layer.words.table.numpy()[ids] * 4
+    expected = np.concatenate([words, [[[0, 0, 1, 1, 0], [1, 0, 0, 0, 1], [0] * 5]]], axis=-1)
+    assert words.shape[-1] == (16 if project else 11)
+    if project:
+        expected = expected @ layer.projection.kernel.numpy()
+    np.testing.assert_allclose(layer(ids, [tags, bins]), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [(9, {0, 1, 2, 3, 4, 5, 20, 30, 40}), (2, {0, 1, 2, 4, 20, 30, 40}), (99, set(range(50)))],
+)
+def test_lvt_tops_up_with_frequent_words_and_never_loses_its_own(size, expected):
+    source, target = tf.constant([[40, 4, 1]]), tf.constant([[30, 20, 40, 1]])
+    words, in_source, in_target = LvtEmbedding(50, 8, size, False).candidates(source, target)
+    assert sorted(words.numpy()) == sorted(expected)
+    np.testing.assert_array_equal(tf.gather(words, in_source), source)
+    np.testing.assert_array_equal(tf.gather(words, in_target), target)
+
+
+@pytest.mark.parametrize("corrected", [False, True])
+def test_lvt_logits_equal_their_formula(corrected):
+    rng = np.random.default_rng(0)
+    layer = LvtEmbedding(30, 8, 12, corrected)
+    log_q = -rng.uniform(1, 5, 30) * corrected
+    if corrected:
+        layer.log_q.assign(log_q)
+    source = np.array([[20, 21, 1], [22, 1, 0]], np.int32)
+    target = np.array([[25, 20, 25, 1], [21, 1, 0, 0]], np.int32)
+    places = np.argwhere(target).astype(np.int32)
+    hidden = rng.normal(size=(len(places), 8)).astype(np.float32)
+    logits, labels = layer.batch_logits(hidden, places, source, target)
+    words = layer.candidates(source, target)[0].numpy()
+    for n, (row, position) in enumerate(places):
+        certain = {*source[row], *target[row, :position]}
+        expected = [
+            hidden[n] @ layer.table.numpy()[w] - (0 if w in certain else log_q[w]) for w in words
+        ]
+        np.testing.assert_allclose(logits[n], expected, atol=1e-5)
+        assert words[labels[n]] == target[row, position]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Attention(8, 2, 0.1),
+        lambda: Dropout(0.2),
+        lambda: EmbeddingSharedWeights(9, 8, 4),
+        lambda: FeatureEmbedding(9, 8, (2, 3), True),
+        lambda: FeedForwardNetwork(8, 16, 0.1),
+        lambda: LvtEmbedding(9, 8, 5, True),
+    ],
+)
+def test_a_layer_is_rebuilt_from_its_config(make):
+    layer = make()
+    again = type(layer).from_config(layer.get_config())
+    assert again.get_config() == layer.get_config()
+    assert [w.shape for w in again.weights] == [w.shape for w in layer.weights]

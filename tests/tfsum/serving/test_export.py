@@ -1,0 +1,61 @@
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfsum
+from tests.helpers import lines, run, run_process
+from tfsum import export
+from tfsum.settings.model import MODELS
+
+CLIENT = """
+import json, sys
+import tensorflow as tf, tensorflow_text
+
+texts, answers = json.load(sys.stdin), {}
+for folder in sys.argv[1:]:
+    model = tf.saved_model.load(folder)
+    serve = model.signatures["serving_default"]
+    output = serve(text=tf.constant(texts))
+    assert serve(text=tf.constant([], tf.string))["summary"].shape == [0]
+    assert serve(text=tf.constant([b"\\xff", b""]))["summary"].shape == [2]
+    assert serve(text=tf.constant([""]))["summary"].numpy().tolist() == [b""]
+    summaries = [summary.decode() for summary in output["summary"].numpy()]
+    answers[folder] = [summaries, output["score"].numpy().tolist()]
+assert not any(name.startswith(("tfsum", "tfrecords_tools", "keras_hub")) for name in sys.modules)
+print(json.dumps(answers))
+"""
+
+
+def test_every_export_gives_what_summarize_gives_without_tfsum(trained, demo, tmp_path):
+    texts = [
+        *lines(demo / "test.src")[:6],
+        "",
+        "U.S. firm's $3.5bn deal",
+        "é 😀 \0 <unk>",
+        "a " * 99,
+    ]
+    for name in MODELS:
+        run(export, model_dir=trained(name), export_dir=tmp_path / name, beam_size=3)
+    done = run_process(
+        "-c", CLIENT, *(tmp_path / n for n in MODELS), input=json.dumps(texts).encode()
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    for name, (summaries, scores) in zip(MODELS, json.loads(done.stdout).values(), strict=True):
+        summarizer = tfsum.load(trained(name), beam_size=3)
+        expected = list(summarizer.results(texts, batch_size=4))
+        assert summaries == [result.summary for result in expected]
+        np.testing.assert_allclose(scores, [result.score for result in expected], atol=1e-4)
+
+        stored = tf.train.list_variables(str(tmp_path / name / "variables/variables"))
+        annotator = summarizer.featurizer.annotator.count_params() if "fre" in name else 0
+        assert sum(np.prod(shape) for _, shape in stored if shape) == (
+            summarizer.model.count_params() + annotator
+        )
+
+
+def test_an_export_replaces_no_other_folder(trained, tmp_path):
+    (tmp_path / "mine.txt").touch()
+    with pytest.raises(tfsum.InputError, match="holds other files"):
+        run(export, model_dir=trained("bpe"), export_dir=tmp_path)

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+import tf_keras
+from official.legacy.transformer import metrics
+from official.legacy.transformer.optimizer import LearningRateSchedule
+
+from tests.helpers import random_batch, small_model, two_devices
+from tfsum.models.weights import named_weights
+from tfsum.settings.training import Training
+from tfsum.training.optimizer import LazyAdam, learning_rate
+from tfsum.training.step import TrainStep
+
+# With Adam's usual epsilon, rounding noise in a gradient near zero becomes a whole step.
+SETTINGS = {"learning_rate": 0.1, "warmup_steps": 2, "adam_epsilon": 1e-5}
+
+
+def stepper(name, devices=1, precision="float32", **settings):
+    strategy = two_devices() if devices == 2 else tf.distribute.OneDeviceStrategy("CPU:0")
+    with strategy.scope():
+        model = small_model(name, precision=precision)
+    spec = {key: tf.TensorSpec([None, None], tf.int32) for key in random_batch(model, 0)}
+    training = Training(precision=precision, **SETTINGS, **settings)
+    return model, TrainStep(model, strategy, training, spec)
+
+
+def values(model):
+    return {name: weight.numpy() for name, weight in named_weights(model).items()}
+
+
+def batches(model):
+    return (random_batch(model, seed, size=2 + seed % 3, source=5 + seed % 4) for seed in range(99))
+
+
+@pytest.mark.parametrize("name", ["bpe", "fre_lvt", "fre_lvt_paper"])
+def test_two_devices_equal_one_that_accumulates(name):
+    results = []
+    for model, step in (stepper(name, devices=2), stepper(name, accumulate_steps=2)):
+        before, stream = values(model), batches(model)
+        totals = [step(stream, number) for number in range(3)]
+        results.append((values(model), totals))
+        for key, weight in named_weights(model).items():
+            assert not weight.trainable or np.abs(weight.numpy() - before[key]).max() > 1e-3, key
+            for copy in getattr(weight.value, "values", ()):
+                np.testing.assert_array_equal(copy.numpy(), weight.numpy())
+    (two, two_totals), (one, one_totals) = results
+    np.testing.assert_allclose(two_totals, one_totals, rtol=1e-5)
+    for key in one:
+        np.testing.assert_allclose(two[key], one[key], atol=1e-5, err_msg=key)
+
+
+def test_accumulated_steps_equal_the_official_optimizer_on_joined_batches():
+    model, step = stepper("bpe", accumulate_steps=2)
+    twin = small_model("bpe")
+    adam = tf_keras.optimizers.Adam(LearningRateSchedule(0.1, 32, 2), 0.9, 0.997, 1e-5)
+    variables = [weight.value for weight in twin.trainable_weights]
+    for number in range(3):
+        halves = [random_batch(model, 2 * number + half) for half in range(2)]
+        totals = step(iter(halves), number)
+        joined = tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *halves)
+        with tf.GradientTape() as tape:
+            loss = metrics.transformer_loss(twin(joined), joined["target"], 0.1, twin.vocab_size)
+        adam.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
+        assert totals.loss / totals.target_tokens == pytest.approx(float(loss), abs=1e-5)
+    for key, expected in values(twin).items():
+        np.testing.assert_allclose(values(model)[key], expected, atol=2e-5, err_msg=key)
+
+
+@pytest.mark.parametrize(("name", "devices"), [("fre_lvt", 1), ("fre_lvt_paper", 2)])
+def test_lvt_leaves_every_other_row_bit_identical(name, devices):
+    model, step = stepper(name, devices)
+    stream = batches(model)
+    for number in range(3):  # Gives moments to rows that the last step won't gather.
+        step(stream, number)
+    rows = [model.lvt.table, *step.state["moments"]["embedding_softmax_layer/table"]]
+    before = [variable.numpy() for variable in rows]
+    last = [next(stream) for _ in range(devices)]
+    step(iter(last), 3)
+    gathered = np.zeros(model.vocab_size, bool)
+    for batch in last:
+        gathered[model.lvt.candidates(batch["source"], batch["target"])[0]] = True
+    assert before[1][~gathered].any()
+    for old, variable in zip(before, rows, strict=True):
+        assert variable.numpy()[~gathered].tobytes() == old[~gathered].tobytes()
+        assert (variable.numpy() != old)[gathered].any(axis=1).all()
+
+
+def test_lazy_adam_sums_repeated_rows_and_corrects_by_the_global_step():
+    table = tf.Variable(tf.zeros([3, 1]))
+    gradient = tf.IndexedSlices(tf.constant([[1.0], [2.0]]), tf.constant([2, 2]))
+    LazyAdam({"t": table}, Training()).apply({"t": gradient}, 0.5, 10.0)
+    first, second = 0.1 * 3 / (1 - 0.9**10), 0.003 * 9 / (1 - 0.997**10)
+    np.testing.assert_allclose(table.numpy()[:, 0], [0, 0, -0.5 * first / second**0.5], rtol=1e-4)
+
+
+def test_the_schedule_is_the_official_one():
+    official = LearningRateSchedule(2.0, 512, 16000)
+    for step in (0, 1, 15999, 16000, 300000):
+        assert learning_rate(step, 512, Training()) == pytest.approx(
+            float(official(step)), rel=1e-5
+        )
+
+
+@pytest.mark.parametrize(("precision", "devices"), [("mixed_bfloat16", 1), ("mixed_float16", 2)])
+def test_mixed_precision_follows_float32(precision, devices):
+    losses = []
+    for model, step in (stepper("fre_lvt", devices), stepper("fre_lvt", devices, precision)):
+        same = [random_batch(model, 0)] * devices
+        losses.append([step(iter(same), number).loss for number in range(5)])
+    assert model.compute_dtype == precision.removeprefix("mixed_")
+    assert losses[1][-1] < 0.7 * losses[1][0]
+    np.testing.assert_allclose(losses[1], losses[0], rtol=0.05)
+
+
+def test_a_float16_overflow_skips_the_update_and_halves_the_scale():
+    model, step = stepper("baseline", precision="mixed_float16")
+    step.state["loss_scale"].assign(2.0**30)
+    before = values(model)
+    step(batches(model), 1)
+    assert float(step.state["loss_scale"]) == 2.0**29
+    for key, value in values(model).items():
+        np.testing.assert_array_equal(value, before[key])

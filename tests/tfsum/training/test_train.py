@@ -1,0 +1,127 @@
+import html
+import json
+import os
+import shutil
+import signal
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorboard import plugin_util
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import tfsum
+from tests.helpers import lines, run, snapshot, two_devices
+from tfrecords_tools.base.errors import InputError
+from tfsum import train
+from tfsum.training import devices, monitor
+
+TINY = "--flagfile=configs/tiny.flags"
+
+
+def curves(folder):
+    events = EventAccumulator(str(folder), {"tensors": 0}).Reload()
+    return {
+        tag: {event.step: tf.make_ndarray(event.tensor_proto) for event in events.Tensors(tag)}
+        for tag in events.Tags()["tensors"]
+    }
+
+
+def stored(model_dir):
+    reader = tf.train.load_checkpoint(str(model_dir / "checkpoints"))
+    names = [
+        n for n in reader.get_variable_to_shape_map() if n.startswith(("weights", "optimizer"))
+    ]
+    return {name: reader.get_tensor(name) for name in names}
+
+
+def test_tensorboard_has_the_curves(trained):
+    training, validation = (
+        curves(trained("fre_lvt") / "events" / run) for run in ("train", "validation")
+    )
+    assert set(training) == {"cross_entropy", "loss", "learning_rate", "tokens_per_second", "epoch"}
+    assert set(validation) == {"cross_entropy", "rouge1", "rouge2", "rougeL", "samples"}
+    assert list(validation["rougeL"]) == [200, 300]
+    assert training["cross_entropy"][300] < training["cross_entropy"][100] / 2
+    assert validation["samples"][300].shape == (6, 3)
+
+
+def test_samples_stay_text_in_tensorboard():
+    text = "# <b>a</b> *b* [c](d) `` e `` <unk> & _f_"
+    page = plugin_util.markdown_to_safe_html(monitor._as_text(text))
+    assert page.count("<") == 2
+    assert html.unescape(page) == f"<p>{text}</p>"
+
+
+def test_a_stopped_and_resumed_run_on_two_devices_ends_as_an_unbroken_one(
+    data_dir, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(devices, "choose_strategy", lambda device: two_devices())
+    flags = {"data_dir": data_dir, "model": "fre_lvt", "dropout": 0.2, "train_epochs": 0.1}
+    flags.update(max_length=3, valid_examples=2)
+    run(train, TINY, model_dir=tmp_path / "whole", **flags)
+    assert "warm-up of 100 steps is longer than this run of about 7" in capsys.readouterr().err
+
+    record = monitor.Monitor.record
+
+    def interrupt(self, step, *rest):
+        record(self, step, *rest)
+        if step == 3:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    monkeypatch.setattr(monitor.Monitor, "record", interrupt)
+    with pytest.raises(SystemExit):
+        run(train, TINY, model_dir=tmp_path / "parts", **flags)
+    run(train, TINY, model_dir=tmp_path / "parts", **flags)
+    assert "Resuming fre_lvt at step 3" in capsys.readouterr().err
+    resumed = stored(tmp_path / "parts")
+    for name, value in stored(tmp_path / "whole").items():
+        np.testing.assert_allclose(resumed[name], value, atol=1e-6, err_msg=name)
+
+
+def test_the_best_weights_outlive_worse_ones(trained, data_dir, tmp_path):
+    model_dir = shutil.copytree(trained("bpe"), tmp_path / "model")
+    best = snapshot(model_dir / "best")
+    run(train, TINY, data_dir=data_dir, model_dir=model_dir, train_steps=305, learning_rate=100)
+    assert snapshot(model_dir / "best") == best
+    assert tf.train.latest_checkpoint(model_dir / "checkpoints").endswith("-305")
+
+
+def test_a_diverged_run_saves_nothing(trained, data_dir, tmp_path):
+    model_dir = shutil.copytree(trained("bpe"), tmp_path / "model")
+    before = snapshot(model_dir / "checkpoints")
+    with pytest.raises(InputError, match="was not saved"):
+        run(
+            train, TINY, data_dir=data_dir, model_dir=model_dir, train_steps=305, learning_rate=1e38
+        )
+    assert snapshot(model_dir / "checkpoints") == before
+
+
+def test_other_data_or_another_model_is_refused_and_harms_nothing(trained, data_dir, tmp_path):
+    model_dir = trained("bpe")
+    before = snapshot(model_dir)
+    other = shutil.copytree(data_dir, tmp_path / "data")
+    manifest = json.loads((other / "manifest.json").read_text())
+    (other / "manifest.json").write_text(json.dumps(manifest | {"fingerprint": "other"}))
+    for flags, message in [
+        ({"data_dir": other}, "doesn't match the checkpoint"),
+        ({"data_dir": data_dir, "hidden_size": 64}, "--hidden_size=96, not 64"),
+        ({"data_dir": data_dir, "word_vocab_size": 64}, "prepared already"),
+        ({}, "name the --data_dir"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            run(train, TINY, model_dir=model_dir, **flags)
+    assert snapshot(model_dir) == before
+
+
+def test_with_no_corpus_it_learns_the_demo_and_says_what_to_run(
+    demo, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    run(train, TINY, train_steps=250)
+    printed = capsys.readouterr()
+    assert "No corpus was named" in printed.err
+    assert "python -m tfsum.summarize --model_dir runs/demo-bpe-96" in printed.out
+    shutil.rmtree("runs/demo-bpe-96/data")
+    summaries = tfsum.load("runs/demo-bpe-96").summarize(lines(demo / "test.src"))
+    assert sum(a == b for a, b in zip(summaries, lines(demo / "test.tgt"), strict=True)) >= 90
