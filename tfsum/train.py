@@ -132,9 +132,12 @@ def _train(
     pairs = list(itertools.islice(data.pairs("valid"), training.valid_examples))
     sources, references = zip(*pairs, strict=True)
     rouge = Rouge("gigaword")
+    # A batch lasts as long as its most long-winded summary, so few large ones are quicker.
+    words = sum(len(source.split()) for source in sources)
+    batch_size = min(256, 1 + 4 * training.batch_tokens * len(sources) // words)
 
     def decode() -> Decoded:
-        summaries = greedy.summarize(sources, batch_size=64, raw_output=True)
+        summaries = greedy.summarize(sources, batch_size=batch_size, raw_output=True)
         scores = rouge.corpus_score(list(zip(summaries, references, strict=True)))
         samples = list(zip(sources, references, summaries, strict=True))[:_SAMPLES]
         return Decoded(rouge.reported(scores), samples)
