@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.errors import InputError, warn
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -42,6 +42,8 @@ def read_lines(path: Path | None, encoding: str = "utf-8") -> Iterator[str]:
                 if not line.isascii() and (bad := _UNDECODED.search(line)):
                     byte = ord(bad.group()) - 0xDC00
                     raise InputError(f"{name}, line {number}: byte {byte:#x} is {advice}")
+                if number == 1 and not line.endswith("\n") and "\r" in line[:-1]:
+                    warn(f"{name} has CR but no LF, so it is one line: save it with LF or CRLF")
                 if line := line.removeprefix("\ufeff"):
                     yield line.removesuffix("\n").removesuffix("\r")
         except UnicodeError as error:

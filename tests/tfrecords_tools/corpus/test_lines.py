@@ -20,6 +20,12 @@ def test_only_lf_ends_a_line(tmp_path):
     assert list(read_lines(write(tmp_path / "a", [line]))) == [line]
 
 
+def test_a_file_with_only_cr_line_ends_gets_a_warning(tmp_path, capsys):
+    (tmp_path / "a").write_bytes(b"one\rtwo\r")
+    assert list(read_lines(tmp_path / "a")) == ["one\rtwo"]
+    assert "has CR but no LF" in capsys.readouterr().err
+
+
 def test_bad_utf8_names_the_line_and_the_flag_that_reads_it(tmp_path):
     (tmp_path / "a").write_bytes(b"fine\n" * 5000 + b"caf\xe9\n")
     with pytest.raises(InputError, match=r"a, line 5001: byte 0xe9 is not valid utf-8.*--encoding"):
