@@ -9,6 +9,7 @@ import nltk  # noqa: E402
 import pytest  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
+import tfsum  # noqa: E402
 from tests.helpers import lines, run, write  # noqa: E402
 from tfrecords_tools import prepare  # noqa: E402
 from tfrecords_tools.corpus.generated import write_demo_corpus  # noqa: E402
@@ -90,3 +91,9 @@ def trained(data_dir, tmp_path_factory):
         return folder
 
     return model_dir
+
+
+@pytest.fixture(scope="session")
+def loaded(trained):
+    """Returns the named model's summarizer, whose graph takes seconds to build."""
+    return functools.cache(lambda model: tfsum.load(trained(model)))

@@ -9,8 +9,8 @@ from tfsum.settings.model import MODELS
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_model_trained_on_gigawords_spelling_writes_headlines_to_publish(trained, demo, name):
-    summarizer = tfsum.load(trained(name))
+def test_a_model_trained_on_gigawords_spelling_writes_headlines_to_publish(loaded, demo, name):
+    summarizer = loaded(name)
     texts = lines(demo / "test.src")
     summaries = summarizer.summarize(texts)
     assert sum(a == b for a, b in zip(summaries, lines(demo / "test.tgt"), strict=True)) >= 80

@@ -62,4 +62,4 @@ def test_real_outputs_score_as_under_perl_rouge(real_data, capsys, system, refer
         protocol="duc" if references is DUC else "gigaword",
     )
     printed = json.loads(capsys.readouterr().out)
-    assert [printed[f"rouge{n}"] for n in "12L"] == pytest.approx(perl, abs=0.2)
+    assert [printed[f"rouge{n}"] for n in "12L"] == pytest.approx(perl, abs=0.1)

@@ -28,7 +28,7 @@ print(json.dumps(answers))
 """
 
 
-def test_every_export_gives_what_summarize_gives_without_tfsum(trained, demo, tmp_path):
+def test_every_export_gives_what_summarize_gives_without_tfsum(trained, loaded, demo, tmp_path):
     texts = [
         *lines(demo / "test.src")[:6],
         "",
@@ -37,13 +37,13 @@ def test_every_export_gives_what_summarize_gives_without_tfsum(trained, demo, tm
         "a " * 99,
     ]
     for name in MODELS:
-        run(export, model_dir=trained(name), export_dir=tmp_path / name, beam_size=3)
+        run(export, model_dir=trained(name), export_dir=tmp_path / name)
     done = run_process(
         "-c", CLIENT, *(tmp_path / n for n in MODELS), input=json.dumps(texts).encode()
     )
     assert done.returncode == 0, done.stderr.decode()
     for name, (summaries, scores) in zip(MODELS, json.loads(done.stdout).values(), strict=True):
-        summarizer = tfsum.load(trained(name), beam_size=3)
+        summarizer = loaded(name)
         expected = list(summarizer.results(texts, batch_size=4))
         assert summaries == [result.summary for result in expected]
         np.testing.assert_allclose(scores, [result.score for result in expected], atol=1e-4)
