@@ -11,6 +11,8 @@ from typing import Any, TextIO
 
 from tfrecords_tools.base.errors import InputError
 
+FEATURIZER = "featurizer"  # The folder that a data_dir and a model_dir both have.
+
 
 @contextlib.contextmanager
 def staged(path: Path) -> Iterator[Path]:

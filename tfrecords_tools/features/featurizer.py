@@ -8,7 +8,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from tfrecords_tools.annotation.annotator import Annotator
-from tfrecords_tools.base.files import reading, write_json
+from tfrecords_tools.base.files import FEATURIZER, reading, write_json
 from tfrecords_tools.features.conventions import Conventions
 from tfrecords_tools.features.restoring import Restorer
 from tfrecords_tools.features.splitting import Splitter, Words
@@ -19,7 +19,6 @@ from tfrecords_tools.features.vocabulary import (
     Vocabulary,
 )
 
-FOLDER = "featurizer"
 UNITS = ("words", "subwords")
 FEATURES = ("tags", "tf_bins", "idf_bins")
 
@@ -83,7 +82,7 @@ class Featurizer:
         return {name: _append(value + 1, 0) for name, value in zip(FEATURES, values, strict=True)}
 
     def write(self, parent: Path) -> None:
-        folder = parent / FOLDER
+        folder = parent / FEATURIZER
         folder.mkdir()
         description = {
             "conventions": dataclasses.asdict(self.conventions),
@@ -98,7 +97,7 @@ class Featurizer:
     @classmethod
     def read(cls, parent: Path) -> "Featurizer":
         """Reads the featurizer of a `data_dir` or a `model_dir`."""
-        folder = parent / FOLDER
+        folder = parent / FEATURIZER
         with reading(folder):
             description = json.loads((folder / _DESCRIPTION).read_bytes())
             return cls(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError, say, warn
-from tfrecords_tools.base.files import check_replaceable, staged
+from tfrecords_tools.base.files import FEATURIZER, check_replaceable, staged
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.corpus.treebank import read_treebank
 from tfrecords_tools.preparation.settings import Preparation
@@ -74,7 +74,7 @@ def _reuse(data_dir: Path, recipe: str) -> Manifest:
 
 def _check_only_ours(data_dir: Path) -> None:
     for path in data_dir.iterdir():
-        if path.name not in (MANIFEST, "featurizer") and path.suffix != ".tfrecord":
+        if path.name not in (MANIFEST, FEATURIZER) and path.suffix != ".tfrecord":
             raise InputError(f"--overwrite would delete {path}: move it out of {data_dir} first")
 
 

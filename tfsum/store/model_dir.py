@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.files import read_versioned, reading, staged, write_json
+from tfrecords_tools.base.files import FEATURIZER, read_versioned, reading, staged, write_json
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 
@@ -14,7 +14,6 @@ FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
 CHECKPOINTS = {"latest": "checkpoints", "best": "best"}
 EVENTS = "events"
-_FEATURIZER = "featurizer"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,8 +45,8 @@ class Description:
         content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
         write_json(model_dir / DESCRIPTION, content)
         if not has_checkpoint(model_dir):
-            with staged(model_dir / _FEATURIZER) as copy:
-                shutil.copytree(data_dir / _FEATURIZER, copy)
+            with staged(model_dir / FEATURIZER) as copy:
+                shutil.copytree(data_dir / FEATURIZER, copy)
 
 
 def has_checkpoint(model_dir: Path, kind: str = "latest") -> bool:
@@ -68,7 +67,7 @@ def trained_description(model_dir: Path) -> Description | None:
                 "name another --model_dir"
             )
         return None
-    for name in (_FEATURIZER, EVENTS, *CHECKPOINTS.values()):
+    for name in (FEATURIZER, EVENTS, *CHECKPOINTS.values()):
         if (model_dir / name).exists():
             raise InputError(
                 f"{model_dir} holds a {name} folder but no {DESCRIPTION}: name another --model_dir"

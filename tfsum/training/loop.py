@@ -108,7 +108,7 @@ class Trainer:
         with self._data.reporting_damage():
             if not now.step:
                 self._model.observe_batches(self._train.epoch(self._settings.seed))
-            monitor = Monitor(self._model_dir / EVENTS, int(now.step))
+            monitor = Monitor(self._model_dir / EVENTS)
             with contextlib.closing(monitor), _deferred_interrupts() as interrupted:
                 self._loop(monitor, interrupted)
 

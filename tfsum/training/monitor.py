@@ -22,12 +22,12 @@ class Decoded(NamedTuple):
 class Monitor:
     """Writes the runs `train` and `validation`. A tag that both have makes one chart."""
 
-    def __init__(self, folder: Path, first_step: int) -> None:
+    def __init__(self, folder: Path) -> None:
         self._writers = {
             run: tf.summary.create_file_writer(str(folder / run)) for run in ("train", "validation")
         }
         self._bar = tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None)
-        self._step, self._status = first_step, ""
+        self._step, self._status = 0, ""
         self._totals, self._seconds = Totals(), 0.0
 
     def record(self, step: int, totals: Totals, seconds: float, done: float, left: float) -> None:
@@ -45,8 +45,6 @@ class Monitor:
     def log_training(self, rate: float, epoch: float) -> None:
         """Plots the means since the last call."""
         totals = self._totals
-        if not totals.tokens:
-            return
         self._plot(
             "train",
             cross_entropy=totals.cross_entropy / totals.target_tokens,
