@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsum.models.headline import build_model
+from tfsum.models.catalogue import build_model
 from tfsum.settings.model import ModelSettings
 
 ROOT = Path(__file__).parent.parent

@@ -9,6 +9,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, required, setting
 from tfrecords_tools.corpus.sources import SPLITS
+from tfrecords_tools.corpus.treebank import read_treebank
 from tfrecords_tools.records.manifest import Manifest
 
 
@@ -20,6 +21,7 @@ class _Options(Settings):
     split: str | None = setting(None, "show only this split", choices=SPLITS)
     examples: int = setting(3, "how many examples to decode", at_least=0)
     pairs: bool = setting(False, "print every pair instead: split, source and target, with tabs")
+    treebank: Path | None = setting(None, "score the annotator on this CoNLL-U file instead")
 
 
 def main(argv: Sequence[str]) -> None:
@@ -27,6 +29,9 @@ def main(argv: Sequence[str]) -> None:
     manifest = Manifest.read(options.data_dir)
     if options.split and options.split not in manifest.splits:
         raise InputError(f"{options.data_dir} has no {options.split} split")
+    if options.treebank:
+        _score_annotator(options.data_dir, options.treebank)
+        return
 
     from tfrecords_tools.records.display import describe_examples
     from tfrecords_tools.records.reader import DataDir
@@ -40,6 +45,20 @@ def main(argv: Sequence[str]) -> None:
     print(manifest.describe())
     for example in describe_examples(data, options.split or "train", options.examples):
         print(f"\n{example}")
+
+
+def _score_annotator(data_dir: Path, treebank: Path) -> None:
+    sentences = read_treebank(treebank)
+
+    from tfrecords_tools.annotation.teaching import agreement
+    from tfrecords_tools.features.featurizer import Featurizer
+    from tfrecords_tools.preparation.learning import respell_treebank
+
+    featurizer = Featurizer.read(data_dir)
+    shares = agreement(featurizer.annotator, respell_treebank(sentences, featurizer.splitter))
+    print(f"{sum(len(sentence.words) for sentence in sentences):,} words, punctuation included")
+    for name, share in shares.items():
+        print(f"{name}: {share:.2%} right")
 
 
 if __name__ == "__main__":

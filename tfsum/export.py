@@ -11,7 +11,7 @@ from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, required
 from tfsum.serving import DESCRIPTION
 from tfsum.settings.decoding import Decoding, SavedWeights
-from tfsum.store.model_dir import Description
+from tfsum.store.model_dir import decoding_of
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,14 +24,13 @@ class _Options(Settings):
 def main(argv: Sequence[str]) -> None:
     flags = Flags(argv, "tfsum.export", __doc__, [SavedWeights, _Options, Decoding])
     saved, export_dir = flags.settings(SavedWeights), flags.settings(_Options).export_dir
-    overrides = flags.given_of(Decoding)
-    dataclasses.replace(Description.read(saved.model_dir).decoding, **overrides)  # Fails early.
+    decoding = decoding_of(saved.model_dir, flags.given_of(Decoding))
     check_replaceable(export_dir, DESCRIPTION)
 
     from tfsum.decoding.summarizer import Summarizer
     from tfsum.serving.saved_model import export
 
-    export(Summarizer.load(saved, overrides), export_dir)
+    export(Summarizer.load(saved, decoding), export_dir)
     say(f"Exported {export_dir}: signature serving_default, text in, summary and score out")
 
 

@@ -1,10 +1,12 @@
-"""Summarizes raw text: one line out for each line in, in order."""
+"""Summarizes raw text: one line out for each line in, or a table with a summary column added."""
 
 import contextlib
 import dataclasses
+import itertools
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -14,16 +16,28 @@ from tfrecords_tools.base.files import text_output
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.lines import check_encoding, read_lines
+from tfrecords_tools.corpus.tables import Row, read_rows, table_kind
+from tfrecords_tools.features.alignment import aligned_parses
 from tfsum.settings.decoding import Decoding, SavedWeights
-from tfsum.store.model_dir import Description
+from tfsum.store.model_dir import decoding_of
+
+if TYPE_CHECKING:
+    from tfsum.decoding.summarizer import Result, Summarizer
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Options(Settings):
     """Input and output."""
 
-    input: Path | None = setting(None, "texts, one a line (default: standard input)")
+    input: Path | None = setting(
+        None, "texts, one a line, or a .csv, .tsv or .jsonl table (default: standard input)"
+    )
     output: Path | None = setting(None, "the file to write, in UTF-8 (default: standard output)")
+    source_column: str | None = setting(
+        None, "a table's texts: a name ('source'), or a number from 1 if there is no header"
+    )
+    summary_column: str = setting("summary", "the column to add to a table")
+    annotations: Path | None = setting(None, "CoNLL-U parses of the texts, for the annotator's")
     encoding: str = setting("utf-8", "the input's text encoding")
     batch_size: int = setting(32, "texts decoded at once; it changes only the speed", at_least=1)
     raw_output: bool = setting(False, "spell as the corpus does, to score against its references")
@@ -31,39 +45,77 @@ class _Options(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_encoding(self.encoding)
-        if self.input and not self.input.exists():
-            raise InputError(f"{self.input}: no such file")
-        if self.input and self.output and self.input.resolve() == self.output.resolve():
-            raise InputError(f"--output would overwrite the input, {self.input}")
+        for path in filter(None, (self.input, self.annotations)):
+            if not path.exists():
+                raise InputError(f"{path}: no such file")
+            if self.output and path.resolve() == self.output.resolve():
+                raise InputError(f"--output would overwrite the input, {path}")
+        if self.source_column and not self.input:
+            raise InputError("--source_column needs a table as --input")
+        if self.table and self.output and _is_table(self.output):
+            kind = table_kind(self.table)
+            if table_kind(self.output) != kind or self.output.suffix.lower() == ".gz":
+                raise InputError(
+                    f"a table is written back in its own format, unzipped: end --output in .{kind}"
+                )
+
+    @property
+    def table(self) -> Path | None:
+        return self.input if self.input and (self.source_column or _is_table(self.input)) else None
+
+    def rows(self) -> Iterator[Row]:
+        if self.table:
+            columns = [self.source_column or "source"]
+            return read_rows(self.table, columns, self.encoding, self.summary_column)
+        return (Row((line,), str) for line in read_lines(self.input, self.encoding))
+
+
+def _is_table(path: Path) -> bool:
+    """A `.txt` file is a table only if a column is asked for."""
+    return bool(table_kind(path)) and not path.name.lower().endswith((".txt", ".txt.gz"))
 
 
 def main(argv: Sequence[str]) -> None:
     flags = Flags(argv, "tfsum.summarize", __doc__, [SavedWeights, _Options, Decoding])
     flags.given = {name: value for name, value in flags.given.items() if str(value) != "-"}
     saved, options = flags.settings(SavedWeights), flags.settings(_Options)
-    overrides = flags.given_of(Decoding)
-    dataclasses.replace(Description.read(saved.model_dir).decoding, **overrides)  # Fails early.
+    decoding = decoding_of(saved.model_dir, flags.given_of(Decoding))
 
     with (
         text_output(options.output) if options.output else contextlib.nullcontext(sys.stdout) as out
     ):
         from tfsum.decoding.summarizer import Summarizer
 
-        summarizer = Summarizer.load(saved, overrides)
-        lines = read_lines(options.input, options.encoding)
-        is_typed = not options.input and sys.stdin.isatty()  # Then each line is answered at once.
-        groups: Iterable[Iterable[str]] = ([line] for line in lines) if is_typed else [lines]
-        results = (r for texts in groups for r in summarizer.results(texts, options.batch_size))
+        summarizer = Summarizer.load(saved, decoding)
+        rows, ahead = itertools.tee(options.rows())
+        results = _results(summarizer, (row.texts[0] for row in ahead), options)
         cut = total = 0
-        hidden = True if out.isatty() else None
-        for result in tqdm(results, "summarizing", unit="line", disable=hidden, leave=False):
-            print(result.raw if options.raw_output else result.summary, file=out)
+        unit, hidden = "row" if options.table else "line", True if out.isatty() else None
+        for result in tqdm(results, "summarizing", unit=unit, disable=hidden, leave=False):
+            summary = result.raw if options.raw_output else result.summary
+            print(next(rows).extended(summary), file=out)
             cut, total = cut + result.cut, total + 1
     if cut:
         warn(
-            f"{cut:,} of {total:,} lines were cut at this model's limit of "
+            f"{cut:,} of {total:,} {unit}s were cut at this model's limit of "
             f"{summarizer.featurizer.max_source_length:,} words"
         )
+
+
+def _results(
+    summarizer: "Summarizer", texts: Iterable[str], options: _Options
+) -> Iterator["Result"]:
+    if options.annotations:
+        model = summarizer.model
+        if not summarizer.uses_annotator:
+            raise InputError(f"--annotations: this {model.settings.model} uses no tags or heads")
+        texts, ahead = itertools.tee(texts)
+        name, needs_heads = str(options.input or "standard input"), model.settings.needs_heads
+        parses = aligned_parses(ahead, name, options.annotations, options.encoding, needs_heads)
+        return summarizer.results(texts, options.batch_size, parses)
+    if not options.input and sys.stdin.isatty():  # Each line is answered as it is typed.
+        return (result for text in texts for result in summarizer.results([text], 1))
+    return summarizer.results(texts, options.batch_size)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,12 @@
 """Trains a summarizer, or resumes one. Given prepare's flags, it prepares the corpus first."""
 
 import dataclasses
-import itertools
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from tfrecords_tools.base import command
-from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.generated import write_demo_corpus
@@ -24,7 +22,6 @@ from tfsum.store.model_dir import Description, check_same_model, trained_descrip
 
 _DEMO_MINUTES = 2.5  # With preparation and validation, the whole command stays under 5.
 _DEMO_CORPUS = "demo-corpus"
-_SAMPLES = 5
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -63,6 +60,14 @@ def main(argv: Sequence[str]) -> None:
     elif not (corpus or folders.data_dir or data_dir.exists()):
         raise InputError(f"to resume {model_dir}, name the --data_dir that it was trained on")
 
+    if (
+        corpus
+        and model.needs_heads
+        and not (corpus.train_annotations or preparation.treebank or preparation.teacher == "spacy")
+    ):
+        raise _no_heads(model, "no teacher of them was named")
+
+    from tfsum.runs.run import train
     from tfsum.training.devices import choose_strategy
 
     strategy = choose_strategy(training.device)
@@ -70,7 +75,11 @@ def main(argv: Sequence[str]) -> None:
         manifest = _prepare(corpus, preparation, data_dir, model_dir if saved else None)
     else:
         manifest = Manifest.read(data_dir)
-        _check_prepared_as_asked(manifest, flags.given_of(Preparation), data_dir)
+        _check_prepared_as_asked(manifest, flags, data_dir)
+    if model.needs_heads and not manifest.parses:
+        raise _no_heads(
+            model, f"{data_dir} has none, as its teacher ({manifest.teacher}) gave none"
+        )
     if saved and saved.data_fingerprint != manifest.fingerprint:
         raise InputError(
             f"--data_dir={data_dir} doesn't match the checkpoint in {model_dir}, which was trained "
@@ -85,7 +94,7 @@ def main(argv: Sequence[str]) -> None:
         data_fingerprint=manifest.fingerprint,
         training=dataclasses.asdict(training),
     )
-    _train(description, training, strategy, data_dir, model_dir)
+    train(description, training, strategy, data_dir, model_dir)
     _print_next_steps(model_dir, is_demo)
 
 
@@ -104,59 +113,30 @@ def _prepare(
         ) from error
 
 
-def _check_prepared_as_asked(manifest: Manifest, given: dict[str, object], data_dir: Path) -> None:
-    """The seed is training's too, so it may differ."""
-    for name, value in given.items():
+def _check_prepared_as_asked(manifest: Manifest, flags: Flags, data_dir: Path) -> None:
+    """The seed is training's too, so it may differ. A flagfile may serve with other data."""
+    for name, value in flags.given_of(Preparation).items():
         if name != "seed" and manifest.settings.get(name) != value:
-            raise InputError(
+            problem = (
                 f"--{name}={value} takes effect when a corpus is prepared, and {data_dir} is "
-                "prepared already: drop the flag, or name the corpus and a new --data_dir"
+                "prepared already"
             )
+            if flags.was_typed(name):
+                raise InputError(
+                    f"{problem}: drop the flag, or name the corpus and a new --data_dir"
+                )
+            warn(f"{problem}, with {manifest.settings.get(name)}")
 
 
-def _train(
-    description: Description, training: Training, strategy: Any, data_dir: Path, model_dir: Path
-) -> None:
-    import keras
-    import tensorflow as tf
-
-    from tfrecords_tools.features.featurizer import Featurizer
-    from tfrecords_tools.records.reader import DataDir
-    from tfsum.decoding.summarizer import Summarizer
-    from tfsum.evaluation.rouge import Rouge
-    from tfsum.models.headline import build_model
-    from tfsum.training.loop import Trainer
-    from tfsum.training.monitor import Decoded
-
-    data, featurizer = DataDir(data_dir), Featurizer.read(data_dir)
-    pairs = list(itertools.islice(data.pairs("valid"), training.valid_examples))
-    sources, references = zip(*pairs, strict=True)
-    rouge = Rouge("gigaword")
-    # A batch lasts as long as its most long-winded summary, so few large ones are quicker.
-    words = sum(len(source.split()) for source in sources)
-    batch_size = min(256, 1 + 4 * training.batch_tokens * len(sources) // words)
-
-    def decode() -> Decoded:
-        summaries = greedy.summarize(sources, batch_size=batch_size, raw_output=True)
-        scores = rouge.corpus_score(list(zip(summaries, references, strict=True)))
-        samples = list(zip(sources, references, summaries, strict=True))[:_SAMPLES]
-        return Decoded(rouge.reported(scores), samples)
-
-    try:
-        keras.utils.set_random_seed(training.seed)
-        with strategy.scope():
-            model = build_model(description.model, description.sizes, training.precision)
-        greedy = Summarizer(
-            model, featurizer, dataclasses.replace(description.decoding, beam_size=1)
-        )
-        trainer = Trainer(model, strategy, training, data, model_dir, decode)
-        description.write(model_dir, data_dir)
-        trainer.run()
-    except tf.errors.ResourceExhaustedError as error:
-        raise InputError(
-            "out of memory: lower --batch_tokens and raise --accumulate_steps to match, or choose "
-            f"a smaller model ({error.message.splitlines()[0][:200]})"
-        ) from error
+def _no_heads(model: ModelSettings, cause: str) -> InputError:
+    return InputError(
+        f"{model.model} needs dependency heads, but {cause}. Prepare the corpus with one of\n"
+        "  --treebank=FILE            a CoNLL-U treebank, as from universaldependencies.org\n"
+        "  --teacher=spacy            after pip install '.[spacy]' and "
+        "python -m spacy download en_core_web_sm\n"
+        "  --train_annotations=FILE   your own CoNLL-U parses of the training texts\n"
+        "or train without phrases, which needs no heads: --nointer_group"
+    )
 
 
 def _print_next_steps(model_dir: Path, is_demo: bool) -> None:

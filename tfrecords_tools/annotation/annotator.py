@@ -1,21 +1,37 @@
-"""A small tagger in TensorFlow ops, so that an export can tag raw text without Python."""
+"""A small tagger and parser in TensorFlow ops, so that an export needs no Python."""
 
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
+import tensorflow_text as tf_text
 
+from tfrecords_tools.annotation.sentences import MAX_WORDS, positions, split_sentences
 from tfrecords_tools.base.errors import InputError
 
 OTHER_TAG = "<other>"
 
+_CLUES = 7
 _BUCKETS = 2**16
 _EMBEDDING = 32
 _WIDTH = 96
-_CONVOLUTIONS = 2
+# How far each convolution reaches. Heads take a wider view than tags do.
+_TAGGER_REACH, _PARSER_REACH = (1, 1), (1, 1, 2, 4, 1)
+_ARC_WIDTH = 64
+_DISTANCES = (1, 2, 3, 4, 5, 6, 8, 11, 16, 24)  # Where each class of distance starts.
+_DISTANCE_CLASSES = 2 * len(_DISTANCES) + 1
+_DROPOUT = 0.2
+
+
+class Annotations(NamedTuple):
+    """Each [B, (words)]: an index into the tag set, and a head as in `Parsed`."""
+
+    tags: tf.RaggedTensor
+    heads: tf.RaggedTensor
 
 
 def word_clues(words: tf.Tensor) -> tf.Tensor:
@@ -35,50 +51,106 @@ def word_clues(words: tf.Tensor) -> tf.Tensor:
 
 
 class Annotator(keras.Model):
-    """Predicts a word's tag from hashed clues about it and two neighbours on either side.
+    """Predicts a word's tag and head from hashed clues about it and its neighbours.
 
-    A batch is the words of all its sentences in one run, so nothing is spent on padding.
+    A batch is the words of all its sentences in one run, so only arcs spend time on padding.
 
     Args:
         tags: The tag set.
+        parses: Whether it predicts heads. If not, every word is a root.
     """
 
-    def __init__(self, tags: Sequence[str]) -> None:
+    def __init__(self, tags: Sequence[str], parses: bool = False) -> None:
         super().__init__(name="annotator", dtype="float32")
         self.tags = tuple(tags)
+        self.parses = parses
         self.table = keras.layers.Embedding(_BUCKETS, _EMBEDDING)
-        self.mix = keras.layers.Dense(_WIDTH, activation="relu")
-        self.convolutions = [
-            keras.layers.Dense(_WIDTH, activation="relu") for _ in range(_CONVOLUTIONS)
-        ]
-        self.classify = keras.layers.Dense(len(self.tags))
-        self(word_clues(tf.constant(["a"])), tf.zeros([1], tf.int32))
+        self.table.build()
+        self.mix = _dense(_CLUES * _EMBEDDING, _WIDTH, "relu")
+        self._reaches = _PARSER_REACH if parses else _TAGGER_REACH
+        self.convolutions = [_dense(3 * _WIDTH, _WIDTH, "relu") for _ in self._reaches]
+        self.classify = _dense(_WIDTH, len(self.tags))
+        if parses:
+            self.arc_ends = _dense(_WIDTH, 2 * (_ARC_WIDTH + _DISTANCE_CLASSES))
+        self.built = True
 
-    def call(self, clues: tf.Tensor, sentence: tf.Tensor) -> tf.Tensor:
-        """Maps clues [N, 7] and each word's sentence number [N] to logits [N, tags]."""
-        x = self.mix(tf.reshape(self.table(clues), [-1, clues.shape[1] * _EMBEDDING]))
-        around = tf.pad(sentence, [[1, 1]], constant_values=-1)
-        has_left = tf.cast(around[:-2] == sentence, x.dtype)[:, None]
-        has_right = tf.cast(around[2:] == sentence, x.dtype)[:, None]
-        for convolution in self.convolutions:
-            padded = tf.pad(x, [[1, 1], [0, 0]])
-            x += convolution(tf.concat([padded[:-2] * has_left, x, padded[2:] * has_right], 1))
-        return self.classify(x)
+    def tag_numbers(self, tags: Sequence[str]) -> list[int]:
+        """Indices into the tag set, whose last tag stands for any other."""
+        numbers = {tag: number for number, tag in enumerate(self.tags)}
+        return [numbers.get(tag, len(self.tags) - 1) for tag in tags]
 
-    def tag(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
-        """Returns each word's index into `tags`."""
-        logits = self(word_clues(words.values), tf.cast(words.value_rowids(), tf.int32))
-        return words.with_values(tf.argmax(logits, axis=-1, output_type=tf.int32))
+    def states(self, clues: tf.RaggedTensor, training: bool = False) -> tf.RaggedTensor:
+        """Maps clues [sentences, (words), 7] to states [sentences, (words), width]."""
+        rows = tf.gather(self.table.embeddings.value, clues.values)
+        x = self.mix(tf.reshape(rows, [-1, _CLUES * _EMBEDDING]))
+        if training:
+            x = tf.nn.dropout(x, _DROPOUT)
+        sentence, size = clues.value_rowids(), tf.shape(x)[0]
+        for reach, convolution in zip(self._reaches, self.convolutions, strict=True):
+            around = tf.pad(sentence, [[reach, reach]], constant_values=-1)
+            y = x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), 1, keepdims=True) + 1e-6)
+            padded = tf.pad(y, [[reach, reach], [0, 0]])
+            left = padded[:size] * tf.cast(around[:size] == sentence, x.dtype)[:, None]
+            right = padded[2 * reach :] * tf.cast(around[2 * reach :] == sentence, x.dtype)[:, None]
+            x += convolution(tf.concat([left, y, right], 1))
+        return clues.with_values(x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), 1, True) + 1e-6))
+
+    def arc_scores(self, states: tf.RaggedTensor) -> tf.Tensor:
+        """[sentences, dependent, head]. A word that is its own head is a root.
+
+        A score is how well the two words match, and how well their distance suits each of them.
+        """
+        ends = states.with_values(self.arc_ends(states.values)).to_tensor()
+        dependent, head, from_dependent, from_head = tf.split(
+            ends, [_ARC_WIDTH] * 2 + [_DISTANCE_CLASSES] * 2, axis=2
+        )
+        length = tf.shape(ends)[1]
+        distances = tf.one_hot(_distance_classes()[:length, :length], _DISTANCE_CLASSES)
+        return (
+            tf.matmul(dependent, head, transpose_b=True) * _ARC_WIDTH**-0.5
+            + tf.einsum("sik,ijk->sij", from_dependent, distances)
+            + tf.einsum("sjk,ijk->sij", from_head, distances)
+            + tf.where(tf.sequence_mask(states.row_lengths(), length), 0.0, -1e9)[:, None, :]
+        )
+
+    def annotate(self, words: tf.RaggedTensor) -> Annotations:
+        """Annotates texts [B, (words)] of any number of sentences."""
+        sentences = split_sentences(words)
+        states = self.states(sentences.with_values(word_clues(words.values)))
+        tags = tf.argmax(self.classify(states.values), axis=-1, output_type=tf.int32)
+        heads = tf.zeros_like(tags)
+        if self.parses:
+            # The op refuses an empty batch, so a sentence of one word is added.
+            lengths = tf.pad(tf.cast(states.row_lengths(), tf.int32), [[0, 1]], constant_values=1)
+            scores = tf.pad(self.arc_scores(states), [[0, 1]] * 3)
+            _, best = tf_text.max_spanning_tree(lengths, scores, forest=True)
+            best = tf.boolean_mask(best, tf.sequence_mask(lengths, tf.shape(best)[1]))[:-1]
+            offsets = best - positions(sentences)
+            heads = tf.where(offsets == 0, 0, positions(words) + 1 + offsets)
+        return Annotations(words.with_values(tags), words.with_values(heads))
 
     def write(self, path: Path) -> None:
         np.savez(path, *self.get_weights())
 
     @classmethod
-    def read(cls, path: Path, tags: Sequence[str]) -> "Annotator":
-        annotator = cls(tags)
+    def read(cls, path: Path, tags: Sequence[str], parses: bool) -> "Annotator":
+        annotator = cls(tags, parses)
         try:
             with np.load(path, allow_pickle=False) as arrays:
                 annotator.set_weights([arrays[f"arr_{i}"] for i in range(len(arrays))])
         except zipfile.BadZipFile as error:
             raise InputError(f"{path} is damaged: {error}") from error
         return annotator
+
+
+def _dense(inputs: int, outputs: int, activation: str | None = None) -> keras.layers.Dense:
+    layer = keras.layers.Dense(outputs, activation)
+    layer.build((None, inputs))
+    return layer
+
+
+def _distance_classes() -> tf.Tensor:
+    """[dependent, head] for the longest sentence."""
+    offsets = np.arange(MAX_WORDS) - np.arange(MAX_WORDS)[:, None]
+    classes = np.sign(offsets) * np.digitize(np.abs(offsets), _DISTANCES) + len(_DISTANCES)
+    return tf.constant(classes, tf.int32)

@@ -1,22 +1,25 @@
-"""Taggers that teach the annotator. They tag given words and never split them again."""
+"""Tools that teach the annotator. They take given words and never split them again."""
 
 import io
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.corpus.parses import Parsed
 
-Tagger = Callable[[list[str]], list[str]]
+Teacher = Callable[[list[list[str]]], Iterable[Parsed]]
 
 _NLTK_PACKAGE = "averaged_perceptron_tagger_eng"
 _DOWNLOAD_TIMEOUT = 15  # seconds
 
 
-def load_teacher(name: str) -> tuple[str, Tagger]:
-    """Returns the name and the tagger of `nltk` or `textblob`; `auto` tries them in that order."""
+def load_teacher(name: str, spacy_model: str) -> tuple[str, Teacher]:
+    """Returns a teacher with its name. `auto` is `nltk` if that can be had, or else `textblob`."""
+    if name == "spacy":
+        return _spacy_parser(spacy_model)
     if name != "textblob":
         try:
-            return "nltk", _nltk_tagger()
+            return "nltk", _tagging(_nltk_tagger())
         except LookupError as error:
             problem = f"NLTK's {_NLTK_PACKAGE} is not under NLTK_DATA and can't be downloaded"
             if name == "nltk":
@@ -25,10 +28,39 @@ def load_teacher(name: str) -> tuple[str, Tagger]:
     from textblob.en import parser
 
     # For a few words the lexicon lists alternatives, as in "NN|JJ".
-    return "textblob", lambda words: [tag.split("|")[0] for _, tag in parser.find_tags(words)]
+    return "textblob", _tagging(lambda text: [t.split("|")[0] for _, t in parser.find_tags(text)])
 
 
-def _nltk_tagger() -> Tagger:
+def _tagging(tagger: Callable[[list[str]], list[str]]) -> Teacher:
+    return lambda texts: (Parsed(words, tagger(words)) for words in texts)
+
+
+def _spacy_parser(model: str) -> tuple[str, Teacher]:
+    try:
+        import spacy
+    except ImportError as error:
+        raise InputError(
+            f"--teacher=spacy needs tfsum's spacy extra, pip install '.[spacy]' ({error})"
+        ) from error
+    try:
+        pipeline = spacy.load(model, exclude=["ner", "lemmatizer"])
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--spacy_model={model} can't be loaded; python -m spacy download NAME fetches a "
+            f"model ({str(error).splitlines()[0]})"
+        ) from error
+
+    def parse(texts: list[list[str]]) -> Iterable[Parsed]:
+        documents = pipeline.pipe(spacy.tokens.Doc(pipeline.vocab, words) for words in texts)
+        for words, document in zip(texts, documents, strict=True):
+            heads = [0 if token.head.i == token.i else token.head.i + 1 for token in document]
+            tags = [token.tag_ or token.pos_ or "_" for token in document]
+            yield Parsed(words, tags, heads if document.has_annotation("DEP") else None)
+
+    return f"spacy {pipeline.meta['lang']}_{pipeline.meta['name']}", parse
+
+
+def _nltk_tagger() -> Callable[[list[str]], list[str]]:
     import nltk
 
     try:

@@ -1,4 +1,4 @@
-"""Fits the annotator to tagged sentences."""
+"""Fits the annotator to a teacher's texts, and measures how far they agree."""
 
 import math
 from collections import Counter
@@ -10,53 +10,124 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from tfrecords_tools.annotation.annotator import OTHER_TAG, Annotator, word_clues
-from tfrecords_tools.corpus.treebank import Tagged
+from tfrecords_tools.annotation.sentences import positions, split_sentences
+from tfrecords_tools.corpus.parses import Parsed
 
 _MAX_TAGS = 255
-_EPOCHS = 4
+_TAGGER_EPOCHS, _PARSER_EPOCHS = 4, 8
 _MIN_STEPS = 100
+_CHECK_STEPS = 100  # Teaching ends at the first check without a held-out mistake.
 _BATCH_SENTENCES = 64
-_LEARNING_RATE = 0.01
+_LEARNING_RATE = 0.005
+_TABLE_FACTOR = 20  # Adagrad needs a higher rate than Adam.
 _HIDDEN_WORDS = 0.15  # The share of words known by affixes and shape alone, as new words will be.
 
 
-def teach(sentences: Sequence[Tagged], seed: int) -> tuple[Annotator, float | None]:
-    """Returns an annotator, and its agreement with the teacher on a held-out twentieth."""
-    counts = Counter(tag for sentence in sentences for tag in sentence.tags)
+def teach(texts: Sequence[Parsed], seed: int) -> tuple[Annotator, dict[str, float]]:
+    """Returns an annotator, and its `agreement` with the teacher on a held-out twentieth."""
+    counts = Counter(tag for text in texts for tag in text.tags)
     tags = [*sorted(tag for tag, _ in counts.most_common(_MAX_TAGS)), OTHER_TAG]
-    numbers = {tag: number for number, tag in enumerate(tags)}
-    lengths = [len(sentence.words) for sentence in sentences]
-    words = tf.RaggedTensor.from_row_lengths([w for s in sentences for w in s.words], lengths)
-    labels = words.with_values([numbers.get(t, len(tags) - 1) for s in sentences for t in s.tags])
-    clues = words.with_values(word_clues(words.values))
-
     keras.utils.set_random_seed(seed)
-    order = np.random.default_rng(seed).permutation(len(sentences))
-    held_out, taught = np.split(order, [len(order) // 20])
-    steps = max(_MIN_STEPS, _EPOCHS * math.ceil(len(taught) / _BATCH_SENTENCES))
-    annotator = Annotator(tags)
-    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(_LEARNING_RATE, steps))
-
-    @tf.function(autograph=False)
-    def step(rows: tf.Tensor) -> None:
-        batch = tf.gather(clues, rows)
-        word, rest = batch.values[:, :1], batch.values[:, 1:]
-        hidden = tf.random.uniform(tf.shape(word)) < _HIDDEN_WORDS
-        word = tf.where(hidden, tf.random.shuffle(word), word)
-        with tf.GradientTape() as tape:
-            logits = annotator(tf.concat([word, rest], 1), tf.cast(batch.value_rowids(), tf.int32))
-            loss = tf.reduce_mean(
-                tf.nn.sparse_softmax_cross_entropy_with_logits(
-                    tf.gather(labels, rows).values, logits
-                )
-            )
-        gradients = tape.gradient(loss, annotator.trainable_weights)
-        optimizer.apply([tf.convert_to_tensor(g) for g in gradients], annotator.trainable_weights)
-
-    batches = np.resize(taught, [steps, _BATCH_SENTENCES])
-    for rows in tqdm(batches, "teaching the annotator", unit="step", disable=None, leave=False):
+    rng = np.random.default_rng(seed)
+    annotator = Annotator(tags, parses=all(text.heads is not None for text in texts))
+    held_out, taught = (
+        [texts[index] for index in part]
+        for part in np.split(rng.permutation(len(texts)), [len(texts) // 20])
+    )
+    lessons = _lessons(annotator, taught)
+    size = int(lessons.nrows())
+    epochs = _PARSER_EPOCHS if annotator.parses else _TAGGER_EPOCHS
+    steps = max(_MIN_STEPS, epochs * math.ceil(size / _BATCH_SENTENCES))
+    order = np.concatenate([rng.permutation(size) for _ in range(epochs)])
+    step = _step(annotator, lessons, steps)
+    batches = np.resize(order, [steps, _BATCH_SENTENCES])
+    progress = tqdm(batches, "teaching the annotator", unit="step", disable=None, leave=False)
+    for done, rows in enumerate(progress, 1):
         step(rows)
-    if not len(held_out):
-        return annotator, None
-    agrees = annotator.tag(tf.gather(words, held_out)) == tf.gather(labels, held_out)
-    return annotator, float(np.mean(agrees.values))
+        if done % _CHECK_STEPS == 0 and set(agreement(annotator, held_out).values()) == {1}:
+            break
+    return annotator, agreement(annotator, held_out)
+
+
+def agreement(annotator: Annotator, texts: Sequence[Parsed]) -> dict[str, float]:
+    """The share of words, punctuation included, with the same `tags` and the same `heads`."""
+    if not texts:
+        return {}
+    found = annotator.annotate(_words(texts))
+    tags = np.array(annotator.tags)[found.tags.values.numpy()]
+    shares = {"tags": np.mean(tags == np.array([tag for text in texts for tag in text.tags]))}
+    if annotator.parses and all(text.heads is not None for text in texts):
+        shares["heads"] = np.mean(found.heads.values.numpy() == _heads(texts))
+    return {name: float(share) for name, share in shares.items()}
+
+
+def _words(texts: Sequence[Parsed]) -> tf.RaggedTensor:
+    words = [word for text in texts for word in text.words]
+    return tf.RaggedTensor.from_row_lengths(words, [len(text.words) for text in texts])
+
+
+def _heads(texts: Sequence[Parsed]) -> np.ndarray:
+    return np.array([head for text in texts for head in text.heads or [0] * len(text.words)])
+
+
+def _lessons(annotator: Annotator, texts: Sequence[Parsed]) -> tf.RaggedTensor:
+    """[sentences, (words), 9]: the tag, the head's place in the sentence, and the clues.
+
+    A root is its own head, as is a word whose head lies in another of the annotator's sentences.
+    """
+    words = _words(texts)
+    sentences = split_sentences(words)
+    heads, own = _heads(texts), positions(sentences).numpy()
+    places = own + heads - 1 - positions(words).numpy()
+    lengths = sentences.row_lengths().numpy()
+    is_inside = (heads > 0) & (places >= 0) & (places < np.repeat(lengths, lengths))
+    tags = annotator.tag_numbers([tag for text in texts for tag in text.tags])
+    labels = np.stack([tags, np.where(is_inside, places, own)], axis=1).astype(np.int32)
+    return sentences.with_values(tf.concat([labels, word_clues(words.values)], axis=1))
+
+
+def _step(
+    annotator: Annotator, lessons: tf.RaggedTensor, steps: int
+) -> tf.types.experimental.Callable:
+    """Returns the update for some rows of `lessons`.
+
+    The table takes Adagrad on the rows in use, where Adam on all of them would be most of a step.
+    """
+    warm_up = steps // 20
+    schedule = keras.optimizers.schedules.CosineDecay(
+        0.0, steps - warm_up, warmup_target=_LEARNING_RATE, warmup_steps=warm_up
+    )
+    table, *weights = annotator.trainable_weights
+    squares = tf.Variable(tf.zeros(table.shape))
+    optimizer = keras.optimizers.Adam(schedule, beta_2=0.98)
+    optimizer.build(weights)
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.int64)], autograph=False)
+    def step(rows: tf.Tensor) -> None:
+        batch = tf.gather(lessons, rows)
+        tags, heads, word, rest = tf.split(batch.values, [1, 1, 1, -1], axis=1)
+        hidden = tf.random.uniform(tf.shape(word)) < _HIDDEN_WORDS
+        clues = batch.with_values(tf.concat([tf.where(hidden, 0, word), rest], axis=1))
+        cross_entropy = tf.nn.sparse_softmax_cross_entropy_with_logits
+        with tf.GradientTape() as tape:
+            states = annotator.states(clues, training=True)
+            loss = cross_entropy(tags[:, 0], annotator.classify(states.values))
+            if annotator.parses:
+                places = tf.stack([tf.cast(batch.value_rowids(), tf.int32), positions(batch)], 1)
+                loss += cross_entropy(
+                    heads[:, 0], tf.gather_nd(annotator.arc_scores(states), places)
+                )
+            loss = tf.reduce_mean(loss)
+        sparse, *dense = tape.gradient(loss, [table, *weights])
+        ids, index = tf.unique(sparse.indices)
+        tf.raw_ops.ResourceSparseApplyAdagradV2(
+            var=table.value.handle,
+            accum=squares.handle,
+            lr=_TABLE_FACTOR * schedule(optimizer.iterations),
+            epsilon=1e-6,
+            grad=tf.math.unsorted_segment_sum(sparse.values, index, tf.size(ids)),
+            indices=ids,
+        )
+        optimizer.apply(dense)
+
+    return step

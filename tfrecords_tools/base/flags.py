@@ -53,6 +53,10 @@ class Flags:
         names = {field.name for field in dataclasses.fields(cls)}
         return {name: value for name, value in self.given.items() if name in names}
 
+    def was_typed(self, name: str) -> bool:
+        """Whether a given flag stood on the command line, and not in a flagfile."""
+        return self._origins[name] == _COMMAND_LINE
+
     def _take(self, argv: Sequence[str], origin: str, parents: tuple[Path, ...]) -> None:
         parsed, unknown = self._parser.parse_known_args(argv, argparse.Namespace(found=[]))
         if unknown:
@@ -143,6 +147,8 @@ def _parser(program: str, description: str | None, classes: Sequence[type[Settin
             text = field.metadata["description"]
             if field.default is dataclasses.MISSING:
                 text += " (required)"
+            elif field.default is True:
+                text += f" (--no{field.name} turns it off)"
             elif field.default is not None and kind is not bool:
                 text += f" (default: {field.default})"
             options: dict[str, Any] = {

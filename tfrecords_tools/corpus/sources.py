@@ -8,6 +8,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.datasets import read_dataset
 from tfrecords_tools.corpus.lines import check_encoding, read_aligned
+from tfrecords_tools.corpus.stories import read_stories
 from tfrecords_tools.corpus.tables import read_table
 
 SPLITS = ("train", "valid", "test")
@@ -17,7 +18,7 @@ Pairs = Iterator[tuple[str, ...]]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Corpus(Settings):
-    """The corpus: line-aligned files, tables or a dataset. Any file may be gzipped."""
+    """The corpus: line-aligned files, tables, stories or a dataset. Any file may be gzipped."""
 
     train_source: Path | None = setting(None, "training texts, one a line")
     train_target: Path | None = setting(None, "their summaries, line for line")
@@ -25,9 +26,16 @@ class Corpus(Settings):
     valid_target: Path | None = setting(None, "their summaries")
     test_source: Path | None = setting(None, "test texts, which are kept out of training")
     test_target: Path | None = setting(None, "their summaries")
-    train_file: Path | None = setting(None, "training pairs in a .csv, .tsv or .jsonl table")
-    valid_file: Path | None = setting(None, "validation pairs in a table")
-    test_file: Path | None = setting(None, "test pairs in a table")
+    train_file: Path | None = setting(
+        None, "training pairs: a .csv, .tsv or .jsonl table, or a folder of .story files"
+    )
+    valid_file: Path | None = setting(None, "validation pairs, likewise")
+    test_file: Path | None = setting(None, "test pairs, likewise")
+    train_annotations: Path | None = setting(
+        None, "your own CoNLL-U parses of the training texts, in order; they teach the annotator"
+    )
+    valid_annotations: Path | None = setting(None, "those of the validation texts")
+    test_annotations: Path | None = setting(None, "those of the test texts")
     source_column: str | None = setting(
         None, "the texts' column: a name ('source'), or a number from 1 if there is no header"
     )
@@ -45,7 +53,10 @@ class Corpus(Settings):
                 raise InputError(f"--{split}_source and --{split}_target go together")
             if source and table:
                 raise InputError(f"give --{split}_source or --{split}_file, not both")
-            for path in (source, target, table):
+            parses = self.annotations(split)
+            if parses and not (self.train_annotations and (source or table or self.tfds_name)):
+                raise InputError(f"--{split}_annotations needs its texts, and --train_annotations")
+            for path in (source, target, table, parses):
                 if path and not path.exists():
                     raise InputError(f"{path}: no such file")
         if [self.train_source, self.train_file, self.tfds_name].count(None) != 2:
@@ -58,6 +69,9 @@ class Corpus(Settings):
 
     def _files(self, split: str) -> list[Path | None]:
         return [getattr(self, f"{split}_{part}") for part in ("source", "target", "file")]
+
+    def annotations(self, split: str) -> Path | None:
+        return getattr(self, f"{split}_annotations")
 
     def name(self, split: str) -> str:
         """Where a split comes from, for messages."""
@@ -76,6 +90,8 @@ class Corpus(Settings):
             source, target, table = self._files(split)
             if source and target:
                 splits[split] = read_aligned([source, target], self.encoding)
+            elif table and table.is_dir():
+                splits[split] = read_stories(table, self.encoding)
             elif table:
                 splits[split] = read_table(table, columns, self.encoding)
         return splits

@@ -1,11 +1,13 @@
-"""Two columns of a CSV, TSV or JSONL file."""
+"""Columns of a CSV, TSV or JSONL file, and the same table with one more column."""
 
 import contextlib
 import csv
+import functools
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.lines import read_lines
@@ -13,18 +15,71 @@ from tfrecords_tools.corpus.lines import read_lines
 _SEPARATORS = (",", "\t", ";", "|")
 _HEADER_WITHIN = 50  # lines
 _MAX_FIELD = 2**31 - 1  # The csv module's default, 128 KiB, is less than some articles.
+_KINDS = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".tsv", ".tab", ".txt"), "tsv"),
+    ".csv": "csv",
+}
+_FORMULA_SIGNS = ("=", "+", "-", "@")
+
+_Cells = tuple[int, list[str], str]  # A row's first line number, its cells, and its text.
+
+
+class Row(NamedTuple):
+    """A table's row.
+
+    Attributes:
+        texts: Its text in the wanted columns.
+        extended: Given a value, returns the row as it was written with that value added. The
+            first row has before it all that precedes it: any title, and the header.
+    """
+
+    texts: tuple[str, ...]
+    extended: Callable[[str], str]
+
+
+def table_kind(path: Path) -> str | None:
+    """`csv`, `tsv` or `jsonl`, by the file's name."""
+    return _KINDS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
 
 def read_table(path: Path, columns: Sequence[str], encoding: str) -> Iterator[tuple[str, ...]]:
     """Yields each row's text in `columns`, which are names, or positions counted from 1."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return _read_jsonl(path, columns, encoding)
-    if suffix in (".csv", ".tsv", ".tab", ".txt"):
-        return _read_separated(path, columns, encoding, "," if suffix == ".csv" else "\t")
-    raise InputError(
-        f"{path}: a table's name must end in .csv, .tsv or .jsonl, with or without .gz"
-    )
+    return (row.texts for row in read_rows(path, columns, encoding))
+
+
+def read_rows(
+    path: Path, columns: Sequence[str], encoding: str, added: str | None = None
+) -> Iterator[Row]:
+    """Reads a table that is to be written back with a column called `added`."""
+    kind = table_kind(path)
+    if not kind:
+        raise InputError(
+            f"{path}: a table's name must end in .csv, .tsv or .jsonl, with or without .gz"
+        )
+    if kind == "jsonl":
+        return _read_jsonl(path, columns, encoding, added)
+    return _read_separated(path, columns, encoding, added, "," if kind == "csv" else "\t")
+
+
+def _check_unused(added: str | None, names: Sequence[str], where: str) -> None:
+    if added and _fold(added) in map(_fold, names):
+        raise InputError(
+            f"{where}: there is a column {added!r} already: name another with --summary_column"
+        )
+
+
+def _with_member(line: str, name: str | None, value: str) -> str:
+    return f"{line.rstrip()[:-1]}, {json.dumps({name: value}, ensure_ascii=False)[1:]}"
+
+
+def _with_cell(start: str, separator: str, quoted: bool, value: str) -> str:
+    """An apostrophe keeps a spreadsheet from taking the value for a formula."""
+    if value.startswith(_FORMULA_SIGNS):
+        value = f"'{value}"
+    if quoted and (separator in value or '"' in value):
+        value = '"' + value.replace('"', '""') + '"'
+    return start + separator + value
 
 
 def _fold(name: str) -> str:
@@ -46,7 +101,9 @@ def find_column(column: str, names: Sequence[str], where: str) -> int:
     return found[0]
 
 
-def _read_jsonl(path: Path, columns: Sequence[str], encoding: str) -> Iterator[tuple[str, ...]]:
+def _read_jsonl(
+    path: Path, columns: Sequence[str], encoding: str, added: str | None
+) -> Iterator[Row]:
     for number, line in enumerate(read_lines(path, encoding), 1):
         if not line.strip():
             continue
@@ -59,6 +116,7 @@ def _read_jsonl(path: Path, columns: Sequence[str], encoding: str) -> Iterator[t
         if not isinstance(row, dict):
             raise InputError(f"{where}: expected one JSON object on each line")
         names = list(row)
+        _check_unused(added, names, where)
         texts = []
         for column in columns:
             value = row[names[find_column(column, names, where)]]
@@ -68,18 +126,18 @@ def _read_jsonl(path: Path, columns: Sequence[str], encoding: str) -> Iterator[t
                 texts.append((value or "").encode().decode())
             except UnicodeError as error:
                 raise InputError(f"{where}: {column!r} holds half a surrogate pair") from error
-        yield tuple(texts)
+        yield Row(tuple(texts), functools.partial(_with_member, line, added))
 
 
 def _read_separated(
-    path: Path, columns: Sequence[str], encoding: str, usual: str
-) -> Iterator[tuple[str, ...]]:
+    path: Path, columns: Sequence[str], encoding: str, added: str | None, usual: str
+) -> Iterator[Row]:
     csv.field_size_limit(_MAX_FIELD)
     head = list(itertools.islice(_lines(path, encoding), _HEADER_WITHIN))
     if not any(line.strip() for line in head):
         return
     separators = sorted(_SEPARATORS, key=lambda separator: separator != usual)
-    width = None
+    width, above = None, ""
     if all(column.isdecimal() and int(column) for column in columns):
         skip, positions = 0, [int(column) - 1 for column in columns]
         first = next(line for line in head if line.strip())
@@ -88,12 +146,15 @@ def _read_separated(
         skip, separator, names = _find_header(head, columns, separators)
         positions = [find_column(column, names, f"{path}, line {skip}") for column in columns]
         width = len(names)
+        _check_unused(added, names, f"{path}, line {skip}")
+        above = _with_cell("".join(head[:skip])[:-1], separator, True, added or "") + "\n"
 
-    def rows(quoted: bool) -> Iterator[tuple[int, list[str]]]:
+    def rows(quoted: bool) -> Iterator[_Cells]:
         lines = itertools.islice(_lines(path, encoding), skip, None)
         return _split_rows(path, lines, skip, separator, quoted)
 
-    for number, cells in rows(separator != "\t" or _is_quoted_tsv(rows(quoted=True))):
+    quoted = separator != "\t" or _is_quoted_tsv(rows(quoted=True))
+    for number, cells, text in rows(quoted):
         if not any(cell.strip() for cell in cells):
             continue
         width = width or max(len(cells), max(positions) + 1)
@@ -102,7 +163,11 @@ def _read_separated(
                 f"{path}, line {number}: {len(cells)} fields where {width} were expected: the row "
                 f"is cut short, or has a {separator!r} or a line break outside quotes"
             )
-        yield tuple(cells[position] for position in positions)
+        for _ in cells[width:]:  # Blank cells, past the last column.
+            text = text[: text.rindex(separator)]
+        start, above = above + text + separator * (width - len(cells)), ""
+        texts = tuple(cells[position] for position in positions)
+        yield Row(texts, functools.partial(_with_cell, start, separator, quoted))
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
@@ -126,8 +191,8 @@ def _find_header(
 
 def _split_rows(
     path: Path, lines: Iterable[str], offset: int, separator: str, quoted: bool
-) -> Iterator[tuple[int, list[str]]]:
-    """Yields each row with the number of its first line."""
+) -> Iterator[_Cells]:
+    lines, copies = itertools.tee(lines)
     reader = csv.reader(
         lines,
         delimiter=separator,
@@ -138,8 +203,9 @@ def _split_rows(
     start = offset + 1
     try:
         for cells in reader:
-            yield start, cells
-            start = offset + reader.line_num + 1
+            end = offset + reader.line_num + 1
+            yield start, cells, "".join(itertools.islice(copies, end - start))[:-1]
+            start = end
     except csv.Error as error:
         raise _QuoteError(
             f"{path}, line {start}: a quoted field is cut short, or has a quote that isn't "
@@ -151,11 +217,11 @@ class _QuoteError(InputError):
     pass
 
 
-def _is_quoted_tsv(rows: Iterable[tuple[int, list[str]]]) -> bool:
+def _is_quoted_tsv(rows: Iterable[_Cells]) -> bool:
     """Spreadsheets and pandas quote a TSV as they do a CSV; in other TSVs quotes are text.
 
     A field that holds both a tab and a line break is two plain rows between stray quotes.
     """
     with contextlib.suppress(_QuoteError):
-        return not any("\t" in cell and "\n" in cell for _, cells in rows for cell in cells)
+        return not any("\t" in cell and "\n" in cell for _, cells, _ in rows for cell in cells)
     return False

@@ -1,54 +1,122 @@
-"""Tagged sentences from a CoNLL-U treebank."""
+"""Parsed sentences from a CoNLL-U file."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import conllu
+from conllu.exceptions import ParseException
+from conllu.parser import parse_id_value, parse_int_value
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.corpus.parses import Parsed, depth, regroup
 
-_FIELDS = ("id", "form", "lemma", "upos", "xpos")
 _COLUMNS = 10
+_SAMPLE = 1000  # The sentences that tell which columns a file fills.
 
 
-class Tagged(NamedTuple):
-    words: list[str]
-    tags: list[str]
+class Sentence(NamedTuple):
+    """A parse, and the line of each of its words."""
+
+    parsed: Parsed
+    lines: list[int]
 
 
-def read_treebank(path: Path, encoding: str = "utf-8") -> list[Tagged]:
-    """Reads words with their XPOS tags, or UPOS where most words have no XPOS."""
-    sentences = [sentence for sentence in _sentences(path, encoding) if sentence]
-    tokens = [token for sentence in sentences for token in sentence]
-    for column in ("xpos", "upos"):
-        if 2 * sum(token[column] not in (None, "_") for token in tokens) > len(tokens):
-            return [
-                Tagged([t["form"] for t in sentence], [t[column] or "_" for t in sentence])
-                for sentence in sentences
-            ]
-    raise InputError(f"{path}: no tagged words in the UPOS or XPOS column")
+class _Row(NamedTuple):
+    line: int
+    id: int | tuple[int, str, int]
+    form: str
+    upos: str
+    xpos: str
+    head: int | None
 
 
-def _sentences(path: Path, encoding: str) -> Iterator[list[conllu.Token]]:
+def read_treebank(path: Path, encoding: str = "utf-8") -> list[Parsed]:
+    return [sentence.parsed for sentence in read_sentences(path, encoding)]
+
+
+def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[Sentence]:
+    """Streams words with their XPOS tags, or else UPOS, and their heads if the file has them."""
+    blocks = _blocks(path, encoding)
+    sample = list(itertools.islice(blocks, _SAMPLE))
+    words = [row for block in sample for row in block if isinstance(row.id, int)]
+    has_xpos, has_upos, has_heads = (
+        2 * sum(getattr(row, column) not in ("_", None) for row in words) > len(words)
+        for column in ("xpos", "upos", "head")
+    )
+    if not (has_xpos or has_upos or has_heads):
+        raise InputError(f"{path}: no tagged words in the UPOS or XPOS column, and no heads")
+    for block in itertools.chain(sample, blocks):
+        words = [row for row in block if isinstance(row.id, int)]
+        for number, row in enumerate(words, 1):
+            if row.id != number:
+                raise InputError(
+                    f"{path}, line {row.line}: word {row.id} where {number} was expected: words "
+                    "count from 1, and a blank line ends each sentence"
+                )
+        parsed = Parsed(
+            [row.form for row in words],
+            [row.xpos if has_xpos else row.upos for row in words],
+            _heads(words, path) if has_heads else None,
+        )
+        if words:
+            yield _as_written(Sentence(parsed, [row.line for row in words]), block)
+
+
+def _blocks(path: Path, encoding: str) -> Iterator[list[_Row]]:
     numbered = enumerate(read_lines(path, encoding), 1)
     for _, lines in itertools.groupby(numbered, key=lambda item: not item[1].strip()):
-        tokens = [
-            _token(line.strip(), f"{path}, line {number}")
+        rows = [
+            _row(line.strip(), number, path)
             for number, line in lines
             if line.strip() and not line.lstrip().startswith("#")
         ]
-        # Multiword tokens (1-2) and empty nodes (1.1) have no tag of their own.
-        yield [token for token in tokens if isinstance(token["id"], int)]
+        if rows:
+            yield rows
 
 
-def _token(line: str, where: str) -> conllu.Token:
-    found = line.count("\t") + 1
-    if found != _COLUMNS:
-        raise InputError(f"{where}: CoNLL-U has {_COLUMNS} tab-separated columns, not {found}")
+def _row(line: str, number: int, path: Path) -> _Row:
+    cells = [cell.strip() or "_" for cell in line.split("\t")]
+    if len(cells) != _COLUMNS:
+        raise InputError(
+            f"{path}, line {number}: CoNLL-U has {_COLUMNS} tab-separated columns, not {len(cells)}"
+        )
     try:
-        return conllu.parse(line, fields=_FIELDS)[0][0]
-    except conllu.exceptions.ParseException as error:
-        raise InputError(f"{where}: not CoNLL-U: {error}") from error
+        word_id, head = parse_id_value(cells[0]), parse_int_value(cells[6])
+    except ParseException as error:
+        raise InputError(f"{path}, line {number}: not CoNLL-U: {error}") from error
+    if word_id is None:
+        raise InputError(f"{path}, line {number}: not CoNLL-U: the word has no number")
+    return _Row(number, word_id, cells[1], cells[3], cells[4], head)
+
+
+def _heads(words: Sequence[_Row], path: Path) -> list[int]:
+    heads = []
+    for row in words:
+        if row.head is None or not 0 <= row.head <= len(words):
+            raise InputError(
+                f"{path}, line {row.line}: the head must be 0 or one of the sentence's "
+                f"{len(words)} words, not {'_' if row.head is None else row.head}"
+            )
+        heads.append(row.head)
+    for index, row in enumerate(words):
+        if depth(heads, index) is None:
+            raise InputError(f"{path}, line {row.line}: the heads from here run in a circle")
+    return heads
+
+
+def _as_written(sentence: Sentence, block: Sequence[_Row]) -> Sentence:
+    """Makes one word of a multiword token that its parts don't spell, as `zum` for `zu dem`."""
+    parsed, lines = sentence
+    fused = {}
+    for row in block:
+        if not isinstance(row.id, int) and row.id[1] == "-":
+            span = range(len(lines))[row.id[0] - 1 : row.id[2]]
+            if span and "".join(parsed.words[i] for i in span).lower() != row.form.lower():
+                fused.update(dict.fromkeys(span, (row.form, span)))
+    if not fused:
+        return sentence
+    each = (fused.get(i, (word, range(i, i + 1))) for i, word in enumerate(parsed.words))
+    words, spans = zip(*dict.fromkeys(each), strict=True)
+    return Sentence(regroup(parsed, list(words), spans), [lines[span[0]] for span in spans])

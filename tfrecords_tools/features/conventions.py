@@ -9,6 +9,7 @@ UNKNOWN = "<unk>"
 OPEN_QUOTE, CLOSE_QUOTE = "``", "''"
 BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
 ESCAPES = {"&": "&amp;", "/": "\\/", "*": "\\*"}
+INVISIBLE = r"\s\x00-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff▁"  # What is part of no word.
 
 _QUOTES = (('"', '"'), (OPEN_QUOTE, CLOSE_QUOTE), ("“", "”"), ("„", "“"), ("«", "»"))
 _NOT_PROSE = re.compile(r"(?i:-[lr][rsc]b-|<unk>)|\bUNK\b")

@@ -3,12 +3,16 @@
 import dataclasses
 import functools
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import tensorflow as tf
 
-from tfrecords_tools.annotation.annotator import Annotator
+from tfrecords_tools.annotation.annotator import Annotations, Annotator
+from tfrecords_tools.annotation.sentences import positions
 from tfrecords_tools.base.files import FEATURIZER, reading, write_json
+from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.features.alignment import project
 from tfrecords_tools.features.conventions import Conventions
 from tfrecords_tools.features.restoring import Restorer
 from tfrecords_tools.features.splitting import Splitter, Words
@@ -20,7 +24,9 @@ from tfrecords_tools.features.vocabulary import (
 )
 
 UNITS = ("words", "subwords")
-FEATURES = ("tags", "tf_bins", "idf_bins")
+WORD_FEATURES = ("tags", "tf_bins", "idf_bins")
+FEATURES = (*WORD_FEATURES, "word_ids", "heads")
+ANNOTATIONS_SPEC = Annotations(*[tf.RaggedTensorSpec([None, None], tf.int32)] * 2)
 
 _DESCRIPTION, _ANNOTATOR = "featurizer.json", "annotator.npz"
 _SUBWORDS_PER_WORD, _MIN_SUBWORDS = 3, 128
@@ -50,6 +56,11 @@ class Featurizer:
             "words": Vocabulary(tokens["words"]),
             "subwords": SubwordVocabulary(tokens["subwords"]),
         }
+        self._surface = tf.function(
+            lambda text: self.split_source(text).surface,
+            input_signature=[tf.TensorSpec([None], tf.string)],
+            autograph=False,
+        )
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
@@ -75,11 +86,44 @@ class Featurizer:
         """The ids of the words or of their subwords, and then EOS."""
         return _append(self.vocabularies[unit].encode(words).merge_dims(1, 2), EOS_ID)
 
-    def features(self, words: tf.RaggedTensor) -> dict[str, tf.RaggedTensor]:
-        """Each word's tag, TF bin and IDF bin, and then 0 for EOS."""
-        word_ids = self.vocabularies["words"].encode(words).merge_dims(1, 2)
-        values = (self.annotator.tag(words), self.tfidf.tf_bin(words), self.tfidf.idf_bin(word_ids))
-        return {name: _append(value + 1, 0) for name, value in zip(FEATURES, values, strict=True)}
+    def features(
+        self, words: tf.RaggedTensor, names: Sequence[str], given: Annotations | None = None
+    ) -> dict[str, tf.RaggedTensor]:
+        """The named `FEATURES` of the words and EOS, which docs/data.md describes.
+
+        The annotator runs only if its tags or heads are wanted and not `given`.
+        """
+        features: dict[str, tf.RaggedTensor] = {}
+        if uses_annotator(names):
+            tags, heads = given or self.annotator.annotate(words)
+            features.update(tags=_append(tags + 1, 0), heads=_append(heads, 0))
+        if "tf_bins" in names:
+            features["tf_bins"] = _append(self.tfidf.tf_bin(words) + 1, 0)
+        if "idf_bins" in names:
+            ids = self.vocabularies["words"].encode(words).merge_dims(1, 2)
+            features["idf_bins"] = _append(self.tfidf.idf_bin(ids) + 1, 0)
+        if "word_ids" in names:
+            pieces = self.vocabularies["subwords"].encode(words)
+            numbers = tf.gather(positions(words) + 1, pieces.values.value_rowids())
+            end = tf.cast(words.row_lengths(), tf.int32)[:, None] + 1
+            features["word_ids"] = tf.concat([pieces.merge_dims(1, 2).with_values(numbers), end], 1)
+        return {name: features[name] for name in names}
+
+    def given_annotations(self, texts: Sequence[bytes], parses: Sequence[Parsed]) -> Annotations:
+        """Carries a parse of each text over to the words that are kept. Call it eagerly."""
+        projected = [
+            project(parsed, [word.decode() for word in words])
+            for parsed, words in zip(parses, self._surface(texts).to_list(), strict=True)
+        ]
+        tags = self.annotator.tag_numbers([tag for text in projected for tag in text.tags])
+        heads = [head for text in projected for head in text.heads or [0] * len(text.words)]
+        lengths = [len(text.words) for text in projected]
+        return Annotations(
+            *(
+                tf.RaggedTensor.from_row_lengths(tf.constant(values, tf.int32), lengths)
+                for values in (tags, heads)
+            )
+        )
 
     def write(self, parent: Path) -> None:
         folder = parent / FEATURIZER
@@ -88,6 +132,7 @@ class Featurizer:
             "conventions": dataclasses.asdict(self.conventions),
             "max_source_length": self.max_source_length,
             "tags": self.annotator.tags,
+            "parses": self.annotator.parses,
             "tokens": {unit: self.vocabularies[unit].tokens for unit in UNITS},
             "tfidf": dataclasses.asdict(self.tfidf),
         }
@@ -105,8 +150,12 @@ class Featurizer:
                 description["max_source_length"],
                 description["tokens"],
                 TfIdf(**description["tfidf"]),
-                Annotator.read(folder / _ANNOTATOR, description["tags"]),
+                Annotator.read(folder / _ANNOTATOR, description["tags"], description["parses"]),
             )
+
+
+def uses_annotator(names: Sequence[str]) -> bool:
+    return any(name in Annotations._fields for name in names)
 
 
 def _append(rows: tf.RaggedTensor, value: int) -> tf.RaggedTensor:

@@ -4,6 +4,7 @@ import re
 
 import tensorflow as tf
 
+from tfrecords_tools.corpus.marks import SEPARATOR
 from tfrecords_tools.features.conventions import (
     BRACKETS,
     CLOSE_QUOTE,
@@ -26,13 +27,23 @@ _SPACING = (
     (r"(^| )@ ", r"\1@"),
     *[(rf"({_WIDE}) ({_WIDE})", r"\1\2")] * 2,  # Twice, because matches don't overlap.
 )
+# A sentence of several that ends in no stop gets one, in place of its separator.
+_STOPS = (
+    (rf"^(.*{SEPARATOR}.*)$", rf"\1 {SEPARATOR}"),
+    (rf"([.!?:…。！？](?: (?:'+|[)\]]))*) {SEPARATOR}", r"\1"),
+    (SEPARATOR, "."),
+)
 
 
 def as_written(words: tf.RaggedTensor, conventions: Conventions) -> tf.Tensor:
-    """Joins words [B, (words)] with ordinary spacing and quotes."""
+    """Joins words [B, (words)] with ordinary spacing and quotes, and no separator."""
+    return _typeset(rewrite(_spaced(words), _STOPS), conventions)
+
+
+def _typeset(text: tf.Tensor, conventions: Conventions) -> tf.Tensor:
     opening, closing = '""' if OPEN_QUOTE in conventions.quotes else conventions.quotes
     quotes = ((OPEN_QUOTE, opening), (CLOSE_QUOTE, closing), ("`", "'"))
-    return rewrite(_spaced(words), (*_SPACING, *quotes))
+    return rewrite(text, (*_SPACING, *quotes))
 
 
 def as_corpus(words: tf.RaggedTensor, conventions: Conventions) -> tf.Tensor:
@@ -41,17 +52,19 @@ def as_corpus(words: tf.RaggedTensor, conventions: Conventions) -> tf.Tensor:
         opening, closing = conventions.quotes
         text = rewrite(_spaced(words), ((OPEN_QUOTE, opening), (CLOSE_QUOTE, closing)))
     else:
-        text = as_written(words, conventions)
+        text = _typeset(_spaced(words), conventions)
     spellings = {**conventions.spellings, UNKNOWN: conventions.unknown or UNKNOWN}
     return rewrite(text, [(re.escape(k), v.replace("\\", r"\\")) for k, v in spellings.items()])
 
 
 def without_placeholders(words: tf.RaggedTensor) -> tf.RaggedTensor:
-    """Drops the marks that a subword model could spell out piece by piece."""
+    """Drops the marks that a subword model could spell out, and separators that part nothing."""
     marks = "|".join([UNKNOWN, *BRACKETS.values()])
-    return tf.ragged.boolean_mask(
+    words = tf.ragged.boolean_mask(
         words, ~tf.strings.regex_full_match(words, rf"UNK|.*(?i:{marks}).*")
     )
+    idle = [(rf"({SEPARATOR} ?)+", r"\1"), (rf"^{SEPARATOR}|{SEPARATOR} ?$", "")]
+    return tf.strings.split(rewrite(_spaced(words), idle))
 
 
 def _spaced(words: tf.RaggedTensor) -> tf.Tensor:

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from tfrecords_tools.corpus.marks import SEPARATOR
 from tfrecords_tools.features.conventions import UNKNOWN, Conventions
 from tfrecords_tools.features.splitting import Words, rewrite
 from tfrecords_tools.features.tables import index_table
@@ -80,15 +81,15 @@ def _restore_case(words: tf.RaggedTensor, source: Words, ignored: tf.Tensor) -> 
 
 
 def _capitalize(words: tf.RaggedTensor, source: Words) -> tf.RaggedTensor:
-    """Starts the summary with a capital where the source has capitals."""
+    """Starts each sentence with a capital where the source has capitals."""
     summary = _dense(words)
-    first = summary[:, 0]
+    is_first = tf.pad(summary, [[0, 0], [1, 0]], constant_values=SEPARATOR)[:, :-1] == SEPARATOR
     capitals = tf.strings.regex_full_match(_dense(source.surface), r".*\p{Lu}.*")
-    is_cased = tf.reduce_any(capitals & (_dense(source.surface) != "UNK"), axis=1)
-    is_plain = tf.strings.regex_full_match(first, r"\P{Lu}*")  # Not "eBay".
-    head = tf.strings.upper(tf.strings.regex_replace(first, r"^(.).*", r"\1"), encoding="utf-8")
-    first = tf.where(is_cased & is_plain, head + tf.strings.regex_replace(first, "^.", ""), first)
-    return _ragged(tf.concat([first[:, None], summary[:, 1:]], axis=1))
+    is_cased = tf.reduce_any(capitals & (_dense(source.surface) != "UNK"), axis=1, keepdims=True)
+    is_plain = tf.strings.regex_full_match(summary, r"\P{Lu}*")  # Not "eBay".
+    head = tf.strings.upper(tf.strings.regex_replace(summary, r"^(.).*", r"\1"), encoding="utf-8")
+    capitalized = head + tf.strings.regex_replace(summary, "^.", "")
+    return _ragged(tf.where(is_first & is_cased & is_plain, capitalized, summary))
 
 
 def _nearness(length: tf.Tensor) -> tf.Tensor:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from tfrecords_tools.corpus.marks import ABBREVIATIONS, MARK, SEPARATOR
 from tfrecords_tools.features.conventions import (
     BRACKETS,
     CLOSE_QUOTE,
@@ -25,11 +26,6 @@ JOINER = "▁"  # Marks a subword that continues a word, since ## would be two m
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # Scripts where each character is a word.
 CLITIC = r"(?i:'(?:s|re|ve|ll|d|m)|n't)"
 
-_ABBREVIATIONS = (
-    "mr mrs ms dr prof st mt jr sr sen rep gov gen col lt sgt capt rev "
-    "corp inc co ltd bros dept vs etc jan feb aug sept oct nov dec "
-    "ariz calif colo conn fla mich minn okla tenn"
-)
 # With Unicode classes in it, the token pattern outgrows RE2's automaton. So punctuation beyond
 # ASCII is set apart first, and then all else beyond ASCII counts as a letter.
 _EMOJI_TAIL = r"[\pM\x{1F1E6}-\x{1F1FF}\x{1F3FB}-\x{1F3FF}]|\x{200D}."
@@ -46,7 +42,7 @@ _TOKEN = "|".join(
         rf"{OPEN_QUOTE}|{CLOSE_QUOTE}|--+|\.\.\.+",
         r"https?://\S*[\w/]",
         rf"(?:{_PART}-)*(?:{_INITIAL}){{2,}}(?:-{_WORD}|\B|$)",
-        rf"(?i:{'|'.join(_ABBREVIATIONS.split())})\.(?:\B|$)",
+        rf"(?i:{ABBREVIATIONS})\.(?:\B|$)",
         rf"^{_INITIAL}$",
         rf"(?:{CLITIC}|'{_DIGIT}{{2}}s?)(?:\b|$)",
         r"[A-Z]{1,3}\$",
@@ -106,11 +102,15 @@ class Splitter(tf.Module):
     def __init__(self, conventions: Conventions) -> None:
         super().__init__()
         self.conventions = conventions
-        whole = rewrite(tf.constant([UNKNOWN, *conventions.whole_words]), _UNESCAPING)
+        whole = rewrite(tf.constant([UNKNOWN, SEPARATOR, *conventions.whole_words]), _UNESCAPING)
         self.whole_words = index_table(list(dict.fromkeys(whole.numpy())), first=0, default=-1)
 
     def __call__(self, text: tf.Tensor, max_words: int) -> Words:
-        """Splits strings [B], keeping at most `max_words` of each."""
+        """Splits sources [B], keeping at most `max_words` of each. Sentence marks are spaces."""
+        return self.target(tf.strings.regex_replace(text, MARK, " "), max_words)
+
+    def target(self, text: tf.Tensor, max_words: int) -> Words:
+        """The same for summaries, where the separator is a word."""
         text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
         text = rewrite(tf_text.normalize_utf8(text, "NFC"), _CLEANING)
         chunks = tf.strings.split(text)[:, : max_words + 1]

@@ -8,9 +8,10 @@ import tensorflow as tf
 from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as learner
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.corpus.marks import SEPARATOR
 from tfrecords_tools.features.conventions import UNKNOWN
 from tfrecords_tools.features.restoring import number_shape
-from tfrecords_tools.features.splitting import JOINER
+from tfrecords_tools.features.splitting import JOINER, rewrite
 from tfrecords_tools.features.tables import index_table
 
 RESERVED = ("<pad>", "</s>", UNKNOWN)
@@ -37,22 +38,23 @@ def learn_words(counts: Counter[str], size: int) -> list[str]:
 
 def learn_subwords(counts: Counter[str], size: int) -> list[str]:
     """At most `size` pieces. A small corpus gives fewer, since a piece must occur twice."""
-    ranked = _ranked(counts)[:_LEARNED_WORDS]
+    ranked = [item for item in _ranked(counts) if item[0] != SEPARATOR][:_LEARNED_WORDS]
     if not ranked:
         raise InputError(f"the training text has no word of at most {_MAX_WORD_BYTES} bytes")
+    whole = [*RESERVED, SEPARATOR] if counts[SEPARATOR] else list(RESERVED)
     pieces = learner.learn(
         ranked,
         size,
-        list(RESERVED),
+        whole,
         upper_thresh=_highest_threshold(ranked, size),
         lower_thresh=2,
-        max_unique_chars=min(_MAX_CHARACTERS, (size - len(RESERVED)) // 2),
+        max_unique_chars=min(_MAX_CHARACTERS, (size - len(whole)) // 2),
         slack_ratio=0.01,
         joiner=JOINER,
-    )[len(RESERVED) :]
+    )[len(whole) :]
     # The learner may overshoot. Single characters must stay, so that every word can be spelled.
     pieces.sort(key=lambda piece: len(piece.removeprefix(JOINER)) > 1)
-    return [*RESERVED, *pieces][:size]
+    return [*whole, *pieces][:size]
 
 
 def _highest_threshold(ranked: Sequence[tuple[str, int]], size: int) -> int:
@@ -91,7 +93,7 @@ class Vocabulary(tf.Module):
     def decode(self, ids: tf.Tensor) -> tf.RaggedTensor:
         """Maps ids [B, T] to words. Padding and EOS spell nothing."""
         text = tf.strings.reduce_join(tf.gather(self._strings, ids), axis=1, separator=" ")
-        return tf.strings.split(tf.strings.regex_replace(text, f" ?{JOINER}", ""))
+        return tf.strings.split(rewrite(text, [(f" ?{JOINER}", ""), (SEPARATOR, r" \0 ")]))
 
     def unfounded_numbers(self, source: tf.RaggedTensor, ids: tf.Tensor) -> tf.Tensor:
         """[B, V], true for tokens with masked digits that no number in the source could fill.

@@ -2,15 +2,16 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.annotation.teachers import load_teacher
 from tfrecords_tools.annotation.teaching import teach
 from tfrecords_tools.base.errors import say
+from tfrecords_tools.corpus.marks import without_marks
+from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.corpus.sources import SPLITS
-from tfrecords_tools.corpus.treebank import Tagged
 from tfrecords_tools.features.conventions import common_words, detect_conventions
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.splitting import Splitter
@@ -26,12 +27,17 @@ _SAMPLE_BATCHES = 100  # About 13 MB of text to judge the conventions by.
 
 
 def build(
-    folder: Path, spool: Spool, settings: Preparation, treebank: Sequence[Tagged] | None
+    folder: Path, spool: Spool, settings: Preparation, treebank: Sequence[Parsed] | None
 ) -> tuple[dict[str, list[str]], dict[str, Any]]:
     """Fills `folder`. Returns the tokens of each kind, and the manifest's facts about them."""
-    teacher, tagger = ("treebank", None) if treebank else load_teacher(settings.teacher)
+    if treebank or spool.has_parses("train"):
+        taught_by, teacher = "treebank" if treebank else "annotations", None
+    else:
+        taught_by, teacher = load_teacher(settings.teacher, settings.spacy_model)
     sample = itertools.islice(spool.batches("train"), _SAMPLE_BATCHES)
-    conventions = detect_conventions([t.decode() for batch in sample for t in batch[0] + batch[1]])
+    conventions = detect_conventions(
+        [without_marks(t.decode()) for batch in sample for t in batch.sources + batch.targets]
+    )
     splitter = Splitter(conventions)
 
     say(f"Counting the words of {len(spool.rows['train']):,} training pairs")
@@ -45,11 +51,11 @@ def build(
         words, len(spool.rows["train"]), counts.source_words, counts.documents, counts.frequencies
     )
 
-    say(f"Teaching the annotator from {teacher}")
-    if tagger:
-        lessons = learning.tag_sample(spool, splitter, tagger, settings.max_source_length)
+    say(f"Teaching the annotator from {taught_by}")
+    if treebank:
+        lessons = learning.respell_treebank(treebank, splitter)
     else:
-        lessons = learning.respell_treebank(treebank or [], splitter)
+        lessons = learning.annotate_sample(spool, splitter, teacher, settings.max_source_length)
     annotator, agreement = teach(lessons, settings.seed)
 
     say("Writing records")
@@ -59,16 +65,22 @@ def build(
     splits = {}
     for split in (split for split in SPLITS if split in spool.rows):
         count = len(spool.rows[split])
+        records: Iterable[dict[str, Any]]
+        if spool.has_parses(split):
+            records = (writer.encode_parsed(*batch) for batch in spool.batches(split))
+        else:
+            records = writer.encode(learning.dataset(spool, split))
         splits[split] = Split(
             examples=count,
             read=spool.read[split],
             dropped=dict(spool.dropped[split].items()),
-            **writer.write(split, learning.dataset(spool, split), count),
+            **writer.write(split, records, count),
         )
     tokens = {**tokens, "tags": list(annotator.tags)}
     return tokens, {
         "conventions": conventions.describe(),
-        "teacher": teacher,
+        "teacher": taught_by,
+        "parses": annotator.parses,
         "agreement": agreement,
         "sizes": {kind: len(listed) for kind, listed in tokens.items()},
         "splits": splits,

@@ -10,8 +10,9 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from tfrecords_tools.annotation.teachers import Tagger
-from tfrecords_tools.corpus.treebank import Tagged
+from tfrecords_tools.annotation.teachers import Teacher
+from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.features.alignment import project
 from tfrecords_tools.features.conventions import CLOSE_QUOTE, OPEN_QUOTE, UNKNOWN
 from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.features.tfidf import occurrences, term_frequency
@@ -26,7 +27,7 @@ def dataset(spool: Spool, split: str) -> tf.data.Dataset:
     """Batches of sources and targets."""
     strings = tf.TensorSpec([None], tf.string)
     return tf.data.Dataset.from_generator(
-        lambda: spool.batches(split), output_signature=(strings, strings)
+        lambda: (batch[:2] for batch in spool.batches(split)), output_signature=(strings, strings)
     )
 
 
@@ -53,7 +54,7 @@ def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2, autograph=False)
     def count(source_text: tf.Tensor, target_text: tf.Tensor) -> tuple[tf.Tensor, dict[str, Any]]:
-        target = splitter(target_text, settings.max_target_length)
+        target = splitter.target(target_text, settings.max_target_length)
         source = splitter(tf.boolean_mask(source_text, ~target.cut), settings.max_source_length)
         target_words = tf.ragged.boolean_mask(target.words, ~target.cut)
         repeats, _ = occurrences(source.words)
@@ -83,28 +84,39 @@ def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
     return counts
 
 
-def tag_sample(spool: Spool, splitter: Splitter, tagger: Tagger, max_words: int) -> list[Tagged]:
-    """Has a teacher tag the first training sources, which are in random order."""
+def annotate_sample(
+    spool: Spool, splitter: Splitter, teacher: Teacher | None, max_words: int
+) -> list[Parsed]:
+    """The first training sources, which are in random order, as a teacher annotates them.
+
+    Without a teacher they have the parses that they came with.
+    """
     split = tf.function(
         lambda text: splitter(text, max_words),
         input_signature=[tf.TensorSpec([None], tf.string)],
         autograph=False,
     )
-    sentences: list[Tagged] = []
+    texts: list[Parsed] = []
     with tqdm(
         None, "asking the teacher", _TAUGHT_WORDS, unit="word", disable=None, leave=False
     ) as bar:
         total = 0
-        for sources, _ in spool.batches("train"):
-            words, surface, _ = split(sources)
-            for ours, theirs in zip(words.to_list(), surface.to_list(), strict=True):
-                tags = tagger([_for_teacher(word.decode()) for word in theirs])
-                sentences.append(Tagged([word.decode() for word in ours], tags))
+        for batch in spool.batches("train"):
+            words, surface = (
+                [[word.decode() for word in row] for row in rows.to_list()]
+                for rows in split(batch.sources)[:2]
+            )
+            if teacher:
+                answers = teacher([list(map(_for_teacher, row)) for row in surface])
+            else:
+                answers = map(project, batch.parses, surface)
+            for ours, answer in zip(words, answers, strict=True):
+                texts.append(answer._replace(words=ours))
                 total += len(ours)
                 bar.update(len(ours))
             if total >= _TAUGHT_WORDS:
                 break
-    return sentences
+    return texts
 
 
 def _for_teacher(word: str) -> str:
@@ -112,7 +124,7 @@ def _for_teacher(word: str) -> str:
     return "Unknownname" if word in (UNKNOWN, "UNK") else word.replace("#", "1")
 
 
-def respell_treebank(sentences: Sequence[Tagged], splitter: Splitter) -> list[Tagged]:
+def respell_treebank(sentences: Sequence[Parsed], splitter: Splitter) -> list[Parsed]:
     """Gives a treebank the corpus's case, digits and quotes, so that its tags carry over."""
     tokens = tf.constant([word for sentence in sentences for word in sentence.words])
     words = iter(splitter.from_tokens(tokens).numpy())
@@ -121,6 +133,6 @@ def respell_treebank(sentences: Sequence[Tagged], splitter: Splitter) -> list[Ta
         quotes = itertools.cycle([OPEN_QUOTE, CLOSE_QUOTE])
         spelled = [next(words).decode() for _ in sentence.words]
         respelled.append(
-            Tagged([next(quotes) if w in _QUOTES else w for w in spelled], sentence.tags)
+            sentence._replace(words=[next(quotes) if w in _QUOTES else w for w in spelled])
         )
     return respelled

@@ -2,15 +2,19 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.files import FEATURIZER, check_replaceable, staged
-from tfrecords_tools.corpus.sources import SPLITS, Corpus
-from tfrecords_tools.corpus.treebank import read_treebank
+from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.corpus.sources import SPLITS, Corpus, Pairs
+from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
+from tfrecords_tools.features.alignment import aligned_parses
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import Spool
 from tfrecords_tools.records.manifest import MANIFEST, Manifest
@@ -25,6 +29,8 @@ class OtherDataError(InputError):
 def prepare(corpus: Corpus, settings: Preparation, data_dir: Path) -> Manifest:
     """Writes `data_dir` whole or not at all. One made from the same input is left as it is."""
     check_replaceable(data_dir, MANIFEST)
+    if corpus.train_annotations and (settings.treebank or settings.teacher != "auto"):
+        raise InputError("--train_annotations is the teacher: leave out --teacher and --treebank")
     treebank = read_treebank(settings.treebank, corpus.encoding) if settings.treebank else None
     # The spool is as large as the corpus: it belongs on the data_dir's disk, not in /tmp.
     disk = next(folder for folder in data_dir.resolve().parents if folder.exists())
@@ -32,7 +38,7 @@ def prepare(corpus: Corpus, settings: Preparation, data_dir: Path) -> Manifest:
         spool = Spool(file)
         splits = corpus.read()
         for split in (split for split in SPLITS if split in splits):
-            spool.add(split, splits[split], corpus.name(split))
+            spool.add(split, _with_parses(splits[split], corpus, split), corpus.name(split))
         spool.clean(settings.valid_size, settings.seed)
         recorded = dataclasses.asdict(settings)
         del recorded["treebank"], recorded["overwrite"]
@@ -54,6 +60,20 @@ def prepare(corpus: Corpus, settings: Preparation, data_dir: Path) -> Manifest:
     say(f"Prepared {data_dir}\n{manifest.describe()}")
     _warn_of_losses(manifest)
     return manifest
+
+
+def _with_parses(
+    pairs: Pairs, corpus: Corpus, split: str
+) -> Iterator[tuple[tuple[str, ...], Parsed | None]]:
+    path = corpus.annotations(split)
+    if not path:
+        return ((pair, None) for pair in pairs)
+    pairs, ahead = itertools.tee(pairs)
+    first = next(read_sentences(corpus.annotations("train") or path, corpus.encoding))
+    needs_heads = first.parsed.heads is not None
+    sources = (pair[0] for pair in ahead)
+    parses = aligned_parses(sources, corpus.name(split), path, corpus.encoding, needs_heads)
+    return zip(pairs, parses, strict=True)
 
 
 def _digest(*parts: Any) -> str:

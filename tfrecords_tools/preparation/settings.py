@@ -24,10 +24,11 @@ class Preparation(Settings):
     )
     teacher: str = setting(
         "auto",
-        "the English tagger that teaches the annotator; auto is NLTK's if it can be had",
-        choices=("auto", "nltk", "textblob"),
+        "what teaches the annotator: auto is NLTK's tagger if it can be had; spacy also parses",
+        choices=("auto", "nltk", "textblob", "spacy"),
     )
-    treebank: Path | None = setting(None, "a CoNLL-U file that teaches the annotator instead")
+    spacy_model: str = setting("en_core_web_sm", "the name or folder of spaCy's pipeline")
+    treebank: Path | None = setting(None, "a CoNLL-U file that teaches tags and heads instead")
     seed: int = setting(1, "the seed of all that is random", at_least=0, below=2**31)
     overwrite: bool = setting(False, "replace a data_dir that was prepared differently")
 
@@ -35,3 +36,5 @@ class Preparation(Settings):
         super().__post_init__()
         if self.treebank and self.teacher != "auto":
             raise InputError("give --teacher or --treebank, not both")
+        if self.teacher != "spacy" and self.spacy_model != Preparation.spacy_model:
+            raise InputError("--spacy_model goes with --teacher=spacy")

@@ -2,24 +2,36 @@
 
 import array
 import hashlib
+import json
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.corpus.marks import with_separators, without_marks
+from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.features.conventions import INVISIBLE
 
-_VISIBLE = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff▁]")
+_VISIBLE = re.compile(f"[^{INVISIBLE}]")
 _BATCH_BYTES = 2**17
 _MAX_VALID = 2000
 
 
 def _hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
+
+
+class Texts(NamedTuple):
+    """A batch of pairs, with a parse of each source if the split came with parses."""
+
+    sources: list[bytes]
+    targets: list[bytes]
+    parses: list[Parsed]
 
 
 class Spool:
@@ -42,19 +54,21 @@ class Spool:
         self._source_hashes = array.array("Q")
         self._pair_hashes = array.array("Q")
 
-    def add(self, split: str, pairs: Iterable[tuple[str, ...]], name: str) -> None:
-        """Reads a split from the corpus called `name`, with runs of white space as one space."""
+    def add(
+        self, split: str, pairs: Iterable[tuple[tuple[str, ...], Parsed | None]], name: str
+    ) -> None:
+        """Reads a split, each pair with its source's parse, from the corpus called `name`."""
         first = len(self._pair_hashes)
         self.dropped[split] = Counter()
         self.digest.update(split.encode())
-        for pair in tqdm(pairs, f"reading {split}", unit="pair", disable=None, leave=False):
+        for pair, parsed in tqdm(pairs, f"reading {split}", unit="pair", disable=None, leave=False):
             self.read[split] += 1
-            source, target = (" ".join(text.split()) for text in pair)
-            if not (_VISIBLE.search(source) and _VISIBLE.search(target)):
+            source, target = without_marks(pair[0]), with_separators(pair[1])
+            if not (_VISIBLE.search(source) and _VISIBLE.search(without_marks(target))):
                 self.dropped[split]["empty source or target"] += 1
                 continue
             line = f"{source}\t{target}"
-            data = line.encode()
+            data = f"{line}\t{json.dumps(parsed)}".encode() if parsed else line.encode()
             self._offsets.append(self._offsets[-1] + self._file.write(data))
             self._source_hashes.append(_hash("".join(source.casefold().split())))
             self._pair_hashes.append(_hash(line))
@@ -103,17 +117,21 @@ class Spool:
         self.read.update(valid=size, train=-size)
         self.dropped["valid"] = Counter()
 
-    def batches(self, split: str) -> Iterator[tuple[list[bytes], list[bytes]]]:
-        """Yields sources and targets in batches of about equal size in bytes."""
-        sources, targets, size = [], [], 0
+    def batches(self, split: str) -> Iterator[Texts]:
+        """Yields batches with about equal numbers of bytes of text."""
+        batch, size = Texts([], [], []), 0
         for row in self.rows[split]:
             start, end = self._offsets[row : row + 2]
-            source, target = os.pread(self._file.fileno(), end - start, start).split(b"\t")
-            sources.append(source)
-            targets.append(target)
-            size += end - start
+            source, target, *parses = os.pread(self._file.fileno(), end - start, start).split(b"\t")
+            batch.sources.append(source)
+            batch.targets.append(target)
+            batch.parses.extend(Parsed(*json.loads(parsed)) for parsed in parses)
+            size += len(source) + len(target)
             if size >= _BATCH_BYTES:
-                yield sources, targets
-                sources, targets, size = [], [], 0
-        if sources:
-            yield sources, targets
+                yield batch
+                batch, size = Texts([], [], []), 0
+        if batch.sources:
+            yield batch
+
+    def has_parses(self, split: str) -> bool:
+        return bool(next(self.batches(split)).parses)

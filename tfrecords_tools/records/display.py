@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfrecords_tools.features.featurizer import FEATURES, Featurizer
+from tfrecords_tools.features.featurizer import WORD_FEATURES, Featurizer
 from tfrecords_tools.records import schema
 from tfrecords_tools.records.reader import DataDir
 
@@ -18,9 +18,10 @@ def describe_examples(data: DataDir, split: str, count: int) -> Iterator[str]:
             for side in ("source", "target"):
                 pieces = " ".join(subwords[i] for i in example[f"{side}_subwords"])
                 lines += [f"{side}: {example[f'{side}_text'].decode()}", f"  subwords: {pieces}"]
-            lines.append(f"  {'word':<24}{'tag':<8}{'TF bin':>7}{'IDF bin':>8}")
-            columns = (example[name][:-1] for name in ("source_words", *FEATURES))
-            for word, tag, tf_bin, idf_bin in zip(*columns, strict=True):
+            lines.append(f"  {'word':<24}{'tag':<8}{'TF bin':>7}{'IDF bin':>8}  head")
+            columns = [example[name][:-1] for name in ("source_words", *WORD_FEATURES, "heads")]
+            for word, tag, tf_bin, idf_bin, head in zip(*columns, strict=True):
                 name = featurizer.annotator.tags[tag - 1]
-                lines.append(f"  {words[word]:<23} {name:<8}{tf_bin:>7}{idf_bin:>8}")
+                above = f"  {head} {words[columns[0][head - 1]]}" if head else ""
+                lines.append(f"  {words[word]:<23} {name:<8}{tf_bin:>7}{idf_bin:>8}{above}")
             yield "\n".join(lines)

@@ -43,7 +43,8 @@ class Manifest:
         settings: The flags of `prepare`, without paths.
         conventions: How the corpus spells its text; the featurizer has the details.
         teacher: What taught the annotator.
-        agreement: The share of held-out words that the annotator tags as the teacher does.
+        parses: Whether it taught heads as well as tags.
+        agreement: The share of held-out words with the teacher's `tags`, and with its `heads`.
         sizes: The number of `words`, `subwords` and `tags`.
     """
 
@@ -52,7 +53,8 @@ class Manifest:
     settings: dict[str, Any]
     conventions: str
     teacher: str
-    agreement: float | None
+    parses: bool
+    agreement: dict[str, float]
     sizes: dict[str, int]
     splits: dict[str, Split]
 
@@ -86,10 +88,11 @@ class Manifest:
             if split.cut:
                 limit = self.settings["max_source_length"]
                 lines.append(f"  cut {split.cut:,}: source over --max_source_length={limit}")
-        agreement = "" if self.agreement is None else f", {self.agreement:.1%} held-out agreement"
         lines += [
             f"conventions: {self.conventions}",
             f"vocabularies: {self.sizes['words']:,} words, {self.sizes['subwords']:,} subwords",
-            f"annotator: {self.sizes['tags']} tags, taught by {self.teacher}{agreement}",
+            f"annotator: {self.sizes['tags']} tags and {'' if self.parses else 'no '}heads, "
+            f"taught by {self.teacher}",
+            *(f"  held-out {name}: {share:.1%} agree" for name, share in self.agreement.items()),
         ]
         return "\n".join(lines)

@@ -3,14 +3,16 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 from tqdm import tqdm
 
-from tfrecords_tools.features.featurizer import UNITS, Featurizer
+from tfrecords_tools.annotation.annotator import Annotations
+from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, FEATURES, UNITS, Featurizer
 from tfrecords_tools.features.joining import as_corpus
 from tfrecords_tools.records import schema
 
@@ -25,17 +27,33 @@ class ShardWriter:
         self.featurizer = featurizer
         self.max_target_length = max_target_length
         strings = tf.TensorSpec([None], tf.string)
-        self._encode = tf.function(self._records, input_signature=[strings] * 2, autograph=False)
+        self._annotating, self._annotated = (
+            tf.function(self._records, input_signature=[strings, strings, *given], autograph=False)
+            for given in ([], [ANNOTATIONS_SPEC])
+        )
 
-    def _records(self, source_text: tf.Tensor, target_text: tf.Tensor) -> dict[str, tf.Tensor]:
+    def encode(self, pairs: tf.data.Dataset) -> Iterator[dict[str, Any]]:
+        """Makes the records of batches of pairs, which the annotator annotates."""
+        return pairs.map(self._annotating, num_parallel_calls=tf.data.AUTOTUNE).as_numpy_iterator()
+
+    def encode_parsed(
+        self, sources: Sequence[bytes], targets: Sequence[bytes], parses: Sequence[Parsed]
+    ) -> dict[str, Any]:
+        """Makes the records of one batch whose sources came with parses."""
+        given = self.featurizer.given_annotations(sources, parses)
+        return {name: x.numpy() for name, x in self._annotated(sources, targets, given).items()}
+
+    def _records(
+        self, source_text: tf.Tensor, target_text: tf.Tensor, given: Annotations | None = None
+    ) -> dict[str, tf.Tensor]:
         featurizer = self.featurizer
         source = featurizer.split_source(source_text)
-        target = featurizer.splitter(target_text, self.max_target_length)
+        target = featurizer.splitter.target(target_text, self.max_target_length)
         kept_text = as_corpus(source.words, featurizer.conventions)
         batch = {
             "source_text": tf.where(source.cut, kept_text, source_text),
             "target_text": target_text,
-            **featurizer.features(source.words),
+            **featurizer.features(source.words, FEATURES, given),
         }
         lengths = {}
         for unit in UNITS:
@@ -44,15 +62,14 @@ class ShardWriter:
             lengths[unit] = tf.maximum(*(side.row_lengths() for side in sides))
         return {"record": schema.serialize(batch), "cut": source.cut, **lengths}
 
-    def write(self, split: str, pairs: tf.data.Dataset, count: int) -> dict[str, Any]:
-        """Writes `count` pairs, given in batches. Returns `cut`, `shards` and `lengths`."""
+    def write(self, split: str, encoded: Iterable[dict[str, Any]], count: int) -> dict[str, Any]:
+        """Writes batches of `count` records in all. Returns `cut`, `shards` and `lengths`."""
         lengths: dict[str, Counter[int]] = {unit: Counter() for unit in UNITS}
         cut = 0
 
         def records() -> Iterator[bytes]:
             nonlocal cut
-            encoded = pairs.map(self._encode, num_parallel_calls=tf.data.AUTOTUNE)
-            for batch in encoded.as_numpy_iterator():
+            for batch in encoded:
                 cut += int(batch["cut"].sum())
                 for unit in UNITS:
                     lengths[unit].update(batch[unit].tolist())

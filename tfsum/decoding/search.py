@@ -34,9 +34,8 @@ def search(
 ) -> Found:
     """Finds what tf-models' beam search finds for each source alone; a beam of 1 is greedy.
 
-    A score is log-probability / ((5 + length) / 6) ^ length_penalty. A source leaves the batch
-    once no open hypothesis can pass its best finished one. If none has finished at the length
-    limit, the likeliest open one is the result.
+    A source leaves the batch once no open hypothesis can pass its best finished one. If none has
+    finished at the length limit, the likeliest open one is the result.
 
     Args:
         model: The model.
@@ -52,7 +51,9 @@ def search(
     is_eos = tf.one_hot(EOS_ID, vocab_size)
 
     def normalized(log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
-        return log_prob / ((5 + tf.cast(length, tf.float32)) / 6) ** settings.length_penalty
+        offset = settings.length_offset
+        relative = (offset + tf.cast(length, tf.float32)) / (offset + 1)
+        return log_prob / relative**settings.length_penalty
 
     def step(position: tf.Tensor, state: _Open, cache: Any, best: Found) -> tuple[Any, ...]:
         hidden, cache = model.decode_step(state.ids[:, :, -1], position, state.memory, cache)
@@ -62,7 +63,10 @@ def search(
         )
         if settings.max_length:  # Only EOS may follow the last word.
             penalty += tf.where(position < settings.max_length, 0.0, _IMPOSSIBLE) * (1 - is_eos)
-        log_prob, parent, word = _expand(tf.nn.log_softmax(logits) + penalty, state.log_prob, tried)
+        next_word = tf.nn.log_softmax(logits) + penalty
+        if settings.block_ngrams:
+            next_word = _block_repeats(next_word, state.ids, settings.block_ngrams)
+        log_prob, parent, word = _expand(next_word, state.log_prob, tried)
         ids = tf.concat([tf.gather(state.ids, parent, batch_dims=1), word[:, :, None]], axis=2)
         ends = word == EOS_ID
 
@@ -85,8 +89,10 @@ def search(
         goes_on = ~at_limit & (normalized(log_prob[:, 0], state.limit) > score)
         rest = tf.cast(tf.where(goes_on)[:, 0], tf.int32)
         hypotheses = tf.reshape(rest[:, None] * beams + tf.gather(parent, rest), [-1])
-        state = state._replace(ids=ids, log_prob=log_prob)
-        return position + 1, _gather(state, rest), _gather(cache, hypotheses), best
+        moved = state._replace(ids=ids, log_prob=log_prob)
+        # A long source's memory is large, and at most steps no source leaves.
+        state = tf.cond(tf.reduce_all(goes_on), lambda: moved, lambda: _gather(moved, rest))
+        return position + 1, state, _gather(cache, hypotheses), best
 
     memory, cache = model.start_decoding(batch, beams)
     limit = tf.math.count_nonzero(batch["source"], axis=1, dtype=tf.int32) + EXTRA_LENGTH
@@ -112,6 +118,20 @@ def search(
         parallel_iterations=1,
     )
     return Found(best.ids[:, 1:], best.score)
+
+
+def _block_repeats(next_word: tf.Tensor, ids: tf.Tensor, size: int) -> tf.Tensor:
+    """Rules out in [A, K, V] each word that would repeat an n-gram of `ids` [A, K, steps]."""
+    steps = tf.shape(ids)[2]
+    padded = tf.pad(ids, [[0, 0], [0, 0], [size - 1, 0]], constant_values=-1)
+    # Position p matches if the size - 1 ids before it are the last size - 1.
+    matches = ids != 0
+    for shift in range(size - 1):
+        matches &= padded[:, :, shift : shift + steps] == padded[:, :, steps + shift, None]
+    places = tf.cast(tf.where(matches), tf.int32)
+    blocked = tf.concat([places[:, :2], tf.gather_nd(ids, places)[:, None]], axis=1)
+    impossible = tf.fill(tf.shape(places)[:1], _IMPOSSIBLE)
+    return tf.tensor_scatter_nd_update(next_word, blocked, impossible)
 
 
 def _expand(next_word: tf.Tensor, so_far: tf.Tensor, count: int) -> tuple[tf.Tensor, ...]:

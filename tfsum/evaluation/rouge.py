@@ -1,24 +1,16 @@
-"""ROUGE-1, ROUGE-2 and ROUGE-L under the protocols of the headline literature."""
+"""ROUGE-1, ROUGE-2 and ROUGE-L under the protocols of the literature."""
 
-import dataclasses
 import functools
 import importlib.metadata
 import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tfrecords_tools.corpus.marks import without_marks
+from tfsum.evaluation.sentences import sentences
+from tfsum.settings.protocols import ROUGE_PROTOCOLS
+
 METRICS = ("rouge1", "rouge2", "rougeL")
-
-
-@dataclasses.dataclass(frozen=True)
-class Protocol:
-    """Which measure is reported, and at how many bytes summaries and references are cut."""
-
-    measure: str
-    byte_limit: int | None
-
-
-PROTOCOLS = {"gigaword": Protocol("f1", None), "duc": Protocol("recall", 75)}
 
 
 class Score(NamedTuple):
@@ -36,10 +28,14 @@ class Rouge:
         from rouge_score import rouge_scorer, tokenizers  # Imports NLTK, which takes a second.
 
         self.name = protocol
-        self.protocol = PROTOCOLS[protocol]
+        self.protocol = ROUGE_PROTOCOLS[protocol]
         # The scorer would stem each text again for every reference.
-        self.tokenize = functools.lru_cache(16)(tokenizers.DefaultTokenizer(True).tokenize)
-        self._scorer = rouge_scorer.RougeScorer(METRICS, tokenizer=self)
+        stemming = tokenizers.DefaultTokenizer(True)
+        self.tokenize = functools.lru_cache(16)(lambda text: stemming.tokenize(without_marks(text)))
+        self._kinds = {metric: metric for metric in METRICS}
+        if self.protocol.summary_level:
+            self._kinds["rougeL"] = "rougeLsum"
+        self._scorer = rouge_scorer.RougeScorer(self._kinds.values(), tokenizer=self)
 
     def signature(self, references: int) -> str:
         return (
@@ -49,7 +45,9 @@ class Rouge:
         )
 
     def _cut(self, text: str) -> str:
-        return text.strip().encode()[: self.protocol.byte_limit].decode(errors="ignore")
+        if self.protocol.summary_level:
+            return "\n".join(sentences(text))
+        return without_marks(text).encode()[: self.protocol.byte_limit].decode(errors="ignore")
 
     def score(self, hypothesis: str, references: Sequence[str]) -> dict[str, Score]:
         """Scores one summary: its hits in all references over the size of all references."""
@@ -57,11 +55,11 @@ class Rouge:
         each = [self._scorer.score(reference, hypothesis) for reference in references]
         lengths = [len(self.tokenize(reference)) for reference in references]
         scores = {}
-        for metric in METRICS:
+        for metric, kind in self._kinds.items():
             sizes = [max(length - (metric == "rouge2"), 0) for length in lengths]
-            hits = sum(s[metric].recall * size for s, size in zip(each, sizes, strict=True))
+            hits = sum(s[kind].recall * size for s, size in zip(each, sizes, strict=True))
             recall = 100 * hits / max(sum(sizes), 1)
-            precision = 100 * statistics.fmean(s[metric].precision for s in each)
+            precision = 100 * statistics.fmean(s[kind].precision for s in each)
             f1 = 2 * precision * recall / (precision + recall) if hits else 0.0
             scores[metric] = Score(precision, recall, f1)
         return scores

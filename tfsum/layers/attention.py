@@ -13,72 +13,117 @@ MASKED = -1e9
 KeysValues = tuple[tf.Tensor, tf.Tensor]  # Each [B, H, S, d/H].
 
 
-class Attention(keras.layers.Layer):
-    """Scaled dot-product attention without biases (Vaswani et al., 2017).
-
-    Keys and values are projected apart from the call, so that decoding can keep them.
+class AttentionMap(keras.layers.Layer):
+    """The half of attention that weighs: softmax(Q·Kᵀ / √(d/H)), without biases.
 
     Args:
         hidden_size: The width d.
         num_heads: The number of heads H.
         dropout: The rate on the attention weights.
+        relative_distance: For self-attention, k in the relative positions of Shaw et al. (2018):
+            key j gains R[clip(j - i, -k, k)] for query i, with one R for all heads. 0 is none.
     """
 
-    def __init__(self, hidden_size: int, num_heads: int, dropout: float, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        hidden_size: int,
+        num_heads: int,
+        dropout: float,
+        relative_distance: int = 0,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(autocast=False, **kwargs)
         self.hidden_size = hidden_size
         self.num_heads = num_heads
         self.dropout = dropout
+        self.relative_distance = relative_distance
         self._depth = hidden_size // num_heads
         self._drop = Dropout(dropout, dtype=self.dtype_policy)
-        limit = math.sqrt(3 / hidden_size)  # Glorot's, for a d by d matrix.
-        inward, outward = (
-            (hidden_size, num_heads, self._depth),
-            (num_heads, self._depth, hidden_size),
-        )
-        self.query, self.key, self.value, self.output_transform = (
-            self.add_weight(
-                shape=outward if name == "output_transform" else inward,
-                initializer=keras.initializers.RandomUniform(-limit, limit),
-                name=name,
-            )
-            for name in ("query", "key", "value", "output_transform")
-        )
+        self.query = self._kernel("query", (hidden_size, num_heads, self._depth))
+        self.key = self._kernel("key", self.query.shape)
+        if relative_distance:
+            shape = (2 * relative_distance + 1, self._depth)
+            self.relative_keys = self.add_weight(shape, "glorot_uniform", name="relative_keys")
         self.built = True
 
-    def _project(self, x: tf.Tensor, kernel: keras.Variable) -> tf.Tensor:
-        """Multiplies the last d values of `x` by a kernel: [N, d]."""
-        matrix = tf.reshape(tf.cast(kernel.value, x.dtype), [self.hidden_size] * 2)
-        return tf.reshape(x, [-1, self.hidden_size]) @ matrix
+    def _kernel(self, name: str, shape: tuple[int, ...]) -> keras.Variable:
+        limit = math.sqrt(3 / self.hidden_size)  # Glorot's, for a d by d matrix.
+        return self.add_weight(shape, keras.initializers.RandomUniform(-limit, limit), name=name)
 
-    def _heads(self, x: tf.Tensor, kernel: keras.Variable) -> tf.Tensor:
+    def _project(self, x: tf.Tensor, kernel: keras.Variable) -> tf.Tensor:
+        """Multiplies [B, T, d] by a kernel."""
+        matrix = tf.reshape(tf.cast(kernel.value, x.dtype), [self.hidden_size] * 2)
+        product = tf.reshape(x, [-1, self.hidden_size]) @ matrix
+        return tf.reshape(product, [tf.shape(x)[0], tf.shape(x)[1], self.hidden_size])
+
+    def _split(self, x: tf.Tensor) -> tf.Tensor:
         """[B, T, d] to [B, H, T, d/H]."""
         shape = [tf.shape(x)[0], tf.shape(x)[1], self.num_heads, self._depth]
-        return tf.transpose(tf.reshape(self._project(x, kernel), shape), [0, 2, 1, 3])
+        return tf.transpose(tf.reshape(x, shape), [0, 2, 1, 3])
+
+    def _merge(self, x: tf.Tensor) -> tf.Tensor:
+        """[B, H, T, d/H] to [B, T, d]."""
+        shape = [tf.shape(x)[0], tf.shape(x)[2], self.hidden_size]
+        return tf.reshape(tf.transpose(x, [0, 2, 1, 3]), shape)
+
+    def keys(self, source: tf.Tensor) -> tf.Tensor:
+        return self._split(self._project(source, self.key))
+
+    def weigh(
+        self, x: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor | None, training: bool = False
+    ) -> tf.Tensor:
+        """The map [B, H, T, S] from `x` [B, T, d]. `bias` is float32, and broadcasts to it."""
+        queries = self._split(self._project(x, self.query)) * self._depth**-0.5
+        scores = tf.matmul(queries, keys, transpose_b=True)
+        if self.relative_distance:
+            scores += self._relative_scores(queries)
+        scores = tf.cast(scores, tf.float32)
+        weights = tf.cast(tf.nn.softmax(scores if bias is None else scores + bias), x.dtype)
+        return self._drop(weights, training=training)
+
+    def _relative_scores(self, queries: tf.Tensor) -> tf.Tensor:
+        limit, places = self.relative_distance, tf.range(tf.shape(queries)[2])
+        distances = tf.clip_by_value(places - places[:, None], -limit, limit) + limit
+        each = tf.einsum("bhid,rd->bhir", queries, tf.cast(self.relative_keys.value, queries.dtype))
+        return tf.einsum(
+            "bhir,ijr->bhij", each, tf.one_hot(distances, 2 * limit + 1, dtype=queries.dtype)
+        )
+
+    def call(self, x: tf.Tensor, bias: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.weigh(x, self.keys(x), bias, training)
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("hidden_size", "num_heads", "dropout", "relative_distance")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+
+class Attention(AttentionMap):
+    """Scaled dot-product attention (Vaswani et al., 2017).
+
+    Keys and values are projected apart from the call, so that decoding can keep them.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.value = self._kernel("value", self.query.shape)
+        self.output_transform = self._kernel(
+            "output_transform", (self.num_heads, self._depth, self.hidden_size)
+        )
 
     def keys_values(self, source: tf.Tensor) -> KeysValues:
-        return self._heads(source, self.key), self._heads(source, self.value)
+        return self.keys(source), self._split(self._project(source, self.value))
 
     def attend(
         self, x: tf.Tensor, source: KeysValues, bias: tf.Tensor | None, training: bool = False
     ) -> tf.Tensor:
-        """Attends from `x` [B, T, d]. `bias` is float32, and broadcasts to [B, H, T, S]."""
         keys, values = source
-        queries = self._heads(x, self.query) * self._depth**-0.5
-        scores = tf.cast(tf.matmul(queries, keys, transpose_b=True), tf.float32)
-        weights = tf.cast(tf.nn.softmax(scores if bias is None else scores + bias), x.dtype)
-        mixed = self._drop(weights, training=training) @ values  # [B, H, T, d/H]
-        output = self._project(tf.transpose(mixed, [0, 2, 1, 3]), self.output_transform)
-        return tf.reshape(output, [tf.shape(x)[0], tf.shape(x)[1], self.hidden_size])
+        mixed = self._merge(self.weigh(x, keys, bias, training) @ values)
+        return self._project(mixed, self.output_transform)
 
-    def call(
+    def call(  # type: ignore[override]
         self, x: tf.Tensor, source: tf.Tensor, bias: tf.Tensor, training: bool = False
     ) -> tf.Tensor:
         return self.attend(x, self.keys_values(source), bias, training)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("hidden_size", "num_heads", "dropout")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
 class SelfAttention(Attention):

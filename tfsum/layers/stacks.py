@@ -11,7 +11,7 @@ from tfsum.layers.feed_forward import FeedForwardNetwork
 from tfsum.settings.model import ModelSettings
 
 
-def _layer_norm(settings: ModelSettings, policy: keras.DTypePolicy) -> keras.layers.Layer:
+def layer_norm(settings: ModelSettings, policy: keras.DTypePolicy) -> keras.layers.Layer:
     norm = keras.layers.LayerNormalization(epsilon=1e-6, dtype=policy)
     norm.build((None, None, settings.hidden_size))
     return norm
@@ -23,46 +23,54 @@ class PrePostProcessingWrapper(keras.layers.Layer):
     def __init__(self, layer: keras.layers.Layer, settings: ModelSettings) -> None:
         super().__init__(dtype=layer.dtype_policy, autocast=False)
         self.layer = layer
-        self.layer_norm = _layer_norm(settings, self.dtype_policy)
+        self.layer_norm = layer_norm(settings, self.dtype_policy)
         self._drop = Dropout(settings.dropout, dtype=self.dtype_policy)
         self.built = True
 
-    def call(self, x: tf.Tensor, *args: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def call(self, x: tf.Tensor, *args: Any, training: bool = False) -> tf.Tensor:
         y = self.layer(self.layer_norm(x), *args, training=training)
         return x + self._drop(y, training=training)
 
 
-class _Stack(keras.layers.Layer):
-    """`layers[i]` lists the wrapped sublayers of layer i, the feed-forward network last."""
+def make_feed_forward(
+    settings: ModelSettings, policy: keras.DTypePolicy
+) -> PrePostProcessingWrapper:
+    sizes = settings.hidden_size, settings.filter_size
+    network = FeedForwardNetwork(*sizes, settings.relu_dropout, dtype=policy)
+    return PrePostProcessingWrapper(network, settings)
 
-    def __init__(
-        self, settings: ModelSettings, depth: int, kinds: list[type[Attention]], **kwargs: Any
-    ) -> None:
+
+class Stack(keras.layers.Layer):
+    """`depth` results of `make_layer`, and a last normalization."""
+
+    def __init__(self, settings: ModelSettings, depth: int, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
-        width, policy = settings.hidden_size, self.dtype_policy
-
-        def layer() -> list[PrePostProcessingWrapper]:
-            sublayers = [
-                *(
-                    kind(width, settings.num_heads, settings.attention_dropout, dtype=policy)
-                    for kind in kinds
-                ),
-                FeedForwardNetwork(
-                    width, settings.filter_size, settings.relu_dropout, dtype=policy
-                ),
-            ]
-            return [PrePostProcessingWrapper(sublayer, settings) for sublayer in sublayers]
-
-        self.layers = [layer() for _ in range(depth)]
-        self.output_normalization = _layer_norm(settings, policy)
+        self._settings = settings
+        self.layers = [self.make_layer() for _ in range(depth)]
+        self.output_normalization = layer_norm(settings, self.dtype_policy)
         self.built = True
 
+    def make_layer(self) -> Any:
+        raise NotImplementedError
 
-class EncoderStack(_Stack):
+    def _attention(
+        self, kind: type[Attention], relative_distance: int = 0
+    ) -> PrePostProcessingWrapper:
+        settings = self._settings
+        sizes = settings.hidden_size, settings.num_heads
+        layer = kind(*sizes, settings.attention_dropout, relative_distance, dtype=self.dtype_policy)
+        return PrePostProcessingWrapper(layer, settings)
+
+
+class EncoderStack(Stack):
     """Layers of self-attention and a feed-forward network."""
 
     def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
-        super().__init__(settings, settings.encoder_layers, [SelfAttention], **kwargs)
+        super().__init__(settings, settings.encoder_layers, **kwargs)
+
+    def make_layer(self) -> list[PrePostProcessingWrapper]:
+        attention = self._attention(SelfAttention, self._settings.relative_distance)
+        return [attention, make_feed_forward(self._settings, self.dtype_policy)]
 
     def call(self, x: tf.Tensor, bias: tf.Tensor, training: bool = False) -> tf.Tensor:
         for self_attention, feed_forward in self.layers:
@@ -70,11 +78,15 @@ class EncoderStack(_Stack):
         return self.output_normalization(x)
 
 
-class DecoderStack(_Stack):
+class DecoderStack(Stack):
     """Layers of causal self-attention, attention to the encoder, and a feed-forward network."""
 
     def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
-        super().__init__(settings, settings.decoder_layers, [SelfAttention, Attention], **kwargs)
+        super().__init__(settings, settings.decoder_layers, **kwargs)
+
+    def make_layer(self) -> list[PrePostProcessingWrapper]:
+        attentions = [self._attention(kind) for kind in (SelfAttention, Attention)]
+        return [*attentions, make_feed_forward(self._settings, self.dtype_policy)]
 
     def call(
         self, x: tf.Tensor, memory: tf.Tensor, memory_bias: tf.Tensor, training: bool = False

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.features.featurizer import FEATURES
+from tfrecords_tools.features.featurizer import WORD_FEATURES
 from tfrecords_tools.features.tfidf import BINS
 from tfsum.layers.embedding import EmbeddingSharedWeights
 from tfsum.layers.feature_embedding import FeatureEmbedding
@@ -41,7 +41,7 @@ class Baseline(Transformer):
 class FreLm2h(Baseline):
     """Each source word with its tag, TF bin and IDF bin, mapped linearly to the hidden size."""
 
-    features = FEATURES
+    features = WORD_FEATURES
     project = True
 
     def make_source_embedding(self) -> keras.layers.Layer:
@@ -97,19 +97,3 @@ class FreLvt(FreLvtPaper):
             counts[words.numpy()] += 1
             total += 1
         self.lvt.log_q.assign(np.log(np.maximum(counts, 1) / total))
-
-
-CLASSES: dict[str, type[Transformer]] = {
-    "bpe": Bpe,
-    "baseline": Baseline,
-    "fre_f2h": FreF2h,
-    "fre_lm2h": FreLm2h,
-    "fre_lvt": FreLvt,
-    "fre_lvt_paper": FreLvtPaper,
-}
-
-
-def build_model(
-    settings: ModelSettings, sizes: Mapping[str, int], precision: str = "float32"
-) -> Transformer:
-    return CLASSES[settings.model](settings, sizes, dtype=precision)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfsum.layers.attention import KeysValues, padding_bias
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.embedding import EmbeddingSharedWeights, sinusoids
-from tfsum.layers.stacks import DecoderStack, EncoderStack
+from tfsum.layers.stacks import DecoderStack, EncoderStack, Stack
 from tfsum.settings.model import ModelSettings
 
 # int32 [B, length] by name, padded with 0: "source", the model's features, and "target".
@@ -28,7 +28,7 @@ class Transformer(keras.Model):
     """`official.legacy.transformer.Transformer`, with its structure and variable shapes.
 
     One table serves the source, the target and the softmax. A subclass changes what it must of
-    `make_embedding`, `embed_source`, `encode` and `training_logits`.
+    `make_embedding`, `make_encoder`, `embed_source`, `encode` and `training_logits`.
 
     Args:
         settings: The model's size.
@@ -36,7 +36,7 @@ class Transformer(keras.Model):
 
     Attributes:
         unit: Whether the ids are `words` or `subwords`.
-        features: What else the batch must hold for each source token.
+        features: What else the batch must hold of each source.
     """
 
     unit = "subwords"
@@ -48,7 +48,7 @@ class Transformer(keras.Model):
         self.sizes = dict(sizes)
         self.vocab_size = sizes[self.unit]
         self.embedding_softmax_layer = self.make_embedding()
-        self.encoder_stack = EncoderStack(settings, dtype=self.dtype_policy)
+        self.encoder_stack = self.make_encoder()
         self.decoder_stack = DecoderStack(settings, dtype=self.dtype_policy)
         self._drop_source = Dropout(settings.dropout, dtype=self.dtype_policy)
         self._drop_target = Dropout(settings.dropout, dtype=self.dtype_policy)
@@ -59,6 +59,9 @@ class Transformer(keras.Model):
         width = self.settings.hidden_size
         return EmbeddingSharedWeights(self.vocab_size, width, dtype=self.dtype_policy)
 
+    def make_encoder(self) -> Stack:
+        return EncoderStack(self.settings, dtype=self.dtype_policy)
+
     def embed_source(self, batch: Batch) -> tf.Tensor:
         """[B, S, d], before positions are added."""
         return self.embedding_softmax_layer(batch["source"])
@@ -67,9 +70,12 @@ class Transformer(keras.Model):
         positions = tf.range(tf.shape(x)[1]) if positions is None else positions
         return x + tf.cast(sinusoids(positions, self.settings.hidden_size), x.dtype)
 
+    def encoder_input(self, batch: Batch, training: bool = False) -> tf.Tensor:
+        return self._drop_source(self._with_positions(self.embed_source(batch)), training=training)
+
     def encode(self, batch: Batch, training: bool = False) -> tf.Tensor:
         """[B, S, d]."""
-        x = self._drop_source(self._with_positions(self.embed_source(batch)), training=training)
+        x = self.encoder_input(batch, training)
         return self.encoder_stack(x, padding_bias(batch["source"]), training=training)
 
     def decode(self, batch: Batch, memory: tf.Tensor, training: bool = False) -> tf.Tensor:

@@ -20,10 +20,8 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
     # Plain variables and tables are tracked, not Keras layers, so each weight is stored once.
     featurizer, model = summarizer.featurizer, summarizer.model
     root = tf.Module()
-    root.weights = [
-        weight.value
-        for weight in (*model.weights, *(featurizer.annotator.weights if model.features else ()))
-    ]
+    annotator = featurizer.annotator.weights if summarizer.uses_annotator else ()
+    root.weights = [weight.value for weight in (*model.weights, *annotator)]
     root.tables = featurizer.tables
     with staged(export_dir) as folder:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)

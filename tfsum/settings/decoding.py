@@ -16,7 +16,11 @@ class SavedWeights(Settings):
     """The trained model."""
 
     model_dir: Path = required("the folder that train wrote")
-    checkpoint: str = setting("best", "which weights to use", choices=("best", "latest"))
+    checkpoint: str | None = setting(
+        None,
+        "which weights (default: average if trained with --average_checkpoints, or else best)",
+        choices=("best", "latest", "average"),
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -27,7 +31,13 @@ class Decoding(Settings):
     length_penalty: float = setting(
         BASE_PARAMS["alpha"], "higher favours longer summaries", at_least=0, at_most=10
     )
-    min_length: int = setting(1, "the fewest words, or subwords for bpe", at_least=0, at_most=4096)
+    length_offset: int = setting(
+        5, "a score is divided by ((offset + length) / (offset + 1)) ^ penalty", at_least=0
+    )
+    block_ngrams: int = setting(
+        0, "no n-gram of this size recurs; 0 is off", at_least=0, at_most=64
+    )
+    min_length: int = setting(1, "the fewest words or subwords", at_least=0, at_most=4096)
     max_length: int = setting(
         0, f"the most of them; 0 is the source's length + {EXTRA_LENGTH}", at_least=0, at_most=4096
     )

@@ -7,7 +7,8 @@ from official.legacy.transformer.model_params import BASE_PARAMS
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, setting
 
-MODELS = ("bpe", "baseline", "fre_f2h", "fre_lm2h", "fre_lvt", "fre_lvt_paper")
+MODELS = ("bpe", "baseline", "fre_f2h", "fre_lm2h", "fre_lvt", "fre_lvt_paper", "umst", "umst_rpr")
+_ABLATIONS = ("class_embedding", "intra_group", "inter_group", "graph_layer", "normalized_lift")
 _RATE = {"at_least": 0, "below": 1}
 
 
@@ -31,6 +32,15 @@ class ModelSettings(Settings):
         BASE_PARAMS["relu_dropout"], "dropout inside the feed-forward layers", **_RATE
     )
     lvt_size: int = setting(2000, "LVT tops a batch's vocabulary up to this size", at_least=1)
+    rpr: bool = setting(False, "relative positions in the encoder, which umst_rpr always has")
+    rpr_distance: int = setting(8, "the farthest distance that they tell apart", at_least=1)
+    class_embedding: bool = setting(True, "UMST marks each subword as a whole word or a piece")
+    intra_group: bool = setting(True, "UMST has its W-GCN, over each word's subwords")
+    inter_group: bool = setting(True, "UMST has its P-GCN, over the dependency tree")
+    graph_layer: str = setting("gcn", "the kind of both", choices=("gcn", "pooling", "gat"))
+    normalized_lift: bool = setting(
+        True, "UMST shares a word's attention among its subwords, so that rows sum to 1"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,10 +49,31 @@ class ModelSettings(Settings):
                 f"--hidden_size={self.hidden_size} must be even and a multiple of "
                 f"--num_heads={self.num_heads}"
             )
+        for name in () if self.is_multiscale else _ABLATIONS:
+            if getattr(self, name) != getattr(ModelSettings, name):
+                raise InputError(
+                    f"--{name} changes umst and umst_rpr, but the model is {self.model}"
+                )
+
+    @property
+    def is_multiscale(self) -> bool:
+        return self.model.startswith("umst")
+
+    @property
+    def needs_heads(self) -> bool:
+        return self.is_multiscale and self.inter_group
+
+    @property
+    def relative_distance(self) -> int:
+        """0 without relative positions."""
+        return self.rpr_distance if self.rpr or self.model == "umst_rpr" else 0
 
     def architecture(self) -> dict[str, object]:
         """The settings that can't change once there are weights."""
         fields = dataclasses.asdict(self)
         if "lvt" not in self.model:
             del fields["lvt_size"]
+        fields["rpr"] = bool(self.relative_distance)
+        if not self.relative_distance:
+            del fields["rpr_distance"]
         return {name: value for name, value in fields.items() if not name.endswith("dropout")}

@@ -5,6 +5,7 @@ import dataclasses
 from official.legacy.transformer.model_params import BASE_PARAMS
 
 from tfrecords_tools.base.settings import Settings, setting
+from tfsum.settings.protocols import PROTOCOLS
 
 DEFAULT_EPOCHS = 5
 _LIMIT = {"above": 0, "group": "limit"}
@@ -24,7 +25,12 @@ class Training(Settings):
         BASE_PARAMS["default_batch_size"], "tokens in a batch, on each device", at_least=1
     )
     accumulate_steps: int = setting(1, "batches on each device for one update", at_least=1)
-    learning_rate: float = setting(BASE_PARAMS["learning_rate"], "the schedule's factor", above=0)
+    learning_rate: float = setting(
+        BASE_PARAMS["learning_rate"], "the schedule's factor", above=0, group="rate"
+    )
+    peak_learning_rate: float | None = setting(
+        None, "the rate at the end of the warm-up, in place of that factor", above=0, group="rate"
+    )
     warmup_steps: int = setting(
         BASE_PARAMS["learning_rate_warmup_steps"], "steps of rising learning rate", at_least=1
     )
@@ -34,15 +40,20 @@ class Training(Settings):
     adam_beta1: float = setting(BASE_PARAMS["optimizer_adam_beta1"], "Adam's beta 1", **_RATE)
     adam_beta2: float = setting(BASE_PARAMS["optimizer_adam_beta2"], "Adam's beta 2", **_RATE)
     adam_epsilon: float = setting(BASE_PARAMS["optimizer_adam_epsilon"], "Adam's epsilon", above=0)
+    weight_decay: float = setting(0.0, "the decay of weights, as in AdamW", at_least=0)
     precision: str = setting(
         "float32",
-        "what to compute in; weights stay float32",
-        choices=("float32", "mixed_float16", "mixed_bfloat16"),
+        "what to compute in; weights stay float32; auto is mixed_float16 on a GPU",
+        choices=("float32", "mixed_float16", "mixed_bfloat16", "auto"),
     )
     device: str = setting(
         "auto", "auto is every GPU, or the CPU if there is no card", choices=("auto", "cpu", "gpu")
     )
     checkpoint_steps: int = setting(5000, "steps between validated checkpoints", at_least=1)
-    valid_examples: int = setting(2000, "validation pairs to decode for ROUGE", at_least=1)
+    average_checkpoints: int = setting(
+        1, "above 1, keep this many checkpoints, and decode with their mean", at_least=1
+    )
+    valid_examples: int = setting(2000, "validation pairs to decode and score", at_least=1)
+    valid_protocol: str = setting("gigaword", "how to score them", choices=PROTOCOLS)
     log_steps: int = setting(100, "steps between points on the training curves", at_least=1)
     seed: int = setting(1, "the seed of all that is random", at_least=0, below=2**31)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,11 @@ class Description:
                 shutil.copytree(data_dir / FEATURIZER, copy)
 
 
+def decoding_of(model_dir: Path, overrides: Mapping[str, Any]) -> Decoding:
+    """The model's own decoding settings, with some replaced."""
+    return dataclasses.replace(Description.read(model_dir).decoding, **overrides)
+
+
 def has_checkpoint(model_dir: Path, kind: str = "latest") -> bool:
     return (model_dir / CHECKPOINTS[kind] / "checkpoint").exists()
 
@@ -77,7 +83,11 @@ def trained_description(model_dir: Path) -> Description | None:
 
 def check_same_model(model_dir: Path, saved: ModelSettings, wanted: ModelSettings) -> None:
     old, new = saved.architecture(), wanted.architecture()
-    changes = [f"--{name}={old[name]}, not {new[name]}" for name in old if old[name] != new[name]]
+    changes = [
+        f"--{name}={value}, not {new[name]}"
+        for name, value in old.items()
+        if new.get(name, value) != value
+    ]
     if changes:
         raise InputError(
             f"{model_dir} holds a model with {'; '.join(changes)}. Resume it with its own flags, "

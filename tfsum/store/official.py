@@ -11,7 +11,7 @@ from official.legacy.transformer.model_params import BASE_PARAMS
 from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.base.files import staged
 from tfrecords_tools.records.manifest import Manifest
-from tfsum.models.headline import build_model
+from tfsum.models.catalogue import build_model
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import named_weights
 from tfsum.settings.decoding import Decoding
@@ -47,6 +47,8 @@ def official_params(model: Transformer) -> dict[str, Any]:
             "tf-models has only the bpe model with two stacks of one depth, but this is "
             f"{settings.model} with {settings.encoder_layers}+{settings.decoder_layers} layers"
         )
+    if settings.relative_distance:
+        raise InputError("tf-models' Transformer has no relative positions, but this one has --rpr")
     params = BASE_PARAMS.copy()
     params.update(
         vocab_size=model.vocab_size,

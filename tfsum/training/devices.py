@@ -42,6 +42,13 @@ def choose_strategy(device: str) -> tf.distribute.Strategy:
     return strategy
 
 
+def choose_precision(precision: str) -> str:
+    """float16 is quick on a GPU, and very slow on a CPU."""
+    if precision != "auto":
+        return precision
+    return "mixed_float16" if tf.config.get_visible_devices("GPU") else "float32"
+
+
 def _unusable_card() -> str | None:
     """Why TensorFlow sees no GPU, if the machine has one."""
     if not shutil.which("nvidia-smi"):

@@ -32,7 +32,7 @@ class _Progress:
     step: float = 0
     batches: float = 0
     seconds: float = 0
-    best_rouge: float = -1
+    best_score: float = -1
     best_cross_entropy: float = math.inf
 
 
@@ -69,6 +69,7 @@ class Trainer:
             model_dir,
             "latest",
             model,
+            kept=max(2, settings.average_checkpoints),
             optimizer=self._step.state,
             random=random_states(model),
             progress=self._saved,
@@ -167,7 +168,7 @@ class Trainer:
         return tf.stack([tf.reduce_sum(each), tf.cast(tf.size(each), tf.float32)])
 
     def _validate(self, monitor: Monitor) -> None:
-        """The best weights have the highest ROUGE-L, and among equals the lowest cross-entropy."""
+        """The best weights have the highest score, and among equals the lowest cross-entropy."""
         now = self._now
         total, tokens = tf.add_n([self._valid_sums(batch) for batch in self._valid]).numpy()
         cross_entropy = float(total / tokens)
@@ -177,10 +178,10 @@ class Trainer:
                 "lower --learning_rate"
             )
         decoded = self._decode()
-        rouge = decoded.rouge["rougeL"]
-        is_best = (rouge, -cross_entropy) > (now.best_rouge, -now.best_cross_entropy)
+        score = decoded.scores[decoded.decisive]
+        is_best = (score, -cross_entropy) > (now.best_score, -now.best_cross_entropy)
         if is_best:
-            now.best_rouge, now.best_cross_entropy = rouge, cross_entropy
+            now.best_score, now.best_cross_entropy = score, cross_entropy
         self._save()
         if is_best:
             self._best.save(int(now.step))

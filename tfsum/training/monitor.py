@@ -13,9 +13,15 @@ from tfsum.training.step import Totals
 
 
 class Decoded(NamedTuple):
-    """Validation by decoding: ROUGE by name, and samples of (source, reference, summary)."""
+    """Validation by decoding.
 
-    rouge: dict[str, float]
+    Attributes:
+        decisive: The name of the score that chooses the best weights.
+        samples: Each a source, its reference and its summary.
+    """
+
+    scores: dict[str, float]
+    decisive: str
     samples: Sequence[tuple[str, str, str]]
 
 
@@ -58,17 +64,17 @@ class Monitor:
             say(self._status)
 
     def log_validation(self, cross_entropy: float, decoded: Decoded, is_best: bool) -> None:
-        self._plot("validation", cross_entropy=cross_entropy, **decoded.rouge)
+        self._plot("validation", cross_entropy=cross_entropy, **decoded.scores)
         rows = [("source", "reference", "summary"), *decoded.samples]
         with self._writers["validation"].as_default():
             tf.summary.text(
                 "samples", [[_as_text(cell) for cell in row] for row in rows], self._step
             )
         self._writers["validation"].flush()
-        rouge = " / ".join(f"{score:.2f}" for score in decoded.rouge.values())
+        scores = ", ".join(f"{name} {score:.2f}" for name, score in decoded.scores.items())
         say(
             f"step {self._step:,}: validation cross-entropy {cross_entropy:.3f}, "
-            f"ROUGE-1/2/L {rouge}{' (best so far)' if is_best else ''}"
+            f"{scores}{' (best so far)' if is_best else ''}"
         )
 
     def _plot(self, run: str, **values: float) -> None:

@@ -13,7 +13,8 @@ Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 def learning_rate(step: int, hidden_size: int, settings: Training) -> float:
     """Rises linearly through the warm-up, then falls as the inverse square root of the step."""
     warmup = settings.warmup_steps
-    return settings.learning_rate * min(1, step / warmup) / (hidden_size * max(step, warmup)) ** 0.5
+    peak = settings.peak_learning_rate or settings.learning_rate / (hidden_size * warmup) ** 0.5
+    return peak * (step / warmup if step < warmup else (warmup / step) ** 0.5)
 
 
 def merge_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
@@ -27,7 +28,8 @@ def merge_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
 class LazyAdam:
     """Adam that, given some rows' gradient, changes only those rows and their moments.
 
-    Keras's Adam would decay every row's moments and move every row.
+    Keras's Adam would decay every row's moments and move every row. Weight decay is
+    decoupled (Loshchilov and Hutter, 2019), and is lazy too.
 
     Attributes:
         moments: The first and second moment of each variable, by name.
@@ -50,11 +52,14 @@ class LazyAdam:
             step: The number of this update, from 1, as float32. It corrects every row's bias.
         """
         beta1, beta2 = self._settings.adam_beta1, self._settings.adam_beta2
-        epsilon = self._settings.adam_epsilon
+        epsilon, decay = self._settings.adam_epsilon, self._settings.weight_decay
         power1, power2 = tf.pow(beta1, step), tf.pow(beta2, step)
         for name, gradient in gradients.items():
             var, m, v = (x.handle for x in (self._variables[name], *self.moments[name]))
             if isinstance(gradient, tf.Tensor):
+                if decay:
+                    value = tf.raw_ops.ReadVariableOp(resource=var, dtype=tf.float32)
+                    tf.raw_ops.AssignSubVariableOp(resource=var, value=value * (rate * decay))
                 tf.raw_ops.ResourceApplyAdam(
                     var=var, m=m, v=v, beta1_power=power1, beta2_power=power2, lr=rate,
                     beta1=beta1, beta2=beta2, epsilon=epsilon, grad=gradient,
@@ -68,6 +73,9 @@ class LazyAdam:
             first += (rows - first) * (1 - beta1)
             second += (tf.square(rows) - second) * (1 - beta2)
             change = rate * tf.sqrt(1 - power2) / (1 - power1) * first / (tf.sqrt(second) + epsilon)
+            if decay:
+                value = tf.raw_ops.ResourceGather(resource=var, indices=ids, dtype=tf.float32)
+                change += value * (rate * decay)
             tf.raw_ops.ResourceScatterUpdate(resource=m, indices=ids, updates=first)
             tf.raw_ops.ResourceScatterUpdate(resource=v, indices=ids, updates=second)
             tf.raw_ops.ResourceScatterSub(resource=var, indices=ids, updates=change)

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tests.helpers import SIZES, random_batch, small_model
 from tfrecords_tools.base.errors import InputError
-from tfsum.models.headline import build_model
+from tfsum.models.catalogue import build_model
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import named_weights, random_states
 from tfsum.settings.model import MODELS, ModelSettings

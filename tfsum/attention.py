@@ -1,0 +1,54 @@
+"""Draws a UMST encoder's attention for a sentence: over subwords, over words, and fused."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrecords_tools.base import command
+from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.settings import Settings, required, setting
+from tfsum.settings.decoding import SavedWeights
+from tfsum.store.model_dir import Description
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Options(Settings):
+    """The picture."""
+
+    text: str = required("the sentence")
+    output: Path = required("the .png, .svg or .pdf file to write")
+    layer: int | None = setting(None, "the encoder layer, from 1 (default: the last)", at_least=1)
+    head: int | None = setting(None, "the head, from 1 (default: the mean of all)", at_least=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.output.suffix.lower() not in (".png", ".svg", ".pdf") or self.output.is_dir():
+            raise InputError(f"--output={self.output}: name a .png, .svg or .pdf file")
+
+
+def main(argv: Sequence[str]) -> None:
+    flags = Flags(argv, "tfsum.attention", __doc__, [SavedWeights, _Options])
+    saved, options = flags.settings(SavedWeights), flags.settings(_Options)
+    description = Description.read(saved.model_dir)
+    model = description.model
+    if not model.is_multiscale:
+        raise InputError(f"only umst and umst_rpr attend to words, and this is {model.model}")
+    for name, count in (("layer", model.encoder_layers), ("head", model.num_heads)):
+        if (getattr(options, name) or 1) > count:
+            raise InputError(f"--{name}={getattr(options, name)}: this encoder has {count}")
+
+    from tfsum.decoding.summarizer import Summarizer
+    from tfsum.pictures.attention import draw
+    from tfsum.pictures.reading import read_sentence
+
+    layer = options.layer or model.encoder_layers
+    summarizer = Summarizer.load(saved, description.decoding)
+    heads = f"head {options.head}" if options.head else "mean of all heads"
+    reading = read_sentence(summarizer, options.text, layer, options.head)
+    draw(reading, f"{model.model}, encoder layer {layer}, {heads}", options.output)
+    say(f"Wrote {options.output}")
+
+
+if __name__ == "__main__":
+    command.run(main)

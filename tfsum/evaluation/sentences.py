@@ -1,0 +1,20 @@
+"""A summary's sentences, for summary-level ROUGE-L."""
+
+import re
+
+from tfrecords_tools.corpus.marks import ABBREVIATIONS, marked_sentences
+
+_STOP = re.compile(r"""[.!?]['"’”)\]]*$""")
+_NO_STOP = re.compile(rf"(?i)\W*(?:(?:[^\W\d]\.)+|(?:{ABBREVIATIONS})\.)")
+
+
+def sentences(text: str) -> list[str]:
+    """Splits at sentence marks. Text for readers has none, and is split at its stops."""
+    marked = marked_sentences(text)
+    if marked != [" ".join(text.split())]:
+        return marked
+    words = (
+        word + ("\n" if _STOP.search(word) and not _NO_STOP.fullmatch(word) else " ")
+        for word in text.split()
+    )
+    return marked_sentences("".join(words))

@@ -1,0 +1,78 @@
+"""UMST's graph layers, which serve both its subword graph and its dependency graph.
+
+Each maps states [B, N, d] and a graph with loops, [B·N, B·N], to [B, N, d].
+"""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfsum.layers.dropout import Dropout
+from tfsum.layers.graphs import product, row_sums
+
+_LEAK = 0.2
+
+
+class GraphConvolution(keras.layers.Layer):
+    """Â·dropout(relu(Â·x·W + b)), where Â = D^-½·A·D^-½ (Kipf and Welling, 2017).
+
+    Args:
+        hidden_size: The width d.
+        dropout: The rate after the ReLU.
+    """
+
+    def __init__(self, hidden_size: int, dropout: float, **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)
+        self.hidden_size = hidden_size
+        self.dropout = dropout
+        self.dense = keras.layers.Dense(hidden_size, "relu", dtype=self.dtype_policy)
+        self.dense.build((None, hidden_size))
+        self._drop = Dropout(dropout, dtype=self.dtype_policy)
+        self.built = True
+
+    def weigh(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
+        """Â."""
+        degrees = tf.gather(row_sums(graph), graph.indices)
+        return graph.with_values(tf.math.rsqrt(tf.reduce_prod(degrees, axis=1)))
+
+    def call(self, x: tf.Tensor, graph: tf.SparseTensor, training: bool = False) -> tf.Tensor:
+        weights = self.weigh(x, graph)
+        inner = self.dense(tf.reshape(product(weights, x), [-1, self.hidden_size]))
+        return product(weights, tf.reshape(self._drop(inner, training=training), tf.shape(x)))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "hidden_size": self.hidden_size, "dropout": self.dropout}
+
+
+class GraphAttention(GraphConvolution):
+    """In place of Â, softmax over j of leaky_relu(a·x_i + b·x_j) (Veličković et al., 2018)."""
+
+    def __init__(self, hidden_size: int, dropout: float, **kwargs: Any) -> None:
+        super().__init__(hidden_size, dropout, **kwargs)
+        self.scorer = keras.layers.Dense(2, use_bias=False, dtype=self.dtype_policy)
+        self.scorer.build((None, hidden_size))
+
+    def weigh(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
+        halves = tf.cast(self.scorer(tf.reshape(x, [-1, self.hidden_size])), tf.float32)
+        rows, columns = tf.unstack(graph.indices, axis=1)
+        scores = tf.nn.leaky_relu(
+            tf.gather(halves[:, 0], rows) + tf.gather(halves[:, 1], columns), _LEAK
+        )
+        highest = tf.math.unsorted_segment_max(tf.stop_gradient(scores), rows, graph.dense_shape[0])
+        return _row_normalized(graph.with_values(tf.exp(scores - tf.gather(highest, rows))))
+
+
+class GraphPooling(keras.layers.Layer):
+    """The mean of a node and its neighbours, without weights."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)
+        self.built = True
+
+    def call(self, x: tf.Tensor, graph: tf.SparseTensor, training: bool = False) -> tf.Tensor:
+        return product(_row_normalized(graph), x)
+
+
+def _row_normalized(graph: tf.SparseTensor) -> tf.SparseTensor:
+    return graph.with_values(graph.values / tf.gather(row_sums(graph), graph.indices[:, 0]))

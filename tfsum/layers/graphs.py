@@ -1,0 +1,84 @@
+"""A batch's graphs, each one block-diagonal `SparseTensor` over all its examples.
+
+Sparse products have rank 2, so a batch's subwords are the B·S nodes of one graph, and its words
+the B·M nodes of another. EOS is a word of its own. Padding has no edge.
+"""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+
+class Words(NamedTuple):
+    """Which subwords make up which words.
+
+    Attributes:
+        members: Gᵀ, [B·M, B·S]: 1 where a word holds a subword.
+        sizes: n, float32 [B, M]: each word's number of subwords, 0 for padding.
+    """
+
+    members: tf.SparseTensor
+    sizes: tf.Tensor
+
+    @classmethod
+    def from_ids(cls, word_ids: tf.Tensor) -> "Words":
+        """From each subword's word [B, S], counted from 1 in order, with 0 for padding."""
+        size, length = tf.unstack(tf.shape(word_ids, tf.int64))
+        word_ids = tf.cast(word_ids, tf.int64)
+        count = tf.reduce_max(word_ids)
+        places = tf.where(word_ids > 0)
+        words = places[:, 0] * count + tf.gather_nd(word_ids, places) - 1
+        indices = tf.stack([words, places[:, 0] * length + places[:, 1]], axis=1)
+        ones = tf.ones_like(words, tf.float32)
+        return cls(
+            tf.SparseTensor(indices, ones, [size * count, size * length]),
+            tf.reshape(tf.math.unsorted_segment_sum(ones, words, size * count), [size, count]),
+        )
+
+    def down(self, x: tf.Tensor, power: float) -> tf.Tensor:
+        """Gᵀx / nᵖᵒʷᵉʳ: [B, S, d] to [B, M, d]. A power of 1 gives each word's mean."""
+        sizes = tf.gather(tf.reshape(self.sizes, [-1]), self.members.indices[:, 0])
+        return product(self.members.with_values(sizes**-power), x)
+
+    def up(self, u: tf.Tensor) -> tf.Tensor:
+        """G·u: [B, M, d] to [B, S, d], where each subword has its word's value."""
+        return product(self.members, u, transpose=True)
+
+    def subword_graph(self) -> tf.SparseTensor:
+        """A_w = G·Gᵀ, [B·S, B·S]: an edge between any two subwords of a word, and each loop."""
+        words, subwords = tf.unstack(self.members.indices, axis=1)
+        sizes = tf.cast(tf.reshape(self.sizes, [-1]), tf.int64)
+        ends = tf.gather(tf.cumsum(sizes), words)
+        mates = tf.ragged.range(ends - tf.gather(sizes, words), ends)
+        edges = tf.gather(subwords, tf.stack([mates.value_rowids(), mates.values], axis=1))
+        return _graph(edges, self.members.dense_shape[1])
+
+    def phrase_graph(self, heads: tf.Tensor) -> tf.SparseTensor:
+        """A_p + I, [B·M, B·M], from each word's head [B, M], counted from 1.
+
+        Edges are undirected. A word whose head is 0, or past its text's end, has no edge to it.
+        """
+        count = tf.shape(self.sizes, tf.int64)[1]
+        places = tf.where(self.sizes > 0)
+        first = places[:, 0] * count
+        words, heads = first + places[:, 1], tf.cast(tf.gather_nd(heads, places), tf.int64)
+        lengths = tf.gather(tf.math.count_nonzero(self.sizes, axis=1), places[:, 0])
+        # The last word is EOS, which is no head.
+        arcs = tf.stack([words, first + heads - 1], axis=1)[(heads > 0) & (heads < lengths)]
+        edges = tf.concat([tf.stack([words, words], axis=1), arcs, arcs[:, ::-1]], axis=0)
+        return tf.sparse.reorder(_graph(edges, self.members.dense_shape[0]))
+
+
+def _graph(edges: tf.Tensor, nodes: tf.Tensor) -> tf.SparseTensor:
+    return tf.SparseTensor(edges, tf.ones_like(edges[:, 0], tf.float32), [nodes, nodes])
+
+
+def row_sums(graph: tf.SparseTensor) -> tf.Tensor:
+    return tf.math.unsorted_segment_sum(graph.values, graph.indices[:, 0], graph.dense_shape[0])
+
+
+def product(matrix: tf.SparseTensor, x: tf.Tensor, transpose: bool = False) -> tf.Tensor:
+    """[B·I, B·J] by [B, J, d] to [B, I, d], in float32: bfloat16 can't count past 256."""
+    flat = tf.cast(tf.reshape(x, [-1, x.shape[-1]]), tf.float32)
+    result = tf.sparse.sparse_dense_matmul(matrix, flat, adjoint_a=transpose)
+    return tf.cast(tf.reshape(result, [tf.shape(x)[0], -1, x.shape[-1]]), x.dtype)

@@ -1,0 +1,127 @@
+"""UMST's class embedding and its encoder stack (Li et al., 2022)."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tfsum.layers.attention import padding_bias
+from tfsum.layers.embedding import EmbeddingSharedWeights
+from tfsum.layers.gcn import GraphAttention, GraphConvolution, GraphPooling
+from tfsum.layers.graphs import Words
+from tfsum.layers.rectified_attention import Maps, RectifiedSelfAttention
+from tfsum.layers.stacks import PrePostProcessingWrapper, Stack, layer_norm, make_feed_forward
+from tfsum.settings.model import ModelSettings
+
+
+class ClassEmbedding(EmbeddingSharedWeights):
+    """Tells a whole word (row 1) from a piece of a split one (row 2). Padding gets zeros."""
+
+    def __init__(self, hidden_size: int, **kwargs: Any) -> None:
+        super().__init__(3, hidden_size, **kwargs)
+
+    def call(self, word_ids: tf.Tensor) -> tf.Tensor:
+        around = tf.pad(word_ids, [[0, 0], [1, 1]])
+        is_piece = (around[:, :-2] == word_ids) | (around[:, 2:] == word_ids)
+        classes = tf.where(word_ids > 0, 1 + tf.cast(is_piece, tf.int32), -1)
+        table = tf.cast(self.table.value, self.compute_dtype) * self.hidden_size**0.5
+        return tf.einsum("bsc,cd->bsd", tf.one_hot(classes, 3, dtype=table.dtype), table)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**keras.layers.Layer.get_config(self), "hidden_size": self.hidden_size}
+
+
+class Structure(NamedTuple):
+    """What every layer knows of a batch. A graph that the model doesn't use is None."""
+
+    words: Words
+    bias: tf.Tensor
+    subword_graph: tf.SparseTensor | None
+    phrase_graph: tf.SparseTensor | None
+
+
+class MultiscaleLayer(keras.layers.Layer):
+    """W-GCN, down-sampling to words, P-GCN, rectified self-attention and a feed-forward network."""
+
+    def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)
+        width, policy = settings.hidden_size, self.dtype_policy
+
+        def graph_layer() -> PrePostProcessingWrapper:
+            if settings.graph_layer == "pooling":
+                return PrePostProcessingWrapper(GraphPooling(dtype=policy), settings)
+            kind = GraphAttention if settings.graph_layer == "gat" else GraphConvolution
+            return PrePostProcessingWrapper(
+                kind(width, settings.relu_dropout, dtype=policy), settings
+            )
+
+        self.word_gcn = graph_layer() if settings.intra_group else None
+        self.phrase_gcn = graph_layer() if settings.inter_group else None
+        self.word_norm = layer_norm(settings, policy)
+        attention = RectifiedSelfAttention(
+            width,
+            settings.num_heads,
+            settings.attention_dropout,
+            settings.relative_distance,
+            normalized_lift=settings.normalized_lift,
+            dtype=policy,
+        )
+        self.attention = PrePostProcessingWrapper(attention, settings)
+        self.feed_forward = make_feed_forward(settings, policy)
+        self.built = True
+
+    def scales(
+        self, x: tf.Tensor, structure: Structure, training: bool = False
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the subwords after W-GCN, and the words after P-GCN and their norm."""
+        if self.word_gcn is not None:
+            x = self.word_gcn(x, structure.subword_graph, training=training)
+        u = structure.words.down(x, 0.5)
+        if self.phrase_gcn is not None:
+            u = self.phrase_gcn(u, structure.phrase_graph, training=training)
+        return x, self.word_norm(u)
+
+    def call(self, x: tf.Tensor, *, structure: Structure, training: bool = False) -> tf.Tensor:
+        x, u = self.scales(x, structure, training)
+        x = self.attention(x, u, structure.words, structure.bias, training=training)
+        return self.feed_forward(x, training=training)
+
+    def maps(self, x: tf.Tensor, structure: Structure) -> Maps:
+        x, u = self.scales(x, structure)
+        normalized = self.attention.layer_norm(x)
+        return self.attention.layer.maps(normalized, u, structure.words, structure.bias)
+
+
+class MultiscaleEncoderStack(Stack):
+    """Takes subwords [B, S, d], their `word_ids` [B, S] and the words' `heads` [B, M]."""
+
+    def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
+        super().__init__(settings, settings.encoder_layers, **kwargs)
+
+    def make_layer(self) -> MultiscaleLayer:
+        return MultiscaleLayer(self._settings, dtype=self.dtype_policy)
+
+    def _structure(self, word_ids: tf.Tensor, heads: tf.Tensor | None) -> Structure:
+        words = Words.from_ids(word_ids)
+        return Structure(
+            words,
+            padding_bias(word_ids),
+            words.subword_graph() if self._settings.intra_group else None,
+            words.phrase_graph(heads) if self._settings.inter_group else None,
+        )
+
+    def call(
+        self, x: tf.Tensor, word_ids: tf.Tensor, heads: tf.Tensor | None, training: bool = False
+    ) -> tf.Tensor:
+        structure = self._structure(word_ids, heads)
+        for layer in self.layers:
+            x = layer(x, structure=structure, training=training)
+        return self.output_normalization(x)
+
+    def maps(self, x: tf.Tensor, word_ids: tf.Tensor, heads: tf.Tensor | None) -> Iterator[Maps]:
+        """Each layer's attention maps. Call it eagerly."""
+        structure = self._structure(word_ids, heads)
+        for layer in self.layers:
+            yield layer.maps(x, structure)
+            x = layer(x, structure=structure)

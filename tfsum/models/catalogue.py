@@ -1,0 +1,25 @@
+"""Every model by its name."""
+
+from collections.abc import Mapping
+
+from tfsum.models import headline
+from tfsum.models.multiscale import Umst
+from tfsum.models.transformer import Transformer
+from tfsum.settings.model import ModelSettings
+
+CLASSES: dict[str, type[Transformer]] = {
+    "bpe": headline.Bpe,
+    "baseline": headline.Baseline,
+    "fre_f2h": headline.FreF2h,
+    "fre_lm2h": headline.FreLm2h,
+    "fre_lvt": headline.FreLvt,
+    "fre_lvt_paper": headline.FreLvtPaper,
+    "umst": Umst,
+    "umst_rpr": Umst,
+}
+
+
+def build_model(
+    settings: ModelSettings, sizes: Mapping[str, int], precision: str = "float32"
+) -> Transformer:
+    return CLASSES[settings.model](settings, sizes, dtype=precision)

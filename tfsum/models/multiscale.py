@@ -1,0 +1,37 @@
+"""The model of Li et al., "Learning Multiscale Transformer Models for Sequence Generation"."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from tfsum.layers.multiscale import ClassEmbedding, MultiscaleEncoderStack
+from tfsum.layers.rectified_attention import Maps
+from tfsum.models.transformer import Batch, Transformer
+from tfsum.settings.model import ModelSettings
+
+
+class Umst(Transformer):
+    """The base, with an encoder that knows which subwords make a word, and the words' tree."""
+
+    def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
+        super().__init__(settings, sizes, **kwargs)
+        self.features = ("word_ids", "heads") if settings.needs_heads else ("word_ids",)
+        if settings.class_embedding:
+            self.class_embedding = ClassEmbedding(settings.hidden_size, dtype=self.dtype_policy)
+
+    def make_encoder(self) -> MultiscaleEncoderStack:
+        return MultiscaleEncoderStack(self.settings, dtype=self.dtype_policy)
+
+    def embed_source(self, batch: Batch) -> tf.Tensor:
+        x = super().embed_source(batch)
+        return x + self.class_embedding(batch["word_ids"]) if self.settings.class_embedding else x
+
+    def encode(self, batch: Batch, training: bool = False) -> tf.Tensor:
+        x = self.encoder_input(batch, training)
+        return self.encoder_stack(x, batch["word_ids"], batch.get("heads"), training=training)
+
+    def attention_maps(self, batch: Batch) -> list[Maps]:
+        """Those of each encoder layer. Call it eagerly."""
+        x = self.encoder_input(batch)
+        return list(self.encoder_stack.maps(x, batch["word_ids"], batch.get("heads")))

@@ -1,0 +1,52 @@
+"""How a UMST encoder reads one sentence."""
+
+from typing import NamedTuple, cast
+
+import numpy as np
+import tensorflow as tf
+
+from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.features.vocabulary import EOS_ID, RESERVED
+from tfsum.decoding.summarizer import Summarizer
+from tfsum.layers.rectified_attention import Maps
+from tfsum.models.multiscale import Umst
+
+_MAX_SUBWORDS = 128
+
+
+class Reading(NamedTuple):
+    """S subwords and M words, EOS included.
+
+    Attributes:
+        word_ids: Each subword's word, from 1.
+        heads: Each word's head, from 1, or 0. None if the model reads no tree.
+        maps: [S, S], [M, M] and [S, S], with a row for each query.
+    """
+
+    subwords: list[str]
+    words: list[str]
+    word_ids: np.ndarray
+    heads: np.ndarray | None
+    maps: Maps
+
+
+def read_sentence(summarizer: Summarizer, text: str, layer: int, head: int | None) -> Reading:
+    """`layer` and `head` count from 1. Without a head, the maps are the mean of all."""
+    inputs = tf.function(summarizer.inputs, autograph=False)
+    source, batch = inputs(tf.constant([text.encode(errors="replace")]))
+    ids = batch["source"][0].numpy()
+    if not 1 < len(ids) <= _MAX_SUBWORDS + 1:
+        raise InputError(
+            f"--text has {len(ids) - 1} subwords; a picture takes 1 to {_MAX_SUBWORDS}"
+        )
+    if source.cut[0]:
+        warn("the text was cut at this model's length limit")
+    maps = cast(Umst, summarizer.model).attention_maps(batch)[layer - 1]
+    tokens = summarizer.featurizer.vocabularies["subwords"].tokens
+    return Reading(
+        [tokens[i] for i in ids],
+        [*(word.decode() for word in source.words.values.numpy()), RESERVED[EOS_ID]],
+        batch["word_ids"][0].numpy(),
+        batch["heads"][0].numpy() if "heads" in batch else None,
+        Maps(*(np.asarray(m[0, head - 1]) if head else np.mean(m[0], axis=0) for m in maps)),
+    )

@@ -1,0 +1,1 @@
+"""A training run from its settings: the model, its validation and the loop."""

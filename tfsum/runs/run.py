@@ -1,0 +1,39 @@
+"""Builds a model and trains it."""
+
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.records.reader import DataDir
+from tfsum.models.catalogue import build_model
+from tfsum.runs.validation import Validation
+from tfsum.settings.training import Training
+from tfsum.store.model_dir import Description
+from tfsum.training.devices import choose_precision
+from tfsum.training.loop import Trainer
+
+
+def train(
+    description: Description,
+    settings: Training,
+    strategy: tf.distribute.Strategy,
+    data_dir: Path,
+    model_dir: Path,
+) -> None:
+    data = DataDir(data_dir)
+    try:
+        keras.utils.set_random_seed(settings.seed)
+        with strategy.scope():
+            precision = choose_precision(settings.precision)
+            model = build_model(description.model, description.sizes, precision)
+        validation = Validation(model, data, description.decoding, settings)
+        trainer = Trainer(model, strategy, settings, data, model_dir, validation)
+        description.write(model_dir, data_dir)
+        trainer.run()
+    except tf.errors.ResourceExhaustedError as error:
+        raise InputError(
+            "out of memory: lower --batch_tokens and raise --accumulate_steps to match, or choose "
+            f"a smaller model ({error.message.splitlines()[0][:200]})"
+        ) from error
