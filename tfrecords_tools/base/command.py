@@ -13,6 +13,8 @@ from tfrecords_tools.base.errors import InputError, say
 def run(main: Callable[[Sequence[str]], None]) -> None:
     """Runs a command's `main` as the process."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Otherwise each large tensor gets fresh pages from the system, which costs more than most ops.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
         logging.disable(logging.WARNING)
