@@ -55,7 +55,10 @@ def demo(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def data_dir(demo, tmp_path_factory):
-    """The demo corpus, prepared from Gigaword's spelling of it: PTB tokens, lower case and #."""
+    """The demo corpus, prepared from Gigaword's spelling of it: PTB tokens, lower case and #.
+
+    The training split comes with its trees. The annotator parses the validation split.
+    """
     folder = tmp_path_factory.mktemp("data")
     tokenize = nltk.TreebankWordTokenizer().tokenize
     flags = {}
@@ -66,7 +69,10 @@ def data_dir(demo, tmp_path_factory):
                 for line in lines(demo / f"{split}.{suffix}")
             ]
             flags[f"{split}_{side}"] = write(folder / f"{split}.{suffix}", text)
-    run(prepare, data_dir=folder / "data", teacher="textblob", max_source_length=40, **flags)
+    trees = (demo / "train.conllu").read_text().replace("witnesses", "<unk>")
+    trees = re.sub(r"(?m)^(\d+\t)(\d+)", lambda m: m[1] + "#" * len(m[2]), trees)
+    flags["train_annotations"] = write(folder / "train.conllu", [trees])
+    run(prepare, data_dir=folder / "data", max_source_length=40, **flags)
     return folder / "data"
 
 

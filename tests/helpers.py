@@ -70,9 +70,35 @@ def random_batch(model, seed, size=4, source=7, target=5):
         return np.select([np.arange(width) < lengths - 1, np.arange(width) < lengths], [values, 1])
 
     batch = {"source": ids(source), "target": ids(target)}
-    for name in model.features:
+    if model.settings.is_multiscale:
+        structure = random_structure(rng, batch["source"])
+        batch.update({name: structure[name] for name in model.features})
+    for name in (name for name in model.features if name not in batch):
         batch[name] = rng.integers(1, SIZES["tags"] + 1, (size, source)) * (batch["source"] > 1)
     return {name: tf.constant(values, tf.int32) for name, values in batch.items()}
+
+
+def random_structure(rng, source):
+    """Groups subwords into words at random, and gives the words a random forest."""
+    starts = (rng.random(source.shape) < 0.6) | (source == 1) | (np.arange(source.shape[1]) == 0)
+    word_ids = np.cumsum(starts, axis=1) * (source > 0)
+    heads = np.zeros((len(source), word_ids.max()), int)
+    for row, count in enumerate(word_ids.max(axis=1) - 1):
+        order = rng.permutation(count) + 1
+        for place, word in enumerate(order):
+            heads[row, word - 1] = rng.choice([0, *order[:place]])
+    return {"word_ids": word_ids, "heads": heads}
+
+
+def conllu(*sentences):
+    """The lines of sentences written as `form/tag/head form/tag/head`."""
+    rows = []
+    for sentence in sentences:
+        for number, word in enumerate(sentence.split(), 1):
+            form, tag, head = word.rsplit("/", 2)
+            rows.append(f"{number}\t{form}\t_\t_\t{tag}\t_\t{head}\t_\t_\t_")
+        rows.append("")
+    return rows
 
 
 def log_softmax(logits):

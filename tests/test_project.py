@@ -7,13 +7,16 @@ from official.legacy.transformer import model_params
 
 from tests.helpers import ROOT, run_process
 from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.preparation.settings import Preparation
 from tfsum.settings.configs import CONFIGS
+from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import MODELS, ModelSettings
 from tfsum.settings.training import Training
 
 COMMANDS = [
     *(f"tfrecords_tools.{name}" for name in ("prepare", "show", "demo")),
     *(f"tfsum.{name}" for name in ("train", "summarize", "evaluate", "export", "convert")),
+    *(f"tfsum.{name}" for name in ("attention", "benchmark")),
 ]
 
 
@@ -35,7 +38,7 @@ def test_a_missing_file_has_no_traceback():
 
 def parse(*names):
     argv = [f"--flagfile=configs/{name}.flags" for name in names]
-    flags = Flags(argv, "test", "", [ModelSettings, Training], CONFIGS)
+    flags = Flags(argv, "test", "", [ModelSettings, Training, Decoding, Preparation], CONFIGS)
     return flags.settings(ModelSettings), flags.settings(Training)
 
 
@@ -65,6 +68,15 @@ def test_base_and_big_are_tf_models_own(size, params):
 def test_a_size_and_a_model_compose(name):
     model, _ = parse("small", name)
     assert (model.model, model.hidden_size) == (name, 128)
+
+
+@pytest.mark.parametrize(
+    ("task", "protocol"), [("multi30k", "bleu"), ("wmt_ende", "bleu"), ("cnndm", "cnndm")]
+)
+def test_a_task_and_a_model_compose(task, protocol):
+    model, training = parse(task, "umst_rpr")
+    assert (model.relative_distance, training.valid_protocol) == (8, protocol)
+    assert parse(task, "small")[1].peak_learning_rate is None
 
 
 def test_the_wheel_lists_every_package():

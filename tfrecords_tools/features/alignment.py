@@ -19,15 +19,13 @@ from tfrecords_tools.features.conventions import BRACKETS, ESCAPES, INVISIBLE
 _SPELLINGS = str.maketrans(
     {**BRACKETS, **dict.fromkeys("`‘’", "'"), **dict.fromkeys('"“”„«»', "''")}
 )
-_INVISIBLE = re.compile(f"[{INVISIBLE}]+")
+_INVISIBLE = re.compile(rf"[{INVISIBLE}\\]+")  # A backslash may be an escape.
 _SHOWN = 30
 
 
 def _characters(text: str) -> str:
-    """What is left without spaces, case, and the tokenizers' ways with quotes and brackets."""
-    for plain, escaped in ESCAPES.items():
-        text = text.replace(escaped, plain)
-    text = unicodedata.normalize("NFD", text).casefold()
+    """What is left without spaces, case, and tokenizers' spellings of marks."""
+    text = unicodedata.normalize("NFD", text.replace(ESCAPES["&"], "&")).casefold()
     return _INVISIBLE.sub("", text).translate(_SPELLINGS)
 
 
@@ -77,6 +75,8 @@ def aligned_parses(
 def project(parsed: Parsed, words: list[str]) -> Parsed:
     """The parse of `words`, which spell the parsed text or its beginning."""
     ends = list(itertools.accumulate(len(_characters(word)) for word in parsed.words))
+    if not ends:  # The text is nothing but backslashes.
+        return Parsed(words, ["_"] * len(words), [0] * len(words))
     spans, start = [], 0
     for end in itertools.accumulate(len(_characters(word)) for word in words):
         first = min(bisect.bisect_right(ends, start), len(ends) - 1)

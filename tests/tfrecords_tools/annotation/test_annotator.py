@@ -1,4 +1,5 @@
 import json
+import sys
 
 import nltk
 import numpy as np
@@ -6,44 +7,65 @@ import pytest
 import tensorflow as tf
 
 from tfrecords_tools.annotation.annotator import Annotator
+from tfrecords_tools.annotation.sentences import split_sentences
 from tfrecords_tools.annotation.teachers import load_teacher
-from tfrecords_tools.annotation.teaching import teach
+from tfrecords_tools.annotation.teaching import agreement, teach
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.treebank import Tagged, read_treebank
+from tfrecords_tools.corpus.parses import Parsed, depth
+from tfrecords_tools.corpus.treebank import read_treebank
 from tfrecords_tools.features.conventions import Conventions
 from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.preparation.learning import respell_treebank
 
 
-def tags(annotator, sentences):
-    numbers = annotator.tag(tf.ragged.constant(sentences, tf.string, ragged_rank=1)).to_list()
-    return [[annotator.tags[number] for number in row] for row in numbers]
+def annotate(annotator, texts):
+    tags, heads = annotator.annotate(tf.ragged.constant(texts, tf.string, ragged_rank=1))
+    return [[annotator.tags[number] for number in row] for row in tags.to_list()], heads.to_list()
 
 
 def test_it_learns_from_context_and_is_stored_whole(tmp_path):
-    lessons = [Tagged(["the", "run"], ["DT", "NN"]), Tagged(["we", "run"], ["PRP", "VB"])] * 10
-    annotator, agreement = teach(lessons, seed=0)
+    lessons = [
+        Parsed(["the", "run", "."], ["DT", "NN", "."], [2, 0, 2]),
+        Parsed(["we", "run", "far"], ["PRP", "VB", "RB"], [2, 0, 2]),
+    ] * 10
+    annotator, shares = teach(lessons, seed=0)
     annotator.write(tmp_path / "a.npz")
-    again = Annotator.read(tmp_path / "a.npz", annotator.tags)
-    assert agreement == 1
-    assert tags(again, [["we", "run"], [], ["the", "run"]]) == [["PRP", "VB"], [], ["DT", "NN"]]
+    again = Annotator.read(tmp_path / "a.npz", annotator.tags, parses=True)
+    assert shares == {"tags": 1, "heads": 1}
+    assert annotate(again, [[], ["the", "run", ".", "we", "run", "far"]]) == (
+        [[], ["DT", "NN", ".", "PRP", "VB", "RB"]],
+        [[], [2, 0, 2, 5, 0, 5]],
+    )
+    assert annotate(again, [[]]) == ([[]], [[]])
 
 
-def test_neighbouring_sentences_change_nothing():
-    annotator = Annotator([str(number) for number in range(30)])
+def test_any_weights_give_a_forest_that_neighbouring_texts_do_not_change():
+    annotator = Annotator([str(number) for number in range(30)], parses=True)
     rng = np.random.default_rng(0)
     annotator.set_weights([rng.normal(size=weight.shape) for weight in annotator.weights])
-    sentences = [[f"w{n}" for n in rng.integers(0, 99, size)] for size in rng.integers(1, 5, 10)]
-    assert tags(annotator, sentences) == [tags(annotator, [one])[0] for one in sentences]
+    words = [".", "''", *"abcdefgh"]
+    texts = [rng.choice(words, size).tolist() for size in rng.integers(1, 15, 8)] + [["a"] * 130]
+    tags, heads = annotate(annotator, texts)
+    for text, its_tags, its_heads in zip(texts, tags, heads, strict=True):
+        assert annotate(annotator, [text]) == ([its_tags], [its_heads])
+        assert all(depth(its_heads, index) is not None for index in range(len(text)))
+
+
+def test_sentences_end_at_stops_and_their_closers_or_at_a_limit():
+    texts = ["a . '' ) b ? ! c ... d .", "'' e", "", "f " * 101]
+    sentences = split_sentences(tf.strings.split(texts))
+    assert [b" ".join(words).decode() for words in sentences.to_list()] == [
+        *("a . '' )", "b ? !", "c ... d .", "'' e", "f " * 99 + "f", "f")
+    ]
 
 
 def test_without_nltk_data_textblob_teaches(monkeypatch, capsys):
     monkeypatch.setattr(nltk.data, "path", [])
-    name, tagger = load_teacher("auto")
-    assert (name, tagger(["the", "dogs", "1.1"])) == ("textblob", ["DT", "NNS", "CD"])
+    name, teacher = load_teacher("auto", "")
+    assert (name, next(teacher([["the", "dogs", "1.1"]])).tags) == ("textblob", ["DT", "NNS", "CD"])
     assert "using TextBlob" in capsys.readouterr().err
     with pytest.raises(InputError, match="NLTK_DATA"):
-        load_teacher("nltk")
+        load_teacher("nltk", "")
 
 
 def test_nltk_teaches_where_its_data_is_found(tmp_path, monkeypatch):
@@ -52,8 +74,25 @@ def test_nltk_teaches_where_its_data_is_found(tmp_path, monkeypatch):
     for part, content in {"weights": {}, "tagdict": {"a": "ONE"}, "classes": ["ONE"]}.items():
         (folder / f"{folder.name}.{part}.json").write_text(json.dumps(content))
     monkeypatch.setattr(nltk.data, "path", [str(tmp_path)])
-    name, tagger = load_teacher("auto")
-    assert (name, tagger(["a"])) == ("nltk", ["ONE"])
+    name, teacher = load_teacher("auto", "")
+    assert (name, next(teacher([["a"]])).tags) == ("nltk", ["ONE"])
+
+
+def test_spacy_parses_the_words_that_it_is_given():
+    pytest.importorskip("en_core_web_sm", reason="needs the spacy extra and en_core_web_sm")
+    _, teacher = load_teacher("spacy", "en_core_web_sm")
+    words = ["The", "well-fed", "dog", "barked", ".", "It", "ran", "."]
+    (parsed,) = teacher([words])
+    assert (parsed.words, parsed.tags[2]) == (words, "NN")
+    assert parsed.heads == [3, 3, 4, 0, 4, 7, 0, 7]
+    with pytest.raises(InputError, match="spacy download"):
+        load_teacher("spacy", "no_such_model")
+
+
+def test_without_spacy_its_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "spacy", None)
+    with pytest.raises(InputError, match="spacy extra"):
+        load_teacher("spacy", "en_core_web_sm")
 
 
 def test_a_real_treebank_teaches_lower_cased_text(real_data):
@@ -62,5 +101,6 @@ def test_a_real_treebank_teaches_lower_cased_text(real_data):
         respell_treebank(read_treebank(real_data / "ud-ewt" / name), splitter)
         for name in ("train.conllu.gz", "dev.conllu")
     )
-    found = tags(teach(train, seed=0)[0], [sentence.words for sentence in dev])
-    assert np.mean(np.concatenate(found) == np.concatenate([s.tags for s in dev])) > 0.89
+    shares = agreement(teach(train, seed=0)[0], dev)
+    assert shares["tags"] > 0.92
+    assert shares["heads"] > 0.8

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.tables import read_table
+from tfrecords_tools.corpus.tables import read_rows, read_table
 
 PAIRS = [("a, b", "c"), ("d", "e")]
 
@@ -80,3 +80,43 @@ def test_a_lone_cr_does_not_end_a_row(tmp_path):
 def test_a_bad_table_names_line_and_cause(tmp_path, name, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, name, text)
+
+
+def extend(tmp_path, name, text, value, column="source"):
+    (tmp_path / name).write_text(text)
+    rows = read_rows(tmp_path / name, [column], "utf-8", "summary")
+    return "\n".join(row.extended(value) for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value", "expected"),
+    [
+        (
+            "a.csv",
+            'March\nsource;n\n"a\nb"; 007\n\nc\nd;1;;\n',
+            'x;"y"',
+            'March\nsource;n;summary\n"a\nb"; 007;"x;""y"""\nc;;"x;""y"""\nd;1;"x;""y"""',
+        ),
+        ("a.csv", "source\na\n", "=1+1", "source,summary\na,'=1+1"),
+        ("a.tsv", 'source\tn\n"a" b\t1\n', '"x" y', 'source\tn\tsummary\n"a" b\t1\t"x" y'),
+        (
+            "a.jsonl",
+            '{"source": "a", "n": 1.50}\n',
+            '="é',
+            '{"source": "a", "n": 1.50, "summary": "=\\"é"}',
+        ),
+    ],
+)
+def test_a_table_is_written_back_as_it_came_with_one_more_column(
+    tmp_path, name, text, value, expected
+):
+    assert extend(tmp_path, name, text, value) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.csv", "source,Summary\na,b\n"), ("a.jsonl", '{"source": "", "summary": 1}')],
+)
+def test_a_column_is_never_overwritten(tmp_path, name, text):
+    with pytest.raises(InputError, match="line 1: .*--summary_column"):
+        extend(tmp_path, name, text, "x")

@@ -1,12 +1,13 @@
 import pytest
 
-from tests.helpers import write
+from tests.helpers import conllu, write
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.treebank import Tagged, read_treebank
+from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.corpus.treebank import read_treebank
 
 
-def row(number, form, upos="_", xpos="_"):
-    return "\t".join([number, form, "_", upos, xpos, *"_____"])
+def row(number, form, upos="_", xpos="_", head="_"):
+    return "\t".join([number, form, "_", upos, xpos, "_", head, *"___"])
 
 
 def test_comments_multiword_tokens_and_empty_nodes_are_skipped(tmp_path):
@@ -21,14 +22,14 @@ def test_comments_multiword_tokens_and_empty_nodes_are_skipped(tmp_path):
         row("1", "#", "SYM", "NN"),
     ]
     assert read_treebank(write(tmp_path / "a", text)) == [
-        Tagged(["do", "n't"], ["VBP", "RB"]),
-        Tagged(["#"], ["NN"]),
+        Parsed(["do", "n't"], ["VBP", "RB"]),
+        Parsed(["#"], ["NN"]),
     ]
 
 
 def test_upos_serves_where_there_is_no_xpos(tmp_path):
     path = write(tmp_path / "a", [row("1", "Haus", "NOUN")])
-    assert read_treebank(path) == [Tagged(["Haus"], ["NOUN"])]
+    assert read_treebank(path) == [Parsed(["Haus"], ["NOUN"])]
 
 
 @pytest.mark.parametrize(
@@ -42,3 +43,31 @@ def test_upos_serves_where_there_is_no_xpos(tmp_path):
 def test_a_bad_treebank(tmp_path, line, message):
     with pytest.raises(InputError, match=message):
         read_treebank(write(tmp_path / "a", [row("1", "a"), line]))
+
+
+def test_a_token_that_its_parts_do_not_spell_is_one_word(tmp_path):
+    text = [
+        row("1", "Geh", "VERB", head="0"),
+        row("2-3", "zum"),
+        row("2", "zu", "ADP", head="4"),
+        row("3", "dem", "DET", head="4"),
+        row("3.1", "alten"),
+        row("4", "Haus", "NOUN", head="1"),
+    ]
+    assert read_treebank(write(tmp_path / "a", text)) == [
+        Parsed(["Geh", "zum", "Haus"], ["VERB", "ADP", "NOUN"], [0, 3, 1])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (conllu("a/X/0 b/X/3"), "line 2: the head must be 0 or one of the sentence's 2 words"),
+        (conllu("a/X/0 b/X/1 c/X/_"), "line 3: the head must be"),
+        (conllu("a/X/0 b/X/3 c/X/2"), "line 2: the heads from here run in a circle"),
+        (conllu("a/X/0")[:1] * 2, "line 2: word 1 where 2 was expected"),
+    ],
+)
+def test_a_bad_tree(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_treebank(write(tmp_path / "a", text))

@@ -139,3 +139,16 @@ def test_real_tokenized_text_passes_through(real_data):
     texts = lines(real_data / "gigaword/valid.src")
     again = strings(as_corpus(split(texts, conventions).words, conventions))
     assert sum(a == b for a, b in zip(texts, again, strict=True)) > 0.995 * len(texts)
+
+
+def test_readers_get_stops_and_capitals_for_separators():
+    source = split(["Rain <s> fell </s> in Kelmar"], GIGAWORD)
+    assert strings(source.words) == [["rain", "fell", "in", "kelmar"]]
+    text = "<s> rain fell <s> <s> `` why ? '' <s> kelmar floods . <s> it ends <s>"
+    words = without_placeholders(Splitter(GIGAWORD).target(tf.constant([text]), 99).words)
+    assert strings(as_written(restore(words, source, GIGAWORD), GIGAWORD)) == [
+        'Rain fell. "why?" Kelmar floods. It ends.'
+    ]
+    assert strings(as_corpus(words, GIGAWORD)) == [
+        "rain fell <s> `` why ? '' <s> kelmar floods . <s> it ends"
+    ]

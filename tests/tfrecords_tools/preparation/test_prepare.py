@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import lines, run, snapshot, write
+from tests.helpers import conllu, lines, run, snapshot, write
 from tfrecords_tools import prepare, show
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.corpus.treebank import read_treebank
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records import schema, writer
 from tfrecords_tools.records.manifest import Manifest
@@ -83,11 +84,51 @@ def test_show_decodes_examples(data_dir, capsys):
     shown = capsys.readouterr().out
     assert "lower-cased, tokenized, digits masked" in shown
     assert shown.count("source: ") == 5
-    assert ["on", "IN"] in [line.split()[:2] for line in shown.splitlines()]
+    rows = [line.split() for line in shown.splitlines()]
+    assert any(row[:2] == ["on", "IN"] and row[-1].endswith("day") for row in rows)
+
+
+def test_word_ids_group_the_subwords_and_the_annotator_learned_the_trees(data_dir, demo):
+    data, featurizer = DataDir(data_dir), Featurizer.read(data_dir)
+    subwords = np.array(featurizer.vocabularies["subwords"].tokens)
+    examples = data.examples("valid", ["source_text", "source_subwords", "word_ids", "heads"])
+    trees = read_treebank(demo / "valid.conllu")
+    right = 0
+    for example, tree in zip(examples.as_numpy_iterator(), trees, strict=True):
+        pieces, numbers = subwords[example["source_subwords"]], example["word_ids"]
+        words = ["".join(pieces[numbers == n]).replace("▁", "") for n in np.unique(numbers)]
+        assert words == [*example["source_text"].decode().split(), "</s>"]
+        right += example["heads"].tolist() == [*tree.heads, 0]
+    assert right >= 98
+
+
+def test_own_parses_go_into_the_records_as_they_are(tmp_path):
+    texts = [f"Dogs {n} bark. Well-fed cats sleep now." for n in range(4)]
+    second = "Well/R/3 -/P/3 fed/V/4 cats/N/5 sleep/V/0 now/R/5 ./P/5"
+    # Each text has another tree, which no annotator could learn.
+    firsts = [f"Dogs/N/{n % 2 + 2} {n}/C/3 bark/V/0 ./P/{n // 2 + 1}" for n in range(4)]
+    trees = conllu(*(sentence for first in firsts for sentence in (first, second)))
+    flags = {
+        "train_file": table(tmp_path / "a.jsonl", [(text, "x") for text in texts]),
+        "train_annotations": write(tmp_path / "a.conllu", trees),
+        "data_dir": tmp_path / "data",
+        "max_source_length": 6,
+    }
+    run(prepare, **flags)
+    data = DataDir(tmp_path / "data")
+    for split in ("train", "valid"):
+        for example in data.examples(split, ["source_text", "heads"]).as_numpy_iterator():
+            n = int(example["source_text"].split()[1])
+            assert example["heads"].tolist() == [n % 2 + 2, 3, 0, n // 2 + 1, 6, 0, 0]
+
+    write(tmp_path / "a.conllu", [line.replace("\t2\t_\t_\tC", "\t7\t_\t_\tC") for line in trees])
+    with pytest.raises(InputError, match="a.conllu, line 28: '7' .* text 3 of .*a.jsonl"):
+        run(prepare, "--overwrite", **flags)
 
 
 def test_the_same_corpus_is_not_prepared_twice_and_another_is_refused(data_dir, tmp_path, capsys):
-    flags = {"data_dir": data_dir, "teacher": "textblob", "max_source_length": 40}
+    flags = {"data_dir": data_dir, "max_source_length": 40}
+    flags["train_annotations"] = data_dir.parent / "train.conllu"
     for split in ("train", "valid"):
         for side, suffix in (("source", "src"), ("target", "tgt")):
             path = flags[f"{split}_{side}"] = tmp_path / f"{split}.{suffix}"

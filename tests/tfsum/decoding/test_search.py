@@ -15,6 +15,25 @@ def find(model, batch, banned=None, **settings):
     )()
 
 
+def repeats(ids, size):
+    ngrams = [tuple(ids[start : start + size]) for start in range(len(ids) - size + 1)]
+    return len(set(ngrams)) < len(ngrams)
+
+
+def test_blocking_forbids_repeated_trigrams_and_nothing_else():
+    model = small_model()
+    batch = random_batch(model, seed=0, size=2)
+    ids = np.zeros((2, 14), np.int32)
+    for t in range(14):
+        for row, logits in enumerate(model(batch | {"target": ids})[:, t].numpy()):
+            ranked = (word for word in np.argsort(-logits) if word in range(7, 17))
+            ids[row, t] = next(word for word in ranked if not repeats([*ids[row, :t], word], 3))
+    assert all(repeats(row, 2) for row in ids)
+    banned = np.tile(~np.isin(np.arange(model.vocab_size), [1, *range(7, 17)]), (2, 1))
+    found = find(model, batch, banned, beam_size=1, min_length=14, max_length=14, block_ngrams=3)
+    np.testing.assert_array_equal(found.ids[:, :14], ids)
+
+
 @pytest.mark.parametrize("name", ["bpe", "fre_f2h"])
 def test_cached_logits_equal_uncached(name):
     model = small_model(name, decoder_layers=2)
@@ -42,25 +61,36 @@ def test_a_beam_of_one_is_uncached_greedy_decoding():
     np.testing.assert_array_equal(found, ids[:, : found.shape[1]])
 
 
-@pytest.mark.parametrize(("least", "penalty"), [(0, 0.0), (2, 0.6), (1, 6.0)])
-def test_a_wide_beam_finds_the_best_of_all_allowed_sequences(least, penalty):
+@pytest.mark.parametrize(
+    ("least", "penalty", "offset", "block"), [(0, 0.0, 5, 0), (2, 0.6, 5, 1), (1, 6.0, 0, 2)]
+)
+def test_a_wide_beam_finds_the_best_of_all_allowed_sequences(least, penalty, offset, block):
     model = small_model()
     batch = random_batch(model, seed=1, size=1)
     allowed = [7, 8, 9]
     options = [
         [*words, 1] for n in range(least, 4) for words in itertools.product(allowed, repeat=n)
     ]
+    options = [ids for ids in options if not (block and repeats(ids, block))]
     targets = tf.ragged.constant(options).to_tensor()
     log_probs = log_softmax(
         model({"source": tf.tile(batch["source"], [len(options), 1]), "target": targets})
     )
     scores = [
-        log_probs[row, range(len(ids)), ids].sum() / ((5 + len(ids)) / 6) ** penalty
+        log_probs[row, range(len(ids)), ids].sum() / ((offset + len(ids)) / (offset + 1)) ** penalty
         for row, ids in enumerate(options)
     ]
     banned = ~np.isin(np.arange(model.vocab_size), [1, *allowed])[None]
     found = find(
-        model, batch, banned, beam_size=27, min_length=least, max_length=3, length_penalty=penalty
+        model,
+        batch,
+        banned,
+        beam_size=27,
+        min_length=least,
+        max_length=3,
+        length_penalty=penalty,
+        length_offset=offset,
+        block_ngrams=block,
     )
     assert np.trim_zeros(found.ids[0].numpy()).tolist() == options[np.argmax(scores)]
     assert float(found.score[0]) == pytest.approx(max(scores), abs=1e-4)

@@ -3,12 +3,13 @@ import shutil
 import pytest
 
 import tfsum
-from tests.helpers import lines, run, run_process, write
+from tests.helpers import conllu, lines, run, run_process, write
+from tfrecords_tools.corpus.treebank import read_treebank
 from tfsum import summarize
 from tfsum.settings.model import MODELS
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "umst"])
 def test_a_model_trained_on_gigawords_spelling_writes_headlines_to_publish(loaded, demo, name):
     summarizer = loaded(name)
     texts = lines(demo / "test.src")
@@ -69,3 +70,22 @@ def test_a_damaged_model_dir_is_named(trained, tmp_path, pattern):
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(tfsum.InputError, match="damaged"):
         tfsum.load(tmp_path / "model")
+
+
+def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_path):
+    flags = {"input": demo / "test.src", "output": tmp_path / "out"}
+    run(summarize, model_dir=trained("umst_rpr"), annotations=demo / "test.conllu", **flags)
+    summarizer, texts = loaded("umst_rpr"), lines(demo / "test.src")
+    right = zip(lines(tmp_path / "out"), lines(demo / "test.tgt"), strict=True)
+    assert sum(a == b for a, b in right) >= 80
+
+    tree = read_treebank(demo / "test.conllu")[0]
+    chain = tree._replace(heads=list(range(len(tree.words))))
+    (own,) = summarizer.results(texts[:1], 1)
+    same, other = summarizer.results(texts[:1] * 2, 2, [tree, chain])
+    assert same.score == pytest.approx(own.score, abs=1e-5)
+    assert other.score != pytest.approx(own.score, abs=1e-5)
+
+    flags["annotations"] = write(tmp_path / "tags", conllu("The/DT/_"))
+    with pytest.raises(tfsum.InputError, match="HEAD column is empty"):
+        run(summarize, model_dir=trained("umst_rpr"), **flags)

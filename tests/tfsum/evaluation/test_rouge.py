@@ -6,6 +6,7 @@ from tests.helpers import run, write
 from tfrecords_tools.base.errors import InputError
 from tfsum import evaluate
 from tfsum.evaluation.rouge import Rouge
+from tfsum.evaluation.sentences import sentences
 
 
 def test_references_are_pooled_and_words_stemmed():
@@ -19,6 +20,34 @@ def test_duc_cuts_both_sides_at_75_bytes():
     filler = "é" * 35 + " "
     assert Rouge("duc").score(filler + "one two", ["one two"])["rouge1"].recall == 50
     assert Rouge("duc").score("one", [filler + "one two"])["rouge1"].recall == 100
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        "<s> w1 w2 w6 w7 w8 </s> <s> w1 w3 w8 w9 w5 </s>",
+        "<t>w1 w2 w6 w7 w8</t><t>w1 w3 w8 w9 w5</t>",
+        "w1 w2 w6 w7 w8 <s> w1 w3 w8 w9 w5",
+        "w1 w2 w6 w7 w8 . w1 w3 w8 w9 w5 .",
+        'W1 w2 w6 w7 "w8." W1 w3 w8 w9 w5.',
+    ],
+)
+def test_summary_level_rouge_l_on_the_example_of_lin_2004(summary):
+    scores = Rouge("cnndm").score(summary, ["<s> w1 w2 w3 w4 w5 </s>"])["rougeL"]
+    assert (scores.recall, scores.precision) == pytest.approx((80, 40))
+
+
+def test_only_cnndm_forgives_sentences_in_another_order():
+    summary, reference = "c d <s> a b", "<t> a b </t> <t> c d </t>"
+    assert Rouge("cnndm").score(summary, [reference])["rougeL"].f1 == 100
+    assert Rouge("gigaword").score(summary, [reference])["rougeL"].f1 == 50
+
+
+def test_an_abbreviation_ends_no_sentence():
+    assert sentences("Mr. J. Doe left the U.S. today. Why?") == [
+        "Mr. J. Doe left the U.S. today.",
+        "Why?",
+    ]
 
 
 def test_the_command_prints_scores_and_a_signature(tmp_path, capsys):

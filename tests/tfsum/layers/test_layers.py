@@ -8,7 +8,10 @@ from tfsum.layers.dropout import Dropout
 from tfsum.layers.embedding import EmbeddingSharedWeights
 from tfsum.layers.feature_embedding import FeatureEmbedding
 from tfsum.layers.feed_forward import FeedForwardNetwork
+from tfsum.layers.gcn import GraphAttention
 from tfsum.layers.lvt import LvtEmbedding
+from tfsum.layers.multiscale import ClassEmbedding
+from tfsum.layers.rectified_attention import RectifiedSelfAttention
 
 
 def test_dropout_keeps_the_mean_and_is_off_at_inference():
@@ -79,7 +82,10 @@ def test_lvt_logits_equal_their_formula(corrected):
     "make",
     [
         lambda: Attention(8, 2, 0.1),
+        lambda: ClassEmbedding(8),
         lambda: Dropout(0.2),
+        lambda: GraphAttention(8, 0.1),
+        lambda: RectifiedSelfAttention(8, 2, 0.1, 3, normalized_lift=False),
         lambda: EmbeddingSharedWeights(9, 8, 4),
         lambda: FeatureEmbedding(9, 8, (2, 3), True),
         lambda: FeedForwardNetwork(8, 16, 0.1),

@@ -21,6 +21,8 @@ def test_padding_and_neighbours_change_no_logit(name):
         alone = {
             k: v[row : row + 1, : target if k == "target" else source] for k, v in batch.items()
         }
+        if "heads" in batch:
+            alone["heads"] = batch["heads"][row : row + 1, : np.max(alone["word_ids"])]
         np.testing.assert_allclose(model(alone)[0], together[row, :target], atol=1e-5)
 
 
@@ -55,7 +57,7 @@ def test_q_is_the_share_of_batches_that_hold_a_word():
 def test_every_variable_has_a_place_in_a_checkpoint(name):
     model = small_model(name)
     assert len(named_weights(model)) == len(model.weights)
-    assert len(random_states(model)) == 12
+    assert len(random_states(model)) == (17 if model.settings.is_multiscale else 12)
     again = type(model).from_config(model.get_config())
     assert list(named_weights(again)) == list(named_weights(model))
 

@@ -7,7 +7,9 @@ import tensorflow as tf
 import tfsum
 from tests.helpers import lines, run, run_process
 from tfsum import export
-from tfsum.settings.model import MODELS
+
+# The others decode with the graph of one of these.
+MODELS = ("bpe", "baseline", "fre_f2h", "fre_lvt", "umst_rpr")
 
 CLIENT = """
 import json, sys
@@ -49,7 +51,7 @@ def test_every_export_gives_what_summarize_gives_without_tfsum(trained, loaded, 
         np.testing.assert_allclose(scores, [result.score for result in expected], atol=1e-4)
 
         stored = tf.train.list_variables(str(tmp_path / name / "variables/variables"))
-        annotator = summarizer.featurizer.annotator.count_params() if "fre" in name else 0
+        annotator = summarizer.featurizer.annotator.count_params() * (name not in MODELS[:2])
         assert sum(np.prod(shape) for _, shape in stored if shape) == (
             summarizer.model.count_params() + annotator
         )

@@ -32,7 +32,7 @@ def batches(model):
     return (random_batch(model, seed, size=2 + seed % 3, source=5 + seed % 4) for seed in range(99))
 
 
-@pytest.mark.parametrize("name", ["bpe", "fre_lvt", "fre_lvt_paper"])
+@pytest.mark.parametrize("name", ["umst_rpr", "fre_lvt", "fre_lvt_paper"])
 def test_two_devices_equal_one_that_accumulates(name):
     results = []
     for model, step in (stepper(name, devices=2), stepper(name, accumulate_steps=2)):
@@ -91,6 +91,25 @@ def test_lazy_adam_sums_repeated_rows_and_corrects_by_the_global_step():
     LazyAdam({"t": table}, Training()).apply({"t": gradient}, 0.5, 10.0)
     first, second = 0.1 * 3 / (1 - 0.9**10), 0.003 * 9 / (1 - 0.997**10)
     np.testing.assert_allclose(table.numpy()[:, 0], [0, 0, -0.5 * first / second**0.5], rtol=1e-4)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_weight_decay_is_that_of_adamw(sparse):
+    ours, theirs = (tf.Variable([[1.0], [-2.0]]) for _ in range(2))
+    gradient = tf.constant([[0.5], [3.0]])
+    lazy = LazyAdam({"t": ours}, Training(weight_decay=0.3))
+    adamw = tf_keras.optimizers.AdamW(0.1, 0.3, 0.9, 0.997, 1e-9, jit_compile=False)
+    for step in (1.0, 2.0):
+        given = tf.IndexedSlices(gradient, tf.range(2)) if sparse else gradient
+        lazy.apply({"t": given}, 0.1, step)
+        adamw.apply_gradients([(gradient, theirs)])
+    np.testing.assert_allclose(ours, theirs, rtol=1e-5)
+
+
+def test_a_peak_rate_is_reached_at_the_end_of_the_warm_up():
+    settings = Training(peak_learning_rate=0.002, warmup_steps=100)
+    rates = [learning_rate(step, 512, settings) for step in (50, 100, 400)]
+    assert rates == pytest.approx([0.001, 0.002, 0.001])
 
 
 def test_the_schedule_is_the_official_one():

@@ -118,10 +118,21 @@ def test_with_no_corpus_it_learns_the_demo_and_says_what_to_run(
     demo, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    run(train, TINY, train_steps=250)
+    run(train, TINY, "--flagfile=configs/umst.flags", train_steps=250)
     printed = capsys.readouterr()
     assert "No corpus was named" in printed.err
-    assert "python -m tfsum.summarize --model_dir runs/demo-bpe-96" in printed.out
-    shutil.rmtree("runs/demo-bpe-96/data")
-    summaries = tfsum.load("runs/demo-bpe-96").summarize(lines(demo / "test.src"))
+    assert "python -m tfsum.summarize --model_dir runs/demo-umst-96" in printed.out
+    shutil.rmtree("runs/demo-umst-96/data")
+    summaries = tfsum.load("runs/demo-umst-96").summarize(lines(demo / "test.src"))
     assert sum(a == b for a, b in zip(summaries, lines(demo / "test.tgt"), strict=True)) >= 90
+
+
+def test_umst_without_a_teacher_says_how_to_get_one(demo, data_dir, tmp_path):
+    tagged = shutil.copytree(data_dir, tmp_path / "data")
+    manifest = json.loads((tagged / "manifest.json").read_text())
+    (tagged / "manifest.json").write_text(json.dumps(manifest | {"parses": False}))
+    corpus = {"train_source": demo / "train.src", "train_target": demo / "train.tgt"}
+    for flags in (corpus, {"data_dir": tagged}):
+        with pytest.raises(InputError, match="(?s)--treebank.*--teacher=spacy.*--nointer_group"):
+            run(train, TINY, model="umst", model_dir=tmp_path / "model", **flags)
+    assert not (tmp_path / "model").exists()

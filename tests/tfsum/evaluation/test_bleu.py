@@ -1,0 +1,41 @@
+import json
+
+import pytest
+from nltk.translate.bleu_score import corpus_bleu
+
+from tests.helpers import run, write
+from tfsum import evaluate
+
+HYPOTHESES = ["Ein Mann im T-Shirt sitzt auf der Bank.", "Zwei Hunde laufen, und ein Kind lacht."]
+REFERENCES = [
+    "Ein Mann im T-Shirt sitzt auf einer Bank.",
+    "Zwei Hunde rennen, und ein Kind lacht laut.",
+]
+
+
+def by_nltk(hyphen):
+    def split(text):
+        return text.replace(".", " .").replace(",", " ,").replace("-", hyphen).split()
+
+    return 100 * corpus_bleu([[split(text)] for text in REFERENCES], list(map(split, HYPOTHESES)))
+
+
+def test_both_kinds_of_bleu_equal_nltks_on_text_split_by_hand(tmp_path, capsys):
+    flags = {
+        "hypotheses": write(tmp_path / "h", HYPOTHESES),
+        "references": write(tmp_path / "r", REFERENCES),
+        "protocol": "bleu",
+    }
+    run(evaluate, "--json", **flags)
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["bleu"] == pytest.approx(by_nltk("-"), abs=1e-3)
+    assert printed["compound_split_bleu"] == pytest.approx(by_nltk(" - "), abs=1e-3)
+    assert printed["compound_split_bleu"] > printed["bleu"] + 1
+    assert printed["bleu_margin"] > 0
+    assert "tok:13a" in printed["signature"]
+
+    write(tmp_path / "h", [text.replace(".", " .") for text in HYPOTHESES])
+    run(evaluate, **flags)
+    printed = capsys.readouterr()
+    assert "compound-split BLEU" in printed.out
+    assert "look tokenized" in printed.err
