@@ -88,13 +88,17 @@ def main(argv: Sequence[str]) -> None:
 
         summarizer = Summarizer.load(saved, decoding)
         rows, ahead = itertools.tee(options.rows())
-        results = _results(summarizer, (row.texts[0] for row in ahead), options)
+        results = _results(summarizer, (row.texts[0] for row in ahead if row.texts), options)
         cut = total = 0
         unit, hidden = "row" if options.table else "line", True if out.isatty() else None
-        for result in tqdm(results, "summarizing", unit=unit, disable=hidden, leave=False):
-            summary = result.raw if options.raw_output else result.summary
-            print(next(rows).extended(summary), file=out)
+        for row in tqdm(rows, "summarizing", unit=unit, disable=hidden, leave=False):
+            if not row.texts:
+                print(row.extended(options.summary_column), file=out)
+                continue
+            result = next(results)
+            print(row.extended(result.raw if options.raw_output else result.summary), file=out)
             cut, total = cut + result.cut, total + 1
+        next(results, None)  # Lets the parses be checked to their end.
     if cut:
         warn(
             f"{cut:,} of {total:,} {unit}s were cut at this model's limit of "

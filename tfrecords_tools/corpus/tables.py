@@ -29,9 +29,8 @@ class Row(NamedTuple):
     """A table's row.
 
     Attributes:
-        texts: Its text in the wanted columns.
-        extended: Given a value, returns the row as it was written with that value added. The
-            first row has before it all that precedes it: any title, and the header.
+        texts: Its text in the wanted columns. Empty for the header, which includes any title.
+        extended: Given a value, returns the row as it was written with that value added.
     """
 
     texts: tuple[str, ...]
@@ -45,7 +44,7 @@ def table_kind(path: Path) -> str | None:
 
 def read_table(path: Path, columns: Sequence[str], encoding: str) -> Iterator[tuple[str, ...]]:
     """Yields each row's text in `columns`, which are names, or positions counted from 1."""
-    return (row.texts for row in read_rows(path, columns, encoding))
+    return (row.texts for row in read_rows(path, columns, encoding) if row.texts)
 
 
 def read_rows(
@@ -137,7 +136,7 @@ def _read_separated(
     if not any(line.strip() for line in head):
         return
     separators = sorted(_SEPARATORS, key=lambda separator: separator != usual)
-    width, above = None, ""
+    width = None
     if all(column.isdecimal() and int(column) for column in columns):
         skip, positions = 0, [int(column) - 1 for column in columns]
         first = next(line for line in head if line.strip())
@@ -147,7 +146,7 @@ def _read_separated(
         positions = [find_column(column, names, f"{path}, line {skip}") for column in columns]
         width = len(names)
         _check_unused(added, names, f"{path}, line {skip}")
-        above = _with_cell("".join(head[:skip])[:-1], separator, True, added or "") + "\n"
+        yield Row((), functools.partial(_with_cell, "".join(head[:skip])[:-1], separator, True))
 
     def rows(quoted: bool) -> Iterator[_Cells]:
         lines = itertools.islice(_lines(path, encoding), skip, None)
@@ -165,7 +164,7 @@ def _read_separated(
             )
         for _ in cells[width:]:  # Blank cells, past the last column.
             text = text[: text.rindex(separator)]
-        start, above = above + text + separator * (width - len(cells)), ""
+        start = text + separator * (width - len(cells))
         texts = tuple(cells[position] for position in positions)
         yield Row(texts, functools.partial(_with_cell, start, separator, quoted))
 

@@ -85,7 +85,7 @@ def test_a_bad_table_names_line_and_cause(tmp_path, name, text, message):
 def extend(tmp_path, name, text, value, column="source"):
     (tmp_path / name).write_text(text)
     rows = read_rows(tmp_path / name, [column], "utf-8", "summary")
-    return "\n".join(row.extended(value) for row in rows)
+    return "\n".join(row.extended(value if row.texts else "summary") for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +97,7 @@ def extend(tmp_path, name, text, value, column="source"):
             'x;"y"',
             'March\nsource;n;summary\n"a\nb"; 007;"x;""y"""\nc;;"x;""y"""\nd;1;"x;""y"""',
         ),
+        ("a.csv", "source\n", "", "source,summary"),
         ("a.csv", "source\na\n", "=1+1", "source,summary\na,'=1+1"),
         ("a.tsv", 'source\tn\n"a" b\t1\n', '"x" y', 'source\tn\tsummary\n"a" b\t1\t"x" y'),
         (
