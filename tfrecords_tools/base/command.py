@@ -13,8 +13,9 @@ from tfrecords_tools.base.errors import InputError, say
 def run(main: Callable[[Sequence[str]], None]) -> None:
     """Runs a command's `main` as the process."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    # Otherwise each large tensor gets fresh pages from the system, which costs more than most ops.
-    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    # TensorFlow turns oneDNN on only for some processors. Without it, attention's batched products
+    # are slow, and each large tensor gets fresh pages from the system.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
         logging.disable(logging.WARNING)

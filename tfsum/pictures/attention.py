@@ -48,7 +48,7 @@ def _label(panel: Axes, tokens: Sequence[str], word_ids: np.ndarray) -> None:
 
 
 def _draw_tree(axes: Axes, heads: np.ndarray, word_ids: np.ndarray) -> None:
-    """An arc from each head to its dependent, which has the arrow. A root has a stem."""
+    """An undirected arc between each word and its head, and a stem on each root."""
     middles = [np.flatnonzero(word_ids == n).mean() for n in range(1, len(heads) + 1)]
     spans = [middles[head - 1] - middles[i] if head else 0 for i, head in enumerate(heads)]
     longest = max(1, *map(abs, spans))
@@ -58,6 +58,5 @@ def _draw_tree(axes: Axes, heads: np.ndarray, word_ids: np.ndarray) -> None:
             axes.add_patch(Arc((middle + span / 2, 0), *size, theta2=180, color=_TREE_COLOUR))
         else:
             axes.vlines(middle, 0, 1.05, color=_TREE_COLOUR, linestyles="dashed")
-        axes.plot(middle, 0.04, "v", color=_TREE_COLOUR, markersize=4)
     axes.set_ylim(0, 1.1)
     axes.set_xlim(-0.5, len(word_ids) - 0.5)
