@@ -18,7 +18,7 @@ from tfsum.training.step import TrainStep
 
 # The target's length for each source length: a translation, and a news article's highlights.
 LENGTHS = {30: 30, 400: 56}
-_WORDS_PER_SUBWORD = 0.9  # About that of CNN/Daily Mail with 32K subwords.
+_WORDS_PER_SUBWORD = 0.95  # That of CNN/Daily Mail with 32K subwords.
 _SENTENCE_WORDS = 25
 
 

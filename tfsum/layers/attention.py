@@ -19,7 +19,6 @@ class AttentionMap(keras.layers.Layer):
     Args:
         hidden_size: The width d.
         num_heads: The number of heads H.
-        dropout: The rate on the attention weights.
         relative_distance: For self-attention, k in the relative positions of Shaw et al. (2018):
             key j gains R[clip(j - i, -k, k)] for query i, with one R for all heads. 0 is none.
     """
@@ -28,17 +27,14 @@ class AttentionMap(keras.layers.Layer):
         self,
         hidden_size: int,
         num_heads: int,
-        dropout: float,
         relative_distance: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(autocast=False, **kwargs)
         self.hidden_size = hidden_size
         self.num_heads = num_heads
-        self.dropout = dropout
         self.relative_distance = relative_distance
         self._depth = hidden_size // num_heads
-        self._drop = Dropout(dropout, dtype=self.dtype_policy)
         self.query = self._kernel("query", (hidden_size, num_heads, self._depth))
         self.key = self._kernel("key", self.query.shape)
         if relative_distance:
@@ -70,41 +66,54 @@ class AttentionMap(keras.layers.Layer):
         return self._split(self._project(source, self.key))
 
     def weigh(
-        self, x: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor | None, training: bool = False
+        self, x: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor | None, places: tf.Tensor | None = None
     ) -> tf.Tensor:
-        """The map [B, H, T, S] from `x` [B, T, d]. `bias` is float32, and broadcasts to it."""
+        """The map [B, H, T, S] from `x` [B, T, d].
+
+        `bias` is float32, and broadcasts to the map. Relative positions are taken between `places`
+        [B, T], by default 0, 1, 2 and so on.
+        """
         queries = self._split(self._project(x, self.query)) * self._depth**-0.5
         scores = tf.matmul(queries, keys, transpose_b=True)
         if self.relative_distance:
-            scores += self._relative_scores(queries)
+            if places is None:
+                places = tf.broadcast_to(tf.range(tf.shape(x)[1]), tf.shape(x)[:2])
+            scores += self._relative_scores(queries, places)
         scores = tf.cast(scores, tf.float32)
-        weights = tf.cast(tf.nn.softmax(scores if bias is None else scores + bias), x.dtype)
-        return self._drop(weights, training=training)
+        return tf.cast(tf.nn.softmax(scores if bias is None else scores + bias), x.dtype)
 
-    def _relative_scores(self, queries: tf.Tensor) -> tf.Tensor:
-        limit, places = self.relative_distance, tf.range(tf.shape(queries)[2])
-        distances = tf.clip_by_value(places - places[:, None], -limit, limit) + limit
-        each = tf.einsum("bhid,rd->bhir", queries, tf.cast(self.relative_keys.value, queries.dtype))
-        return tf.einsum(
-            "bhir,ijr->bhij", each, tf.one_hot(distances, 2 * limit + 1, dtype=queries.dtype)
-        )
+    def _relative_scores(self, queries: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+        limit = self.relative_distance
+        distances = tf.clip_by_value(places[:, None, :] - places[:, :, None], -limit, limit) + limit
+        each = tf.einsum("bhid,rd->birh", queries, tf.cast(self.relative_keys.value, queries.dtype))
+        return tf.transpose(tf.gather(each, distances, axis=2, batch_dims=2), [0, 3, 1, 2])
 
-    def call(self, x: tf.Tensor, bias: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.weigh(x, self.keys(x), bias, training)
+    def call(self, x: tf.Tensor, bias: tf.Tensor, places: tf.Tensor | None = None) -> tf.Tensor:
+        return self.weigh(x, self.keys(x), bias, places)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("hidden_size", "num_heads", "dropout", "relative_distance")
+        names = ("hidden_size", "num_heads", "relative_distance")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
 class Attention(AttentionMap):
     """Scaled dot-product attention (Vaswani et al., 2017).
 
-    Keys and values are projected apart from the call, so that decoding can keep them.
+    Keys and values are projected apart from the call, so that decoding can keep them. The
+    arguments are `AttentionMap`'s, and `dropout`, the rate on the attention weights.
     """
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self,
+        hidden_size: int,
+        num_heads: int,
+        dropout: float,
+        relative_distance: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(hidden_size, num_heads, relative_distance, **kwargs)
+        self.dropout = dropout
+        self._drop = Dropout(dropout, dtype=self.dtype_policy)
         self.value = self._kernel("value", self.query.shape)
         self.output_transform = self._kernel(
             "output_transform", (self.num_heads, self._depth, self.hidden_size)
@@ -117,13 +126,19 @@ class Attention(AttentionMap):
         self, x: tf.Tensor, source: KeysValues, bias: tf.Tensor | None, training: bool = False
     ) -> tf.Tensor:
         keys, values = source
-        mixed = self._merge(self.weigh(x, keys, bias, training) @ values)
+        return self._mix(self.weigh(x, keys, bias), values, training)
+
+    def _mix(self, weights: tf.Tensor, values: tf.Tensor, training: bool) -> tf.Tensor:
+        mixed = self._merge(self._drop(weights, training=training) @ values)
         return self._project(mixed, self.output_transform)
 
     def call(  # type: ignore[override]
         self, x: tf.Tensor, source: tf.Tensor, bias: tf.Tensor, training: bool = False
     ) -> tf.Tensor:
         return self.attend(x, self.keys_values(source), bias, training)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "dropout": self.dropout}
 
 
 class SelfAttention(Attention):

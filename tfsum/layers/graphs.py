@@ -13,32 +13,34 @@ class Words(NamedTuple):
     """Which subwords make up which words.
 
     Attributes:
+        ids: [B, S]: each subword's word, counted from 1 in order, or 0 for padding.
         members: Gᵀ, [B·M, B·S]: 1 where a word holds a subword.
         sizes: n, float32 [B, M]: each word's number of subwords, 0 for padding.
     """
 
+    ids: tf.Tensor
     members: tf.SparseTensor
     sizes: tf.Tensor
 
     @classmethod
-    def from_ids(cls, word_ids: tf.Tensor) -> "Words":
-        """From each subword's word [B, S], counted from 1 in order, with 0 for padding."""
-        size, length = tf.unstack(tf.shape(word_ids, tf.int64))
-        word_ids = tf.cast(word_ids, tf.int64)
+    def from_ids(cls, ids: tf.Tensor) -> "Words":
+        size, length = tf.unstack(tf.shape(ids, tf.int64))
+        word_ids = tf.cast(ids, tf.int64)
         count = tf.reduce_max(word_ids)
         places = tf.where(word_ids > 0)
         words = places[:, 0] * count + tf.gather_nd(word_ids, places) - 1
         indices = tf.stack([words, places[:, 0] * length + places[:, 1]], axis=1)
         ones = tf.ones_like(words, tf.float32)
         return cls(
+            ids,
             tf.SparseTensor(indices, ones, [size * count, size * length]),
             tf.reshape(tf.math.unsorted_segment_sum(ones, words, size * count), [size, count]),
         )
 
-    def down(self, x: tf.Tensor, power: float) -> tf.Tensor:
-        """Gᵀx / nᵖᵒʷᵉʳ: [B, S, d] to [B, M, d]. A power of 1 gives each word's mean."""
+    def down(self, x: tf.Tensor) -> tf.Tensor:
+        """Gᵀx / √n: [B, S, d] to [B, M, d]."""
         sizes = tf.gather(tf.reshape(self.sizes, [-1]), self.members.indices[:, 0])
-        return product(self.members.with_values(sizes**-power), x)
+        return product(self.members.with_values(tf.math.rsqrt(sizes)), x)
 
     def up(self, u: tf.Tensor) -> tf.Tensor:
         """G·u: [B, M, d] to [B, S, d], where each subword has its word's value."""

@@ -10,8 +10,9 @@ from tfsum.layers.attention import padding_bias
 from tfsum.layers.embedding import EmbeddingSharedWeights
 from tfsum.layers.gcn import GraphAttention, GraphConvolution, GraphPooling
 from tfsum.layers.graphs import Words
+from tfsum.layers.normalization import LayerNormalization
 from tfsum.layers.rectified_attention import Maps, RectifiedSelfAttention
-from tfsum.layers.stacks import PrePostProcessingWrapper, Stack, layer_norm, make_feed_forward
+from tfsum.layers.stacks import PrePostProcessingWrapper, Stack, make_feed_forward
 from tfsum.settings.model import ModelSettings
 
 
@@ -58,7 +59,7 @@ class MultiscaleLayer(keras.layers.Layer):
 
         self.word_gcn = graph_layer() if settings.intra_group else None
         self.phrase_gcn = graph_layer() if settings.inter_group else None
-        self.word_norm = layer_norm(settings, policy)
+        self.word_norm = LayerNormalization(width, dtype=policy)
         attention = RectifiedSelfAttention(
             width,
             settings.num_heads,
@@ -77,7 +78,7 @@ class MultiscaleLayer(keras.layers.Layer):
         """Returns the subwords after W-GCN, and the words after P-GCN and their norm."""
         if self.word_gcn is not None:
             x = self.word_gcn(x, structure.subword_graph, training=training)
-        u = structure.words.down(x, 0.5)
+        u = structure.words.down(x)
         if self.phrase_gcn is not None:
             u = self.phrase_gcn(u, structure.phrase_graph, training=training)
         return x, self.word_norm(u)

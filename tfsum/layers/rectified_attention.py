@@ -32,7 +32,6 @@ class RectifiedSelfAttention(Attention):
         self.word_map = AttentionMap(
             self.hidden_size,
             self.num_heads,
-            self.dropout,
             self.relative_distance,
             dtype=self.dtype_policy,
         )
@@ -40,23 +39,28 @@ class RectifiedSelfAttention(Attention):
     def call(  # type: ignore[override]
         self, x: tf.Tensor, u: tf.Tensor, words: Words, bias: tf.Tensor, training: bool = False
     ) -> tf.Tensor:
-        """Takes subwords [B, S, d] and words [B, M, d]. It never builds P itself."""
-        values = self._project(x, self.value)
-        by_subwords = self.weigh(x, self.keys(x), bias, training) @ self._split(values)
-        by_words = self.word_map(u, padding_bias(words.sizes), training=training) @ self._split(
-            words.down(values, float(self.normalized_lift))
+        """Takes subwords [B, S, d] and words [B, M, d]."""
+        keys, values = self.keys_values(x)
+        both = self.weigh(x, keys, bias) + self._lifted(u, words, bias)
+        return 0.5 * self._mix(both, values, training)
+
+    def _lifted(self, u: tf.Tensor, words: Words, bias: tf.Tensor) -> tf.Tensor:
+        """G·P₂·(G/n)ᵀ, without building P₂.
+
+        It is the softmax over subwords that each stand for their word, with log n off each score.
+        So one product with the values serves both maps.
+        """
+        sizes = tf.gather(
+            tf.pad(words.sizes, [[0, 0], [1, 0]], constant_values=1), words.ids, batch_dims=1
         )
-        mixed = self._merge(by_subwords) + words.up(self._merge(by_words))
-        return self._project(0.5 * mixed, self.output_transform)
+        sizes = sizes[:, None, None, :]
+        lifted = self.word_map(words.up(u), bias - tf.math.log(sizes), words.ids)
+        return lifted if self.normalized_lift else lifted * tf.cast(sizes, lifted.dtype)
 
     def maps(self, x: tf.Tensor, u: tf.Tensor, words: Words, bias: tf.Tensor) -> Maps:
-        """What `call` attends with, as dense arrays."""
         by_subwords = self.weigh(x, self.keys(x), bias)
-        by_words = self.word_map(u, padding_bias(words.sizes))
-        identity = tf.eye(x.shape[1], batch_shape=x.shape[:1])
-        up = tf.transpose(words.down(identity, 0.0), [0, 2, 1])
-        lifted = up[:, None] @ by_words @ words.down(identity, float(self.normalized_lift))[:, None]
-        return Maps(by_subwords, by_words, 0.5 * (by_subwords + lifted))
+        fused = 0.5 * (by_subwords + self._lifted(u, words, bias))
+        return Maps(by_subwords, self.word_map(u, padding_bias(words.sizes)), fused)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "normalized_lift": self.normalized_lift}

@@ -8,13 +8,8 @@ import tensorflow as tf
 from tfsum.layers.attention import Attention, KeysValues, SelfAttention, causal_bias
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.feed_forward import FeedForwardNetwork
+from tfsum.layers.normalization import LayerNormalization
 from tfsum.settings.model import ModelSettings
-
-
-def layer_norm(settings: ModelSettings, policy: keras.DTypePolicy) -> keras.layers.Layer:
-    norm = keras.layers.LayerNormalization(epsilon=1e-6, dtype=policy)
-    norm.build((None, None, settings.hidden_size))
-    return norm
 
 
 class PrePostProcessingWrapper(keras.layers.Layer):
@@ -23,7 +18,7 @@ class PrePostProcessingWrapper(keras.layers.Layer):
     def __init__(self, layer: keras.layers.Layer, settings: ModelSettings) -> None:
         super().__init__(dtype=layer.dtype_policy, autocast=False)
         self.layer = layer
-        self.layer_norm = layer_norm(settings, self.dtype_policy)
+        self.layer_norm = LayerNormalization(settings.hidden_size, dtype=self.dtype_policy)
         self._drop = Dropout(settings.dropout, dtype=self.dtype_policy)
         self.built = True
 
@@ -47,7 +42,9 @@ class Stack(keras.layers.Layer):
         super().__init__(autocast=False, **kwargs)
         self._settings = settings
         self.layers = [self.make_layer() for _ in range(depth)]
-        self.output_normalization = layer_norm(settings, self.dtype_policy)
+        self.output_normalization = LayerNormalization(
+            settings.hidden_size, dtype=self.dtype_policy
+        )
         self.built = True
 
     def make_layer(self) -> Any:

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -11,6 +12,7 @@ from tfsum.layers.feed_forward import FeedForwardNetwork
 from tfsum.layers.gcn import GraphAttention
 from tfsum.layers.lvt import LvtEmbedding
 from tfsum.layers.multiscale import ClassEmbedding
+from tfsum.layers.normalization import LayerNormalization
 from tfsum.layers.rectified_attention import RectifiedSelfAttention
 
 
@@ -30,6 +32,21 @@ def test_replicas_draw_different_dropout_masks():
     masks = tf.function(lambda: strategy.run(lambda: layer(tf.ones([2000]), training=True)))()
     first, second = strategy.experimental_local_results(masks)
     assert np.mean(first == second) == pytest.approx(0.5, abs=0.05)
+
+
+def test_layer_normalization_and_its_gradient_are_keras_own():
+    rng = np.random.default_rng(0)
+    x, upstream = (tf.constant(rng.normal(3, 2, (2, 5, 8)), tf.float32) for _ in range(2))
+    weights, results = list(rng.normal(size=(2, 8))), []
+    for layer in (LayerNormalization(8), keras.layers.LayerNormalization(epsilon=1e-6)):
+        layer(x)
+        layer.set_weights(weights)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = layer(x)
+        results.append([y, *tape.gradient(y, [x, *layer.weights], upstream)])
+    for ours, theirs in zip(*results, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
 @pytest.mark.parametrize("project", [False, True])
@@ -89,6 +106,7 @@ def test_lvt_logits_equal_their_formula(corrected):
         lambda: EmbeddingSharedWeights(9, 8, 4),
         lambda: FeatureEmbedding(9, 8, (2, 3), True),
         lambda: FeedForwardNetwork(8, 16, 0.1),
+        lambda: LayerNormalization(8),
         lambda: LvtEmbedding(9, 8, 5, True),
     ],
 )

@@ -57,7 +57,7 @@ def test_q_is_the_share_of_batches_that_hold_a_word():
 def test_every_variable_has_a_place_in_a_checkpoint(name):
     model = small_model(name)
     assert len(named_weights(model)) == len(model.weights)
-    assert len(random_states(model)) == (17 if model.settings.is_multiscale else 12)
+    assert len(random_states(model)) == (16 if model.settings.is_multiscale else 12)
     again = type(model).from_config(model.get_config())
     assert list(named_weights(again)) == list(named_weights(model))
 

@@ -1,0 +1,42 @@
+"""Layer normalization in few passes over its input."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_EPSILON = 1e-6
+
+
+class LayerNormalization(keras.layers.Layer):
+    """Keras's layer, whose derived gradient takes about twice as long. It computes in float32.
+
+    Args:
+        hidden_size: The width of the last axis.
+    """
+
+    def __init__(self, hidden_size: int, **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)
+        self.hidden_size = hidden_size
+        self.gamma = self.add_weight((hidden_size,), "ones", autocast=False, name="gamma")
+        self.beta = self.add_weight((hidden_size,), "zeros", autocast=False, name="beta")
+        self.built = True
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        y = _standardized(tf.cast(x, tf.float32)) * self.gamma.value
+        return tf.cast(tf.nn.bias_add(y, self.beta.value), x.dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "hidden_size": self.hidden_size}
+
+
+@tf.custom_gradient
+def _standardized(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
+    centred = x - _mean(x)
+    scale = tf.math.rsqrt(_mean(tf.square(centred)) + _EPSILON)
+    y = centred * scale
+    return y, lambda upstream: (upstream - _mean(upstream) - y * _mean(upstream * y)) * scale
+
+
+def _mean(x: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(x, axis=-1, keepdims=True)
