@@ -4,7 +4,7 @@ Sparse products have rank 2, so a batch's subwords are the B·S nodes of one gra
 the B·M nodes of another. EOS is a word of its own. Padding has no edge.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -44,7 +44,7 @@ class Words(NamedTuple):
 
     def up(self, u: tf.Tensor) -> tf.Tensor:
         """G·u: [B, M, d] to [B, S, d], where each subword has its word's value."""
-        return product(self.members, u, transpose=True)
+        return product(tf.sparse.transpose(self.members), u)
 
     def subword_graph(self) -> tf.SparseTensor:
         """A_w = G·Gᵀ, [B·S, B·S]: an edge between any two subwords of a word, and each loop."""
@@ -79,8 +79,31 @@ def row_sums(graph: tf.SparseTensor) -> tf.Tensor:
     return tf.math.unsorted_segment_sum(graph.values, graph.indices[:, 0], graph.dense_shape[0])
 
 
-def product(matrix: tf.SparseTensor, x: tf.Tensor, transpose: bool = False) -> tf.Tensor:
-    """[B·I, B·J] by [B, J, d] to [B, I, d], in float32: bfloat16 can't count past 256."""
-    flat = tf.cast(tf.reshape(x, [-1, x.shape[-1]]), tf.float32)
-    result = tf.sparse.sparse_dense_matmul(matrix, flat, adjoint_a=transpose)
+def product(matrix: tf.SparseTensor, x: tf.Tensor) -> tf.Tensor:
+    """[B·I, B·J], with its entries in row-major order, by [B, J, d] to [B, I, d].
+
+    It computes in float32, since bfloat16 can't count past 256.
+    """
+
+    # The op's own gradient for the entries would be a dense [B·I, B·J] array.
+    @tf.custom_gradient
+    def multiply(values: tf.Tensor, flat: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            rows, columns = tf.unstack(matrix.indices, axis=1)
+            return (
+                tf.reduce_sum(tf.gather(upstream, rows) * tf.gather(flat, columns), axis=1),
+                _compressed_product(tf.sparse.transpose(matrix.with_values(values)), upstream),
+            )
+
+        return _compressed_product(matrix.with_values(values), flat), gradients
+
+    result = multiply(matrix.values, tf.cast(tf.reshape(x, [-1, x.shape[-1]]), tf.float32))
     return tf.cast(tf.reshape(result, [tf.shape(x)[0], -1, x.shape[-1]]), x.dtype)
+
+
+def _compressed_product(matrix: tf.SparseTensor, x: tf.Tensor) -> tf.Tensor:
+    """Several times as fast as `tf.sparse.sparse_dense_matmul`, which keeps to one core."""
+    rows = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+        indices=matrix.indices, values=matrix.values, dense_shape=matrix.dense_shape
+    )
+    return tf.ensure_shape(tf.raw_ops.SparseMatrixMatMul(a=rows, b=x), [None, x.shape[1]])

@@ -164,6 +164,19 @@ def test_graphs_hold_only_their_edges_and_drop_a_head_that_was_cut_off():
     assert (arcs, len(graph.values)) == ([[4, 5], [5, 4]], 7 + 2)
 
 
+def test_a_sparse_products_gradients_are_those_of_tensorflows_own():
+    rng = np.random.default_rng(0)
+    matrix = tf.sparse.from_dense(np.float32(rng.normal(size=(6, 8)) * (rng.random((6, 8)) < 0.3)))
+    x, results = tf.constant(rng.normal(size=(1, 8, 3)), tf.float32), []
+    for multiply in (product, lambda a, b: tf.sparse.sparse_dense_matmul(a, b[0])[None]):
+        with tf.GradientTape() as tape:
+            tape.watch([matrix.values, x])
+            y = tf.square(multiply(matrix, x))
+        results.append([y, *tape.gradient(y, [matrix.values, x])])
+    for ours, theirs in zip(*results, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
 def test_a_sparse_product_counts_past_256_in_bfloat16():
     words = Words.from_ids(tf.ones([1, 1024], tf.int32))
     assert product(words.members, tf.ones([1, 1024, 1], tf.bfloat16))[0, 0, 0] == 1024
