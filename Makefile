@@ -42,6 +42,5 @@ demo: $(INSTALLED)
 gpu-check: $(INSTALLED)
 	rm -rf $(GPU_CHECK)
 	$(BIN)/python -m tfsum.train --flagfile configs/tiny.flags --flagfile configs/fre_lvt.flags \
-	  --device=gpu --precision=mixed_float16 --train_steps=200 --teacher=textblob \
-	  --model_dir $(GPU_CHECK)
+	  --device=gpu --precision=mixed_float16 --train_steps=200 --model_dir $(GPU_CHECK)
 	@echo 'The GPU path works: it trained, validated, decoded and saved.'

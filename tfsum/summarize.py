@@ -17,12 +17,15 @@ from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.lines import check_encoding, read_lines
 from tfrecords_tools.corpus.tables import Row, read_rows, table_kind
+from tfrecords_tools.corpus.treebank import read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
 from tfsum.settings.decoding import Decoding, SavedWeights
 from tfsum.store.model_dir import decoding_of
 
 if TYPE_CHECKING:
     from tfsum.decoding.summarizer import Result, Summarizer
+
+_CHECKED_SENTENCES = 100
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,7 +40,7 @@ class _Options(Settings):
         None, "a table's texts: a name ('source'), or a number from 1 if there is no header"
     )
     summary_column: str = setting("summary", "the column to add to a table")
-    annotations: Path | None = setting(None, "CoNLL-U parses of the texts, for the annotator's")
+    annotations: Path | None = setting(None, "CoNLL-U parses of the texts, to use as they are")
     encoding: str = setting("utf-8", "the input's text encoding")
     batch_size: int = setting(32, "texts decoded at once; it changes only the speed", at_least=1)
     raw_output: bool = setting(False, "spell as the corpus does, to score against its references")
@@ -110,16 +113,29 @@ def _results(
     summarizer: "Summarizer", texts: Iterable[str], options: _Options
 ) -> Iterator["Result"]:
     if options.annotations:
-        model = summarizer.model
-        if not summarizer.uses_annotator:
-            raise InputError(f"--annotations: this {model.settings.model} uses no tags or heads")
+        _check_annotations(summarizer, options.annotations, options.encoding)
         texts, ahead = itertools.tee(texts)
-        name, needs_heads = str(options.input or "standard input"), model.settings.needs_heads
+        name = str(options.input or "standard input")
+        needs_heads = summarizer.model.settings.needs_heads
         parses = aligned_parses(ahead, name, options.annotations, options.encoding, needs_heads)
         return summarizer.results(texts, options.batch_size, parses)
     if not options.input and sys.stdin.isatty():  # Each line is answered as it is typed.
         return (result for text in texts for result in summarizer.results([text], 1))
     return summarizer.results(texts, options.batch_size)
+
+
+def _check_annotations(summarizer: "Summarizer", path: Path, encoding: str) -> None:
+    model, known = summarizer.model, summarizer.featurizer.annotator.tags
+    if not summarizer.uses_annotator:
+        raise InputError(f"--annotations: this {model.settings.model} uses no tags or heads")
+    sample = itertools.islice(read_sentences(path, encoding), _CHECKED_SENTENCES)
+    tags = [tag for sentence in sample for tag in sentence.parsed.tags]
+    unknown = [tag for tag in tags if tag not in known]
+    if "tags" in model.features and 2 * len(unknown) > len(tags):
+        raise InputError(
+            f"{path}: most of its tags, such as {unknown[0]}, are not among this model's, which "
+            f"are {' '.join(known[:-1])}"
+        )
 
 
 if __name__ == "__main__":

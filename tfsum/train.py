@@ -4,13 +4,14 @@ import dataclasses
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.generated import write_demo_corpus
-from tfrecords_tools.corpus.sources import Corpus
+from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.preparation.pipeline import OtherDataError, prepare
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.records.manifest import Manifest
@@ -56,15 +57,15 @@ def main(argv: Sequence[str]) -> None:
             f"{minutes:g} minutes."
         )
         corpus = write_demo_corpus(model_dir / _DEMO_CORPUS)
+        if preparation.names_teacher:  # It takes the place of the corpus's own trees.
+            no_trees: dict[str, Any] = {f"{split}_annotations": None for split in SPLITS}
+            corpus = dataclasses.replace(corpus, **no_trees)
         training = dataclasses.replace(training, train_minutes=minutes)
     elif not (corpus or folders.data_dir or data_dir.exists()):
         raise InputError(f"to resume {model_dir}, name the --data_dir that it was trained on")
 
-    if (
-        corpus
-        and model.needs_heads
-        and not (corpus.train_annotations or preparation.treebank or preparation.teacher == "spacy")
-    ):
+    may_parse = preparation.treebank or preparation.teacher == "spacy"
+    if model.needs_heads and corpus and not (corpus.train_annotations or may_parse):
         raise _no_heads(model, "no teacher of them was named")
 
     from tfsum.runs.run import train

@@ -18,6 +18,7 @@ _TAGGER_EPOCHS, _PARSER_EPOCHS = 4, 8
 _MIN_STEPS = 100
 _CHECK_STEPS = 100  # Teaching ends at the first check without a held-out mistake.
 _BATCH_SENTENCES = 64
+_SCORED_TEXTS = 1024  # At once.
 _LEARNING_RATE = 0.005
 _TABLE_FACTOR = 20  # Adagrad needs a higher rate than Adam.
 _HIDDEN_WORDS = 0.15  # The share of words known by affixes and shape alone, as new words will be.
@@ -53,11 +54,15 @@ def agreement(annotator: Annotator, texts: Sequence[Parsed]) -> dict[str, float]
     """The share of words, punctuation included, with the same `tags` and the same `heads`."""
     if not texts:
         return {}
-    found = annotator.annotate(_words(texts))
-    tags = np.array(annotator.tags)[found.tags.values.numpy()]
+    parts = [
+        annotator.annotate(_words(texts[start : start + _SCORED_TEXTS]))
+        for start in range(0, len(texts), _SCORED_TEXTS)
+    ]
+    numbers, heads = (np.concatenate([p.values for p in kind]) for kind in zip(*parts, strict=True))
+    tags = np.array(annotator.tags)[numbers]
     shares = {"tags": np.mean(tags == np.array([tag for text in texts for tag in text.tags]))}
     if annotator.parses and all(text.heads is not None for text in texts):
-        shares["heads"] = np.mean(found.heads.values.numpy() == _heads(texts))
+        shares["heads"] = np.mean(heads == _heads(texts))
     return {name: float(share) for name, share in shares.items()}
 
 

@@ -29,7 +29,7 @@ class OtherDataError(InputError):
 def prepare(corpus: Corpus, settings: Preparation, data_dir: Path) -> Manifest:
     """Writes `data_dir` whole or not at all. One made from the same input is left as it is."""
     check_replaceable(data_dir, MANIFEST)
-    if corpus.train_annotations and (settings.treebank or settings.teacher != "auto"):
+    if corpus.train_annotations and settings.names_teacher:
         raise InputError("--train_annotations is the teacher: leave out --teacher and --treebank")
     treebank = read_treebank(settings.treebank, corpus.encoding) if settings.treebank else None
     # The spool is as large as the corpus: it belongs on the data_dir's disk, not in /tmp.
@@ -69,7 +69,7 @@ def _with_parses(
     if not path:
         return ((pair, None) for pair in pairs)
     pairs, ahead = itertools.tee(pairs)
-    first = next(read_sentences(corpus.annotations("train") or path, corpus.encoding))
+    first = next(read_sentences(corpus.train_annotations or path, corpus.encoding))
     needs_heads = first.parsed.heads is not None
     sources = (pair[0] for pair in ahead)
     parses = aligned_parses(sources, corpus.name(split), path, corpus.encoding, needs_heads)

@@ -38,3 +38,7 @@ class Preparation(Settings):
             raise InputError("give --teacher or --treebank, not both")
         if self.teacher != "spacy" and self.spacy_model != Preparation.spacy_model:
             raise InputError("--spacy_model goes with --teacher=spacy")
+
+    @property
+    def names_teacher(self) -> bool:
+        return bool(self.treebank) or self.teacher != "auto"

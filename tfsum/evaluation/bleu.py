@@ -32,9 +32,11 @@ def _metric(**options: Any) -> Any:
     return BLEU(force=True, **options)
 
 
-def _streams(rows: Rows) -> tuple[list[str], list[list[str]]]:
-    hypotheses, *references = (list(map(without_marks, side)) for side in zip(*rows, strict=True))
-    return hypotheses, references
+def _streams(rows: Rows) -> tuple[list[str], list[tuple[str | None, ...]]]:
+    """A blank reference is none, unless the row has no other."""
+    texts = [[without_marks(text) for text in row] for row in rows]
+    references = ([t or None for t in row[1:]] if any(row[1:]) else row[1:] for row in texts)
+    return [row[0] for row in texts], list(zip(*references, strict=True))
 
 
 def corpus_bleu(rows: Rows) -> float:

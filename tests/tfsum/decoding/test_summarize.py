@@ -86,6 +86,11 @@ def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_
     assert same.score == pytest.approx(own.score, abs=1e-5)
     assert other.score != pytest.approx(own.score, abs=1e-5)
 
-    flags["annotations"] = write(tmp_path / "tags", conllu("The/DT/_"))
-    with pytest.raises(tfsum.InputError, match="HEAD column is empty"):
-        run(summarize, model_dir=trained("umst_rpr"), **flags)
+    flags["annotations"] = write(tmp_path / "tags", conllu("The/DET/_"))
+    for name, message in [
+        ("umst_rpr", "HEAD column is empty"),
+        ("fre_lvt", "such as DET, are not among this model's"),
+        ("bpe", "uses no tags or heads"),
+    ]:
+        with pytest.raises(tfsum.InputError, match=message):
+            run(summarize, model_dir=trained(name), **flags)

@@ -1,10 +1,12 @@
 import json
+import math
 
 import pytest
 from nltk.translate.bleu_score import corpus_bleu
 
 from tests.helpers import run, write
 from tfsum import evaluate
+from tfsum.evaluation.bleu import bleu_report
 
 HYPOTHESES = ["Ein Mann im T-Shirt sitzt auf der Bank.", "Zwei Hunde laufen, und ein Kind lacht."]
 REFERENCES = [
@@ -18,6 +20,11 @@ def by_nltk(hyphen):
         return text.replace(".", " .").replace(",", " ,").replace("-", hyphen).split()
 
     return 100 * corpus_bleu([[split(text)] for text in REFERENCES], list(map(split, HYPOTHESES)))
+
+
+def test_a_blank_reference_does_not_lift_the_brevity_penalty():
+    row = ("a b c d", "a b c d e f g h i j")
+    assert bleu_report([(*row, " ")]).score == pytest.approx(100 * math.exp(1 - 10 / 4))
 
 
 def test_both_kinds_of_bleu_equal_nltks_on_text_split_by_hand(tmp_path, capsys):

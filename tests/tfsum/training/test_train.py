@@ -136,3 +136,5 @@ def test_umst_without_a_teacher_says_how_to_get_one(demo, data_dir, tmp_path):
         with pytest.raises(InputError, match="(?s)--treebank.*--teacher=spacy.*--nointer_group"):
             run(train, TINY, model="umst", model_dir=tmp_path / "model", **flags)
     assert not (tmp_path / "model").exists()
+    with pytest.raises(InputError, match="needs dependency heads"):  # The demo, without its trees.
+        run(train, TINY, model="umst", model_dir=tmp_path / "model", teacher="textblob")
