@@ -89,8 +89,8 @@ def trained(data_dir, tmp_path_factory):
             f"--flagfile=configs/{model}.flags",
             data_dir=data_dir,
             model_dir=folder,
-            train_steps=300,
-            checkpoint_steps=200,
+            train_steps=500,
+            checkpoint_steps=300,
             batch_tokens=768,
             lvt_size=100,
         )

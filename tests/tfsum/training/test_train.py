@@ -41,9 +41,9 @@ def test_tensorboard_has_the_curves(trained):
     )
     assert set(training) == {"cross_entropy", "loss", "learning_rate", "tokens_per_second", "epoch"}
     assert set(validation) == {"cross_entropy", "rouge1", "rouge2", "rougeL", "samples"}
-    assert list(validation["rougeL"]) == [200, 300]
-    assert training["cross_entropy"][300] < training["cross_entropy"][100] / 2
-    assert validation["samples"][300].shape == (6, 3)
+    assert list(validation["rougeL"]) == [300, 500]
+    assert training["cross_entropy"][500] < training["cross_entropy"][100] / 2
+    assert validation["samples"][500].shape == (6, 3)
 
 
 def test_samples_stay_text_in_tensorboard():
@@ -82,9 +82,9 @@ def test_a_stopped_and_resumed_run_on_two_devices_ends_as_an_unbroken_one(
 def test_the_best_weights_outlive_worse_ones(trained, data_dir, tmp_path):
     model_dir = shutil.copytree(trained("bpe"), tmp_path / "model")
     best = snapshot(model_dir / "best")
-    run(train, TINY, data_dir=data_dir, model_dir=model_dir, train_steps=305, learning_rate=100)
+    run(train, TINY, data_dir=data_dir, model_dir=model_dir, train_steps=505, learning_rate=100)
     assert snapshot(model_dir / "best") == best
-    assert tf.train.latest_checkpoint(model_dir / "checkpoints").endswith("-305")
+    assert tf.train.latest_checkpoint(model_dir / "checkpoints").endswith("-505")
 
 
 def test_a_diverged_run_saves_nothing(trained, data_dir, tmp_path):
@@ -92,7 +92,7 @@ def test_a_diverged_run_saves_nothing(trained, data_dir, tmp_path):
     before = snapshot(model_dir / "checkpoints")
     with pytest.raises(InputError, match="was not saved"):
         run(
-            train, TINY, data_dir=data_dir, model_dir=model_dir, train_steps=305, learning_rate=1e38
+            train, TINY, data_dir=data_dir, model_dir=model_dir, train_steps=505, learning_rate=1e38
         )
     assert snapshot(model_dir / "checkpoints") == before
 
