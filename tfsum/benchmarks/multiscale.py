@@ -46,10 +46,8 @@ def time_steps(
     rounds: int,
 ) -> dict[int, dict[str, Timing]]:
     """Times a whole update of the `plain` model and of `umst`, by source length."""
-    fields = dataclasses.asdict(settings)
-    shared = {k: v for k, v in fields.items() if k.endswith(("size", "heads", "layers", "dropout"))}
     rivals = {
-        "plain": ModelSettings(**shared, rpr=bool(settings.relative_distance)),
+        "plain": settings.as_plain(),
         "umst": settings if settings.is_multiscale else dataclasses.replace(settings, model="umst"),
     }
     spec = dict.fromkeys(

@@ -68,6 +68,11 @@ class ModelSettings(Settings):
         """0 without relative positions."""
         return self.rpr_distance if self.rpr or self.model == "umst_rpr" else 0
 
+    def as_plain(self) -> "ModelSettings":
+        """`bpe` of the same size, with relative positions if this has them."""
+        usual = {name: getattr(ModelSettings, name) for name in _ABLATIONS}
+        return dataclasses.replace(self, model="bpe", rpr=bool(self.relative_distance), **usual)
+
     def architecture(self) -> dict[str, object]:
         """The settings that can't change once there are weights."""
         fields = dataclasses.asdict(self)
