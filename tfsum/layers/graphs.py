@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfsum.layers.gradients import custom_gradient
+
 
 class Words(NamedTuple):
     """Which subwords make up which words.
@@ -86,7 +88,7 @@ def product(matrix: tf.SparseTensor, x: tf.Tensor) -> tf.Tensor:
     """
 
     # The op's own gradient for the entries would be a dense [B·I, B·J] array.
-    @tf.custom_gradient
+    @custom_gradient
     def multiply(values: tf.Tensor, flat: tf.Tensor) -> tuple[tf.Tensor, Any]:
         def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             rows, columns = tf.unstack(matrix.indices, axis=1)

@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfsum.layers.gradients import custom_gradient
+
 _EPSILON = 1e-6
 
 
@@ -30,7 +32,7 @@ class LayerNormalization(keras.layers.Layer):
         return {**super().get_config(), "hidden_size": self.hidden_size}
 
 
-@tf.custom_gradient
+@custom_gradient
 def _standardized(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
     centred = x - _mean(x)
     scale = tf.math.rsqrt(_mean(tf.square(centred)) + _EPSILON)

@@ -44,6 +44,7 @@ def test_every_export_gives_what_summarize_gives_without_tfsum(trained, loaded, 
         "-c", CLIENT, *(tmp_path / n for n in MODELS), input=json.dumps(texts).encode()
     )
     assert done.returncode == 0, done.stderr.decode()
+    assert b"custom gradients" not in done.stderr
     for name, (summaries, scores) in zip(MODELS, json.loads(done.stdout).values(), strict=True):
         summarizer = loaded(name)
         expected = list(summarizer.results(texts, batch_size=4))
