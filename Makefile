@@ -5,7 +5,7 @@ EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,gpu)
 DEMO := runs/demo
 GPU_CHECK := runs/gpu-check
 
-.PHONY: install test lint demo gpu-check
+.PHONY: install test lint demo bench gpu-check
 
 install: $(INSTALLED)
 
@@ -37,6 +37,12 @@ demo: $(INSTALLED)
 	$(BIN)/python -m tfsum.export --model_dir $(DEMO)/model --export_dir $(DEMO)/export/1
 	@printf '\nGenerated sentences that the model has not seen, each with its summary:\n\n'
 	@paste -d '\n' $(DEMO)/corpus/test.src $(DEMO)/summaries.txt | head -n 10 | sed 'n;s/^/  -> /'
+
+# Checks that the peers do the same work, and then times every suite.
+bench: $(INSTALLED)
+	$(BIN)/python -m pip install --editable '.[bench]'
+	$(BIN)/python -m pytest -m peers
+	$(BIN)/python -m tfsum.benchmark
 
 # Trains the LVT model on every card in float16, which fails if there is none that works.
 gpu-check: $(INSTALLED)

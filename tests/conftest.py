@@ -87,12 +87,15 @@ def trained(data_dir, tmp_path_factory):
             train,
             "--flagfile=configs/tiny.flags",
             f"--flagfile=configs/{model}.flags",
+            # The default shortlist would hold all of the demo's words.
+            *(["--shortlist=64"] if model == "fre_lvt" else []),
             data_dir=data_dir,
             model_dir=folder,
             train_steps=500,
             checkpoint_steps=300,
             batch_tokens=768,
             lvt_size=100,
+            lvt_negatives=16,
         )
         return folder
 

@@ -7,7 +7,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfsum.decoding.search import search
 from tfsum.models.catalogue import build_model
+from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 
 ROOT = Path(__file__).parent.parent
@@ -56,6 +58,7 @@ def small_model(name="bpe", seed=0, precision="float32", **changes):
         "attention_dropout": 0.0,
         "relu_dropout": 0.0,
         "lvt_size": 40,
+        "lvt_negatives": 8,
     }
     return build_model(ModelSettings(model=name, **settings | changes), SIZES, precision)
 
@@ -88,6 +91,12 @@ def random_structure(rng, source):
         for place, word in enumerate(order):
             heads[row, word - 1] = rng.choice([0, *order[:place]])
     return {"word_ids": word_ids, "heads": heads}
+
+
+def find(model, batch, ban=None, shortlist=None, size=0, stop_early=False, **settings):
+    """By default tf-models' own search."""
+    decoding = Decoding(shortlist=size, stop_early=stop_early, **settings)
+    return tf.function(lambda: search(model, batch, decoding, ban, shortlist), autograph=False)()
 
 
 def conllu(*sentences):

@@ -1,53 +1,111 @@
-"""Times a training step of UMST against the plain model's. Run nothing else meanwhile."""
+"""Times tfsum against the code that it replaces, on the CPU. Run nothing else meanwhile."""
 
 import dataclasses
+import importlib.util
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tfrecords_tools.base import command
+from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
-from tfrecords_tools.preparation.settings import Preparation
-from tfsum.benchmarks.timing import hardware
-from tfsum.settings.configs import CONFIGS
-from tfsum.settings.decoding import Decoding
-from tfsum.settings.model import ModelSettings
-from tfsum.settings.training import Training
+from tfsum.benchmarks.timing import Comparison, hardware
+from tfsum.settings.configs import Size
+
+_SUITES = ("train", "lvt", "decode", "umst", "prepare")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Options(Settings):
-    """The benchmark; the other flags are train's, so that its flagfiles serve."""
+    """The benchmark."""
 
-    suite: str = setting("umst", "what to measure", choices=("umst",))
-    rounds: int = setting(7, "timed turns of each side, after a warm-up", at_least=1)
+    suite: str = setting("all", "what to measure", choices=("all", *_SUITES))
+    sizes: str = setting(
+        "small,base", "names in configs/; torch, growth and decoding are timed at the first"
+    )
+    rounds: int | None = setting(
+        None, "timed turns of each side, after a warm-up (default: 5, and 2 of prepare)", at_least=1
+    )
+    pairs: int = setting(400_000, "the size of the corpus to prepare", at_least=100)
+    model_dir: Path | None = setting(None, "a bpe model to decode with, not a synthetic one")
+    input: Path | None = setting(None, "with --model_dir: its texts, one a line")
     json: bool = setting(False, "print one JSON object")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.model_dir is None) != (self.input is None):
+            raise InputError("--model_dir and --input go together")
 
 
 def main(argv: Sequence[str]) -> None:
-    classes = [_Options, ModelSettings, Training, Decoding, Preparation]
-    flags = Flags(argv, "tfsum.benchmark", __doc__, classes, CONFIGS)
-    options, model = flags.settings(_Options), flags.settings(ModelSettings)
-    training = flags.settings(Training)
-    vocab_size = flags.settings(Preparation).subword_vocab_size
+    options = Flags(argv, "tfsum.benchmark", __doc__, [_Options]).settings(_Options)
+    sizes = [Size.named(name.strip()) for name in options.sizes.split(",")]
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    report = {}
+    for suite in _SUITES if options.suite == "all" else [options.suite]:
+        for name, comparison in _run(suite, sizes, options):
+            report[name] = comparison
+            if not options.json:
+                print(_described(name, comparison), flush=True)
+    print(json.dumps(_as_object(report)) if options.json else hardware())
 
-    from tfsum.benchmarks.multiscale import time_steps
-    from tfsum.training.devices import choose_strategy
 
-    strategy = choose_strategy(training.device)
-    timings = time_steps(model, training, strategy, vocab_size, options.rounds)
-    named = {f"umst_vs_plain_{length}": sides for length, sides in timings.items()}
-    ratios = {name: sides["umst"].median / sides["plain"].median for name, sides in named.items()}
-    if options.json:
-        seconds = {n: {side: t._asdict() for side, t in s.items()} for n, s in named.items()}
-        print(json.dumps({"ratios": ratios, "seconds": seconds, "hardware": hardware()}))
-        return
-    for name, sides in named.items():
-        each = (
-            f"{s} {t.median:.3f} s ({t.fastest:.3f} to {t.slowest:.3f})" for s, t in sides.items()
+def _run(suite: str, sizes: list[Size], options: _Options) -> Iterator[tuple[str, Comparison]]:
+    from tfsum.benchmarks import decoding, multiscale, preparing, training
+
+    rounds = options.rounds or (2 if suite == "prepare" else 5)
+    if suite == "prepare":
+        yield from preparing.prepare_suite(options.pairs, rounds)
+    elif suite == "decode":
+        with_ct2 = _is_installed("ctranslate2")
+        if options.model_dir and options.input:
+            subject = decoding.trained_subject(options.model_dir, options.input)
+        else:
+            subject = decoding.synthetic_subject(sizes[0])
+        yield "decode_vs_official", decoding.against_official(subject, rounds)
+        if with_ct2:
+            yield "decode_vs_ctranslate2", decoding.against_ct2(subject, rounds)
+    else:
+        for index, size in enumerate(sizes):
+            if suite == "train":
+                yield from training.train_suite(size, rounds, not index and _is_installed("torch"))
+            elif suite == "lvt":
+                yield from training.lvt_suite(size, rounds, with_growth=not index)
+            else:
+                yield from multiscale.umst_suite(size, rounds)
+
+
+def _is_installed(peer: str) -> bool:
+    found = importlib.util.find_spec(peer) is not None
+    if not found:
+        warn(f"{peer} is not installed, so it is left out: pip install '.[bench]'")
+    return found
+
+
+def _described(name: str, comparison: Comparison) -> str:
+    lines = [f"{name}: {comparison.ratio:.2f}"]
+    for side, speed in comparison.sides.items():
+        lines.append(
+            f"  {side}: {speed.median:,.1f} {comparison.unit}/s ({speed.slowest:,.1f} to "
+            f"{speed.fastest:,.1f}), peak {speed.peak_gib:.1f} GiB"
         )
-        print(f"{name}: {ratios[name]:.2f}   {', '.join(each)}")
-    print(hardware())
+    lines += [f"  {fact}: {round(value, 3):,}" for fact, value in comparison.facts.items()]
+    return "\n".join(lines)
+
+
+def _as_object(report: dict[str, Comparison]) -> dict[str, object]:
+    details = {
+        name: {
+            "unit": f"{comparison.unit}/s",
+            "sides": {side: speed._asdict() for side, speed in comparison.sides.items()},
+            **comparison.facts,
+        }
+        for name, comparison in report.items()
+    }
+    ratios = {name: comparison.ratio for name, comparison in report.items()}
+    return {"ratios": ratios, "details": details, "hardware": hardware()}
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Converts between a model_dir and a checkpoint of tf-models' Transformer."""
+"""Converts a model_dir to and from tf-models' Transformer, and to CTranslate2."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -17,13 +17,14 @@ class _Options(Settings):
     """Direction."""
 
     to_official: Path | None = setting(None, "a new folder for model_dir's weights")
+    to_ctranslate2: Path | None = setting(None, "a new folder for model_dir as a CTranslate2 model")
     from_official: Path | None = setting(None, "a checkpoint or its folder, to make model_dir from")
     data_dir: Path | None = setting(None, "with --from_official: the data whose subwords it takes")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.to_official is None) == (self.from_official is None):
-            raise InputError("give either --to_official or --from_official")
+        if [self.to_official, self.to_ctranslate2, self.from_official].count(None) != 2:
+            raise InputError("give one of --to_official, --to_ctranslate2 and --from_official")
         if (self.from_official is None) != (self.data_dir is None):
             raise InputError("--from_official and --data_dir go together")
 
@@ -31,14 +32,16 @@ class _Options(Settings):
 def main(argv: Sequence[str]) -> None:
     flags = Flags(argv, "tfsum.convert", __doc__, [SavedWeights, _Options])
     saved, options = flags.settings(SavedWeights), flags.settings(_Options)
-    output = options.to_official or saved.model_dir
+    output = options.to_official or options.to_ctranslate2 or saved.model_dir
     check_replaceable(output)
 
-    from tfsum.store import official
+    from tfsum.store import ct2, official
     from tfsum.store.checkpoints import load_model
 
     if options.from_official and options.data_dir:
         official.import_checkpoint(options.from_official, options.data_dir, output)
+    elif options.to_ctranslate2:
+        ct2.convert(saved, output)
     else:
         official.export_checkpoint(load_model(saved)[1], output)
     say(f"Wrote {output}")

@@ -17,9 +17,10 @@ from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.lines import check_encoding, read_lines
 from tfrecords_tools.corpus.tables import Row, read_rows, table_kind
-from tfrecords_tools.corpus.treebank import read_sentences
+from tfrecords_tools.corpus.treebank import Sentence, read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
-from tfsum.settings.decoding import Decoding, SavedWeights
+from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
+from tfsum.settings.processor import halve_threads
 from tfsum.store.model_dir import decoding_of
 
 if TYPE_CHECKING:
@@ -42,7 +43,9 @@ class _Options(Settings):
     summary_column: str = setting("summary", "the column to add to a table")
     annotations: Path | None = setting(None, "CoNLL-U parses of the texts, to use as they are")
     encoding: str = setting("utf-8", "the input's text encoding")
-    batch_size: int = setting(32, "texts decoded at once; it changes only the speed", at_least=1)
+    batch_size: int = setting(
+        BATCH_SIZE, "the most texts in a batch; it changes only the speed", at_least=1
+    )
     raw_output: bool = setting(False, "spell as the corpus does, to score against its references")
 
     def __post_init__(self) -> None:
@@ -83,6 +86,7 @@ def main(argv: Sequence[str]) -> None:
     flags.given = {name: value for name, value in flags.given.items() if str(value) != "-"}
     saved, options = flags.settings(SavedWeights), flags.settings(_Options)
     decoding = decoding_of(saved.model_dir, flags.given_of(Decoding))
+    halve_threads()
 
     with (
         text_output(options.output) if options.output else contextlib.nullcontext(sys.stdout) as out
@@ -113,22 +117,23 @@ def _results(
     summarizer: "Summarizer", texts: Iterable[str], options: _Options
 ) -> Iterator["Result"]:
     if options.annotations:
-        _check_annotations(summarizer, options.annotations, options.encoding)
+        sentences = _checked_annotations(summarizer, options.annotations, options.encoding)
         texts, ahead = itertools.tee(texts)
         name = str(options.input or "standard input")
         needs_heads = summarizer.model.settings.needs_heads
-        parses = aligned_parses(ahead, name, options.annotations, options.encoding, needs_heads)
+        parses = aligned_parses(ahead, name, sentences, options.annotations, needs_heads)
         return summarizer.results(texts, options.batch_size, parses)
     if not options.input and sys.stdin.isatty():  # Each line is answered as it is typed.
         return (result for text in texts for result in summarizer.results([text], 1))
     return summarizer.results(texts, options.batch_size)
 
 
-def _check_annotations(summarizer: "Summarizer", path: Path, encoding: str) -> None:
+def _checked_annotations(summarizer: "Summarizer", path: Path, encoding: str) -> Iterator[Sentence]:
     model, known = summarizer.model, summarizer.featurizer.annotator.tags
     if not summarizer.uses_annotator:
         raise InputError(f"--annotations: this {model.settings.model} uses no tags or heads")
-    sample = itertools.islice(read_sentences(path, encoding), _CHECKED_SENTENCES)
+    sentences = read_sentences(path, encoding)
+    sample = list(itertools.islice(sentences, _CHECKED_SENTENCES))
     tags = [tag for sentence in sample for tag in sentence.parsed.tags]
     unknown = [tag for tag in tags if tag not in known]
     if "tags" in model.features and 2 * len(unknown) > len(tags):
@@ -136,6 +141,7 @@ def _check_annotations(summarizer: "Summarizer", path: Path, encoding: str) -> N
             f"{path}: most of its tags, such as {unknown[0]}, are not among this model's, which "
             f"are {' '.join(known[:-1])}"
         )
+    return itertools.chain(sample, sentences)
 
 
 if __name__ == "__main__":

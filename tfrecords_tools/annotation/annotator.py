@@ -1,6 +1,5 @@
 """A small tagger and parser in TensorFlow ops, so that an export needs no Python."""
 
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 
 from tfrecords_tools.annotation.sentences import MAX_WORDS, positions, split_sentences
-from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.files import reading
 
 OTHER_TAG = "<other>"
 
@@ -34,8 +33,11 @@ class Annotations(NamedTuple):
     heads: tf.RaggedTensor
 
 
-def word_clues(words: tf.Tensor) -> tf.Tensor:
-    """Hashes each of N words, its prefix, suffixes and shape to table rows: [N, 7]."""
+def word_clues(words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Hashes each distinct word, its prefix, suffixes and shape to table rows: [D, 7].
+
+    Also returns which of those each of the N words is.
+    """
     distinct, index = tf.unique(words)
     lower = tf.strings.lower(distinct, encoding="utf-8")
     length = tf.strings.length(lower, unit="UTF8_CHAR")
@@ -47,7 +49,7 @@ def word_clues(words: tf.Tensor) -> tf.Tensor:
         start = tf.maximum(length - size, 0)
         clues.append(tf.strings.substr(lower, start, length - start, unit="UTF8_CHAR"))
     named = tf.stack([f"{kind} " + clue for kind, clue in enumerate(clues)], axis=1)
-    return tf.gather(tf.cast(tf.strings.to_hash_bucket_fast(named, _BUCKETS), tf.int32), index)
+    return tf.cast(tf.strings.to_hash_bucket_fast(named, _BUCKETS), tf.int32), index
 
 
 class Annotator(keras.Model):
@@ -79,21 +81,23 @@ class Annotator(keras.Model):
         numbers = {tag: number for number, tag in enumerate(self.tags)}
         return [numbers.get(tag, len(self.tags) - 1) for tag in tags]
 
-    def states(self, clues: tf.RaggedTensor, training: bool = False) -> tf.RaggedTensor:
-        """Maps clues [sentences, (words), 7] to states [sentences, (words), width]."""
-        rows = tf.gather(self.table.embeddings.value, clues.values)
-        x = self.mix(tf.reshape(rows, [-1, _CLUES * _EMBEDDING]))
-        if training:
-            x = tf.nn.dropout(x, _DROPOUT)
-        sentence, size = clues.value_rowids(), tf.shape(x)[0]
+    def embed(self, clues: tf.Tensor) -> tf.Tensor:
+        """Maps clues [N, 7] to what is known of each word alone, [N, width]."""
+        rows = tf.gather(self.table.embeddings.value, clues)
+        return self.mix(tf.reshape(rows, [-1, _CLUES * _EMBEDDING]))
+
+    def states(self, embedded: tf.RaggedTensor, training: bool = False) -> tf.RaggedTensor:
+        """Adds the neighbours' part to [sentences, (words), width]."""
+        x = tf.nn.dropout(embedded.values, _DROPOUT) if training else embedded.values
+        sentence, size = embedded.value_rowids(), tf.shape(embedded.values)[0]
         for reach, convolution in zip(self._reaches, self.convolutions, strict=True):
-            around = tf.pad(sentence, [[reach, reach]], constant_values=-1)
-            y = x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), 1, keepdims=True) + 1e-6)
-            padded = tf.pad(y, [[reach, reach], [0, 0]])
-            left = padded[:size] * tf.cast(around[:size] == sentence, x.dtype)[:, None]
-            right = padded[2 * reach :] * tf.cast(around[2 * reach :] == sentence, x.dtype)[:, None]
-            x += convolution(tf.concat([left, y, right], 1))
-        return clues.with_values(x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), 1, True) + 1e-6))
+            # A neighbour in another sentence is the row of zeros at the end.
+            seen = tf.range(size)[:, None] + [-reach, 0, reach]
+            theirs = tf.gather(tf.pad(sentence + 1, [[reach, reach]]), seen + reach)
+            seen = tf.where(theirs == sentence[:, None] + 1, seen, size)
+            padded = tf.pad(_normalized(x), [[0, 1], [0, 0]])
+            x += convolution(tf.reshape(tf.gather(padded, seen), [-1, 3 * _WIDTH]))
+        return embedded.with_values(_normalized(x))
 
     def arc_scores(self, states: tf.RaggedTensor) -> tf.Tensor:
         """[sentences, dependent, head]. A word that is its own head is a root.
@@ -116,7 +120,8 @@ class Annotator(keras.Model):
     def annotate(self, words: tf.RaggedTensor) -> Annotations:
         """Annotates texts [B, (words)] of any number of sentences."""
         sentences = split_sentences(words)
-        states = self.states(sentences.with_values(word_clues(words.values)))
+        clues, index = word_clues(words.values)
+        states = self.states(sentences.with_values(tf.gather(self.embed(clues), index)))
         tags = tf.argmax(self.classify(states.values), axis=-1, output_type=tf.int32)
         heads = tf.zeros_like(tags)
         if self.parses:
@@ -135,12 +140,13 @@ class Annotator(keras.Model):
     @classmethod
     def read(cls, path: Path, tags: Sequence[str], parses: bool) -> "Annotator":
         annotator = cls(tags, parses)
-        try:
-            with np.load(path, allow_pickle=False) as arrays:
-                annotator.set_weights([arrays[f"arr_{i}"] for i in range(len(arrays))])
-        except zipfile.BadZipFile as error:
-            raise InputError(f"{path} is damaged: {error}") from error
+        with reading(path), np.load(path, allow_pickle=False) as arrays:
+            annotator.set_weights([arrays[f"arr_{i}"] for i in range(len(arrays))])
         return annotator
+
+
+def _normalized(x: tf.Tensor) -> tf.Tensor:
+    return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), 1, keepdims=True) + 1e-6)
 
 
 def _dense(inputs: int, outputs: int, activation: str | None = None) -> keras.layers.Dense:

@@ -45,7 +45,10 @@ def teach(texts: Sequence[Parsed], seed: int) -> tuple[Annotator, dict[str, floa
     progress = tqdm(batches, "teaching the annotator", unit="step", disable=None, leave=False)
     for done, rows in enumerate(progress, 1):
         step(rows)
-        if done % _CHECK_STEPS == 0 and set(agreement(annotator, held_out).values()) == {1}:
+        # On real text the first few settle it, and scoring them all would take seconds.
+        if done % _CHECK_STEPS == 0 and all(
+            set(agreement(annotator, part).values()) == {1} for part in (held_out[:32], held_out)
+        ):
             break
     return annotator, agreement(annotator, held_out)
 
@@ -72,7 +75,7 @@ def _words(texts: Sequence[Parsed]) -> tf.RaggedTensor:
 
 
 def _heads(texts: Sequence[Parsed]) -> np.ndarray:
-    return np.array([head for text in texts for head in text.heads or [0] * len(text.words)])
+    return np.array([head for text in texts for head in text.heads_or_roots()])
 
 
 def _lessons(annotator: Annotator, texts: Sequence[Parsed]) -> tf.RaggedTensor:
@@ -88,7 +91,7 @@ def _lessons(annotator: Annotator, texts: Sequence[Parsed]) -> tf.RaggedTensor:
     is_inside = (heads > 0) & (places >= 0) & (places < np.repeat(lengths, lengths))
     tags = annotator.tag_numbers([tag for text in texts for tag in text.tags])
     labels = np.stack([tags, np.where(is_inside, places, own)], axis=1).astype(np.int32)
-    return sentences.with_values(tf.concat([labels, word_clues(words.values)], axis=1))
+    return sentences.with_values(tf.concat([labels, tf.gather(*word_clues(words.values))], axis=1))
 
 
 def _step(
@@ -112,10 +115,10 @@ def _step(
         batch = tf.gather(lessons, rows)
         tags, heads, word, rest = tf.split(batch.values, [1, 1, 1, -1], axis=1)
         hidden = tf.random.uniform(tf.shape(word)) < _HIDDEN_WORDS
-        clues = batch.with_values(tf.concat([tf.where(hidden, 0, word), rest], axis=1))
+        clues = tf.concat([tf.where(hidden, 0, word), rest], axis=1)
         cross_entropy = tf.nn.sparse_softmax_cross_entropy_with_logits
         with tf.GradientTape() as tape:
-            states = annotator.states(clues, training=True)
+            states = annotator.states(batch.with_values(annotator.embed(clues)), training=True)
             loss = cross_entropy(tags[:, 0], annotator.classify(states.values))
             if annotator.parses:
                 places = tf.stack([tf.cast(batch.value_rowids(), tf.int32), positions(batch)], 1)

@@ -16,6 +16,9 @@ class Parsed(NamedTuple):
     tags: list[str]
     heads: list[int] | None = None
 
+    def heads_or_roots(self) -> list[int]:
+        return self.heads or [0] * len(self.words)
+
 
 def join(sentences: Iterable[Parsed]) -> Parsed:
     """One document, with a root for each sentence."""

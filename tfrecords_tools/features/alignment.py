@@ -13,7 +13,7 @@ from pathlib import Path
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.marks import without_marks
 from tfrecords_tools.corpus.parses import Parsed, join, regroup
-from tfrecords_tools.corpus.treebank import read_sentences
+from tfrecords_tools.corpus.treebank import Sentence
 from tfrecords_tools.features.conventions import BRACKETS, ESCAPES, INVISIBLE
 
 _SPELLINGS = str.maketrans(
@@ -30,18 +30,21 @@ def _characters(text: str) -> str:
 
 
 def aligned_parses(
-    texts: Iterable[str], name: str, path: Path, encoding: str, needs_heads: bool = False
+    texts: Iterable[str],
+    name: str,
+    sentences: Iterator[Sentence],
+    path: Path,
+    needs_heads: bool = False,
 ) -> Iterator[Parsed]:
     """Yields for each text the next sentences of a CoNLL-U file, which must spell it.
 
     Args:
         texts: The texts. A blank one takes no sentence.
         name: Where they come from, for messages.
-        path: The CoNLL-U file.
-        encoding: Its encoding.
+        sentences: Those of the file, which may be a pipe and so is opened only once.
+        path: The file, for messages.
         needs_heads: Refuse a file that has only tags.
     """
-    sentences = read_sentences(path, encoding)
     number = line = 0
     for number, text in enumerate(texts, 1):
         wanted, done, parts = _characters(without_marks(text)), 0, []

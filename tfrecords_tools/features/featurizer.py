@@ -48,6 +48,7 @@ class Featurizer:
     ) -> None:
         self.conventions = conventions
         self.max_source_length = max_source_length
+        self.max_subwords = max(_SUBWORDS_PER_WORD * max_source_length, _MIN_SUBWORDS)
         self.tfidf = tfidf
         self.annotator = annotator
         self.splitter = Splitter(conventions)
@@ -75,9 +76,8 @@ class Featurizer:
         """
         words, surface, cut = self.splitter(text, self.max_source_length)
         pieces = words.with_values(self.vocabularies["subwords"].encode(words).values.row_lengths())
-        limit = max(_SUBWORDS_PER_WORD * self.max_source_length, _MIN_SUBWORDS)
         fits = tf.RaggedTensor.from_tensor(
-            tf.cumsum(pieces.to_tensor(), axis=1) <= limit, lengths=words.row_lengths()
+            tf.cumsum(pieces.to_tensor(), axis=1) <= self.max_subwords, lengths=words.row_lengths()
         )
         keep = functools.partial(tf.ragged.boolean_mask, mask=fits)
         return Words(keep(words), keep(surface), cut | ~tf.reduce_all(fits, axis=1))
@@ -116,7 +116,7 @@ class Featurizer:
             for parsed, words in zip(parses, self._surface(texts).to_list(), strict=True)
         ]
         tags = self.annotator.tag_numbers([tag for text in projected for tag in text.tags])
-        heads = [head for text in projected for head in text.heads or [0] * len(text.words)]
+        heads = [head for text in projected for head in text.heads_or_roots()]
         lengths = [len(text.words) for text in projected]
         return Annotations(
             *(

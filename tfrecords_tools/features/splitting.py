@@ -96,6 +96,13 @@ def rewrite(text: tf.Tensor, rules: Iterable[tuple[str, str]]) -> tf.Tensor:
     return text
 
 
+def _cleaned(text: tf.Tensor) -> tf.Tensor:
+    """Printable ASCII without a double quote needs no cleaning, and most text is that."""
+    is_plain = tf.strings.regex_full_match(text, r"[ !#-~]*")
+    other = tf.strings.unicode_transcode(tf.where(is_plain, "", text), "UTF-8", "UTF-8", "replace")
+    return tf.where(is_plain, text, rewrite(tf_text.normalize_utf8(other, "NFC"), _CLEANING))
+
+
 class Splitter(tf.Module):
     """Brings any text to a corpus's conventions, as words."""
 
@@ -111,9 +118,7 @@ class Splitter(tf.Module):
 
     def target(self, text: tf.Tensor, max_words: int) -> Words:
         """The same for summaries, where the separator is a word."""
-        text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
-        text = rewrite(tf_text.normalize_utf8(text, "NFC"), _CLEANING)
-        chunks = tf.strings.split(text)[:, : max_words + 1]
+        chunks = tf.strings.split(_cleaned(text))[:, : max_words + 1]
         distinct, index = tf.unique(chunks.values)  # Most of a batch's chunks are repeats.
         distinct = rewrite(distinct, _UNESCAPING)
         is_whole = self.whole_words.lookup(self.normalize(distinct)) >= 0

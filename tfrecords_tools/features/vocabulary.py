@@ -1,7 +1,8 @@
 """The word list and the WordPiece vocabulary: words to ids and back."""
 
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import keras_nlp
 import tensorflow as tf
@@ -18,7 +19,9 @@ RESERVED = ("<pad>", "</s>", UNKNOWN)
 PAD_ID, EOS_ID, UNKNOWN_ID = range(len(RESERVED))
 
 _MAX_WORD_BYTES = 100  # WordPiece's own limit: a longer word is unknown.
-_LEARNED_WORDS = 200_000  # The learner is pure Python, and rarer words add no frequent piece.
+# The learner is pure Python, so it gets only the most frequent words: these, or twice the size.
+_LEARNED_WORDS = 2**16
+_FEWEST, _MOST = 0.98, 1.1  # What the learner may give, as shares of the size.
 _MAX_CHARACTERS = 8000
 
 
@@ -38,38 +41,51 @@ def learn_words(counts: Counter[str], size: int) -> list[str]:
 
 def learn_subwords(counts: Counter[str], size: int) -> list[str]:
     """At most `size` pieces. A small corpus gives fewer, since a piece must occur twice."""
-    ranked = [item for item in _ranked(counts) if item[0] != SEPARATOR][:_LEARNED_WORDS]
+    ranked = [item for item in _ranked(counts) if item[0] != SEPARATOR][
+        : max(_LEARNED_WORDS, 2 * size)
+    ]
     if not ranked:
         raise InputError(f"the training text has no word of at most {_MAX_WORD_BYTES} bytes")
     whole = [*RESERVED, SEPARATOR] if counts[SEPARATOR] else list(RESERVED)
-    pieces = learner.learn(
-        ranked,
-        size,
-        whole,
-        upper_thresh=_highest_threshold(ranked, size),
-        lower_thresh=2,
-        max_unique_chars=min(_MAX_CHARACTERS, (size - len(whole)) // 2),
-        slack_ratio=0.01,
-        joiner=JOINER,
-    )[len(whole) :]
-    # The learner may overshoot. Single characters must stay, so that every word can be spelled.
+
+    def learn(threshold: int) -> list[str]:
+        return learner.learn(
+            ranked,
+            size,
+            whole,
+            upper_thresh=threshold,
+            lower_thresh=threshold,
+            max_unique_chars=min(_MAX_CHARACTERS, (size - len(whole)) // 2),
+            joiner=JOINER,
+        )
+
+    # Words that reach the threshold stay whole, and most pieces are such words.
+    guess = ranked[min(int(0.8 * size), len(ranked) - 1)][1]
+    pieces = _just_enough(learn, max(2, guess), size)[len(whole) :]
+    # The rarest pieces make way. Single characters must stay, so that every word can be spelled.
     pieces.sort(key=lambda piece: len(piece.removeprefix(JOINER)) > 1)
     return [*whole, *pieces][:size]
 
 
-def _highest_threshold(ranked: Sequence[tuple[str, int]], size: int) -> int:
-    """Bounds the learner's search for the least count of a piece, where each try takes seconds.
+def _just_enough(learn: Callable[[int], list[str]], threshold: int, size: int) -> list[str]:
+    """Looks for the least count of a piece that gives about `size` pieces.
 
-    Words that reach the count stay whole. The rest yield about one piece for every four times
-    that count in characters, or fewer.
+    Each try takes seconds. Pieces fall about as the threshold rises, so this needs one to three
+    tries, where the learner's own bisection needs up to ten.
     """
-    threshold = 2
-    while True:
-        whole = sum(count >= threshold for _, count in ranked)
-        characters = sum(len(word) * count for word, count in ranked[whole:])
-        if whole + characters / (4 * threshold) <= size:
-            return threshold
-        threshold += 1 + threshold // 2
+    enough: list[str] = []
+    low, high = 2, sys.maxsize
+    while low <= high:
+        threshold = min(max(threshold, low), high)
+        pieces = learn(threshold)
+        if len(pieces) < _FEWEST * size:
+            high = threshold - 1
+        elif len(pieces) > _MOST * size:
+            low, enough = threshold + 1, pieces
+        else:
+            return pieces
+        threshold = round(threshold * (len(pieces) / (size * _MOST**0.5)) ** 1.3)
+    return enough or pieces
 
 
 class Vocabulary(tf.Module):
@@ -95,10 +111,13 @@ class Vocabulary(tf.Module):
         text = tf.strings.reduce_join(tf.gather(self._strings, ids), axis=1, separator=" ")
         return tf.strings.split(rewrite(text, [(f" ?{JOINER}", ""), (SEPARATOR, r" \0 ")]))
 
-    def unfounded_numbers(self, source: tf.RaggedTensor, ids: tf.Tensor) -> tf.Tensor:
-        """[B, V], true for tokens with masked digits that no number in the source could fill.
+    def unfounded_numbers(
+        self, candidates: tf.Tensor, source: tf.RaggedTensor, ids: tf.Tensor
+    ) -> tf.Tensor:
+        """True for tokens with masked digits that no number in the source could fill.
 
         Args:
+            candidates: The ids to judge for each source, [B, C].
             source: The source's words.
             ids: Its ids, [B, S].
         """
@@ -107,9 +126,10 @@ class Vocabulary(tf.Module):
         shapes = number_shape(source.to_tensor(""))
         has_shape = tf.reduce_any(number_shape(tokens)[:, None, None] == shapes, axis=2)
         in_source = tf.reduce_any(self._masks[:, None, None] == ids, axis=2)  # [masks, B]
-        unfounded = tf.cast(~(in_source | (has_shape & starts_word[:, None])), tf.int32)
-        shape = [len(self.tokens), tf.shape(ids)[0]]
-        return tf.transpose(tf.scatter_nd(self._masks[:, None], unfounded, shape)) > 0
+        unfounded = tf.pad(~(in_source | (has_shape & starts_word[:, None])), [[1, 0], [0, 0]])
+        numbers = tf.range(tf.size(self._masks)) + 1  # 0 is a token without a mask.
+        kinds = tf.scatter_nd(self._masks[:, None], numbers, [len(self.tokens)])
+        return tf.gather(tf.transpose(unfounded), tf.gather(kinds, candidates), batch_dims=1)
 
 
 class SubwordVocabulary(Vocabulary):

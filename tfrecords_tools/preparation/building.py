@@ -2,13 +2,12 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.annotation.teachers import load_teacher
 from tfrecords_tools.annotation.teaching import teach
-from tfrecords_tools.base.errors import say
 from tfrecords_tools.corpus.marks import without_marks
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.corpus.sources import SPLITS
@@ -23,11 +22,16 @@ from tfrecords_tools.preparation.spool import Spool
 from tfrecords_tools.records.manifest import Split
 from tfrecords_tools.records.writer import ShardWriter
 
-_SAMPLE_BATCHES = 100  # About 13 MB of text to judge the conventions by.
+TEACHING = "Teaching the annotator"
+_SAMPLE_BATCHES = 50  # About 13 MB of text to judge the conventions by.
 
 
 def build(
-    folder: Path, spool: Spool, settings: Preparation, treebank: Sequence[Parsed] | None
+    folder: Path,
+    spool: Spool,
+    settings: Preparation,
+    treebank: Sequence[Parsed] | None,
+    announce: Callable[[str], None],
 ) -> tuple[dict[str, list[str]], dict[str, Any]]:
     """Fills `folder`. Returns the tokens of each kind, and the manifest's facts about them."""
     if treebank or spool.has_parses("train"):
@@ -40,9 +44,9 @@ def build(
     )
     splitter = Splitter(conventions)
 
-    say(f"Counting the words of {len(spool.rows['train']):,} training pairs")
+    announce(f"Counting the words of {len(spool.rows['train']):,} training pairs")
     counts = learning.survey(spool, splitter, settings)
-    say(f"Learning vocabularies from {len(counts.words):,} distinct words")
+    announce(f"Learning vocabularies from {len(counts.words):,} distinct words")
     words = learn_words(counts.words, settings.word_vocab_size)
     tokens = {"words": words, "subwords": learn_subwords(counts.words, settings.subword_vocab_size)}
     if conventions.lowercase:
@@ -51,14 +55,14 @@ def build(
         words, len(spool.rows["train"]), counts.source_words, counts.documents, counts.frequencies
     )
 
-    say(f"Teaching the annotator from {taught_by}")
+    announce(f"{TEACHING} from {taught_by}")
     if treebank:
         lessons = learning.respell_treebank(treebank, splitter)
     else:
         lessons = learning.annotate_sample(spool, splitter, teacher, settings.max_source_length)
     annotator, agreement = teach(lessons, settings.seed)
 
-    say("Writing records")
+    announce("Writing records")
     featurizer = Featurizer(conventions, settings.max_source_length, tokens, tfidf, annotator)
     featurizer.write(folder)
     writer = ShardWriter(folder, featurizer, settings.max_target_length)

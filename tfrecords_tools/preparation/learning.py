@@ -1,10 +1,10 @@
 """Learns the featurizer, from the training split alone."""
 
-import dataclasses
+import functools
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -17,71 +17,89 @@ from tfrecords_tools.features.conventions import CLOSE_QUOTE, OPEN_QUOTE, UNKNOW
 from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.features.tfidf import occurrences, term_frequency
 from tfrecords_tools.preparation.settings import Preparation
-from tfrecords_tools.preparation.spool import Spool
+from tfrecords_tools.preparation.spool import BATCH_BYTES, Spool
 
 _TAUGHT_WORDS = 200_000
+_COUNTED_BYTES = 2**21  # At once. Only a batch's distinct words are split, and reach Python.
 _QUOTES = set('"“”„«»')
 
 
-def dataset(spool: Spool, split: str) -> tf.data.Dataset:
+def dataset(spool: Spool, split: str, batch_bytes: int = BATCH_BYTES) -> tf.data.Dataset:
     """Batches of sources and targets."""
     strings = tf.TensorSpec([None], tf.string)
     return tf.data.Dataset.from_generator(
-        lambda: (batch[:2] for batch in spool.batches(split)), output_signature=(strings, strings)
+        lambda: (batch[:2] for batch in spool.batches(split, batch_bytes)),
+        output_signature=(strings, strings),
     )
 
 
-@dataclasses.dataclass
-class Counts:
+class Counts(NamedTuple):
     """Of a split: words on both sides, words in sources, sources with a word, and TF values."""
 
-    words: Counter[str] = dataclasses.field(default_factory=Counter)
-    source_words: Counter[str] = dataclasses.field(default_factory=Counter)
-    documents: Counter[str] = dataclasses.field(default_factory=Counter)
-    frequencies: Counter[float] = dataclasses.field(default_factory=Counter)
+    words: Counter[str]
+    source_words: Counter[str]
+    documents: Counter[str]
+    frequencies: Counter[float]
 
 
-def _tally(values: tf.Tensor, weights: tf.Tensor | None = None) -> tuple[tf.Tensor, tf.Tensor]:
-    distinct, index, counts = tf.unique_with_counts(values)
-    if weights is not None:
-        sums = tf.math.unsorted_segment_sum(weights, index, tf.size(distinct))
-        counts = tf.cast(tf.round(sums), tf.int32)
-    return distinct, counts
+class _Tally:
+    """Adds up batches' counts with one lookup for each of their distinct words."""
+
+    def __init__(self) -> None:
+        self._numbers: defaultdict[bytes, int] = defaultdict(itertools.count().__next__)
+        self._sums = np.zeros((0, 3), np.int64)
+        self._frequencies: Counter[float] = Counter()
+
+    def add(self, words: np.ndarray, counts: np.ndarray, tf_counts: Sequence[np.ndarray]) -> None:
+        rows = np.fromiter(map(self._numbers.__getitem__, words), int)
+        self._sums = np.pad(self._sums, [(0, len(self._numbers) - len(self._sums)), (0, 0)])
+        self._sums[rows] += counts
+        self._frequencies.update(dict(zip(*(x.tolist() for x in tf_counts), strict=True)))
+
+    def counts(self) -> Counts:
+        words = [word.decode() for word in self._numbers]
+        both, sources, documents = (
+            +Counter(dict(zip(words, sums.tolist(), strict=True))) for sums in self._sums.T
+        )
+        return Counts(both, sources, documents, self._frequencies)
 
 
 def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
     """Drops the pairs with over-long targets, and counts the words of the other training pairs."""
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2, autograph=False)
-    def count(source_text: tf.Tensor, target_text: tf.Tensor) -> tuple[tf.Tensor, dict[str, Any]]:
+    def count(source_text: tf.Tensor, target_text: tf.Tensor) -> tuple[Any, ...]:
         target = splitter.target(target_text, settings.max_target_length)
         source = splitter(tf.boolean_mask(source_text, ~target.cut), settings.max_source_length)
         target_words = tf.ragged.boolean_mask(target.words, ~target.cut)
-        repeats, _ = occurrences(source.words)
-        return target.cut, {
-            "words": _tally(tf.concat([source.words.values, target_words.values], axis=0)),
-            "source_words": _tally(source.words.values),
+        words, numbers = tf.unique(tf.concat([source.words.values, target_words.values], axis=0))
+        numbered = source.words.with_values(numbers[: tf.size(source.words.values)])
+        repeats, _ = occurrences(numbered)
+        count_up = functools.partial(tf.math.bincount, minlength=tf.size(words), dtype=tf.float64)
+        sums = [
+            count_up(numbers),
+            count_up(numbered.values),
             # The occurrences of a word in one source add up to 1.
-            "documents": _tally(source.words.values, 1 / tf.cast(repeats, tf.float64)),
-            "frequencies": _tally(term_frequency(source.words)),
-        }
+            count_up(numbered.values, 1 / tf.cast(repeats, tf.float64)),
+        ]
+        values, _, counts = tf.unique_with_counts(term_frequency(numbered))
+        return target.cut, words, tf.cast(tf.round(tf.stack(sums, 1)), tf.int64), (values, counts)
 
-    counts = Counts()
+    tally = _Tally()
     for split, rows in spool.rows.items():
         too_long = []
-        batches = dataset(spool, split).map(count, num_parallel_calls=tf.data.AUTOTUNE)
+        batches = dataset(spool, split, _COUNTED_BYTES).map(count, tf.data.AUTOTUNE)
         with tqdm(
             None, f"counting {split}", len(rows), unit="pair", disable=None, leave=False
         ) as bar:
-            for cut, tallies in batches.as_numpy_iterator():
+            for cut, *counted in batches.as_numpy_iterator():
                 too_long.append(cut)
                 bar.update(len(cut))
-                for name, (values, numbers) in tallies.items() if split == "train" else ():
-                    keys = map(bytes.decode, values) if values.dtype == object else values.tolist()
-                    getattr(counts, name).update(dict(zip(keys, numbers.tolist(), strict=True)))
+                if split == "train":
+                    tally.add(*counted)
         reason = f"target over --max_target_length={settings.max_target_length}"
         spool.drop(split, np.concatenate(too_long), reason)
-    return counts
+    return tally.counts()
 
 
 def annotate_sample(

@@ -5,14 +5,14 @@ import hashlib
 import itertools
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.files import FEATURIZER, check_replaceable, staged
 from tfrecords_tools.corpus.parses import Parsed
-from tfrecords_tools.corpus.sources import SPLITS, Corpus, Pairs
+from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
 from tfrecords_tools.features.alignment import aligned_parses
 from tfrecords_tools.preparation.settings import Preparation
@@ -26,8 +26,13 @@ class OtherDataError(InputError):
     """The data_dir exists, and is not what was asked for."""
 
 
-def prepare(corpus: Corpus, settings: Preparation, data_dir: Path) -> Manifest:
-    """Writes `data_dir` whole or not at all. One made from the same input is left as it is."""
+def prepare(
+    corpus: Corpus, settings: Preparation, data_dir: Path, announce: Callable[[str], None] = say
+) -> Manifest:
+    """Writes `data_dir` whole or not at all. One made from the same input is left as it is.
+
+    `announce` is told of each stage as it begins.
+    """
     check_replaceable(data_dir, MANIFEST)
     if corpus.train_annotations and settings.names_teacher:
         raise InputError("--train_annotations is the teacher: leave out --teacher and --treebank")
@@ -36,9 +41,8 @@ def prepare(corpus: Corpus, settings: Preparation, data_dir: Path) -> Manifest:
     disk = next(folder for folder in data_dir.resolve().parents if folder.exists())
     with tempfile.TemporaryFile(dir=disk) as file:
         spool = Spool(file)
-        splits = corpus.read()
-        for split in (split for split in SPLITS if split in splits):
-            spool.add(split, _with_parses(splits[split], corpus, split), corpus.name(split))
+        for split, pairs in _with_parses(corpus):
+            spool.add(split, pairs, corpus.name(split))
         spool.clean(settings.valid_size, settings.seed)
         recorded = dataclasses.asdict(settings)
         del recorded["treebank"], recorded["overwrite"]
@@ -52,7 +56,7 @@ def prepare(corpus: Corpus, settings: Preparation, data_dir: Path) -> Manifest:
 
         with staged(data_dir) as folder:
             folder.mkdir()
-            tokens, built = build(folder, spool, settings, treebank)
+            tokens, built = build(folder, spool, settings, treebank, announce)
             manifest = Manifest(
                 recipe=recipe, fingerprint=_digest(recipe, tokens), settings=recorded, **built
             )
@@ -63,17 +67,23 @@ def prepare(corpus: Corpus, settings: Preparation, data_dir: Path) -> Manifest:
 
 
 def _with_parses(
-    pairs: Pairs, corpus: Corpus, split: str
-) -> Iterator[tuple[tuple[str, ...], Parsed | None]]:
-    path = corpus.annotations(split)
-    if not path:
-        return ((pair, None) for pair in pairs)
-    pairs, ahead = itertools.tee(pairs)
-    first = next(read_sentences(corpus.train_annotations or path, corpus.encoding))
-    needs_heads = first.parsed.heads is not None
-    sources = (pair[0] for pair in ahead)
-    parses = aligned_parses(sources, corpus.name(split), path, corpus.encoding, needs_heads)
-    return zip(pairs, parses, strict=True)
+    corpus: Corpus,
+) -> Iterator[tuple[str, Iterator[tuple[tuple[str, ...], Parsed | None]]]]:
+    """Each split's pairs and parses. If the first parse of all has heads, the rest must too."""
+    splits, needs_heads = corpus.read(), None
+    for split in (split for split in SPLITS if split in splits):
+        path = corpus.annotations(split)
+        if not path:
+            yield split, ((pair, None) for pair in splits[split])
+            continue
+        sentences = read_sentences(path, corpus.encoding)
+        first = next(sentences)
+        if needs_heads is None:
+            needs_heads = first.parsed.heads is not None
+        pairs, ahead = itertools.tee(splits[split])
+        sources, sentences = (pair[0] for pair in ahead), itertools.chain([first], sentences)
+        parses = aligned_parses(sources, corpus.name(split), sentences, path, needs_heads)
+        yield split, zip(pairs, parses, strict=True)
 
 
 def _digest(*parts: Any) -> str:

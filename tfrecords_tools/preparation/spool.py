@@ -18,7 +18,7 @@ from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.conventions import INVISIBLE
 
 _VISIBLE = re.compile(f"[^{INVISIBLE}]")
-_BATCH_BYTES = 2**17
+BATCH_BYTES = 2**18
 _MAX_VALID = 2000
 
 
@@ -117,8 +117,8 @@ class Spool:
         self.read.update(valid=size, train=-size)
         self.dropped["valid"] = Counter()
 
-    def batches(self, split: str) -> Iterator[Texts]:
-        """Yields batches with about equal numbers of bytes of text."""
+    def batches(self, split: str, batch_bytes: int = BATCH_BYTES) -> Iterator[Texts]:
+        """Yields batches of about `batch_bytes` of text."""
         batch, size = Texts([], [], []), 0
         for row in self.rows[split]:
             start, end = self._offsets[row : row + 2]
@@ -127,7 +127,7 @@ class Spool:
             batch.targets.append(target)
             batch.parses.extend(Parsed(*json.loads(parsed)) for parsed in parses)
             size += len(source) + len(target)
-            if size >= _BATCH_BYTES:
+            if size >= batch_bytes:
                 yield batch
                 batch, size = Texts([], [], []), 0
         if batch.sources:

@@ -49,9 +49,12 @@ class ShardWriter:
         featurizer = self.featurizer
         source = featurizer.split_source(source_text)
         target = featurizer.splitter.target(target_text, self.max_target_length)
-        kept_text = as_corpus(source.words, featurizer.conventions)
+        cut_words = tf.ragged.boolean_mask(source.words, source.cut)
+        kept_text = as_corpus(cut_words, featurizer.conventions)
         batch = {
-            "source_text": tf.where(source.cut, kept_text, source_text),
+            "source_text": tf.tensor_scatter_nd_update(
+                source_text, tf.where(source.cut), kept_text
+            ),
             "target_text": target_text,
             **featurizer.features(source.words, FEATURES, given),
         }

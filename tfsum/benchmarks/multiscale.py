@@ -1,20 +1,16 @@
 """What UMST's encoder adds to a training step."""
 
 import dataclasses
-import functools
-import itertools
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
-import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID, RESERVED
-from tfsum.benchmarks.timing import Timing, time_in_turns
-from tfsum.models.catalogue import build_model
-from tfsum.models.transformer import Batch
-from tfsum.settings.model import ModelSettings
-from tfsum.settings.training import Training
-from tfsum.training.devices import choose_precision
-from tfsum.training.step import TrainStep
+from tfsum.benchmarks.timing import Comparison, time_in_turns
+from tfsum.benchmarks.training import updates
+from tfsum.benchmarks.workload import SUBWORDS, Arrays
+from tfsum.settings.configs import Size
 
 # The target's length for each source length: a translation, and a news article's highlights.
 LENGTHS = {30: 30, 400: 56}
@@ -22,7 +18,7 @@ _WORDS_PER_SUBWORD = 0.95  # That of CNN/Daily Mail with 32K subwords.
 _SENTENCE_WORDS = 25
 
 
-def synthetic_batch(source: int, target: int, tokens: int, vocab_size: int) -> Batch:
+def synthetic_batch(source: int, target: int, tokens: int, vocab_size: int) -> Arrays:
     """Full rows of random subwords, grouped into words, with a random tree for each sentence."""
     rng = np.random.default_rng(0)
     size, words = max(1, tokens // source), round(source * _WORDS_PER_SUBWORD)
@@ -35,35 +31,15 @@ def synthetic_batch(source: int, target: int, tokens: int, vocab_size: int) -> B
     place = np.arange(words) % _SENTENCE_WORDS
     earlier = np.arange(words) - rng.integers(0, np.maximum(place, 1), (size, words))
     batch["heads"] = np.where((place > 0) & (np.arange(words) < words - 1), earlier, 0)
-    return {name: tf.constant(values, tf.int32) for name, values in batch.items()}
+    return {name: values.astype(np.int32) for name, values in batch.items()}
 
 
-def time_steps(
-    settings: ModelSettings,
-    training: Training,
-    strategy: tf.distribute.Strategy,
-    vocab_size: int,
-    rounds: int,
-) -> dict[int, dict[str, Timing]]:
-    """Times a whole update of the `plain` model and of `umst`, by source length."""
-    rivals = {
-        "plain": settings.as_plain(),
-        "umst": settings if settings.is_multiscale else dataclasses.replace(settings, model="umst"),
-    }
-    spec = dict.fromkeys(
-        ("source", "target", "word_ids", "heads"), tf.TensorSpec([None] * 2, "int32")
-    )
-    steps = {}
-    for name, rival in rivals.items():
-        with strategy.scope():
-            precision = choose_precision(training.precision)
-            model = build_model(rival, {"subwords": vocab_size}, precision)
-        steps[name] = TrainStep(model, strategy, training, spec)
-    timings = {}
+def umst_suite(size: Size, rounds: int) -> Iterator[tuple[str, Comparison]]:
+    """The ratio is the time of a UMST update over that of the plain model's."""
+    models = {name: dataclasses.replace(size.model, model=name) for name in ("bpe", "umst")}
     for source, target in LENGTHS.items():
-        batches = itertools.repeat(
-            synthetic_batch(source, target, training.batch_tokens, vocab_size)
-        )
-        updates = {name: functools.partial(step, batches, 1) for name, step in steps.items()}
-        timings[source] = time_in_turns(updates, rounds)
-    return timings
+        batch = synthetic_batch(source, target, size.training.batch_tokens, SUBWORDS)
+        given = size.training, SUBWORDS, [[batch]] * (rounds + 1)
+        rivals = {name: partial(updates, model, *given) for name, model in models.items()}
+        speeds, _ = time_in_turns(rivals, rounds)
+        yield f"umst_vs_plain_{source}_{size.name}", Comparison.of(speeds, "tokens")

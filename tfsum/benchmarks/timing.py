@@ -1,35 +1,119 @@
-"""Times rivals in turns, so that a change in the machine's speed reaches them all."""
+"""Times rivals in turns, so that a change in the machine's speed reaches them all.
 
+Each rival has a process of its own, for its own peak memory and its own library's threads.
+"""
+
+import contextlib
+import logging
+import multiprocessing
 import os
-import platform
+import re
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from concurrent.futures import Executor, ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-_WARM_UP = 2
+from tfsum.settings.processor import cores, processor_facts
+
+_REST = 0.25  # Seconds between turns, since OpenMP's idle threads spin for 0.2.
 
 
-class Timing(NamedTuple):
-    """In seconds."""
+class Work(NamedTuple):
+    """What one turn did.
+
+    Attributes:
+        amount: How many tokens, sentences or the like.
+        output: Anything that the suite wants to check.
+        untimed: Seconds that are not to count.
+    """
+
+    amount: float
+    output: Any = None
+    untimed: float = 0.0
+
+
+Turn = Callable[[int], Work]  # Takes the round's number. Round 0 is the warm-up.
+Rival = Callable[[], Turn]  # Sets up. It must pickle, as a `functools.partial` does.
+
+
+class Speed(NamedTuple):
+    """A rival's amounts a second over the rounds, and its process's peak memory."""
 
     median: float
-    fastest: float
     slowest: float
+    fastest: float
+    peak_gib: float
 
 
-def time_in_turns(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, Timing]:
-    seconds: dict[str, list[float]] = {name: [] for name in rivals}
-    for _ in tqdm(range(_WARM_UP + rounds), "timing", unit="round", disable=None, leave=False):
-        for name, rival in rivals.items():
-            began = time.perf_counter()
-            rival()
-            seconds[name].append(time.perf_counter() - began)
-    warm = {name: times[_WARM_UP:] for name, times in seconds.items()}
-    return {name: Timing(statistics.median(t), min(t), max(t)) for name, t in warm.items()}
+class Comparison(NamedTuple):
+    """A row of the report.
+
+    Attributes:
+        ratio: The median speed of one side over that of another.
+        unit: What the speeds count.
+        sides: Those two in that order, and then any others that took turns with them.
+        facts: Further figures, by name.
+    """
+
+    ratio: float
+    unit: str
+    sides: dict[str, Speed]
+    facts: dict[str, float]
+
+    @classmethod
+    def of(cls, sides: dict[str, Speed], unit: str, **facts: float) -> "Comparison":
+        first, second, *_ = sides.values()
+        return cls(first.median / second.median, unit, sides, facts)
+
+
+def time_in_turns(
+    rivals: Mapping[str, Rival], rounds: int
+) -> tuple[dict[str, Speed], dict[str, list[Any]]]:
+    """Returns each rival's speed, and its output in each timed round."""
+    rates: dict[str, list[float]] = {name: [] for name in rivals}
+    outputs: dict[str, list[Any]] = {name: [] for name in rivals}
+    with contextlib.ExitStack() as stack:
+        workers = {name: stack.enter_context(_worker()) for name in rivals}
+        for started in [workers[n].submit(_set_up, n, rival) for n, rival in rivals.items()]:
+            started.result()
+        for number in tqdm(range(rounds + 1), "timing", unit="round", disable=None, leave=False):
+            for name, worker in workers.items():
+                time.sleep(_REST)
+                work, seconds = worker.submit(_take_turn, name, number).result()
+                if number:
+                    rates[name].append(work.amount / (seconds - work.untimed))
+                    outputs[name].append(work.output)
+        peaks = {name: worker.submit(_peak_gib).result() for name, worker in workers.items()}
+    speeds = {n: Speed(statistics.median(r), min(r), max(r), peaks[n]) for n, r in rates.items()}
+    return speeds, outputs
+
+
+def _worker() -> Executor:
+    spawn = multiprocessing.get_context("spawn")
+    return ProcessPoolExecutor(1, spawn, logging.disable, (logging.root.manager.disable,))
+
+
+_turns: dict[str, Turn] = {}  # In a worker.
+
+
+def _set_up(name: str, rival: Rival) -> None:
+    _turns[name] = rival()
+
+
+def _take_turn(name: str, number: int) -> tuple[Work, float]:
+    began = time.perf_counter()
+    work = _turns[name](number)
+    return work, time.perf_counter() - began
+
+
+def _peak_gib() -> float:
+    """`getrusage` would start from the parent's peak."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 2**20
 
 
 def hardware() -> str:
-    return f"{platform.machine()}, {len(os.sched_getaffinity(0))} cores"
+    return f"{processor_facts().get('model name', os.uname().machine)}, {cores()} cores"

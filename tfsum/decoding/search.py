@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID
+from tfsum.decoding.candidates import BLOCK, Ban, Candidates, Own
+from tfsum.layers.layout import MASKED
+from tfsum.layers.stacks import Memory
 from tfsum.models.transformer import Batch, Transformer
 from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
+from tfsum.store.shortlist import Shortlist
 
-_IMPOSSIBLE = -1e9
+_SIZES = sorted({round(1.25**power) for power in range(32)} | {0})
 
 
 class Found(NamedTuple):
@@ -19,36 +23,45 @@ class Found(NamedTuple):
 
 
 class _Open(NamedTuple):
-    """The A sources whose search goes on."""
+    """The A sources whose search goes on, with a few finished ones that round A up."""
 
     row: tf.Tensor  # [A], their places in the batch
+    goes_on: tf.Tensor  # [A]
     limit: tf.Tensor  # [A], the most steps
-    penalty: tf.Tensor  # [A, 1, V], added to log-probabilities
-    memory: Any
-    ids: tf.Tensor  # [A, K, steps + 1], behind the start id 0
+    own: Own
+    memory: Memory
+    ids: tf.Tensor  # [A, K, steps + 1], as columns of the candidates, behind the start id 0
     log_prob: tf.Tensor  # [A, K]
 
 
 def search(
-    model: Transformer, batch: Batch, settings: Decoding, banned: tf.Tensor | None = None
+    model: Transformer,
+    batch: Batch,
+    settings: Decoding,
+    ban: Ban | None = None,
+    shortlist: Shortlist | None = None,
 ) -> Found:
-    """Finds what tf-models' beam search finds for each source alone; a beam of 1 is greedy.
+    """Beam search; a beam of 1 is greedy.
 
     A source leaves the batch once no open hypothesis can pass its best finished one. If none has
-    finished at the length limit, the likeliest open one is the result.
+    finished at the length limit, the likeliest open one is the result. Without a shortlist and
+    `stop_early`, this is what tf-models finds for each source alone.
 
     Args:
         model: The model.
         batch: Its sources and their features.
         settings: How to search.
-        banned: [B, V], true for ids that a source's summary must not hold.
+        ban: Tells which ids a source's summary must not hold.
+        shortlist: What `settings.shortlist` draws on. Without it, every id is a candidate.
     """
-    beams, vocab_size = settings.beam_size, model.vocab_size
+    beams = settings.beam_size
+    batch = {name: tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 8]]) for name, x in batch.items()}
     # Twice the beam, so that as many stay open if every hypothesis could also end.
     tried = 1 if beams == 1 else 2 * beams
     size = tf.shape(batch["source"])[0]
-    output_layer = model.embedding_softmax_layer.output_layer()
-    is_eos = tf.one_hot(EOS_ID, vocab_size)
+    candidates = Candidates(model.embedding_softmax_layer, shortlist, settings.shortlist)
+    own = candidates.of_sources(batch["source"], ban)
+    is_eos = tf.one_hot(EOS_ID, tf.shape(own.penalty)[2])
 
     def normalized(log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
         offset = settings.length_offset
@@ -56,14 +69,12 @@ def search(
         return log_prob / relative**settings.length_penalty
 
     def step(position: tf.Tensor, state: _Open, cache: Any, best: Found) -> tuple[Any, ...]:
-        hidden, cache = model.decode_step(state.ids[:, :, -1], position, state.memory, cache)
-        logits = output_layer(hidden)
-        penalty = (
-            state.penalty + tf.where(position < settings.min_length, _IMPOSSIBLE, 0.0) * is_eos
-        )
+        last = tf.reshape(candidates.ids(state.ids[:, :, -1], state.own), [-1])
+        hidden, cache = model.decode_step(last, position, state.memory, cache)
+        penalty = tf.where(position < settings.min_length, MASKED, 0.0) * is_eos
         if settings.max_length:  # Only EOS may follow the last word.
-            penalty += tf.where(position < settings.max_length, 0.0, _IMPOSSIBLE) * (1 - is_eos)
-        next_word = tf.nn.log_softmax(logits) + penalty
+            penalty += tf.where(position < settings.max_length, 0.0, MASKED) * (1 - is_eos)
+        next_word = candidates.log_probabilities(hidden, state.own) + (state.own.penalty + penalty)
         if settings.block_ngrams:
             next_word = _block_repeats(next_word, state.ids, settings.block_ngrams)
         log_prob, parent, word = _expand(next_word, state.log_prob, tried)
@@ -71,42 +82,44 @@ def search(
         ends = word == EOS_ID
 
         best = Found(tf.pad(best.ids, [[0, 0], [0, 1]]), best.score)
-        scores = tf.where(ends, normalized(log_prob, position + 1), _IMPOSSIBLE)
-        scores = tf.where(log_prob > _IMPOSSIBLE / 2, scores, _IMPOSSIBLE)
+        scores = tf.where(ends, normalized(log_prob, position + 1), MASKED)
+        scores = tf.where((log_prob > MASKED / 2) & state.goes_on[:, None], scores, MASKED)
         ended = tf.gather(ids, tf.argmax(scores, axis=1), batch_dims=1)
         score = tf.reduce_max(scores, axis=1)
         best = _replace(best, state.row, score > tf.gather(best.score, state.row), ended, score)
 
-        log_prob, kept = tf.nn.top_k(tf.where(ends, _IMPOSSIBLE, log_prob), beams)
+        log_prob, kept = tf.nn.top_k(tf.where(ends, MASKED, log_prob), beams)
         ids, parent = (tf.gather(x, kept, batch_dims=1) for x in (ids, parent))
         score = tf.gather(best.score, state.row)
         at_limit = position + 1 >= state.limit
-        unfinished = at_limit & (score <= _IMPOSSIBLE)
+        unfinished = state.goes_on & at_limit & (score <= MASKED)
         best = _replace(
             best, state.row, unfinished, ids[:, 0], normalized(log_prob[:, 0], position + 1)
         )
 
-        goes_on = ~at_limit & (normalized(log_prob[:, 0], state.limit) > score)
-        rest = tf.cast(tf.where(goes_on)[:, 0], tf.int32)
+        longest = position + 2 if settings.stop_early else state.limit
+        goes_on = state.goes_on & ~at_limit & (normalized(log_prob[:, 0], longest) > score)
+        rest = _rounded_up(goes_on)
         hypotheses = tf.reshape(rest[:, None] * beams + tf.gather(parent, rest), [-1])
-        moved = state._replace(ids=ids, log_prob=log_prob)
-        # A long source's memory is large, and at most steps no source leaves.
-        state = tf.cond(tf.reduce_all(goes_on), lambda: moved, lambda: _gather(moved, rest))
-        return position + 1, state, _gather(cache, hypotheses), best
+        moved = state._replace(goes_on=goes_on, ids=ids, log_prob=log_prob)
+        state = tf.cond(
+            tf.size(rest) == tf.size(goes_on), lambda: moved, lambda: _gather(moved, rest)
+        )
+        return position + 1, state, _gather(cache, hypotheses, axis=1), best
 
     memory, cache = model.start_decoding(batch, beams)
     limit = tf.math.count_nonzero(batch["source"], axis=1, dtype=tf.int32) + EXTRA_LENGTH
     limit = tf.maximum(limit, settings.min_length + 1)
-    penalty = tf.zeros([size, vocab_size]) if banned is None else tf.where(banned, _IMPOSSIBLE, 0.0)
     state = _Open(
         row=tf.range(size),
+        goes_on=tf.ones([size], tf.bool),
         limit=tf.fill([size], settings.max_length + 1) if settings.max_length else limit,
-        penalty=tf.ensure_shape(penalty, [None, vocab_size])[:, None],
+        own=own,
         memory=memory,
         ids=tf.zeros([size, beams, 1], tf.int32),
-        log_prob=tf.tile([[0.0] + [_IMPOSSIBLE] * (beams - 1)], [size, 1]),
+        log_prob=tf.tile([[0.0] + [MASKED] * (beams - 1)], [size, 1]),
     )
-    best = Found(tf.zeros([size, 1], tf.int32), tf.fill([size], _IMPOSSIBLE))
+    best = Found(tf.zeros([size, 1], tf.int32), tf.fill([size], MASKED))
     start = (tf.constant(0), state, cache, best)
     *_, best = tf.while_loop(
         lambda _, state, *__: tf.size(state.row) > 0,
@@ -117,11 +130,22 @@ def search(
         ),
         parallel_iterations=1,
     )
-    return Found(best.ids[:, 1:], best.score)
+    return Found(candidates.ids(best.ids[:, 1:], own), best.score)
+
+
+def _rounded_up(goes_on: tf.Tensor) -> tf.Tensor:
+    """The places of all that go on, and of as many others as make up one of `_SIZES`.
+
+    Every new shape has oneDNN compile its kernels anew, and a source's memory is costly to move.
+    """
+    count = tf.math.count_nonzero(goes_on, dtype=tf.int32)
+    wanted = tf.reduce_min(tf.where(count <= _SIZES, _SIZES, tf.size(goes_on)))
+    fills = tf.cumsum(tf.cast(~goes_on, tf.int32)) <= wanted - count
+    return tf.cast(tf.where(goes_on | fills)[:, 0], tf.int32)
 
 
 def _block_repeats(next_word: tf.Tensor, ids: tf.Tensor, size: int) -> tf.Tensor:
-    """Rules out in [A, K, V] each word that would repeat an n-gram of `ids` [A, K, steps]."""
+    """Rules out in [A, K, C] each word that would repeat an n-gram of `ids` [A, K, steps]."""
     steps = tf.shape(ids)[2]
     padded = tf.pad(ids, [[0, 0], [0, 0], [size - 1, 0]], constant_values=-1)
     # Position p matches if the size - 1 ids before it are the last size - 1.
@@ -130,21 +154,29 @@ def _block_repeats(next_word: tf.Tensor, ids: tf.Tensor, size: int) -> tf.Tensor
         matches &= padded[:, :, shift : shift + steps] == padded[:, :, steps + shift, None]
     places = tf.cast(tf.where(matches), tf.int32)
     blocked = tf.concat([places[:, :2], tf.gather_nd(ids, places)[:, None]], axis=1)
-    impossible = tf.fill(tf.shape(places)[:1], _IMPOSSIBLE)
+    impossible = tf.fill(tf.shape(places)[:1], MASKED)
     return tf.tensor_scatter_nd_update(next_word, blocked, impossible)
 
 
 def _expand(next_word: tf.Tensor, so_far: tf.Tensor, count: int) -> tuple[tf.Tensor, ...]:
-    """The likeliest continuations of [A, K] by [A, K, V]: log-probability, parent and word."""
-    each, words = tf.nn.top_k(next_word, min(count, next_word.shape[-1]))
-    flat = [tf.shape(each)[0], -1]
-    log_prob, picked = tf.nn.top_k(tf.reshape(each + so_far[:, :, None], flat), count)
-    word = tf.gather(tf.reshape(words, flat), picked, batch_dims=1)
-    return log_prob, picked // each.shape[-1], word
+    """The likeliest continuations of [A, K] by [A, K, C]: log-probability, parent and word.
+
+    `top_k` is slow, so it sees only the best of each block, and then the `count` best blocks.
+    """
+    size, blocks = tf.shape(next_word)[0], tf.shape(next_word)[2] // BLOCK
+    grouped = tf.reshape(next_word, [size, -1, BLOCK])
+    peaks = tf.reshape(tf.reduce_max(grouped, axis=2), [size, -1, blocks]) + so_far[:, :, None]
+    peaks = tf.reshape(peaks, [size, -1])
+    _, chosen = tf.nn.top_k(peaks, tf.minimum(count, tf.shape(peaks)[1]))
+    before = tf.gather(so_far, chosen // blocks, batch_dims=1)
+    totals = tf.gather(grouped, chosen, batch_dims=1) + before[:, :, None]
+    log_prob, picked = tf.nn.top_k(tf.reshape(totals, [size, -1]), count)
+    block = tf.gather(chosen, picked // BLOCK, batch_dims=1)
+    return log_prob, block // blocks, block % blocks * BLOCK + picked % BLOCK
 
 
-def _gather(structure: Any, rows: tf.Tensor) -> Any:
-    return tf.nest.map_structure(lambda x: tf.gather(x, rows), structure)
+def _gather(structure: Any, rows: tf.Tensor, axis: int = 0) -> Any:
+    return tf.nest.map_structure(lambda x: tf.gather(x, rows, axis=axis), structure)
 
 
 def _replace(best: Found, rows: tf.Tensor, where: tf.Tensor, *found: tf.Tensor) -> Found:

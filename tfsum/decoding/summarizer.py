@@ -1,8 +1,9 @@
 """Raw text in, summaries out."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -15,10 +16,12 @@ from tfrecords_tools.features.splitting import Words
 from tfrecords_tools.features.vocabulary import PAD_ID, UNKNOWN_ID
 from tfsum.decoding.search import search
 from tfsum.models.transformer import Batch, Transformer
-from tfsum.settings.decoding import Decoding, SavedWeights
+from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
 from tfsum.store.checkpoints import load_model
+from tfsum.store.shortlist import Shortlist
 
 _SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
+_BATCH_WORDS = 8192  # Bounds the memory.
 
 
 class Result(NamedTuple):
@@ -28,12 +31,40 @@ class Result(NamedTuple):
     cut: bool
 
 
+def sorted_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
+    """Groups the numbers of texts by their lengths. Long texts make smaller batches."""
+    batches: list[list[int]] = []
+    batch_size = min(batch_size, (len(lengths) + 1) // 2)  # So that two can run at once.
+    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if not batches or len(batches[-1]) >= min(batch_size, _BATCH_WORDS / max(lengths[row], 1)):
+            batches.append([])
+        batches[-1].append(row)
+    return batches
+
+
+def two_at_once(decode: Callable[[Any], Any], batches: Sequence[Any]) -> list[Any]:
+    """A step's ops are too small to share between cores, so two batches run at once."""
+    pool = ThreadPoolExecutor(2)
+    try:
+        return list(pool.map(decode, batches))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _check_is_list(texts: Iterable[str]) -> None:
+    if isinstance(texts, str | bytes):
+        raise TypeError("texts must be a list of strings, not one string")
+
+
 class Summarizer:
     """A model with its featurizer. `tfsum.load` makes one."""
 
-    def __init__(self, model: Transformer, featurizer: Featurizer, decoding: Decoding) -> None:
+    def __init__(
+        self, model: Transformer, featurizer: Featurizer, shortlist: Shortlist, decoding: Decoding
+    ) -> None:
         self.model = model
         self.featurizer = featurizer
+        self.shortlist = shortlist
         self.decoding = decoding
         self.uses_annotator = uses_annotator(model.features)
         text = tf.TensorSpec([None], tf.string)
@@ -41,23 +72,28 @@ class Summarizer:
             tf.function(self.graph, input_signature=[text, *given], autograph=False)
             for given in ([], [ANNOTATIONS_SPEC])
         )
+        self._source_ids = tf.function(
+            lambda text: featurizer.ids(featurizer.split_source(text).words, model.unit),
+            input_signature=[text],
+            autograph=False,
+        )
 
     @classmethod
     def load(cls, saved: SavedWeights, decoding: Decoding) -> "Summarizer":
-        return cls(load_model(saved)[1], Featurizer.read(saved.model_dir), decoding)
+        model, folder = load_model(saved)[1], saved.model_dir
+        return cls(model, Featurizer.read(folder), Shortlist.read(folder), decoding)
 
     def summarize(
-        self, texts: Iterable[str], *, batch_size: int = 32, raw_output: bool = False
+        self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE, raw_output: bool = False
     ) -> list[str]:
         """Returns one summary for each text, in order. A blank text has an empty summary.
 
         Args:
             texts: Raw text. Each is cut at the corpus's `max_source_length`.
-            batch_size: How many to decode at once. It changes the speed alone.
+            batch_size: The most in a batch. It changes the speed alone.
             raw_output: Spell the summaries as the training corpus does.
         """
-        if isinstance(texts, str | bytes):
-            raise TypeError("texts must be a list of strings, not one string")
+        _check_is_list(texts)
         if batch_size < 1:
             raise InputError(f"batch_size must be at least 1, not {batch_size}")
         return [r.raw if raw_output else r.summary for r in self.results(texts, batch_size)]
@@ -71,24 +107,35 @@ class Summarizer:
         """
         items = zip(texts, *([] if parses is None else [parses]), strict=True)
         while window := list(itertools.islice(items, _SORTED_BATCHES * batch_size)):
-            order = sorted(range(len(window)), key=lambda index: len(window[index][0]))
-            results: dict[int, Result] = {}
-            for start in range(0, len(order), batch_size):
-                rows = order[start : start + batch_size]
-                batch = zip(*(window[row] for row in rows), strict=True)
-                results.update(zip(rows, self._batch(*batch), strict=True))
+            longest = self.featurizer.max_source_length
+            parts = sorted_batches(
+                [len(text.split(None, longest)) for text, *_ in window], batch_size
+            )
+            done = two_at_once(self._batch, [[window[row] for row in rows] for rows in parts])
+            results = dict(zip(itertools.chain(*parts), itertools.chain(*done), strict=True))
             yield from (results[row] for row in range(len(window)))
 
-    def _batch(self, texts: Sequence[str], parses: Sequence[Parsed] = ()) -> Iterator[Result]:
+    def _batch(self, items: Sequence[tuple[Any, ...]]) -> list[Result]:
+        """Each item is a text, with its parse or alone."""
+        texts, *parses = zip(*items, strict=True)
         encoded = [text.encode(errors="replace") for text in texts]
         if parses:
-            given = self.featurizer.given_annotations(encoded, parses)
+            given = self.featurizer.given_annotations(encoded, *parses)
             output = self._run_annotated(encoded, given)
         else:
             output = self._run(encoded)
         columns = (output[name].numpy().tolist() for name in Result._fields)
-        for summary, raw, score, cut in zip(*columns, strict=True):
-            yield Result(summary.decode(), raw.decode(), score, cut)
+        rows = zip(*columns, strict=True)
+        return [Result(summary.decode(), raw.decode(), *rest) for summary, raw, *rest in rows]
+
+    def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
+        """Returns each text as the words or subwords that the model reads, without EOS."""
+        tokens = self.featurizer.vocabularies[self.model.unit].tokens
+        return [[tokens[i] for i in ids[:-1]] for ids in self.source_ids(texts).to_list()]
+
+    def source_ids(self, texts: Iterable[str]) -> tf.RaggedTensor:
+        _check_is_list(texts)
+        return self._source_ids([text.encode(errors="replace") for text in texts])
 
     def inputs(self, text: tf.Tensor, given: Annotations | None = None) -> tuple[Words, Batch]:
         """Maps strings [B] to their words and the model's batch."""
@@ -107,13 +154,14 @@ class Summarizer:
         text = tf.pad(text, [[0, tf.maximum(1 - size, 0)]], constant_values="")
         source, batch = self.inputs(text, given)
 
-        ids = tf.range(model.vocab_size)
-        is_blank = source.words.row_lengths() == 0
-        banned = tf.zeros_like(is_blank)[:, None] | (ids == PAD_ID) | (ids == UNKNOWN_ID)
-        if conventions.digits != "kept":
-            banned |= vocabulary.unfounded_numbers(source.words, batch["source"])
-        found = search(model, batch, self.decoding, banned)
+        def ban(ids: tf.Tensor) -> tf.Tensor:
+            banned = (ids == PAD_ID) | (ids == UNKNOWN_ID)
+            if conventions.digits != "kept":
+                banned |= vocabulary.unfounded_numbers(ids, source.words, batch["source"])
+            return banned
 
+        found = search(model, batch, self.decoding, ban, self.shortlist)
+        is_blank = source.words.row_lengths() == 0
         words = without_placeholders(vocabulary.decode(tf.where(is_blank[:, None], 0, found.ids)))
         output = {
             "summary": as_written(featurizer.restorer(words, source), conventions),

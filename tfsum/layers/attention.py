@@ -7,8 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfsum.layers.dropout import Dropout
-
-MASKED = -1e9
+from tfsum.layers.layout import Layout
 
 KeysValues = tuple[tf.Tensor, tf.Tensor]  # Each [B, H, S, d/H].
 
@@ -46,41 +45,30 @@ class AttentionMap(keras.layers.Layer):
         limit = math.sqrt(3 / self.hidden_size)  # Glorot's, for a d by d matrix.
         return self.add_weight(shape, keras.initializers.RandomUniform(-limit, limit), name=name)
 
-    def _project(self, x: tf.Tensor, kernel: keras.Variable) -> tf.Tensor:
-        """Multiplies [B, T, d] by a kernel."""
-        matrix = tf.reshape(tf.cast(kernel.value, x.dtype), [self.hidden_size] * 2)
-        product = tf.reshape(x, [-1, self.hidden_size]) @ matrix
-        return tf.reshape(product, [tf.shape(x)[0], tf.shape(x)[1], self.hidden_size])
+    def _matrix(self, kernel: keras.Variable) -> tf.Tensor:
+        return tf.reshape(tf.cast(kernel.value, self.compute_dtype), [self.hidden_size] * 2)
 
-    def _split(self, x: tf.Tensor) -> tf.Tensor:
-        """[B, T, d] to [B, H, T, d/H]."""
-        shape = [tf.shape(x)[0], tf.shape(x)[1], self.num_heads, self._depth]
-        return tf.transpose(tf.reshape(x, shape), [0, 2, 1, 3])
-
-    def _merge(self, x: tf.Tensor) -> tf.Tensor:
-        """[B, H, T, d/H] to [B, T, d]."""
-        shape = [tf.shape(x)[0], tf.shape(x)[2], self.hidden_size]
-        return tf.reshape(tf.transpose(x, [0, 2, 1, 3]), shape)
-
-    def keys(self, source: tf.Tensor) -> tf.Tensor:
-        return self._split(self._project(source, self.key))
+    def _heads(self, x: tf.Tensor, layout: Layout, *kernels: keras.Variable) -> list[tf.Tensor]:
+        """Multiplies tokens [N, d] by all `kernels` at once. Each result is [B, H, T, d/H]."""
+        matrix = tf.concat([self._matrix(kernel) for kernel in kernels], axis=1)
+        return layout.split_heads(x @ matrix, len(kernels), self.num_heads)
 
     def weigh(
-        self, x: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor | None, places: tf.Tensor | None = None
+        self, queries: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor, places: tf.Tensor | None = None
     ) -> tf.Tensor:
-        """The map [B, H, T, S] from `x` [B, T, d].
+        """The map [B, H, T, S].
 
         `bias` is float32, and broadcasts to the map. Relative positions are taken between `places`
         [B, T], by default 0, 1, 2 and so on.
         """
-        queries = self._split(self._project(x, self.query)) * self._depth**-0.5
+        queries *= self._depth**-0.5
         scores = tf.matmul(queries, keys, transpose_b=True)
         if self.relative_distance:
             if places is None:
-                places = tf.broadcast_to(tf.range(tf.shape(x)[1]), tf.shape(x)[:2])
+                size, _, length, _ = tf.unstack(tf.shape(queries))
+                places = tf.broadcast_to(tf.range(length), [size, length])
             scores += self._relative_scores(queries, places)
-        scores = tf.cast(scores, tf.float32)
-        return tf.cast(tf.nn.softmax(scores if bias is None else scores + bias), x.dtype)
+        return tf.cast(tf.nn.softmax(tf.cast(scores, tf.float32) + bias), queries.dtype)
 
     def _relative_scores(self, queries: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
         limit = self.relative_distance
@@ -88,8 +76,12 @@ class AttentionMap(keras.layers.Layer):
         each = tf.einsum("bhid,rd->birh", queries, tf.cast(self.relative_keys.value, queries.dtype))
         return tf.transpose(tf.gather(each, distances, axis=2, batch_dims=2), [0, 3, 1, 2])
 
-    def call(self, x: tf.Tensor, bias: tf.Tensor, places: tf.Tensor | None = None) -> tf.Tensor:
-        return self.weigh(x, self.keys(x), bias, places)
+    def call(
+        self, x: tf.Tensor, layout: Layout, bias: tf.Tensor, places: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """The map of tokens [N, d] on themselves."""
+        queries, keys = self._heads(x, layout, self.query, self.key)
+        return self.weigh(queries, keys, bias, places)
 
     def get_config(self) -> dict[str, Any]:
         names = ("hidden_size", "num_heads", "relative_distance")
@@ -119,23 +111,34 @@ class Attention(AttentionMap):
             "output_transform", (self.num_heads, self._depth, self.hidden_size)
         )
 
-    def keys_values(self, source: tf.Tensor) -> KeysValues:
-        return self.keys(source), self._split(self._project(source, self.value))
+    def keys_values(self, source: tf.Tensor, layout: Layout) -> KeysValues:
+        keys, values = self._heads(source, layout, self.key, self.value)
+        return keys, values
 
-    def attend(
-        self, x: tf.Tensor, source: KeysValues, bias: tf.Tensor | None, training: bool = False
+    def _mix(
+        self, weights: tf.Tensor, values: tf.Tensor, layout: Layout, training: bool
     ) -> tf.Tensor:
-        keys, values = source
-        return self._mix(self.weigh(x, keys, bias), values, training)
-
-    def _mix(self, weights: tf.Tensor, values: tf.Tensor, training: bool) -> tf.Tensor:
-        mixed = self._merge(self._drop(weights, training=training) @ values)
-        return self._project(mixed, self.output_transform)
+        mixed = layout.merge_heads(self._drop(weights, training=training) @ values)
+        return mixed @ self._matrix(self.output_transform)
 
     def call(  # type: ignore[override]
-        self, x: tf.Tensor, source: tf.Tensor, bias: tf.Tensor, training: bool = False
+        self,
+        x: tf.Tensor,
+        layout: Layout,
+        source: KeysValues,
+        bias: tf.Tensor,
+        training: bool = False,
     ) -> tf.Tensor:
-        return self.attend(x, self.keys_values(source), bias, training)
+        """Maps tokens [N, d] to [N, d]."""
+        (queries,) = self._heads(x, layout, self.query)
+        return self._mix(self.weigh(queries, source[0], bias), source[1], layout, training)
+
+    def step(self, x: tf.Tensor, source: KeysValues, bias: tf.Tensor) -> tf.Tensor:
+        """Attends from [B·K, d]: to a source, its K hypotheses are just K queries."""
+        shape = [tf.shape(bias)[0], -1, self.num_heads, self._depth]
+        queries = tf.transpose(tf.reshape(x @ self._matrix(self.query), shape), [0, 2, 1, 3])
+        mixed = tf.transpose(self.weigh(queries, source[0], bias) @ source[1], [0, 2, 1, 3])
+        return tf.reshape(mixed, [-1, self.hidden_size]) @ self._matrix(self.output_transform)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "dropout": self.dropout}
@@ -144,15 +147,25 @@ class Attention(AttentionMap):
 class SelfAttention(Attention):
     """Attention from a sequence to itself."""
 
-    def call(self, x: tf.Tensor, bias: tf.Tensor, training: bool = False) -> tf.Tensor:  # type: ignore[override]
-        return self.attend(x, self.keys_values(x), bias, training)
+    def call(  # type: ignore[override]
+        self, x: tf.Tensor, layout: Layout, bias: tf.Tensor, training: bool = False
+    ) -> tf.Tensor:
+        queries, keys, values = self._heads(x, layout, self.query, self.key, self.value)
+        return self._mix(self.weigh(queries, keys, bias), values, layout, training)
 
+    def extend(self, x: tf.Tensor, past: KeysValues) -> tuple[tf.Tensor, KeysValues]:
+        """Attends from the next position of R hypotheses, [R, d], and adds it to their `past`.
 
-def padding_bias(ids: tf.Tensor) -> tf.Tensor:
-    """[B, S] to [B, 1, 1, S]: hides id 0."""
-    return tf.where(ids == 0, MASKED, 0.0)[:, None, None, :]
-
-
-def causal_bias(length: tf.Tensor) -> tf.Tensor:
-    """[T, T]: hides later positions."""
-    return tf.where(tf.range(length) > tf.range(length)[:, None], MASKED, 0.0)
+        There, keys and values are [t, R, d]. With one query for each, sums of products are faster
+        than batched matrix products.
+        """
+        query, key, value = (x @ self._matrix(w) for w in (self.query, self.key, self.value))
+        keys, values = tf.concat([past[0], key[None]], 0), tf.concat([past[1], value[None]], 0)
+        by_head = [tf.shape(keys)[0], -1, self._depth]
+        products = tf.reshape(keys * (query * self._depth**-0.5), by_head)
+        scores = tf.reduce_sum(tf.cast(products, tf.float32), axis=2, keepdims=True)
+        weights = tf.exp(scores - tf.reduce_max(scores, axis=0))
+        weights = tf.cast(weights / tf.reduce_sum(weights, axis=0), x.dtype)
+        mixed = tf.reduce_sum(weights * tf.reshape(values, by_head), axis=0)
+        mixed = tf.reshape(mixed, [-1, self.hidden_size])
+        return mixed @ self._matrix(self.output_transform), (keys, values)

@@ -1,13 +1,21 @@
-"""Dropout whose masks differ between replicas."""
+"""Dropout whose masks are cheap to draw, and differ between replicas."""
 
+import functools
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
+
+# The length is prime, so that a run meets a tensor's features at every alignment.
+_RUNS, _RUN_LENGTH = 512, 509
 
 
 class Dropout(keras.layers.Layer):
-    """Keras's own `Dropout` draws the same mask on every replica; this adds the replica's id.
+    """Strings each mask together from runs that it picks at random from a fixed pool.
+
+    A random number for every value would cost up to a quarter of a step. Keras's own `Dropout` also
+    draws the same mask on every replica; this adds the replica's id.
 
     Args:
         rate: The share of values to zero while training.
@@ -25,14 +33,20 @@ class Dropout(keras.layers.Layer):
         seed = tf.cast(self.seed_generator.next(), tf.int64)
         replica = tf.distribute.get_replica_context().replica_id_in_sync_group
         seed += tf.cast(replica, tf.int64) * tf.constant([2**32, 0], tf.int64)
-        # Drawing random bits is the costly part, so each 64 of them serve four values.
-        draws = tf.random.stateless_uniform(
-            [(tf.size(x) + 3) // 4], seed, minval=None, maxval=None, dtype=tf.int64
+        picks = tf.random.stateless_uniform(
+            [tf.size(x) // _RUN_LENGTH + 1], seed, maxval=_RUNS, dtype=tf.int32
         )
-        draws = tf.reshape(tf.bitcast(draws, tf.int16), [-1])[: tf.size(x)]
-        threshold = min(round(self.rate * 2**16), 2**16 - 1)
-        kept = tf.reshape(draws >= threshold - 2**15, tf.shape(x))
-        return x * (tf.cast(kept, x.dtype) * (2**16 / (2**16 - threshold)))
+        mask = tf.reshape(tf.gather(_pool(self.rate, x.dtype), picks), [-1])[: tf.size(x)]
+        return x * tf.reshape(mask, tf.shape(x))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "rate": self.rate}
+
+
+@functools.cache
+def _pool(rate: float, dtype: tf.DType) -> tf.Tensor:
+    """Runs of a mask: a share `rate` of zeros, and elsewhere the value that makes the mean 1."""
+    size = _RUNS * _RUN_LENGTH
+    kept = np.random.default_rng(0).permutation(size) >= int(rate * size)
+    with tf.init_scope():
+        return tf.constant(kept.reshape(_RUNS, _RUN_LENGTH) / kept.mean(), dtype)

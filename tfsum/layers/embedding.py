@@ -1,29 +1,50 @@
 """The embedding table, which is also the softmax's weights, and sinusoidal positions."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
 
+class Classes(NamedTuple):
+    """What N tokens choose among: their logits are h · rowsᵀ + offsets.
+
+    Attributes:
+        rows: [classes, d].
+        labels: [N]: the right class of each token.
+        offsets: float32 [N, classes], without a gradient, or None.
+    """
+
+    rows: tf.Tensor
+    labels: tf.Tensor
+    offsets: tf.Tensor | None = None
+
+
 class EmbeddingSharedWeights(keras.layers.Layer):
-    """Maps ids to √d · E[id], and hidden states to logits h · Eᵀ.
+    """Maps ids to √d · E[id], and lends its rows to the softmax.
 
     Args:
         vocab_size: The number of rows.
         hidden_size: The model's width d, which sets the scale.
         width: The width of a row, if it is not d.
+        lazy: Whether training touches only some rows at a step. TensorFlow then copies the table
+            whenever all of it is read.
     """
 
     def __init__(
-        self, vocab_size: int, hidden_size: int, width: int | None = None, **kwargs: Any
+        self,
+        vocab_size: int,
+        hidden_size: int,
+        width: int | None = None,
+        lazy: bool = True,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.vocab_size = vocab_size
         self.hidden_size = hidden_size
         self.width = width
+        self.lazy = lazy
         self.table = self.add_weight(
             shape=(vocab_size, width or hidden_size),
             initializer=keras.initializers.RandomNormal(stddev=hidden_size**-0.5),
@@ -34,27 +55,17 @@ class EmbeddingSharedWeights(keras.layers.Layer):
 
     def rows(self, ids: tf.Tensor) -> tf.Tensor:
         """Gathers before casting, so that the gradient holds these rows alone."""
-        return tf.cast(tf.gather(self.table.value, ids), self.compute_dtype)
+        table = self.table.value if self.lazy else tf.convert_to_tensor(self.table.value)
+        return tf.cast(tf.gather(table, ids), self.compute_dtype)
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         return self.rows(ids) * self.hidden_size**0.5
 
-    def output_layer(self) -> Callable[[tf.Tensor], tf.Tensor]:
-        """Returns the map from hidden states [..., d] to float32 logits [..., V].
-
-        Make it outside a loop: TensorFlow copies a table that is gathered from at each read.
-        """
-        table = tf.cast(tf.convert_to_tensor(self.table.value), self.compute_dtype)
-
-        def logits(hidden: tf.Tensor) -> tf.Tensor:
-            flat = tf.matmul(tf.reshape(hidden, [-1, table.shape[1]]), table, transpose_b=True)
-            outer = tf.unstack(tf.shape(hidden), hidden.shape.rank)[:-1]
-            return tf.reshape(tf.cast(flat, tf.float32), [*outer, self.vocab_size])
-
-        return logits
+    def all_rows(self) -> tf.Tensor:
+        return tf.cast(tf.convert_to_tensor(self.table.value), self.compute_dtype)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("vocab_size", "hidden_size", "width")
+        names = ("vocab_size", "hidden_size", "width", "lazy")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 

@@ -41,11 +41,11 @@ class FeatureEmbedding(keras.layers.Layer):
             self.projection = keras.layers.Dense(
                 hidden_size, use_bias=False, dtype=self.dtype_policy
             )
-            self.projection.build((None, None, width + sum(feature_sizes)))
+            self.projection.build((None, width + sum(feature_sizes)))
         self.built = True
 
     def call(self, ids: tf.Tensor, features: Sequence[tf.Tensor]) -> tf.Tensor:
-        """Maps ids and each feature, all [B, S], to [B, S, d]."""
+        """Maps ids and each feature, all [N], to [N, d]."""
         one_hots = [
             tf.one_hot(values - 1, size, dtype=self.compute_dtype)
             for values, size in zip(features, self.feature_sizes, strict=True)

@@ -31,8 +31,7 @@ class FeedForwardNetwork(keras.layers.Layer):
         self.built = True
 
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
-        inner = self.filter_layer(tf.reshape(x, [-1, self.hidden_size]))
-        return tf.reshape(self.output_layer(self._drop(inner, training=training)), tf.shape(x))
+        return self.output_layer(self._drop(self.filter_layer(x), training=training))
 
     def get_config(self) -> dict[str, Any]:
         names = ("hidden_size", "filter_size", "dropout")

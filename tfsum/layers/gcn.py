@@ -1,6 +1,6 @@
 """UMST's graph layers, which serve both its subword graph and its dependency graph.
 
-Each maps states [B, N, d] and a graph with loops, [B·N, B·N], to [B, N, d].
+Each maps states [N, d] and a graph with loops, [N, N], to [N, d].
 """
 
 from typing import Any
@@ -38,8 +38,7 @@ class GraphConvolution(keras.layers.Layer):
 
     def call(self, x: tf.Tensor, graph: tf.SparseTensor, training: bool = False) -> tf.Tensor:
         weights = self.weigh(x, graph)
-        inner = self.dense(tf.reshape(product(weights, x), [-1, self.hidden_size]))
-        return product(weights, tf.reshape(self._drop(inner, training=training), tf.shape(x)))
+        return product(weights, self._drop(self.dense(product(weights, x)), training=training))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "hidden_size": self.hidden_size, "dropout": self.dropout}
@@ -54,7 +53,7 @@ class GraphAttention(GraphConvolution):
         self.scorer.build((None, hidden_size))
 
     def weigh(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
-        halves = tf.cast(self.scorer(tf.reshape(x, [-1, self.hidden_size])), tf.float32)
+        halves = tf.cast(self.scorer(x), tf.float32)
         rows, columns = tf.unstack(graph.indices, axis=1)
         scores = tf.nn.leaky_relu(
             tf.gather(halves[:, 0], rows) + tf.gather(halves[:, 1], columns), _LEAK

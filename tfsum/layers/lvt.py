@@ -5,13 +5,14 @@ from typing import Any
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import RESERVED
-from tfsum.layers.embedding import EmbeddingSharedWeights
+from tfsum.layers.embedding import Classes, EmbeddingSharedWeights
+from tfsum.layers.layout import Layout
 
 
 class LvtEmbedding(EmbeddingSharedWeights):
     """A table whose training logits cover only a batch's own vocabulary C.
 
-    Ids must run from the most frequent word down. `output_layer` still covers every word.
+    Ids must run from the most frequent word down. `all_rows` still covers every word.
 
     Args:
         vocab_size: The number of words.
@@ -19,14 +20,22 @@ class LvtEmbedding(EmbeddingSharedWeights):
         lvt_size: The least size of C.
         corrected: Subtract log q from the training logits, where q is the chance that a word is
             in C. Without it, rare words are seldom pushed down, and flood the full softmax.
+        negatives: How many words to draw at random into C, besides.
     """
 
     def __init__(
-        self, vocab_size: int, hidden_size: int, lvt_size: int, corrected: bool, **kwargs: Any
+        self,
+        vocab_size: int,
+        hidden_size: int,
+        lvt_size: int,
+        corrected: bool,
+        negatives: int = 0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(vocab_size, hidden_size, **kwargs)
         self.lvt_size = lvt_size
         self.corrected = corrected
+        self.negatives = negatives
         if corrected:
             self.log_q = self.add_weight(
                 shape=(vocab_size,), initializer="zeros", trainable=False, autocast=False
@@ -47,28 +56,28 @@ class LvtEmbedding(EmbeddingSharedWeights):
             tf.reshape(in_target, tf.shape(target)),
         )
 
-    def batch_logits(
-        self, hidden: tf.Tensor, places: tf.Tensor, source: tf.Tensor, target: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns float32 logits [N, |C|] and the labels' positions in C [N].
-
-        Args:
-            hidden: The decoder's output at the N target tokens, [N, d].
-            places: The example and the position of each of them, [N, 2].
-            source: The batch's source ids, [B, S].
-            target: Its target ids, [B, T].
-        """
+    def batch_words(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """`candidates`, with the random negatives added to C."""
+        # Seeded by the batch, so that replicas, accumulation and resuming all draw the same.
+        seed = [tf.reduce_sum(tf.cast(ids, tf.int64)) for ids in (source, target)]
+        drawn = tf.random.stateless_uniform([self.negatives], seed, 0, self.vocab_size, tf.int32)
         words, source, target = self.candidates(source, target)
-        logits = tf.cast(tf.matmul(hidden, self.rows(words), transpose_b=True), tf.float32)
+        return tf.unique(tf.concat([words, drawn], axis=0))[0], source, target
+
+    def batch_classes(self, source: tf.Tensor, target: tf.Tensor, layout: Layout) -> Classes:
+        """C as the classes of a batch's target tokens, from its ids [B, S] and [B, T]."""
+        words, source, target = self.batch_words(source, target)
+        offsets = None
         if self.corrected:
             # Given the example, its source and the target so far are always in C: their q is 1.
-            first_seen = tf.gather(_first_seen(source, target, tf.size(words)), places[:, 0])
-            is_sampled = tf.cast(first_seen >= places[:, 1:], tf.float32)
-            logits -= tf.stop_gradient(is_sampled * tf.gather(self.log_q.value, words))
-        return logits, tf.gather_nd(target, places)
+            first_seen = tf.gather(_first_seen(source, target, tf.size(words)), layout.example)
+            is_sampled = tf.cast(first_seen >= layout.position[:, None], tf.float32)
+            offsets = tf.stop_gradient(is_sampled * -tf.gather(self.log_q.value, words))
+        return Classes(self.rows(words), layout.pick(target), offsets)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "lvt_size": self.lvt_size, "corrected": self.corrected}
+        names = ("lvt_size", "corrected", "negatives")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
 def _first_seen(source: tf.Tensor, target: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tfsum.layers.attention import padding_bias
 from tfsum.layers.embedding import EmbeddingSharedWeights
 from tfsum.layers.gcn import GraphAttention, GraphConvolution, GraphPooling
-from tfsum.layers.graphs import Words
+from tfsum.layers.graphs import Grouping
 from tfsum.layers.normalization import LayerNormalization
 from tfsum.layers.rectified_attention import Maps, RectifiedSelfAttention
 from tfsum.layers.stacks import PrePostProcessingWrapper, Stack, make_feed_forward
@@ -17,17 +16,16 @@ from tfsum.settings.model import ModelSettings
 
 
 class ClassEmbedding(EmbeddingSharedWeights):
-    """Tells a whole word (row 1) from a piece of a split one (row 2). Padding gets zeros."""
+    """Tells a whole word (row 1) from a piece of a split one (row 2)."""
 
     def __init__(self, hidden_size: int, **kwargs: Any) -> None:
         super().__init__(3, hidden_size, **kwargs)
 
     def call(self, word_ids: tf.Tensor) -> tf.Tensor:
-        around = tf.pad(word_ids, [[0, 0], [1, 1]])
-        is_piece = (around[:, :-2] == word_ids) | (around[:, 2:] == word_ids)
-        classes = tf.where(word_ids > 0, 1 + tf.cast(is_piece, tf.int32), -1)
+        """Maps [B, S] to the N subwords' [N, d]."""
+        classes = 1 + tf.cast(Grouping.from_ids(word_ids).own_sizes() > 1, tf.int32)
         table = tf.cast(self.table.value, self.compute_dtype) * self.hidden_size**0.5
-        return tf.einsum("bsc,cd->bsd", tf.one_hot(classes, 3, dtype=table.dtype), table)
+        return tf.one_hot(classes, 3, dtype=table.dtype) @ table
 
     def get_config(self) -> dict[str, Any]:
         return {**keras.layers.Layer.get_config(self), "hidden_size": self.hidden_size}
@@ -36,8 +34,7 @@ class ClassEmbedding(EmbeddingSharedWeights):
 class Structure(NamedTuple):
     """What every layer knows of a batch. A graph that the model doesn't use is None."""
 
-    words: Words
-    bias: tf.Tensor
+    grouping: Grouping
     subword_graph: tf.SparseTensor | None
     phrase_graph: tf.SparseTensor | None
 
@@ -78,24 +75,24 @@ class MultiscaleLayer(keras.layers.Layer):
         """Returns the subwords after W-GCN, and the words after P-GCN and their norm."""
         if self.word_gcn is not None:
             x = self.word_gcn(x, structure.subword_graph, training=training)
-        u = structure.words.down(x)
+        u = structure.grouping.down(x)
         if self.phrase_gcn is not None:
             u = self.phrase_gcn(u, structure.phrase_graph, training=training)
         return x, self.word_norm(u)
 
     def call(self, x: tf.Tensor, *, structure: Structure, training: bool = False) -> tf.Tensor:
         x, u = self.scales(x, structure, training)
-        x = self.attention(x, u, structure.words, structure.bias, training=training)
+        x = self.attention(x, u, structure.grouping, training=training)
         return self.feed_forward(x, training=training)
 
     def maps(self, x: tf.Tensor, structure: Structure) -> Maps:
         x, u = self.scales(x, structure)
         normalized = self.attention.layer_norm(x)
-        return self.attention.layer.maps(normalized, u, structure.words, structure.bias)
+        return self.attention.layer.maps(normalized, u, structure.grouping)
 
 
 class MultiscaleEncoderStack(Stack):
-    """Takes subwords [B, S, d], their `word_ids` [B, S] and the words' `heads` [B, M]."""
+    """Takes subwords [N, d], their `word_ids` [B, S] and the words' `heads` [B, words]."""
 
     def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
         super().__init__(settings, settings.encoder_layers, **kwargs)
@@ -104,12 +101,11 @@ class MultiscaleEncoderStack(Stack):
         return MultiscaleLayer(self._settings, dtype=self.dtype_policy)
 
     def _structure(self, word_ids: tf.Tensor, heads: tf.Tensor | None) -> Structure:
-        words = Words.from_ids(word_ids)
+        grouping = Grouping.from_ids(word_ids)
         return Structure(
-            words,
-            padding_bias(word_ids),
-            words.subword_graph() if self._settings.intra_group else None,
-            words.phrase_graph(heads) if self._settings.inter_group else None,
+            grouping,
+            grouping.subword_graph() if self._settings.intra_group else None,
+            grouping.phrase_graph(heads) if self._settings.inter_group else None,
         )
 
     def call(

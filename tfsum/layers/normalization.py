@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfsum.layers.gradients import custom_gradient
 
-_EPSILON = 1e-6
+EPSILON = 1e-6
 
 
 class LayerNormalization(keras.layers.Layer):
@@ -35,7 +35,7 @@ class LayerNormalization(keras.layers.Layer):
 @custom_gradient
 def _standardized(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
     centred = x - _mean(x)
-    scale = tf.math.rsqrt(_mean(tf.square(centred)) + _EPSILON)
+    scale = tf.math.rsqrt(_mean(tf.square(centred)) + EPSILON)
     y = centred * scale
     return y, lambda upstream: (upstream - _mean(upstream) - y * _mean(upstream * y)) * scale
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfsum.layers.attention import Attention, AttentionMap, padding_bias
-from tfsum.layers.graphs import Words
+from tfsum.layers.attention import Attention, AttentionMap
+from tfsum.layers.graphs import Grouping
 
 
 class Maps(NamedTuple):
@@ -37,30 +37,31 @@ class RectifiedSelfAttention(Attention):
         )
 
     def call(  # type: ignore[override]
-        self, x: tf.Tensor, u: tf.Tensor, words: Words, bias: tf.Tensor, training: bool = False
+        self, x: tf.Tensor, u: tf.Tensor, grouping: Grouping, training: bool = False
     ) -> tf.Tensor:
-        """Takes subwords [B, S, d] and words [B, M, d]."""
-        keys, values = self.keys_values(x)
-        both = self.weigh(x, keys, bias) + self._lifted(u, words, bias)
-        return 0.5 * self._mix(both, values, training)
+        """Takes subwords [N, d] and words [M, d]."""
+        layout = grouping.subwords
+        queries, keys, values = self._heads(x, layout, self.query, self.key, self.value)
+        both = self.weigh(queries, keys, layout.padding_bias()) + self._lifted(u, grouping)
+        return 0.5 * self._mix(both, values, layout, training)
 
-    def _lifted(self, u: tf.Tensor, words: Words, bias: tf.Tensor) -> tf.Tensor:
+    def _lifted(self, u: tf.Tensor, grouping: Grouping) -> tf.Tensor:
         """G·P₂·(G/n)ᵀ, without building P₂.
 
         It is the softmax over subwords that each stand for their word, with log n off each score.
         So one product with the values serves both maps.
         """
-        sizes = tf.gather(
-            tf.pad(words.sizes, [[0, 0], [1, 0]], constant_values=1), words.ids, batch_dims=1
-        )
-        sizes = sizes[:, None, None, :]
-        lifted = self.word_map(words.up(u), bias - tf.math.log(sizes), words.ids)
+        layout = grouping.subwords
+        sizes = tf.gather(grouping.own_sizes(), layout.row)[:, None, None, :]
+        bias = layout.padding_bias() - tf.math.log(sizes)
+        lifted = self.word_map(grouping.up(u), layout, bias, grouping.ids)
         return lifted if self.normalized_lift else lifted * tf.cast(sizes, lifted.dtype)
 
-    def maps(self, x: tf.Tensor, u: tf.Tensor, words: Words, bias: tf.Tensor) -> Maps:
-        by_subwords = self.weigh(x, self.keys(x), bias)
-        fused = 0.5 * (by_subwords + self._lifted(u, words, bias))
-        return Maps(by_subwords, self.word_map(u, padding_bias(words.sizes)), fused)
+    def maps(self, x: tf.Tensor, u: tf.Tensor, grouping: Grouping) -> Maps:
+        subwords, words = grouping.subwords, grouping.words
+        by_subwords = AttentionMap.call(self, x, subwords, subwords.padding_bias())
+        fused = 0.5 * (by_subwords + self._lifted(u, grouping))
+        return Maps(by_subwords, self.word_map(u, words, words.padding_bias()), fused)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "normalized_lift": self.normalized_lift}

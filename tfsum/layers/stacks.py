@@ -1,15 +1,23 @@
-"""The encoder and decoder stacks of the pre-norm Transformer."""
+"""The encoder and decoder stacks of the pre-norm Transformer, on tokens [N, d]."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
-from tfsum.layers.attention import Attention, KeysValues, SelfAttention, causal_bias
+from tfsum.layers.attention import Attention, KeysValues, SelfAttention
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.feed_forward import FeedForwardNetwork
+from tfsum.layers.layout import Layout
 from tfsum.layers.normalization import LayerNormalization
 from tfsum.settings.model import ModelSettings
+
+
+class Memory(NamedTuple):
+    """What the decoder needs of the encoder: each layer's keys and values, and the padding."""
+
+    layers: list[KeysValues]
+    bias: tf.Tensor
 
 
 class PrePostProcessingWrapper(keras.layers.Layer):
@@ -69,9 +77,10 @@ class EncoderStack(Stack):
         attention = self._attention(SelfAttention, self._settings.relative_distance)
         return [attention, make_feed_forward(self._settings, self.dtype_policy)]
 
-    def call(self, x: tf.Tensor, bias: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def call(self, x: tf.Tensor, layout: Layout, training: bool = False) -> tf.Tensor:
+        bias = layout.padding_bias()
         for self_attention, feed_forward in self.layers:
-            x = feed_forward(self_attention(x, bias, training=training), training=training)
+            x = feed_forward(self_attention(x, layout, bias, training=training), training=training)
         return self.output_normalization(x)
 
 
@@ -85,47 +94,41 @@ class DecoderStack(Stack):
         attentions = [self._attention(kind) for kind in (SelfAttention, Attention)]
         return [*attentions, make_feed_forward(self._settings, self.dtype_policy)]
 
+    def remember(self, encoded: tf.Tensor, layout: Layout) -> Memory:
+        """Projects the encoder's output once, for all steps and beams."""
+        layers = [attention.layer.keys_values(encoded, layout) for _, attention, _ in self.layers]
+        return Memory(layers, layout.padding_bias())
+
     def call(
-        self, x: tf.Tensor, memory: tf.Tensor, memory_bias: tf.Tensor, training: bool = False
+        self, x: tf.Tensor, layout: Layout, memory: Memory, training: bool = False
     ) -> tf.Tensor:
-        bias = causal_bias(tf.shape(x)[1])
-        for self_attention, attention, feed_forward in self.layers:
-            x = self_attention(x, bias, training=training)
-            x = attention(x, memory, memory_bias, training=training)
+        bias = layout.causal_bias()
+        for (own, other, feed_forward), source in zip(self.layers, memory.layers, strict=True):
+            x = own(x, layout, bias, training=training)
+            x = other(x, layout, source, memory.bias, training=training)
             x = feed_forward(x, training=training)
         return self.output_normalization(x)
 
-    def project_memory(self, memory: tf.Tensor) -> list[KeysValues]:
-        """Each layer's keys and values of the encoder's output, for all steps and beams."""
-        return [attention.layer.keys_values(memory) for _, attention, _ in self.layers]
-
     def step(
-        self,
-        x: tf.Tensor,
-        memory: list[KeysValues],
-        memory_bias: tf.Tensor,
-        cache: list[KeysValues],
+        self, x: tf.Tensor, memory: Memory, cache: list[KeysValues]
     ) -> tuple[tf.Tensor, list[KeysValues]]:
         """Decodes one position of K hypotheses for each of B sources.
 
         Args:
-            x: The inputs, [B, K, d].
-            memory: The result of `project_memory`.
-            memory_bias: [B, 1, 1, S].
-            cache: Each layer's keys and values at the t positions so far, [B·K, H, t, d/H].
+            x: The inputs, [B·K, d].
+            memory: The result of `remember`.
+            cache: Each layer's keys and values at the t positions so far, [t, B·K, d].
 
         Returns:
-            The outputs [B, K, d], and the cache with this position added.
+            The outputs [B·K, d], and the cache with this position added.
         """
         grown = []
         for (own, other, feed_forward), source, past in zip(
-            self.layers, memory, cache, strict=True
+            self.layers, memory.layers, cache, strict=True
         ):
-            y = tf.reshape(own.layer_norm(x), [-1, 1, x.shape[-1]])  # [B·K, 1, d]
-            keys, values = own.layer.keys_values(y)
-            grown.append((tf.concat([past[0], keys], axis=2), tf.concat([past[1], values], axis=2)))
-            x += tf.reshape(own.layer.attend(y, grown[-1], None), tf.shape(x))
-            # To the encoder's output, a source's K hypotheses are just K queries.
-            x += other.layer.attend(other.layer_norm(x), source, memory_bias)
+            attended, past = own.layer.extend(own.layer_norm(x), past)
+            grown.append(past)
+            x += attended
+            x += other.layer.step(other.layer_norm(x), source, memory.bias)
             x = feed_forward(x)
         return self.output_normalization(x), grown

@@ -11,8 +11,9 @@ from tqdm import tqdm
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.features.featurizer import WORD_FEATURES
 from tfrecords_tools.features.tfidf import BINS
-from tfsum.layers.embedding import EmbeddingSharedWeights
+from tfsum.layers.embedding import Classes, EmbeddingSharedWeights
 from tfsum.layers.feature_embedding import FeatureEmbedding
+from tfsum.layers.layout import Layout
 from tfsum.layers.lvt import LvtEmbedding
 from tfsum.models.transformer import Batch, Transformer
 from tfsum.settings.model import ModelSettings
@@ -32,10 +33,11 @@ class Baseline(Transformer):
         self.source_embedding = self.make_source_embedding()
 
     def make_source_embedding(self) -> keras.layers.Layer:
-        return Transformer.make_embedding(self)
+        width = self.settings.hidden_size
+        return EmbeddingSharedWeights(self.vocab_size, width, dtype=self.dtype_policy)
 
-    def embed_source(self, batch: Batch) -> tf.Tensor:
-        return self.source_embedding(batch["source"])
+    def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
+        return self.source_embedding(layout.pick(batch["source"]))
 
 
 class FreLm2h(Baseline):
@@ -55,8 +57,9 @@ class FreLm2h(Baseline):
             self.vocab_size, width, sizes, self.project, dtype=self.dtype_policy
         )
 
-    def embed_source(self, batch: Batch) -> tf.Tensor:
-        return self.source_embedding(batch["source"], [batch[name] for name in self.features])
+    def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
+        ids, *features = (layout.pick(batch[name]) for name in ("source", *self.features))
+        return self.source_embedding(ids, features)
 
 
 class FreF2h(FreLm2h):
@@ -72,16 +75,17 @@ class FreLvtPaper(FreLm2h):
 
     def make_embedding(self) -> EmbeddingSharedWeights:
         width, size = self.settings.hidden_size, self.settings.lvt_size
-        return LvtEmbedding(self.vocab_size, width, size, self.corrected, dtype=self.dtype_policy)
+        negatives = self.settings.lvt_negatives if self.corrected else 0
+        return LvtEmbedding(
+            self.vocab_size, width, size, self.corrected, negatives, dtype=self.dtype_policy
+        )
 
     @property
     def lvt(self) -> Any:
         return self.embedding_softmax_layer
 
-    def training_logits(
-        self, hidden: tf.Tensor, places: tf.Tensor, batch: Batch
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        return self.lvt.batch_logits(hidden, places, batch["source"], batch["target"])
+    def training_classes(self, batch: Batch, layout: Layout) -> Classes:
+        return self.lvt.batch_classes(batch["source"], batch["target"], layout)
 
 
 class FreLvt(FreLvtPaper):
@@ -90,10 +94,14 @@ class FreLvt(FreLvtPaper):
     corrected = True
 
     def observe_batches(self, batches: tf.data.Dataset) -> None:
-        """Estimates q as the share of batches whose vocabulary has the word, once at least."""
+        """Estimates q as the share of batches whose vocabulary has the word, once at least.
+
+        The chance of being drawn as a negative is known, so it is added and not counted.
+        """
         vocabularies = batches.map(lambda b: self.lvt.candidates(b["source"], b["target"])[0])
         counts, total = np.zeros(self.vocab_size), 0
         for words in tqdm(vocabularies, "counting LVT candidates", disable=None, leave=False):
             counts[words.numpy()] += 1
             total += 1
-        self.lvt.log_q.assign(np.log(np.maximum(counts, 1) / total))
+        undrawn = (1 - 1 / self.vocab_size) ** self.lvt.negatives
+        self.lvt.log_q.assign(np.log(1 - (1 - np.maximum(counts, 1) / total) * undrawn))

@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfsum.layers.layout import Layout
 from tfsum.layers.multiscale import ClassEmbedding, MultiscaleEncoderStack
 from tfsum.layers.rectified_attention import Maps
 from tfsum.models.transformer import Batch, Transformer
@@ -23,15 +24,15 @@ class Umst(Transformer):
     def make_encoder(self) -> MultiscaleEncoderStack:
         return MultiscaleEncoderStack(self.settings, dtype=self.dtype_policy)
 
-    def embed_source(self, batch: Batch) -> tf.Tensor:
-        x = super().embed_source(batch)
+    def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
+        x = super().embed_source(batch, layout)
         return x + self.class_embedding(batch["word_ids"]) if self.settings.class_embedding else x
 
-    def encode(self, batch: Batch, training: bool = False) -> tf.Tensor:
-        x = self.encoder_input(batch, training)
+    def encode(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
+        x = self.encoder_input(batch, layout, training)
         return self.encoder_stack(x, batch["word_ids"], batch.get("heads"), training=training)
 
     def attention_maps(self, batch: Batch) -> list[Maps]:
         """Those of each encoder layer. Call it eagerly."""
-        x = self.encoder_input(batch)
+        x = self.encoder_input(batch, Layout.of(batch["source"] != 0))
         return list(self.encoder_stack.maps(x, batch["word_ids"], batch.get("heads")))

@@ -2,33 +2,28 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
-from tfsum.layers.attention import KeysValues, padding_bias
+from tfsum.layers.attention import KeysValues
 from tfsum.layers.dropout import Dropout
-from tfsum.layers.embedding import EmbeddingSharedWeights, sinusoids
-from tfsum.layers.stacks import DecoderStack, EncoderStack, Stack
+from tfsum.layers.embedding import Classes, EmbeddingSharedWeights, sinusoids
+from tfsum.layers.layout import Layout
+from tfsum.layers.stacks import DecoderStack, EncoderStack, Memory, Stack
 from tfsum.settings.model import ModelSettings
 
 # int32 [B, length] by name, padded with 0: "source", the model's features, and "target".
 Batch = Mapping[str, tf.Tensor]
 
 
-class Memory(NamedTuple):
-    """What decoding keeps of the encoder's output."""
-
-    layers: list[KeysValues]
-    bias: tf.Tensor
-
-
 class Transformer(keras.Model):
     """`official.legacy.transformer.Transformer`, with its structure and variable shapes.
 
     One table serves the source, the target and the softmax. A subclass changes what it must of
-    `make_embedding`, `make_encoder`, `embed_source`, `encode` and `training_logits`.
+    `make_embedding`, `make_encoder`, `embed_source`, `encode` and `training_classes`. Between
+    them, a side of the batch is its N tokens without padding, [N, d].
 
     Args:
         settings: The model's size.
@@ -57,71 +52,74 @@ class Transformer(keras.Model):
     def make_embedding(self) -> EmbeddingSharedWeights:
         """Makes the table of the decoder and the softmax."""
         width = self.settings.hidden_size
-        return EmbeddingSharedWeights(self.vocab_size, width, dtype=self.dtype_policy)
+        return EmbeddingSharedWeights(self.vocab_size, width, lazy=False, dtype=self.dtype_policy)
 
     def make_encoder(self) -> Stack:
         return EncoderStack(self.settings, dtype=self.dtype_policy)
 
-    def embed_source(self, batch: Batch) -> tf.Tensor:
-        """[B, S, d], before positions are added."""
-        return self.embedding_softmax_layer(batch["source"])
+    def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
+        """Before positions are added."""
+        return self.embedding_softmax_layer(layout.pick(batch["source"]))
 
-    def _with_positions(self, x: tf.Tensor, positions: tf.Tensor | None = None) -> tf.Tensor:
-        positions = tf.range(tf.shape(x)[1]) if positions is None else positions
-        return x + tf.cast(sinusoids(positions, self.settings.hidden_size), x.dtype)
+    def _with_positions(self, x: tf.Tensor, layout: Layout) -> tf.Tensor:
+        table = sinusoids(tf.range(tf.shape(layout.row)[1]), self.settings.hidden_size)
+        return x + tf.gather(tf.cast(table, x.dtype), layout.position)
 
-    def encoder_input(self, batch: Batch, training: bool = False) -> tf.Tensor:
-        return self._drop_source(self._with_positions(self.embed_source(batch)), training=training)
+    def encoder_input(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
+        x = self._with_positions(self.embed_source(batch, layout), layout)
+        return self._drop_source(x, training=training)
 
-    def encode(self, batch: Batch, training: bool = False) -> tf.Tensor:
-        """[B, S, d]."""
-        x = self.encoder_input(batch, training)
-        return self.encoder_stack(x, padding_bias(batch["source"]), training=training)
+    def encode(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
+        x = self.encoder_input(batch, layout, training)
+        return self.encoder_stack(x, layout, training=training)
 
-    def decode(self, batch: Batch, memory: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """[B, T, d]: the state that predicts each target id from the ids before it."""
-        shifted = tf.pad(batch["target"], [[0, 0], [1, 0]])[:, :-1]
-        x = self._with_positions(self.embedding_softmax_layer(shifted))
+    def remember(self, batch: Batch, training: bool = False) -> Memory:
+        """Encodes the sources for the decoder."""
+        layout = Layout.of(batch["source"] != 0)
+        return self.decoder_stack.remember(self.encode(batch, layout, training), layout)
+
+    def decode(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
+        """The state that predicts each target id from the source and the ids before it."""
+        shifted = layout.pick(tf.pad(batch["target"], [[0, 0], [1, 0]]))
+        x = self._with_positions(self.embedding_softmax_layer(shifted), layout)
         x = self._drop_target(x, training=training)
-        return self.decoder_stack(x, memory, padding_bias(batch["source"]), training=training)
+        return self.decoder_stack(x, layout, self.remember(batch, training), training=training)
 
     def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
-        """Returns float32 logits over the whole vocabulary, [B, T, V]."""
-        hidden = self.decode(batch, self.encode(batch, training), training)
-        return self.embedding_softmax_layer.output_layer()(hidden)
+        """Returns float32 logits over the whole vocabulary at every place, [B, T, V]."""
+        layout = Layout.of(tf.ones_like(batch["target"], tf.bool))
+        rows = self.embedding_softmax_layer.all_rows()
+        logits = tf.matmul(self.decode(batch, layout, training), rows, transpose_b=True)
+        return tf.gather(tf.cast(logits, tf.float32), layout.row)
 
-    def token_logits(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns logits [N, classes] and labels [N] for the N target ids that aren't padding."""
-        places = tf.cast(tf.where(batch["target"] != 0), tf.int32)
-        hidden = tf.gather_nd(self.decode(batch, self.encode(batch, training), training), places)
+    def predictions(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, Classes]:
+        """The states [N, d] of the target ids that aren't padding, and what they choose among."""
+        layout = Layout.of(batch["target"] != 0)
+        hidden = self.decode(batch, layout, training)
         if training:
-            return self.training_logits(hidden, places, batch)
-        return Transformer.training_logits(self, hidden, places, batch)
+            return hidden, self.training_classes(batch, layout)
+        return hidden, Transformer.training_classes(self, batch, layout)
 
-    def training_logits(
-        self, hidden: tf.Tensor, places: tf.Tensor, batch: Batch
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The output layer while training, from states [N, d] at (example, position) [N, 2]."""
-        logits = self.embedding_softmax_layer.output_layer()(hidden)
-        return logits, tf.gather_nd(batch["target"], places)
+    def training_classes(self, batch: Batch, layout: Layout) -> Classes:
+        """The output layer while training."""
+        return Classes(self.embedding_softmax_layer.all_rows(), layout.pick(batch["target"]))
 
     def observe_batches(self, batches: tf.data.Dataset) -> None:
         """Lets a new model take what statistics it needs from one epoch of batches."""
 
     def start_decoding(self, batch: Batch, beams: int) -> tuple[Memory, list[KeysValues]]:
         """Encodes the sources, and makes an empty cache for `beams` hypotheses of each."""
-        source, heads = batch["source"], self.settings.num_heads
-        memory = Memory(self.decoder_stack.project_memory(self.encode(batch)), padding_bias(source))
-        shape = [tf.shape(source)[0] * beams, heads, 0, self.settings.hidden_size // heads]
+        shape = [0, tf.shape(batch["source"])[0] * beams, self.settings.hidden_size]
         empty = tf.zeros(shape, self.compute_dtype)
-        return memory, [(empty, empty)] * self.settings.decoder_layers
+        return self.remember(batch), [(empty, empty)] * self.settings.decoder_layers
 
     def decode_step(
         self, ids: tf.Tensor, position: tf.Tensor, memory: Memory, cache: list[KeysValues]
     ) -> tuple[tf.Tensor, list[KeysValues]]:
-        """Maps each hypothesis's last id [B, K] to its state [B, K, d] and the grown cache."""
-        x = self._with_positions(self.embedding_softmax_layer(ids), position[None])
-        return self.decoder_stack.step(x, memory.layers, memory.bias, cache)
+        """Maps each hypothesis's last id [B·K] to its state [B·K, d] and the grown cache."""
+        x = self.embedding_softmax_layer(ids)
+        x += tf.cast(sinusoids(position[None], self.settings.hidden_size), x.dtype)
+        return self.decoder_stack.step(x, memory, cache)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -10,7 +10,8 @@ from tfrecords_tools.records.reader import DataDir
 from tfsum.models.catalogue import build_model
 from tfsum.runs.validation import Validation
 from tfsum.settings.training import Training
-from tfsum.store.model_dir import Description
+from tfsum.store.model_dir import Description, has_checkpoint
+from tfsum.store.shortlist import Shortlist
 from tfsum.training.devices import choose_precision
 from tfsum.training.loop import Trainer
 
@@ -28,9 +29,13 @@ def train(
         with strategy.scope():
             precision = choose_precision(settings.precision)
             model = build_model(description.model, description.sizes, precision)
-        validation = Validation(model, data, description.decoding, settings)
+        is_resumed = has_checkpoint(model_dir)
+        shortlist = Shortlist.read(model_dir) if is_resumed else Shortlist.learn(data, model.unit)
+        validation = Validation(model, data, shortlist, description.decoding, settings)
         trainer = Trainer(model, strategy, settings, data, model_dir, validation)
         description.write(model_dir, data_dir)
+        if not is_resumed:
+            shortlist.write(model_dir)
         trainer.run()
     except tf.errors.ResourceExhaustedError as error:
         raise InputError(

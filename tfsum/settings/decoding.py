@@ -9,6 +9,8 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, required, setting
 
 EXTRA_LENGTH = BASE_PARAMS["extra_decode_length"]
+BATCH_SIZE = 128
+_LEAST_SHORTLIST = 16
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,14 @@ class Decoding(Settings):
     block_ngrams: int = setting(
         0, "no n-gram of this size recurs; 0 is off", at_least=0, at_most=64
     )
+    shortlist: int = setting(
+        1000,
+        "choose among this many frequent words, the source's and their partners; 0 is every word",
+        at_least=0,
+    )
+    stop_early: bool = setting(
+        True, "stop once no open hypothesis could win by ending at the next step"
+    )
     min_length: int = setting(1, "the fewest words or subwords", at_least=0, at_most=4096)
     max_length: int = setting(
         0, f"the most of them; 0 is the source's length + {EXTRA_LENGTH}", at_least=0, at_most=4096
@@ -44,7 +54,14 @@ class Decoding(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if 0 < self.shortlist < _LEAST_SHORTLIST:
+            raise InputError(
+                f"--shortlist={self.shortlist}: must be 0, or at least {_LEAST_SHORTLIST}"
+            )
         if 0 < self.max_length < self.min_length:
             raise InputError(
                 f"--min_length={self.min_length} is above --max_length={self.max_length}"
             )
+
+
+OFFICIAL_SEARCH = Decoding(shortlist=0, stop_early=False)

@@ -32,6 +32,7 @@ class ModelSettings(Settings):
         BASE_PARAMS["relu_dropout"], "dropout inside the feed-forward layers", **_RATE
     )
     lvt_size: int = setting(2000, "LVT tops a batch's vocabulary up to this size", at_least=1)
+    lvt_negatives: int = setting(256, "fre_lvt adds this many words at random", at_least=0)
     rpr: bool = setting(False, "relative positions in the encoder, which umst_rpr always has")
     rpr_distance: int = setting(8, "the farthest distance that they tell apart", at_least=1)
     class_embedding: bool = setting(True, "UMST marks each subword as a whole word or a piece")
@@ -68,16 +69,13 @@ class ModelSettings(Settings):
         """0 without relative positions."""
         return self.rpr_distance if self.rpr or self.model == "umst_rpr" else 0
 
-    def as_plain(self) -> "ModelSettings":
-        """`bpe` of the same size, with relative positions if this has them."""
-        usual = {name: getattr(ModelSettings, name) for name in _ABLATIONS}
-        return dataclasses.replace(self, model="bpe", rpr=bool(self.relative_distance), **usual)
-
     def architecture(self) -> dict[str, object]:
         """The settings that can't change once there are weights."""
         fields = dataclasses.asdict(self)
         if "lvt" not in self.model:
             del fields["lvt_size"]
+        if self.model != "fre_lvt":
+            del fields["lvt_negatives"]
         fields["rpr"] = bool(self.relative_distance)
         if not self.relative_distance:
             del fields["rpr_distance"]

@@ -43,7 +43,7 @@ class Training(Settings):
     weight_decay: float = setting(0.0, "the decay of weights, as in AdamW", at_least=0)
     precision: str = setting(
         "float32",
-        "what to compute in; weights stay float32; auto is mixed_float16 on a GPU",
+        "what to compute in; weights stay float32; auto is 16 bits where the device has them",
         choices=("float32", "mixed_float16", "mixed_bfloat16", "auto"),
     )
     device: str = setting(

@@ -10,14 +10,15 @@ from official.legacy.transformer.model_params import BASE_PARAMS
 
 from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.base.files import staged
-from tfrecords_tools.records.manifest import Manifest
+from tfrecords_tools.records.reader import DataDir
 from tfsum.models.catalogue import build_model
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import named_weights
-from tfsum.settings.decoding import Decoding
+from tfsum.settings.decoding import OFFICIAL_SEARCH
 from tfsum.settings.model import ModelSettings
 from tfsum.store.checkpoints import Checkpoints
 from tfsum.store.model_dir import Description
+from tfsum.store.shortlist import Shortlist
 
 _TABLE = "embedding_softmax_layer/shared_weights"
 _KEY = re.compile(r".*?\b((?:embedding_softmax_layer|(?:en|de)coder_stack)/[\w/]+)/\.ATTRIBUTES/.*")
@@ -39,9 +40,8 @@ def _by_official_name(model: Transformer) -> dict[str, Any]:
     return renamed
 
 
-def official_params(model: Transformer) -> dict[str, Any]:
+def official_params(settings: ModelSettings, vocab_size: int) -> dict[str, Any]:
     """The parameters with which tf-models builds the same model."""
-    settings = model.settings
     if settings.model != "bpe" or settings.encoder_layers != settings.decoder_layers:
         raise InputError(
             "tf-models has only the bpe model with two stacks of one depth, but this is "
@@ -51,7 +51,7 @@ def official_params(model: Transformer) -> dict[str, Any]:
         raise InputError("tf-models' Transformer has no relative positions, but this one has --rpr")
     params = BASE_PARAMS.copy()
     params.update(
-        vocab_size=model.vocab_size,
+        vocab_size=vocab_size,
         hidden_size=settings.hidden_size,
         filter_size=settings.filter_size,
         num_heads=settings.num_heads,
@@ -68,7 +68,7 @@ def export_checkpoint(model: Transformer, folder: Path) -> None:
     """Writes a folder that tf-models reads with `load_weights`, or as `Checkpoint(model=...)`."""
     from official.legacy.transformer.transformer import create_model
 
-    official = create_model(official_params(model), is_train=True)
+    official = create_model(official_params(model.settings, model.vocab_size), is_train=True)
     inner = official.get_layer("transformer_v2")
     for name, weight in _by_official_name(model).items():
         twin = inner
@@ -126,17 +126,19 @@ def assign_weights(model: Transformer, arrays: dict[str, np.ndarray]) -> None:
 
 def import_checkpoint(path: Path, data_dir: Path, model_dir: Path) -> None:
     """Makes a model_dir for `data_dir`'s subwords, to summarize with or to train from step 0."""
-    manifest = Manifest.read(data_dir)
+    data = DataDir(data_dir)
+    manifest = data.manifest
     settings, arrays = read_checkpoint(path)
     model = build_model(settings, manifest.sizes)
     assign_weights(model, arrays)
     description = Description(
         model=settings,
-        decoding=Decoding(),
+        decoding=OFFICIAL_SEARCH,
         sizes=manifest.sizes,
         data_fingerprint=manifest.fingerprint,
         training={},
     )
     with staged(model_dir) as new:
         description.write(new, data_dir)
+        Shortlist.learn(data, model.unit).write(new)
         Checkpoints(new, "latest", model).save(0)

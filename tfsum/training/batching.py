@@ -23,6 +23,19 @@ def bucket_bounds(longest: int) -> list[int]:
     return bounds
 
 
+def _batch_sizes(bounds: list[int], batch_tokens: int) -> list[int]:
+    return [max(1, batch_tokens // bound) for bound in bounds]
+
+
+def bucketed(pairs: tf.data.Dataset, bounds: list[int], batch_tokens: int) -> tf.data.Dataset:
+    """Pads together the pairs whose longer sides share a bucket."""
+    return pairs.bucket_by_sequence_length(
+        lambda pair: tf.maximum(tf.size(pair["source"]), tf.size(pair["target"])),
+        bounds[:-1],
+        _batch_sizes(bounds, batch_tokens),
+    )
+
+
 class Batches:
     """A split of a data_dir, batched for one model.
 
@@ -41,23 +54,18 @@ class Batches:
         self.spec = {name: tf.TensorSpec([None, None], tf.int32) for name in self._names}
         histogram = data.manifest.splits[split].lengths[model.unit]
         self._bounds = bucket_bounds(len(histogram) - 1)
-        self._sizes = [max(1, batch_tokens // bound) for bound in self._bounds]
+        self._batch_tokens = batch_tokens
+        sizes = _batch_sizes(self._bounds, batch_tokens)
         filled: Counter[int] = Counter()
         for length, count in enumerate(histogram):
             filled[bisect.bisect_right(self._bounds, length)] += count
-        self.per_epoch = sum(math.ceil(n / self._sizes[bucket]) for bucket, n in filled.items())
+        self.per_epoch = sum(math.ceil(n / sizes[bucket]) for bucket, n in filled.items())
 
     def epoch(self, seed: int | None = None) -> tf.data.Dataset:
         """Every pair once: in an order that `seed` fixes, or as stored."""
-        return (
-            self._data.examples(self._split, list(self._names.values()), seed)
-            .map(lambda record: {name: record[key] for name, key in self._names.items()})
-            .bucket_by_sequence_length(
-                lambda pair: tf.maximum(tf.size(pair["source"]), tf.size(pair["target"])),
-                self._bounds[:-1],
-                self._sizes,
-            )
-        )
+        records = self._data.examples(self._split, list(self._names.values()), seed)
+        pairs = records.map(lambda record: {name: record[key] for name, key in self._names.items()})
+        return bucketed(pairs, self._bounds, self._batch_tokens)
 
     def stream(self, seed: int, position: int) -> Iterator[Batch]:
         """Epoch after epoch, each in its own order, from batch number `position` on."""

@@ -10,6 +10,7 @@ import tensorflow as tf
 from official.common.distribute_utils import get_distribution_strategy
 
 from tfrecords_tools.base.errors import InputError, say
+from tfsum.settings.processor import processor_facts
 
 _USE_CPU = "To train on the CPU all the same, pass --device=cpu"
 
@@ -43,10 +44,13 @@ def choose_strategy(device: str) -> tf.distribute.Strategy:
 
 
 def choose_precision(precision: str) -> str:
-    """float16 is quick on a GPU, and very slow on a CPU."""
+    """float16 is quick on a GPU. On a CPU it is very slow, as is bfloat16 without instructions."""
     if precision != "auto":
         return precision
-    return "mixed_float16" if tf.config.get_visible_devices("GPU") else "float32"
+    if tf.config.get_visible_devices("GPU"):
+        return "mixed_float16"
+    flags = processor_facts().get("flags", "").split()
+    return "mixed_bfloat16" if "amx_bf16" in flags or "avx512_bf16" in flags else "float32"
 
 
 def _unusable_card() -> str | None:

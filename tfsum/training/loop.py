@@ -18,6 +18,7 @@ from tfsum.settings.training import DEFAULT_EPOCHS, Training
 from tfsum.store.checkpoints import Checkpoints
 from tfsum.store.model_dir import EVENTS, has_checkpoint
 from tfsum.training.batching import Batches
+from tfsum.training.loss import plain_loss
 from tfsum.training.monitor import Decoded, Monitor
 from tfsum.training.optimizer import learning_rate
 from tfsum.training.step import TrainStep
@@ -163,9 +164,8 @@ class Trainer:
         return warmup > last_step
 
     def _cross_entropy(self, batch: Batch) -> tf.Tensor:
-        logits, labels = self._model.token_logits(batch)
-        each = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
-        return tf.stack([tf.reduce_sum(each), tf.cast(tf.size(each), tf.float32)])
+        hidden, classes = self._model.predictions(batch)
+        return tf.stack([plain_loss(hidden, classes), tf.cast(tf.shape(hidden)[0], tf.float32)])
 
     def _validate(self, monitor: Monitor) -> None:
         """The best weights have the highest score, and among equals the lowest cross-entropy."""

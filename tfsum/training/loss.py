@@ -1,40 +1,133 @@
-"""tf-models' label-smoothed cross-entropy, without its dense one-hot labels."""
+"""tf-models' label-smoothed cross-entropy, fused with the output layer.
 
+A chunk of tokens at a time gets its logits, their softmax and its share of both gradients. So no
+array holds all the logits of a large batch, and none holds one-hot labels.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
+from tfsum.layers.embedding import Classes
+from tfsum.layers.layout import MASKED
+
+CHUNK_LOGITS = 2**25
+_TINY = 1e-37  # A token's cross-entropy is reported as at most 85. Its gradient is exact.
+# Rows of logits whose length is a multiple of this all fall on the same lines of a CPU's cache,
+# and a product with them takes three times as long. Some spare classes move them apart.
+_CACHE_STRIDE, _SPARE = 1024, 16
+
+
+def plain_loss(hidden: tf.Tensor, classes: Classes) -> tf.Tensor:
+    """The cross-entropy of states [N, d], summed over the tokens."""
+
+    def add(part: slice, total: tf.Tensor) -> list[tf.Tensor]:
+        return [total + _softmax(hidden, classes, part)[1]]
+
+    last, total = _before_last_chunk(add, classes, 0.0)
+    return add(last, total)[0]
+
 
 def smoothed_loss(
-    logits: tf.Tensor, labels: tf.Tensor, smoothing: float
+    hidden: tf.Tensor, classes: Classes, smoothing: float
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns the loss and the plain cross-entropy, each summed over the N tokens.
+    """Returns the loss and the plain cross-entropy of states [N, d], each summed over the tokens.
 
     The loss is the cross-entropy against 1 - smoothing on the label and an equal share of
     `smoothing` on every other class, less that distribution's entropy. Only it has a gradient.
-
-    Args:
-        logits: float32 [N, classes].
-        labels: int32 [N].
-        smoothing: From 0 to below 1.
     """
-    low = smoothing / tf.cast(tf.shape(logits)[1] - 1, tf.float32)
+    labels, offsets = classes.labels, classes.offsets
+    count = tf.shape(classes.rows)[0]
+    # That distribution is `low` on every class and `peak` more on the label, so the loss and its
+    # gradients need only sums of rows besides the softmax.
+    low = smoothing / _float(count - 1)
+    peak = 1 - smoothing - low
     entropy = -tf.math.xlogy(1 - smoothing, 1 - smoothing) - tf.math.xlogy(smoothing, low)
-    at_labels = tf.stack([tf.range(tf.size(labels)), labels], axis=1)
 
-    # Automatic differentiation would make four more arrays of the logits' size.
     @tf.custom_gradient
-    def compute(logits: tf.Tensor) -> tuple[Any, Any]:
-        plain, softmax_less_one_hot = tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(
-            features=logits, labels=labels
-        )
-        label_logits = tf.gather_nd(logits, at_labels)
-        shift = (smoothing + low) * label_logits - low * tf.reduce_sum(logits, axis=1)
+    def compute(hidden: tf.Tensor, rows: tf.Tensor) -> tuple[Any, Any]:
+        states, label_rows = _float(hidden), _float(tf.gather(rows, labels))
+        all_states, all_rows = tf.reduce_sum(states, axis=0), tf.reduce_sum(_float(rows), axis=0)
+        label_logits = tf.reduce_sum(states * label_rows)
+        all_logits = tf.reduce_sum(all_states * all_rows)
+        if offsets is not None:
+            label_logits += tf.reduce_sum(tf.gather_nd(offsets, _at(labels)))
+            all_logits += tf.reduce_sum(offsets)
+        spread, bias = _spread(rows) if offsets is None else (rows, None)
 
-        def gradient(upstream: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
-            extra = tf.fill(tf.shape(labels), smoothing + low)
-            return tf.tensor_scatter_nd_add(softmax_less_one_hot - low, at_labels, extra) * upstream
+        def softmax(part: slice) -> tuple[tf.Tensor, tf.Tensor]:
+            chances, plain = _softmax(hidden, classes._replace(rows=spread), part, bias)
+            return tf.cast(chances, rows.dtype), plain
 
-        return (tf.reduce_sum(plain + shift - entropy), tf.reduce_sum(plain)), gradient
+        def add(part: slice, plain: tf.Tensor, d_hidden: tf.Tensor, d_rows: tf.Tensor) -> Any:
+            chances, more = softmax(part)
+            return (
+                plain + more,
+                tf.concat([d_hidden, _float(chances @ spread)], axis=0),
+                d_rows + _float(tf.matmul(chances, hidden[part], transpose_a=True)),
+            )
 
-    return tuple(compute(logits))
+        first = 0.0, tf.zeros([0, rows.shape[1]]), -low * all_states[None]
+        last, plain, d_hidden, d_rows = _before_last_chunk(add, classes, *first)
+        chances, more = softmax(last)
+        plain += more
+
+        # Outside the loop, the last chunk's product for the rows overlaps with the other gradients.
+        def gradient(upstream: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            of_hidden = tf.concat([d_hidden, _float(chances @ spread)], axis=0)
+            of_hidden = (of_hidden - low * all_rows - peak * label_rows) * upstream
+            scaled = states * upstream
+            of_rows = tf.matmul(chances, tf.cast(scaled[last], rows.dtype), transpose_a=True)
+            of_rows = (_float(of_rows) + d_rows * upstream)[:count]
+            of_rows = tf.tensor_scatter_nd_sub(of_rows, labels[:, None], peak * scaled)
+            return tf.cast(of_hidden, hidden.dtype), tf.cast(of_rows, rows.dtype)
+
+        shift = (1 - peak) * label_logits - low * all_logits
+        return (plain + shift - entropy * _float(tf.size(labels)), plain), gradient
+
+    return tuple(compute(hidden, classes.rows))
+
+
+def _spread(rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """The rows with any spare ones, and a bias that gives those no probability."""
+    if rows.shape[0] is None or rows.shape[0] % _CACHE_STRIDE:
+        return rows, None
+    bias = tf.pad(tf.zeros(rows.shape[0]), [[0, _SPARE]], constant_values=MASKED)
+    return tf.concat([rows, tf.zeros([_SPARE, rows.shape[1]], rows.dtype)], axis=0), bias
+
+
+def _softmax(
+    hidden: tf.Tensor, classes: Classes, part: slice, bias: tf.Tensor | None = None
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Some tokens' probabilities, and the sum of their cross-entropies."""
+    logits = _float(tf.matmul(hidden[part], classes.rows, transpose_b=True))
+    if bias is not None:
+        logits = tf.nn.bias_add(logits, bias)
+    chances = tf.nn.softmax(logits if classes.offsets is None else logits + classes.offsets[part])
+    right = tf.gather_nd(chances, _at(classes.labels[part]))
+    return chances, -tf.reduce_sum(tf.math.log(right + _TINY))
+
+
+def _before_last_chunk(add: Callable[..., Any], classes: Classes, *first: Any) -> list[Any]:
+    """Cuts the tokens into even slices. Returns the last, and `add` folded over the others."""
+    tokens = tf.size(classes.labels)
+    chunks = (tokens - 1) // tf.maximum(CHUNK_LOGITS // tf.shape(classes.rows)[0], 1) + 1
+    size = (tokens - 1) // chunks + 1
+    start = [tf.convert_to_tensor(x) for x in (0, *first)]
+    end, *sums = tf.while_loop(
+        lambda at, *_: at + size < tokens,
+        lambda at, *sums: [at + size, *add(slice(at, at + size), *sums)],
+        start,
+        shape_invariants=[tf.TensorShape([None] * x.shape.rank) for x in start],
+        parallel_iterations=1,
+    )
+    return [slice(end, None), *sums]
+
+
+def _at(labels: tf.Tensor) -> tf.Tensor:
+    return tf.stack([tf.range(tf.size(labels)), labels], axis=1)
+
+
+def _float(x: tf.Tensor) -> tf.Tensor:
+    return tf.cast(x, tf.float32)

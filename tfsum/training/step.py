@@ -1,6 +1,6 @@
 """One update under `tf.distribute`, with gradient accumulation and loss scaling."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -63,26 +63,27 @@ class TrainStep:
         }
         self._replicas = strategy.num_replicas_in_sync
         self.batches_per_step = self._replicas * settings.accumulate_steps
-        scalar = tf.TensorSpec([], tf.float32)
-        self._compute = tf.function(
-            self._compute_all, input_signature=[[spec] * self._replicas, scalar], autograph=False
-        )
-        traced = self._compute.get_concrete_function().structured_outputs
-        sums = tf.nest.map_structure(tf.type_spec_from_value, traced)
-        self._add = tf.function(_add, input_signature=[sums, sums], autograph=False)
-        self._apply = tf.function(
-            self._apply_all, input_signature=[sums, scalar, scalar, scalar], autograph=False
-        )
+        each, scalar = [spec] * self._replicas, tf.TensorSpec([], tf.float32)
+        if settings.accumulate_steps == 1:  # In one graph, updates overlap with gradients.
+            self._update = _graph(self._compute_and_apply, each, scalar, scalar, scalar)
+        else:
+            self._compute = _graph(self._compute_all, each, scalar)
+            traced = self._compute.get_concrete_function().structured_outputs
+            sums = tf.nest.map_structure(tf.type_spec_from_value, traced)
+            self._add = _graph(_add, sums, sums)
+            self._update = _graph(self._apply_all, sums, scalar, scalar, scalar)
 
     def __call__(self, batches: Iterator[Batch], step: int) -> Totals:
         """Makes update number `step`, counted from 0, from the next `batches_per_step` batches."""
         scale = float(self._scale) if self._is_scaled else 1.0
-        sums = None
-        for _ in range(self._settings.accumulate_steps):
-            new = self._compute([next(batches) for _ in range(self._replicas)], scale)
-            sums = new if sums is None else self._add(sums, new)
+        work = [next(batches) for _ in range(self._replicas)]
+        if self._settings.accumulate_steps > 1:
+            work = self._compute(work, scale)
+            for _ in range(self._settings.accumulate_steps - 1):
+                new = self._compute([next(batches) for _ in range(self._replicas)], scale)
+                work = self._add(work, new)
         rate = learning_rate(step, self._model.settings.hidden_size, self._settings)
-        totals, applied = self._apply(sums, scale, rate, step + 1.0)
+        totals, applied = self._update(work, scale, rate, step + 1.0)
         if self._is_scaled:
             self._good_steps.assign(self._good_steps + 1 if applied else 0)
             if not applied:
@@ -100,19 +101,26 @@ class TrainStep:
         results = self._strategy.run(function, (values, *shared))
         return list(self._strategy.experimental_local_results(results))
 
+    def _compute_and_apply(
+        self, batches: list[Batch], scale: tf.Tensor, rate: tf.Tensor, step: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        return self._apply_all(self._compute_all(batches, scale), scale, rate, step)
+
     def _compute_all(self, batches: list[Batch], scale: tf.Tensor) -> list[_Sums]:
         return self._run(self._compute_one, batches, scale)
 
     def _compute_one(self, batch: Batch, scale: tf.Tensor) -> _Sums:
         with tf.GradientTape() as tape:
-            logits, labels = self._model.token_logits(batch, training=True)
-            loss, cross_entropy = smoothed_loss(logits, labels, self._settings.label_smoothing)
+            hidden, classes = self._model.predictions(batch, training=True)
+            loss, cross_entropy = smoothed_loss(hidden, classes, self._settings.label_smoothing)
             scaled = loss * scale if self._is_scaled else loss
-        gradients = {
-            name: merge_rows(gradient) if isinstance(gradient, tf.IndexedSlices) else gradient
-            for name, gradient in tape.gradient(scaled, self._variables).items()
-        }
-        targets = tf.cast(tf.size(labels), tf.float32)
+        gradients = tape.gradient(scaled, self._variables)
+        if self.batches_per_step > 1:  # Fewer rows to keep, and to send.
+            gradients = {
+                name: merge_rows(gradient) if isinstance(gradient, tf.IndexedSlices) else gradient
+                for name, gradient in gradients.items()
+            }
+        targets = tf.cast(tf.size(classes.labels), tf.float32)
         sources = tf.math.count_nonzero(batch["source"], dtype=tf.float32)
         return gradients, tf.stack([loss, cross_entropy, targets, sources + targets])
 
@@ -138,6 +146,10 @@ class TrainStep:
         return totals, tf.cond(
             tf.math.is_finite(tf.add_n(checks)), update, lambda: tf.constant(False)
         )
+
+
+def _graph(function: Callable[..., Any], *signature: Any) -> Any:
+    return tf.function(function, input_signature=signature, autograph=False)
 
 
 def _add(left: list[_Sums], right: list[_Sums]) -> list[_Sums]:

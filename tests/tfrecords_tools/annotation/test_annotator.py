@@ -23,6 +23,21 @@ def annotate(annotator, texts):
     return [[annotator.tags[number] for number in row] for row in tags.to_list()], heads.to_list()
 
 
+def test_states_are_convolutions_within_each_sentence():
+    annotator = Annotator(["a"], parses=True)
+    sentences = [np.random.default_rng(n).normal(size=(n, 96)) for n in (1, 9, 3)]
+
+    def normalized(x):
+        return x / np.sqrt(np.mean(x**2, axis=1, keepdims=True) + 1e-6)
+
+    states = annotator.states(tf.ragged.constant(sentences, tf.float32, ragged_rank=1))
+    for x, ours in zip(sentences, states, strict=True):
+        for reach, layer in zip((1, 1, 2, 4, 1), annotator.convolutions, strict=True):
+            y = np.pad(normalized(x), [(reach, reach), (0, 0)])
+            x = x + layer(np.hstack([y[at : at + len(x)] for at in (0, reach, 2 * reach)])).numpy()
+        np.testing.assert_allclose(ours, normalized(x), atol=1e-4)
+
+
 def test_it_learns_from_context_and_is_stored_whole(tmp_path):
     lessons = [
         Parsed(["the", "run", "."], ["DT", "NN", "."], [2, 0, 2]),

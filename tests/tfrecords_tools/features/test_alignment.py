@@ -6,7 +6,7 @@ import tensorflow as tf
 from tests.helpers import conllu, write
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.parses import Parsed, depth
-from tfrecords_tools.corpus.treebank import read_treebank
+from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
 from tfrecords_tools.features.alignment import aligned_parses, project
 from tfrecords_tools.features.conventions import Conventions
 from tfrecords_tools.features.splitting import Splitter
@@ -15,7 +15,8 @@ TREES = conllu('"/Q/2 Go/V/0 "/Q/2', "(/B/2 now/R/0 )/B/2", "Café/N/0")
 
 
 def align(tmp_path, texts):
-    return list(aligned_parses(texts, "texts", write(tmp_path / "p", TREES), "utf-8"))
+    path = write(tmp_path / "p", TREES)
+    return list(aligned_parses(texts, "texts", read_sentences(path, "utf-8"), path))
 
 
 def test_a_document_takes_sentences_until_they_spell_it(tmp_path):
@@ -67,7 +68,7 @@ def test_any_two_splits_give_a_forest():
 def test_a_real_treebank_lines_up_with_its_own_text(real_data):
     path = real_data / "ud-ewt/dev.conllu"
     texts = [line[9:] for line in path.read_text().split("\n") if line.startswith("# text = ")]
-    parses = list(aligned_parses(texts, "texts", path, "utf-8"))
+    parses = list(aligned_parses(texts, "texts", read_sentences(path, "utf-8"), path))
     assert parses == read_treebank(path)
     surface = Splitter(Conventions())(tf.constant(texts), 999).surface.to_list()
     for parsed, words in zip(parses, surface, strict=True):

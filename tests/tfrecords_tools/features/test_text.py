@@ -12,7 +12,7 @@ from tfrecords_tools.corpus.lines import read_lines
 from tfrecords_tools.features.conventions import Conventions, common_words, detect_conventions
 from tfrecords_tools.features.joining import as_corpus, as_written, without_placeholders
 from tfrecords_tools.features.restoring import Restorer
-from tfrecords_tools.features.splitting import Splitter
+from tfrecords_tools.features.splitting import _CLEANING, Splitter, _cleaned, rewrite
 
 GIGAWORD_TEXT = [
     "acme corp. -lrb- <unk> -rrb- rose #.# percent , at&amp;t said .",
@@ -59,6 +59,13 @@ def test_words_are_those_of_nltks_treebank_tokenizer(demo):
     texts = SENTENCES[:4] + lines(demo / "test.src")
     expected = [nltk.TreebankWordTokenizer().tokenize(text) for text in texts]
     assert strings(split(texts, RAW).words) == expected
+
+
+def test_text_that_skips_the_cleaning_needs_none():
+    texts = [f"a {chr(code)} b {chr(code)} c{chr(code)}" for code in range(0xC0)]
+    plain = rewrite(tf.constant(texts), _CLEANING)
+    assert strings(_cleaned(tf.constant(texts))) == strings(plain)
+    assert strings(_cleaned(tf.constant([b"a\xff"]))) == ["a\ufffd"]
 
 
 def test_conventions_are_detected():

@@ -9,6 +9,7 @@ from tfrecords_tools.features.vocabulary import (
     UNKNOWN_ID,
     SubwordVocabulary,
     Vocabulary,
+    _just_enough,
     learn_subwords,
     learn_words,
 )
@@ -44,10 +45,24 @@ def test_a_number_needs_one_of_its_shape_in_the_source():
     vocabulary = Vocabulary([*RESERVED, "a", "#", "##", "##th", "#.#"])
     words = tf.ragged.constant([["a", "##-day"], ["#.#"], []], tf.string)
     unfounded = vocabulary.unfounded_numbers(
-        words, vocabulary.encode(words).merge_dims(1, 2).to_tensor()
+        [list(range(8))] * 3, words, vocabulary.encode(words).merge_dims(1, 2).to_tensor()
     )
     assert tf.ragged.boolean_mask([range(8)] * 3, unfounded).to_list() == [
         [4, 7],
         [4, 5, 6],
         [4, 5, 6, 7],
     ]
+
+
+@pytest.mark.parametrize("guess", [2, 40, 5000])
+def test_the_threshold_is_found_in_few_tries(guess):
+    tries = []
+
+    def learn(threshold):
+        tries.append(threshold)
+        return ["piece"] * int(2e5 / threshold**0.8)
+
+    assert 9800 <= len(_just_enough(learn, guess, 10_000)) <= 11_000
+    assert len(tries) <= 3
+    assert len(_just_enough(learn, guess, 10**6)) == len(learn(2))
+    assert len(_just_enough(learn, guess, 100_000)) == len(learn(2))  # 3 gives far too few.

@@ -1,15 +1,40 @@
+"""That the rivals do the same work, and that it is counted rightly. No test looks at a speed."""
+
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
+import pytest
 
-from tests.helpers import run
+from tests.helpers import lines, run
+from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.parses import depth
 from tfsum import benchmark
+from tfsum.benchmarks import decoding, peers, preparing, tf_models, timing, training, workload
 from tfsum.benchmarks.multiscale import synthetic_batch
+from tfsum.benchmarks.updates import training_turn
+from tfsum.settings.configs import Size
+from tfsum.settings.model import ModelSettings
+
+
+@pytest.fixture
+def report(monkeypatch, capsys):
+    """Runs the command with its rivals in this process, which has imported TensorFlow."""
+    monkeypatch.setattr(timing, "_worker", partial(ThreadPoolExecutor, 1))
+    monkeypatch.setattr(timing, "_REST", 0)
+
+    def measured(**flags):
+        capsys.readouterr()
+        run(benchmark, "--json", sizes="tiny", rounds=1, **flags)
+        return json.loads(capsys.readouterr().out)
+
+    return measured
 
 
 def test_the_synthetic_batch_has_words_and_trees():
-    batch = {name: ids.numpy() for name, ids in synthetic_batch(400, 56, 2048, 99).items()}
+    batch = synthetic_batch(400, 56, 2048, 99)
     assert batch["source"].shape == batch["word_ids"].shape == (5, 400)
     assert set(np.diff(batch["word_ids"]).flat) == {0, 1}
     assert set(batch["word_ids"][:, -1]) == {batch["heads"].shape[1]}
@@ -17,11 +42,73 @@ def test_the_synthetic_batch_has_words_and_trees():
     assert all(depth(row, i) is not None for row in batch["heads"] for i in range(len(row)))
 
 
-def test_it_reports_a_ratio_for_each_length(capsys):
-    run(benchmark, "--json", "--flagfile=configs/tiny.flags", subword_vocab_size=64, rounds=1)
-    report = json.loads(capsys.readouterr().out)
-    assert set(report["ratios"]) == {"umst_vs_plain_30", "umst_vs_plain_400"}
-    sides = report["seconds"]["umst_vs_plain_400"]
-    assert (
-        report["ratios"]["umst_vs_plain_400"] == sides["umst"]["median"] / sides["plain"]["median"]
-    )
+def test_the_lengths_are_gigawords(real_data):
+    for suffix, lengths in (("src", workload.SOURCE_LENGTHS), ("tgt", workload.TARGET_LENGTHS)):
+        real = [len(line.split()) for line in lines(real_data / "gigaword" / f"valid.{suffix}")]
+        assert np.mean(lengths) == pytest.approx(np.mean(real), rel=0.02)
+        assert np.std(lengths) == pytest.approx(np.std(real), rel=0.1)
+
+
+def test_words_have_zipfs_frequencies():
+    counts = np.bincount(workload.zipf(np.random.default_rng(0), 1000, 200_000))
+    np.testing.assert_allclose(counts[0] / counts[[1, 4, 9]], [2, 5, 10], rtol=0.1)
+
+
+def test_operations_are_six_for_each_weight_and_token_and_attentions_products():
+    batch = {"source": np.array([[5, 1, 0]]), "target": np.array([[1, 0]])}
+    memory = 6 * 2 * 512**2
+    encoder, decoder = 6 * (4 * 512**2 + 2 * 512 * 2048), 6 * (6 * 512**2 + 2 * 512 * 2048)
+    attention = 6 * 2 * 512 * (2 * 2 + 1 * 1 + 1 * 2)
+    expected = 6 * (2 * (encoder + memory) + decoder + 512 * 100 + attention)
+    assert training.operations(ModelSettings(), 100, batch) == expected
+
+
+def test_a_rival_has_its_own_process_and_padding_and_warm_up_do_not_count():
+    rounds = [[{"source": np.array([[5, 1, 0]]), "target": np.array([[1, 0]])}] * n for n in (1, 2)]
+    turn = partial(training_turn, len, rounds)
+    assert turn()(1).amount == 6
+    held = np.ones(2**26)  # Half a GiB of this process, which is not the rival's.
+    speeds, outputs = timing.time_in_turns({"only": turn}, rounds=1)
+    assert outputs == {"only": [[2, 2]]}
+    assert 0 < speeds["only"].peak_gib < held.nbytes / 2**30
+
+
+@pytest.mark.parametrize(
+    "rival", [tf_models.updates, pytest.param(peers.torch_updates, marks=pytest.mark.peers)]
+)
+def test_a_rival_learns_the_batches_that_it_is_timed_on(rival):
+    if rival is peers.torch_updates:
+        pytest.importorskip("torch", reason="make bench installs PyTorch")
+    _, model, settings = Size.named("tiny")
+    rounds = [workload.training_batches(100, 256, 1) * 20]
+    losses = rival(model, settings, 100, rounds)(0).output
+    assert losses[-1] < 0.9 * losses[0]
+
+
+def test_the_lvt_suite_reports_ratios_of_medians(report, monkeypatch):
+    monkeypatch.setattr(training, "WORDS", 300)
+    found = report(suite="lvt")
+    assert set(found["ratios"]) == {"lvt_vs_full_tiny", "lvt_growth"}
+    sides = found["details"]["lvt_growth"]["sides"]
+    growth = sides["300 words"]["median"] / sides["3,000 words"]["median"]
+    assert found["ratios"]["lvt_growth"] == growth
+    assert f"{len(os.sched_getaffinity(0))} cores" in found["hardware"]
+
+
+def test_the_decode_suite_gets_tf_models_own_outputs(report, monkeypatch, trained, demo):
+    monkeypatch.setattr(decoding, "CT2_SENTENCES", 8)
+    found = report(suite="decode", model_dir=trained("bpe"), input=demo / "test.src")
+    details = found["details"]["decode_vs_official"]
+    assert details["same_outputs"] == 1
+    assert details["mean_ids"] > 4
+
+
+def test_the_synthetic_corpus_is_of_english_words(tmp_path):
+    corpus = preparing.write_corpus(tmp_path, 200)
+    assert len(lines(corpus.train_source)) == len(lines(corpus.train_target)) == 200
+    assert corpus.train_source.read_text().split().count("the") > 100
+
+
+def test_an_unknown_size_is_named():
+    with pytest.raises(InputError, match="huge"):
+        run(benchmark, sizes="small,huge")

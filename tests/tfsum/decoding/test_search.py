@@ -4,15 +4,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import log_softmax, random_batch, small_model
-from tfsum.decoding.search import search
-from tfsum.settings.decoding import Decoding
+from tests.helpers import find, log_softmax, random_batch, small_model
+from tfsum.decoding.search import _expand
 
 
-def find(model, batch, banned=None, **settings):
-    return tf.function(
-        lambda: search(model, batch, Decoding(**settings), banned), autograph=False
-    )()
+def all_but(allowed):
+    return lambda ids: tf.reduce_all(ids[:, :, None] != [1, *allowed], axis=2)
 
 
 def repeats(ids, size):
@@ -29,7 +26,7 @@ def test_blocking_forbids_repeated_trigrams_and_nothing_else():
             ranked = (word for word in np.argsort(-logits) if word in range(7, 17))
             ids[row, t] = next(word for word in ranked if not repeats([*ids[row, :t], word], 3))
     assert all(repeats(row, 2) for row in ids)
-    banned = np.tile(~np.isin(np.arange(model.vocab_size), [1, *range(7, 17)]), (2, 1))
+    banned = all_but(range(7, 17))
     found = find(model, batch, banned, beam_size=1, min_length=14, max_length=14, block_ngrams=3)
     np.testing.assert_array_equal(found.ids[:, :14], ids)
 
@@ -42,9 +39,9 @@ def test_cached_logits_equal_uncached(name):
     memory, cache = model.start_decoding(batch, beams=1)
     inputs = tf.pad(batch["target"], [[0, 0], [1, 0]])
     for t in range(5):
-        hidden, cache = model.decode_step(inputs[:, t : t + 1], tf.constant(t), memory, cache)
-        logits = model.embedding_softmax_layer.output_layer()(hidden)
-        np.testing.assert_allclose(logits[:, 0], uncached[:, t], atol=1e-5)
+        hidden, cache = model.decode_step(inputs[:, t], tf.constant(t), memory, cache)
+        logits = hidden.numpy() @ model.embedding_softmax_layer.table.numpy().T
+        np.testing.assert_allclose(logits, uncached[:, t], atol=1e-5)
 
 
 def test_a_beam_of_one_is_uncached_greedy_decoding():
@@ -80,7 +77,7 @@ def test_a_wide_beam_finds_the_best_of_all_allowed_sequences(least, penalty, off
         log_probs[row, range(len(ids)), ids].sum() / ((offset + len(ids)) / (offset + 1)) ** penalty
         for row, ids in enumerate(options)
     ]
-    banned = ~np.isin(np.arange(model.vocab_size), [1, *allowed])[None]
+    banned = all_but(allowed)
     found = find(
         model,
         batch,
@@ -94,3 +91,24 @@ def test_a_wide_beam_finds_the_best_of_all_allowed_sequences(least, penalty, off
     )
     assert np.trim_zeros(found.ids[0].numpy()).tolist() == options[np.argmax(scores)]
     assert float(found.score[0]) == pytest.approx(max(scores), abs=1e-4)
+
+
+@pytest.mark.parametrize(("beams", "columns", "count"), [(4, 320, 8), (1, 64, 1), (3, 32, 6)])
+def test_the_best_by_blocks_are_the_best_of_all(beams, columns, count):
+    rng = np.random.default_rng(0)
+    next_word, so_far = (np.float32(rng.normal(size=s)) for s in ((9, beams, columns), (9, beams)))
+    next_word[0, 0, :count] += 9  # All in one block.
+    totals = (next_word + so_far[:, :, None]).reshape(9, -1)
+    log_prob, parent, word = _expand(tf.constant(next_word), tf.constant(so_far), count)
+    np.testing.assert_array_equal(parent * columns + word, np.argsort(-totals)[:, :count])
+    np.testing.assert_array_equal(log_prob, -np.sort(-totals)[:, :count])
+
+
+def test_stopping_early_finds_the_same_in_fewer_steps():
+    model = small_model()
+    batch, ban = random_batch(model, seed=1, size=6), all_but([7, 8, 9])
+    early, late = (find(model, batch, ban, stop_early=stops) for stops in (True, False))
+    steps = early.ids.shape[1]
+    assert steps < late.ids.shape[1]
+    np.testing.assert_array_equal(early.ids, late.ids[:, :steps])
+    np.testing.assert_allclose(early.score, late.score, atol=1e-5)

@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import pytest
 
@@ -6,6 +7,7 @@ import tfsum
 from tests.helpers import conllu, lines, run, run_process, write
 from tfrecords_tools.corpus.treebank import read_treebank
 from tfsum import summarize
+from tfsum.decoding.summarizer import sorted_batches
 from tfsum.settings.model import MODELS
 
 
@@ -22,6 +24,12 @@ def test_a_model_trained_on_gigawords_spelling_writes_headlines_to_publish(loade
     assert summarizer.summarize(mixed, batch_size=5) == alone
     assert summarizer.summarize(mixed[::-1], batch_size=64) == alone[::-1]
     assert not any(mark in text for text in alone for mark in ("#", "<unk>", " ,"))
+
+
+def test_batches_are_sorted_and_bounded_in_texts_and_in_words():
+    lengths = [3000, 5, 0, 3000, 7, 3000, 6, 3000]
+    assert sorted_batches(lengths, 3) == [[2, 1, 6], [4, 0, 3], [5, 7]]
+    assert sorted_batches(lengths, 99) == [[2, 1, 6, 4], [0, 3, 5], [7]]
 
 
 def test_one_line_out_for_each_line_in_from_a_moved_model(trained, tmp_path):
@@ -62,7 +70,14 @@ def test_bad_input_leaves_the_old_output(trained, tmp_path):
 
 @pytest.mark.parametrize(
     "pattern",
-    ["model.json", "featurizer/*.json", "featurizer/*.npz", "best/*.data*", "best/*.index"],
+    [
+        "model.json",
+        "shortlist.npz",
+        "featurizer/*.json",
+        "featurizer/*.npz",
+        "best/*.data*",
+        "best/*.index",
+    ],
 )
 def test_a_damaged_model_dir_is_named(trained, tmp_path, pattern):
     shutil.copytree(trained("bpe"), tmp_path / "model")
@@ -74,7 +89,9 @@ def test_a_damaged_model_dir_is_named(trained, tmp_path, pattern):
 
 def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_path):
     flags = {"input": demo / "test.src", "output": tmp_path / "out"}
-    run(summarize, model_dir=trained("umst_rpr"), annotations=demo / "test.conllu", **flags)
+    with subprocess.Popen(["cat", demo / "test.conllu"], stdout=subprocess.PIPE) as writer:
+        pipe = f"/dev/fd/{writer.stdout.fileno()}"
+        run(summarize, model_dir=trained("umst_rpr"), annotations=pipe, **flags)
     summarizer, texts = loaded("umst_rpr"), lines(demo / "test.src")
     right = zip(lines(tmp_path / "out"), lines(demo / "test.tgt"), strict=True)
     assert sum(a == b for a, b in right) >= 80

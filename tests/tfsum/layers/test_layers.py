@@ -10,6 +10,7 @@ from tfsum.layers.embedding import EmbeddingSharedWeights
 from tfsum.layers.feature_embedding import FeatureEmbedding
 from tfsum.layers.feed_forward import FeedForwardNetwork
 from tfsum.layers.gcn import GraphAttention
+from tfsum.layers.layout import Layout
 from tfsum.layers.lvt import LvtEmbedding
 from tfsum.layers.multiscale import ClassEmbedding
 from tfsum.layers.normalization import LayerNormalization
@@ -25,6 +26,16 @@ def test_dropout_keeps_the_mean_and_is_off_at_inference():
     np.testing.assert_array_equal(layer(ones), ones)
 
 
+@pytest.mark.parametrize("width", [128, 512])
+def test_dropouts_masks_are_like_independent_draws(width):
+    layer = Dropout(0.1)
+    masks = np.concatenate([layer(tf.ones([2000, width]), training=True) for _ in range(4)]) == 0
+    assert np.abs(masks.mean(axis=0) - 0.1).max() < 0.02
+    assert masks.sum(axis=1).var() == pytest.approx(width * 0.1 * 0.9, rel=0.15)
+    assert np.abs(np.corrcoef(masks.T) - np.eye(width)).max() < 0.06
+    assert len(np.unique(masks, axis=0)) > 0.98 * len(masks)
+
+
 def test_replicas_draw_different_dropout_masks():
     strategy = two_devices()
     with strategy.scope():
@@ -32,6 +43,33 @@ def test_replicas_draw_different_dropout_masks():
     masks = tf.function(lambda: strategy.run(lambda: layer(tf.ones([2000]), training=True)))()
     first, second = strategy.experimental_local_results(masks)
     assert np.mean(first == second) == pytest.approx(0.5, abs=0.05)
+
+
+def test_heads_and_their_gradients_are_those_of_padding_and_transposing():
+    rng = np.random.default_rng(0)
+    is_token = tf.sequence_mask([2, 4, 1])
+    layout, places = Layout.of(is_token), tf.where(is_token)
+    x, upstream = (tf.constant(rng.normal(size=(7, n)), tf.float32) for n in (18, 6))
+
+    def plain_split(x):
+        padded = tf.reshape(tf.scatter_nd(places, x, [3, 4, 18]), [3, 4, 3, 2, 3])
+        return tf.unstack(tf.transpose(padded, [2, 0, 3, 1, 4]))
+
+    def plain_merge(x):
+        return tf.reshape(tf.gather_nd(tf.transpose(x, [0, 2, 1, 3]), places), [7, 6])
+
+    results = []
+    for split, merge in (
+        (lambda x: layout.split_heads(x, 3, 2), layout.merge_heads),
+        (plain_split, plain_merge),
+    ):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            q, k, v = split(x)
+            y = merge(tf.nn.softmax(tf.matmul(q, k, transpose_b=True) + layout.padding_bias()) @ v)
+        results.append([y, tape.gradient(y, x, upstream)])
+    for ours, theirs in zip(*results, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 def test_layer_normalization_and_its_gradient_are_keras_own():
@@ -52,9 +90,9 @@ def test_layer_normalization_and_its_gradient_are_keras_own():
 @pytest.mark.parametrize("project", [False, True])
 def test_feature_embedding_equals_its_formula(project):
     layer = FeatureEmbedding(9, 16, (3, 2), project)
-    ids, tags, bins = np.array([[[4, 8, 1]], [[3, 1, 0]], [[1, 2, 0]]])
+    ids, tags, bins = np.array([[4, 8, 1], [3, 1, 0], [1, 2, 0]])
     words = layer.words.table.numpy()[ids] * 4
-    expected = np.concatenate([words, [[[0, 0, 1, 1, 0], [1, 0, 0, 0, 1], [0] * 5]]], axis=-1)
+    expected = np.concatenate([words, [[0, 0, 1, 1, 0], [1, 0, 0, 0, 1], [0] * 5]], axis=-1)
     assert words.shape[-1] == (16 if project else 11)
     if project:
         expected = expected @ layer.projection.kernel.numpy()
@@ -84,7 +122,8 @@ def test_lvt_logits_equal_their_formula(corrected):
     target = np.array([[25, 20, 25, 1], [21, 1, 0, 0]], np.int32)
     places = np.argwhere(target).astype(np.int32)
     hidden = rng.normal(size=(len(places), 8)).astype(np.float32)
-    logits, labels = layer.batch_logits(hidden, places, source, target)
+    rows, labels, offsets = layer.batch_classes(source, target, Layout.of(target > 0))
+    logits = hidden @ rows.numpy().T + (offsets if corrected else 0)
     words = layer.candidates(source, target)[0].numpy()
     for n, (row, position) in enumerate(places):
         certain = {*source[row], *target[row, :position]}
@@ -107,7 +146,7 @@ def test_lvt_logits_equal_their_formula(corrected):
         lambda: FeatureEmbedding(9, 8, (2, 3), True),
         lambda: FeedForwardNetwork(8, 16, 0.1),
         lambda: LayerNormalization(8),
-        lambda: LvtEmbedding(9, 8, 5, True),
+        lambda: LvtEmbedding(9, 8, 5, True, 2),
     ],
 )
 def test_a_layer_is_rebuilt_from_its_config(make):

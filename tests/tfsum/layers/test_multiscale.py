@@ -6,10 +6,12 @@ import tensorflow as tf
 
 from tests.helpers import SIZES, log_softmax, random_batch, small_model
 from tfrecords_tools.base.errors import InputError
-from tfsum.layers.graphs import Words, product
+from tfsum.layers.graphs import Grouping, product
+from tfsum.layers.layout import Layout
 from tfsum.models.catalogue import build_model
 from tfsum.models.weights import named_weights
 from tfsum.settings.model import ModelSettings
+from tfsum.training.loss import smoothed_loss
 
 VARIANTS = [
     {},
@@ -110,17 +112,23 @@ def encode(model, ids, word_ids, heads):
     return norm(x, model.encoder_stack.output_normalization), maps
 
 
+def encoded(model, batch):
+    """The model's own output for each text."""
+    rows = model.encode(batch, Layout.of(batch["source"] != 0))
+    return np.split(rows, np.cumsum(np.count_nonzero(batch["source"], axis=1)))
+
+
 @pytest.mark.parametrize("changes", VARIANTS, ids=str)
 def test_the_encoder_and_its_maps_equal_the_formulas(changes):
     model = randomized("umst", **changes)
     for seed in range(2):
         batch = random_batch(model, seed, source=12)
-        output, maps = model.encode(batch).numpy(), model.attention_maps(batch)
+        output, maps = encoded(model, batch), model.attention_maps(batch)
         for row, ids in enumerate(batch["source"].numpy()):
             size, heads = np.count_nonzero(ids), batch["heads"][row] if "heads" in batch else ()
             word_ids = batch["word_ids"][row, :size].numpy()
             expected, expected_maps = encode(model, ids[:size], word_ids, np.array(heads))
-            np.testing.assert_allclose(output[row, :size], expected, atol=1e-4)
+            np.testing.assert_allclose(output[row], expected, atol=1e-4)
             for ours, theirs in zip(
                 tf.nest.flatten(maps), tf.nest.flatten(expected_maps), strict=True
             ):
@@ -141,7 +149,7 @@ def test_relative_positions_on_the_plain_encoder_equal_the_formula():
         y = norm(x, attention.layer_norm)
         x = feed_forward(x + attend(y, attention_map(y, attention.layer), attention.layer), network)
     expected = norm(x, model.encoder_stack.output_normalization)
-    np.testing.assert_allclose(model.encode(batch)[0], expected, atol=1e-4)
+    np.testing.assert_allclose(encoded(model, batch)[0], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("changes", VARIANTS[1:], ids=str)
@@ -150,25 +158,24 @@ def test_every_weight_of_every_ablation_has_a_name_and_a_gradient(changes):
     weights = named_weights(model)
     assert len(weights) == len(model.weights)
     with tf.GradientTape() as tape:
-        logits, labels = model.token_logits(random_batch(model, 0), training=True)
-        loss = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+        loss, _ = smoothed_loss(*model.predictions(random_batch(model, 0), training=True), 0.1)
     for name, gradient in tape.gradient(loss, {n: w.value for n, w in weights.items()}).items():
         assert 0 < np.abs(tf.convert_to_tensor(gradient)).max() < np.inf, name
 
 
 def test_graphs_hold_only_their_edges_and_drop_a_head_that_was_cut_off():
-    words = Words.from_ids(tf.constant([[1, 1, 2, 3, 0], [1, 2, 3, 4, 4]]))
+    words = Grouping.from_ids(tf.constant([[1, 1, 2, 3, 0], [1, 2, 3, 4, 4]]))
     assert len(words.subword_graph().values) == (4 + 1 + 1) + (1 + 1 + 1 + 4)
     graph = words.phrase_graph(tf.constant([[3, 9, 0, 0], [0, 1, 0, 0]]))
     arcs = [edge for edge in graph.indices.numpy().tolist() if edge[0] != edge[1]]
-    assert (arcs, len(graph.values)) == ([[4, 5], [5, 4]], 7 + 2)
+    assert (arcs, len(graph.values)) == ([[3, 4], [4, 3]], 7 + 2)
 
 
 def test_a_sparse_products_gradients_are_those_of_tensorflows_own():
     rng = np.random.default_rng(0)
     matrix = tf.sparse.from_dense(np.float32(rng.normal(size=(6, 8)) * (rng.random((6, 8)) < 0.3)))
-    x, results = tf.constant(rng.normal(size=(1, 8, 3)), tf.float32), []
-    for multiply in (product, lambda a, b: tf.sparse.sparse_dense_matmul(a, b[0])[None]):
+    x, results = tf.constant(rng.normal(size=(8, 3)), tf.float32), []
+    for multiply in (product, tf.sparse.sparse_dense_matmul):
         with tf.GradientTape() as tape:
             tape.watch([matrix.values, x])
             y = tf.square(multiply(matrix, x))
@@ -178,8 +185,8 @@ def test_a_sparse_products_gradients_are_those_of_tensorflows_own():
 
 
 def test_a_sparse_product_counts_past_256_in_bfloat16():
-    words = Words.from_ids(tf.ones([1, 1024], tf.int32))
-    assert product(words.members, tf.ones([1, 1024, 1], tf.bfloat16))[0, 0, 0] == 1024
+    words = Grouping.from_ids(tf.ones([1, 1024], tf.int32))
+    assert product(words.members, tf.ones([1024, 1], tf.bfloat16))[0, 0] == 1024
 
 
 @pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])

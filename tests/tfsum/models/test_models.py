@@ -46,11 +46,24 @@ def test_f2h_refuses_a_width_that_its_features_fill():
 
 
 def test_q_is_the_share_of_batches_that_hold_a_word():
-    model = small_model("fre_lvt", lvt_size=6)
+    model = small_model("fre_lvt", lvt_size=6, lvt_negatives=0)
     batches = {"source": [[[50, 1]], [[50, 1]], [[60, 1]], [[3, 1]]], "target": [[[1]]] * 4}
     model.observe_batches(tf.data.Dataset.from_tensor_slices(batches))
     q = np.exp(model.lvt.log_q.numpy()[[1, 4, 5, 50, 60, 70]])
     np.testing.assert_allclose(q, [1, 1, 0.25, 0.5, 0.25, 0.25], rtol=1e-6)
+
+
+def test_q_counts_the_random_negatives_too():
+    model = small_model("fre_lvt", lvt_size=6, lvt_negatives=60)
+    ids = np.random.default_rng(0).integers(3, 100, (400, 2, 1, 9), np.int32)
+    model.observe_batches(
+        tf.data.Dataset.from_tensor_slices({"source": ids[:, 0], "target": ids[:, 1]})
+    )
+    drawn = tf.function(model.lvt.batch_words)
+    seen = np.bincount(np.concatenate([drawn(*pair)[0] for pair in ids])) / len(ids)
+    q = np.exp(model.lvt.log_q.numpy())
+    assert np.abs(seen - q).max() < 0.08
+    assert seen[100:].mean() == pytest.approx(q[100:].mean(), abs=0.01)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -7,11 +7,9 @@ import tf_keras
 from official.legacy.transformer import metrics, transformer
 
 import tfsum
-from tests.helpers import lines, random_batch, run, small_model
+from tests.helpers import find, lines, random_batch, run, small_model
 from tfrecords_tools.base.errors import InputError
 from tfsum import convert, train
-from tfsum.decoding.search import search
-from tfsum.settings.decoding import Decoding
 from tfsum.store import official
 from tfsum.training.loss import smoothed_loss
 
@@ -20,7 +18,9 @@ from tfsum.training.loss import smoothed_loss
 def twins(tmp_path_factory):
     """An official model with random weights, and ours from the checkpoint that it saved."""
     ours = small_model(encoder_layers=2, decoder_layers=2)
-    theirs = transformer.create_model(official.official_params(ours), is_train=True)
+    theirs = transformer.create_model(
+        official.official_params(ours.settings, ours.vocab_size), is_train=True
+    )
     rng = np.random.default_rng(0)
     for weight in theirs.weights:
         weight.assign(rng.normal("gamma" in weight.name, 0.3, weight.shape))
@@ -42,8 +42,8 @@ def test_logits_loss_and_gradient(twins):
     with tf.GradientTape(persistent=True) as tape:
         logits = theirs([batch["source"], batch["target"]])
         expected = metrics.transformer_loss(logits, batch["target"], 0.1, ours.vocab_size)
-        token_logits, labels = ours.token_logits(batch, training=True)
-        loss = smoothed_loss(token_logits, labels, 0.1)[0] / len(labels)
+        hidden, classes = ours.predictions(batch, training=True)
+        loss = smoothed_loss(hidden, classes, 0.1)[0] / len(hidden)
     np.testing.assert_allclose(ours(batch), logits, atol=1e-4)
     np.testing.assert_allclose(loss, expected, atol=1e-5)
     table = theirs.get_layer("transformer_v2").embedding_softmax_layer.shared_weights
@@ -64,8 +64,7 @@ def test_beam_outputs(twins, beams, alpha):
         input_signature=[tf.TensorSpec([None, None], tf.int32)],
     )
     batch = random_batch(ours, seed=2, size=24)
-    settings = Decoding(beam_size=beams, length_penalty=alpha, min_length=0)
-    found = tf.function(lambda: search(ours, batch, settings), autograph=False)()
+    found = find(ours, batch, beam_size=beams, length_penalty=alpha, min_length=0)
     finished = 0
     for row, source in enumerate(batch["source"].numpy()):
         expected = predict(source[None, source > 0])  # Its length limit would count padding.
@@ -86,7 +85,9 @@ def test_ours_exports_to_both_of_its_loaders(twins, tmp_path):
         lambda m: m.load_weights(path),
         lambda m: tf.train.Checkpoint(model=m).restore(path),
     ):
-        theirs = transformer.create_model(official.official_params(ours), is_train=True)
+        theirs = transformer.create_model(
+            official.official_params(ours.settings, ours.vocab_size), is_train=True
+        )
         load(theirs).expect_partial()
         np.testing.assert_allclose(
             theirs([batch["source"], batch["target"]]), ours(batch), atol=1e-4

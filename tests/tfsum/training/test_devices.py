@@ -4,7 +4,8 @@ import pytest
 
 from tests.helpers import write
 from tfrecords_tools.base.errors import InputError
-from tfsum.training.devices import choose_strategy
+from tfsum.settings import processor
+from tfsum.training.devices import choose_precision, choose_strategy
 
 
 @pytest.fixture
@@ -39,3 +40,11 @@ def test_an_unusable_card_stops_training_unless_the_cpu_is_asked_for(
 def test_asking_for_a_gpu_without_one_is_an_error():
     with pytest.raises(InputError, match="--device=gpu"):
         choose_strategy("gpu")
+
+
+@pytest.mark.parametrize(
+    ("flags", "precision"), [("avx2 f16c", "float32"), ("avx2 amx_bf16", "mixed_bfloat16")]
+)
+def test_auto_is_bfloat16_on_a_processor_that_has_it(tmp_path, monkeypatch, flags, precision):
+    monkeypatch.setattr(processor, "_CPUINFO", write(tmp_path / "cpu", [f"flags\t\t: {flags}"]))
+    assert choose_precision("auto") == precision

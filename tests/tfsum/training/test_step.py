@@ -78,7 +78,7 @@ def test_lvt_leaves_every_other_row_bit_identical(name, devices):
     step(iter(last), 3)
     gathered = np.zeros(model.vocab_size, bool)
     for batch in last:
-        gathered[model.lvt.candidates(batch["source"], batch["target"])[0]] = True
+        gathered[model.lvt.batch_words(batch["source"], batch["target"])[0]] = True
     assert before[1][~gathered].any()
     for old, variable in zip(before, rows, strict=True):
         assert variable.numpy()[~gathered].tobytes() == old[~gathered].tobytes()

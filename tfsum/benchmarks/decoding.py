@@ -1,0 +1,156 @@
+"""The suite `decode`: source ids in and summary ids out, with one set of weights."""
+
+import dataclasses
+import itertools
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tqdm import trange
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.features.vocabulary import RESERVED
+from tfsum.benchmarks import peers, tf_models, workload
+from tfsum.benchmarks.timing import Comparison, Rival, Turn, Work, time_in_turns
+from tfsum.decoding.search import search
+from tfsum.decoding.summarizer import Summarizer, sorted_batches, two_at_once
+from tfsum.models.catalogue import build_model
+from tfsum.models.transformer import Transformer
+from tfsum.settings.configs import Size
+from tfsum.settings.decoding import BATCH_SIZE, OFFICIAL_SEARCH, Decoding, SavedWeights
+from tfsum.settings.processor import halve_threads
+from tfsum.store import ct2, official
+from tfsum.store.shortlist import Shortlist
+from tfsum.training.step import TrainStep
+
+TEACHING_STEPS = 400
+# Sentences in a turn, against each rival.
+OFFICIAL_SENTENCES, CT2_SENTENCES = 64, 1024
+_OFFICIAL_BATCH = 32  # tf-models' own default.
+_CT2_BATCH = 8  # Its best: all of a batch's shortlists are joined into one.
+
+
+class Subject(NamedTuple):
+    """A `bpe` model, and the ids of sources to summarize."""
+
+    model: Transformer
+    shortlist: Shortlist
+    sources: tf.RaggedTensor
+
+
+def synthetic_subject(size: Size) -> Subject:
+    """Trained only until it ends its summaries: random weights would run to the length limit."""
+    keras.utils.set_random_seed(0)
+    model = build_model(size.model, {"subwords": workload.SUBWORDS})
+    training = dataclasses.replace(size.training, peak_learning_rate=0.006, warmup_steps=50)
+    batches = workload.training_batches(workload.SUBWORDS, 512, TEACHING_STEPS)
+    spec = dict.fromkeys(batches[0], tf.TensorSpec([None, None], tf.int32))
+    step = TrainStep(model, tf.distribute.OneDeviceStrategy("CPU:0"), training, spec)
+    for number in trange(len(batches), desc="teaching a model", disable=None, leave=False):
+        step(iter([batches[number]]), number)
+    rows = workload.pairs(workload.SUBWORDS, 40_000)
+    shortlist = Shortlist.from_ids([(rows["source"], rows["target"])], workload.SUBWORDS)
+    return Subject(model, shortlist, rows["source"])
+
+
+def trained_subject(model_dir: Path, texts: Path) -> Subject:
+    summarizer = Summarizer.load(SavedWeights(model_dir=model_dir), Decoding())
+    official.official_params(summarizer.model.settings, 0)  # Refuses what the rivals can't run.
+    lines = list(itertools.islice(filter(str.strip, read_lines(texts)), 100 * CT2_SENTENCES))
+    if not lines:
+        raise InputError(f"{texts} has no text")
+    return Subject(summarizer.model, summarizer.shortlist, summarizer.source_ids(lines))
+
+
+def _rounds(
+    sources: tf.RaggedTensor, each: int, rounds: int, batch_size: int
+) -> list[list[np.ndarray]]:
+    """Each round's next sources, in batches sorted by length."""
+    result = []
+    for rows in np.resize(np.arange(sources.nrows()), [rounds + 1, each]):
+        parts = sorted_batches(sources.row_lengths().numpy()[rows].tolist(), batch_size)
+        result.append([tf.gather(sources, rows[part]).to_tensor().numpy() for part in parts])
+    return result
+
+
+def _decoding(
+    config: dict[str, Any],
+    weights: list[np.ndarray],
+    shortlist: Shortlist,
+    settings: Decoding,
+    rounds: Sequence[Sequence[np.ndarray]],
+) -> Turn:
+    halve_threads()
+    model = Transformer.from_config(config)
+    model.set_weights(weights)
+    decode = tf.function(
+        lambda source: search(model, {"source": source}, settings, None, shortlist).ids,
+        input_signature=[tf.TensorSpec([None, None], tf.int32)],
+        autograph=False,
+    )
+
+    def turn(number: int) -> Work:
+        found = [row for ids in two_at_once(decode, rounds[number]) for row in ids.numpy()]
+        return Work(len(found), [np.trim_zeros(row, "b").tolist() for row in found])
+
+    return turn
+
+
+def _mean_length(rounds: list[list[list[Any]]]) -> float:
+    return float(np.mean([len(ids) for found in rounds for ids in found]))
+
+
+def _ours(subject: Subject, settings: Decoding, rounds: list[list[np.ndarray]]) -> Rival:
+    config, weights = subject.model.get_config(), subject.model.get_weights()
+    return partial(_decoding, config, weights, subject.shortlist, settings, rounds)
+
+
+def against_official(subject: Subject, rounds: int) -> Comparison:
+    """Both with tf-models' own search."""
+    model, exact = subject.model, dataclasses.replace(OFFICIAL_SEARCH, min_length=0)
+    batches = _rounds(subject.sources, OFFICIAL_SENTENCES, rounds, _OFFICIAL_BATCH)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "model")
+        official.export_checkpoint(model, folder)
+        theirs = partial(
+            tf_models.decoding, model.settings, model.vocab_size, folder, exact, batches
+        )
+        rivals: dict[str, Rival] = {"tfsum": _ours(subject, exact, batches), "tf-models": theirs}
+        speeds, outputs = time_in_turns(rivals, rounds)
+    each = (itertools.chain(*found) for found in outputs.values())
+    same = float(np.mean([a == b for a, b in zip(*each, strict=True)]))
+    length = _mean_length(outputs["tfsum"])
+    return Comparison.of(speeds, "sentences", same_outputs=same, mean_ids=length)
+
+
+def against_ct2(subject: Subject, rounds: int) -> Comparison:
+    """Our defaults against the faster of CTranslate2 with our shortlist and without."""
+    model, fast = subject.model, Decoding()
+    batches = partial(_rounds, subject.sources, CT2_SENTENCES, rounds)
+    tokens = [*RESERVED, *map(str, range(len(RESERVED), model.vocab_size))]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "model")
+        ct2.write_model(model, tokens, subject.shortlist, fast.shortlist, folder)
+        theirs = {
+            name: partial(peers.ct2_decoding, folder, fast, use_vmap, batches(size))
+            for name, use_vmap, size in (
+                ("ctranslate2 with vmap", True, _CT2_BATCH),
+                ("ctranslate2", False, BATCH_SIZE),
+            )
+        }
+        speeds, outputs = time_in_turns(
+            {"tfsum": _ours(subject, fast, batches(BATCH_SIZE)), **theirs}, rounds
+        )
+    best, other = sorted(theirs, key=lambda name: -speeds[name].median)
+    return Comparison.of(
+        {name: speeds[name] for name in ("tfsum", best, other)},
+        "sentences",
+        mean_ids=_mean_length(outputs["tfsum"]),
+        peer_mean_ids=_mean_length(outputs[best]),
+    )

@@ -1,0 +1,119 @@
+"""PyTorch and CTranslate2 as rivals. Their processes import no TensorFlow."""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tfsum.benchmarks.timing import Turn, Work
+from tfsum.benchmarks.updates import Rounds, training_turn
+from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
+from tfsum.settings.model import ModelSettings
+from tfsum.settings.processor import cores
+from tfsum.settings.training import Training
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def _keep_freed_memory() -> None:
+    """As TensorFlow does under oneDNN. Otherwise each large array takes fresh pages from Linux."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def torch_updates(
+    settings: ModelSettings, training: Training, vocab_size: int, rounds: Rounds
+) -> Turn:
+    """A `torch.nn.Transformer` loop with the same dropout, fused Adam and no logits for padding."""
+    import warnings
+
+    import torch
+    from torch import nn
+
+    _keep_freed_memory()
+    torch.set_num_threads(cores())
+    torch.set_flush_denormal(True)
+    width = settings.hidden_size
+    with warnings.catch_warnings(action="ignore"):  # That a pre-norm encoder won't nest tensors.
+        stacks = nn.Transformer(
+            width,
+            settings.num_heads,
+            settings.encoder_layers,
+            settings.decoder_layers,
+            settings.filter_size,
+            settings.dropout,
+            batch_first=True,
+            norm_first=True,
+        )
+    for name, module in stacks.named_modules():
+        if isinstance(module, nn.MultiheadAttention):
+            module.dropout = settings.attention_dropout
+        elif isinstance(module, nn.Dropout) and name.endswith(".dropout"):
+            module.p = settings.relu_dropout
+    table = nn.Parameter(torch.randn(vocab_size, width) * width**-0.5)
+    angles = torch.arange(1024)[:, None] * torch.logspace(0, -4, width // 2)
+    positions = torch.cat([angles.sin(), angles.cos()], dim=1)
+    betas = training.adam_beta1, training.adam_beta2
+    adam = torch.optim.Adam([table, *stacks.parameters()], 1e-4, betas, fused=True)
+
+    def embed(ids: torch.Tensor) -> torch.Tensor:
+        x = nn.functional.embedding(ids, table) * width**0.5 + positions[: ids.shape[1]]
+        return nn.functional.dropout(x, settings.dropout)
+
+    def update(batch: Mapping[str, np.ndarray]) -> float:
+        source, target = (torch.tensor(batch[side]).long() for side in ("source", "target"))
+        hidden = stacks(
+            embed(source),
+            embed(nn.functional.pad(target, (1, -1))),
+            tgt_mask=nn.Transformer.generate_square_subsequent_mask(target.shape[1]),
+            tgt_is_causal=True,
+            src_key_padding_mask=source == 0,
+            memory_key_padding_mask=source == 0,
+        )
+        logits = nn.functional.linear(hidden[target != 0], table)
+        loss = nn.functional.cross_entropy(
+            logits, target[target != 0], label_smoothing=training.label_smoothing
+        )
+        adam.zero_grad()
+        loss.backward()
+        adam.step()
+        return loss.item()
+
+    return training_turn(update, rounds)
+
+
+def ct2_decoding(
+    folder: Path, search: Decoding, use_vmap: bool, rounds: Sequence[Sequence[np.ndarray]]
+) -> Turn:
+    """In float32, with a batch on each core. The model's tokens must be their ids in digits."""
+    import ctranslate2
+
+    _keep_freed_memory()
+    translator = ctranslate2.Translator(
+        str(folder), compute_type="float32", inter_threads=cores(), intra_threads=1
+    )
+    # It adds EOS by itself.
+    sources = [
+        [[list(map(str, np.trim_zeros(row, "b")[:-1])) for row in batch] for batch in batches]
+        for batches in rounds
+    ]
+
+    def turn(number: int) -> Work:
+        started = [
+            translator.translate_batch(
+                batch,
+                asynchronous=True,
+                beam_size=search.beam_size,
+                length_penalty=search.length_penalty,
+                max_decoding_length=max(map(len, batch)) + EXTRA_LENGTH,
+                return_end_token=True,
+                use_vmap=use_vmap,
+            )
+            for batch in sources[number]
+        ]
+        found = [each.result().hypotheses[0] for batch in started for each in batch]
+        return Work(len(found), found)
+
+    return turn

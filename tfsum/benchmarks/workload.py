@@ -1,0 +1,59 @@
+"""Synthetic pairs with the lengths of English Gigaword, and words of Zipf's frequencies."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from tfrecords_tools.features.tfidf import BINS
+from tfrecords_tools.features.vocabulary import EOS_ID, RESERVED
+from tfsum.training.batching import bucket_bounds, bucketed
+
+Arrays = dict[str, np.ndarray]  # A batch that can be sent to a process without TensorFlow.
+
+TAGS = 45
+# About 32K. Exactly 2^15 would slow the peers down: see `_CACHE_STRIDE` in the loss.
+SUBWORDS = 32_100
+# The words in 2,000 validation pairs of Rush et al. (2015), at the middle of each twentieth.
+SOURCE_LENGTHS = (15, 19, 21, 23, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 38, 40, 43, 49)
+TARGET_LENGTHS = (4, 5, 6, 6, 6, 7, 7, 7, 8, 8, 8, 8, 9, 9, 9, 10, 10, 11, 12, 13)
+
+
+def zipf(rng: np.random.Generator, words: int, count: int) -> np.ndarray:
+    """Draws `count` ranks below `words`, each 1 / (rank + 1) times as likely as the first."""
+    bounds = np.cumsum(1 / np.arange(1, words + 1))
+    return np.searchsorted(bounds, rng.random(count) * bounds[-1])
+
+
+def _texts(seed: int, lengths: Sequence[int], count: int, vocab_size: int) -> tf.RaggedTensor:
+    rng = np.random.default_rng(seed)
+    sizes = rng.choice(lengths, count) + 1
+    ids = len(RESERVED) + zipf(rng, vocab_size - len(RESERVED), sizes.sum())
+    ids[np.cumsum(sizes) - 1] = EOS_ID
+    return tf.RaggedTensor.from_row_lengths(ids.astype(np.int32), sizes)
+
+
+def pairs(vocab_size: int, count: int) -> dict[str, tf.RaggedTensor]:
+    """Ids that end in EOS, with FRE's features. Every vocabulary gets the same lengths.
+
+    A source's first three ids tell its target's length, so that a model can learn when to stop.
+    """
+    source = _texts(0, SOURCE_LENGTHS, count, vocab_size)
+    target = _texts(1, TARGET_LENGTHS, count, vocab_size)
+    ids = source.values.numpy()
+    ids[source.row_starts()[:, None] + range(3)] = vocab_size - target.row_lengths()[:, None]
+    rows = {"source": source.with_values(ids), "target": target}
+    rng = np.random.default_rng(2)
+    for name, size in (("tags", TAGS), ("tf_bins", BINS), ("idf_bins", BINS)):
+        values = rng.integers(1, size + 1, len(ids), np.int32) * (ids != EOS_ID)
+        rows[name] = source.with_values(values)
+    return rows
+
+
+def training_batches(vocab_size: int, batch_tokens: int, count: int) -> list[Arrays]:
+    """Bucketed as in training."""
+    passed = 32  # The first batches come from the likeliest buckets, and the last are not full.
+    rows = pairs(vocab_size, (count + 2 * passed) * batch_tokens // int(np.mean(SOURCE_LENGTHS)))
+    dense = tf.data.Dataset.from_tensor_slices(rows).map(lambda pair: pair)
+    batches = bucketed(dense, bucket_bounds(max(SOURCE_LENGTHS) + 1), batch_tokens)
+    return list(batches.skip(passed).take(count).as_numpy_iterator())
