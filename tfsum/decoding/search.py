@@ -55,6 +55,7 @@ def search(
         shortlist: What `settings.shortlist` draws on. Without it, every id is a candidate.
     """
     beams = settings.beam_size
+    # Few distinct lengths, for the reason that `_rounded_up` gives.
     batch = {name: tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 8]]) for name, x in batch.items()}
     # Twice the beam, so that as many stay open if every hypothesis could also end.
     tried = 1 if beams == 1 else 2 * beams

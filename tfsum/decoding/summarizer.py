@@ -107,13 +107,14 @@ class Summarizer:
         """
         items = zip(texts, *([] if parses is None else [parses]), strict=True)
         while window := list(itertools.islice(items, _SORTED_BATCHES * batch_size)):
-            longest = self.featurizer.max_source_length
-            parts = sorted_batches(
-                [len(text.split(None, longest)) for text, *_ in window], batch_size
-            )
+            parts = sorted_batches([self._rough_words(text) for text, *_ in window], batch_size)
             done = two_at_once(self._batch, [[window[row] for row in rows] for rows in parts])
             results = dict(zip(itertools.chain(*parts), itertools.chain(*done), strict=True))
             yield from (results[row] for row in range(len(window)))
+
+    def _rough_words(self, text: str) -> int:
+        """By bytes, since some scripts have no spaces."""
+        return min(len(text.encode(errors="replace")) // 6, self.featurizer.max_source_length)
 
     def _batch(self, items: Sequence[tuple[Any, ...]]) -> list[Result]:
         """Each item is a text, with its parse or alone."""

@@ -92,6 +92,7 @@ class FreLvt(FreLvtPaper):
     """`FreLvtPaper`, with its training logits corrected for how often a word is a candidate."""
 
     corrected = True
+    without_momentum = ("embedding_softmax_layer/table",)
 
     def observe_batches(self, batches: tf.data.Dataset) -> None:
         """Estimates q as the share of batches whose vocabulary has the word, once at least.

@@ -32,10 +32,12 @@ class Transformer(keras.Model):
     Attributes:
         unit: Whether the ids are `words` or `subwords`.
         features: What else the batch must hold of each source.
+        without_momentum: The names of tables that `LazyAdam` is to update without momentum.
     """
 
     unit = "subwords"
     features: tuple[str, ...] = ()
+    without_momentum: tuple[str, ...] = ()
 
     def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
         super().__init__(**kwargs)

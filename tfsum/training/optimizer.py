@@ -1,6 +1,6 @@
 """Lazy Adam under tf-models' learning-rate schedule."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TypeAlias
 
 import tensorflow as tf
@@ -31,15 +31,27 @@ class LazyAdam:
     Keras's Adam would decay every row's moments and move every row. Weight decay is
     decoupled (Loshchilov and Hutter, 2019), and is lazy too.
 
+    Args:
+        without_momentum: Tables whose rows take their whole step at once. Momentum pays a gradient
+            out over a row's next ten updates or so, for which a rare row may wait all run.
+
     Attributes:
-        moments: The first and second moment of each variable, by name.
+        moments: The first and second moment of each variable, by name; of those tables, the second.
     """
 
-    def __init__(self, variables: Mapping[str, tf.Variable], settings: Training) -> None:
+    def __init__(
+        self,
+        variables: Mapping[str, tf.Variable],
+        settings: Training,
+        without_momentum: Collection[str] = (),
+    ) -> None:
         self._variables = variables
         self._settings = settings
         self.moments = {
-            name: [tf.Variable(tf.zeros(variable.shape), trainable=False) for _ in range(2)]
+            name: [
+                tf.Variable(tf.zeros(variable.shape), trainable=False)
+                for _ in range(1 if name in without_momentum else 2)
+            ]
             for name, variable in variables.items()
         }
 
@@ -55,27 +67,30 @@ class LazyAdam:
         epsilon, decay = self._settings.adam_epsilon, self._settings.weight_decay
         power1, power2 = tf.pow(beta1, step), tf.pow(beta2, step)
         for name, gradient in gradients.items():
-            var, m, v = (x.handle for x in (self._variables[name], *self.moments[name]))
+            var, *m, v = (x.handle for x in (self._variables[name], *self.moments[name]))
             if isinstance(gradient, tf.Tensor):
                 if decay:
                     value = tf.raw_ops.ReadVariableOp(resource=var, dtype=tf.float32)
                     tf.raw_ops.AssignSubVariableOp(resource=var, value=value * (rate * decay))
                 tf.raw_ops.ResourceApplyAdam(
-                    var=var, m=m, v=v, beta1_power=power1, beta2_power=power2, lr=rate,
+                    var=var, m=m[0], v=v, beta1_power=power1, beta2_power=power2, lr=rate,
                     beta1=beta1, beta2=beta2, epsilon=epsilon, grad=gradient,
                 )  # fmt: skip
                 continue
             merged = merge_rows(gradient)
             ids, rows = merged.indices, merged.values
-            first, second = (
-                tf.raw_ops.ResourceGather(resource=x, indices=ids, dtype=tf.float32) for x in (m, v)
-            )
-            first += (rows - first) * (1 - beta1)
-            second += (tf.square(rows) - second) * (1 - beta2)
-            change = rate * tf.sqrt(1 - power2) / (1 - power1) * first / (tf.sqrt(second) + epsilon)
+            first = _moved(m[0], ids, rows, beta1) / (1 - power1) if m else rows
+            second = _moved(v, ids, tf.square(rows), beta2)
+            change = rate * tf.sqrt(1 - power2) * first / (tf.sqrt(second) + epsilon)
             if decay:
                 value = tf.raw_ops.ResourceGather(resource=var, indices=ids, dtype=tf.float32)
                 change += value * (rate * decay)
-            tf.raw_ops.ResourceScatterUpdate(resource=m, indices=ids, updates=first)
-            tf.raw_ops.ResourceScatterUpdate(resource=v, indices=ids, updates=second)
             tf.raw_ops.ResourceScatterSub(resource=var, indices=ids, updates=change)
+
+
+def _moved(moment: tf.Tensor, ids: tf.Tensor, towards: tf.Tensor, beta: float) -> tf.Tensor:
+    """Updates some rows of a moving average, given by its handle, and returns them."""
+    rows = tf.raw_ops.ResourceGather(resource=moment, indices=ids, dtype=tf.float32)
+    rows += (towards - rows) * (1 - beta)
+    tf.raw_ops.ResourceScatterUpdate(resource=moment, indices=ids, updates=rows)
+    return rows

@@ -52,7 +52,7 @@ class TrainStep:
         self._model, self._strategy, self._settings = model, strategy, settings
         self._variables = {n: w.value for n, w in named_weights(model).items() if w.trainable}
         with strategy.scope():
-            self._optimizer = LazyAdam(self._variables, settings)
+            self._optimizer = LazyAdam(self._variables, settings, model.without_momentum)
         self._is_scaled = model.compute_dtype == "float16"
         self._scale = tf.Variable(_FIRST_SCALE, trainable=False)
         self._good_steps = tf.Variable(0, dtype=tf.int64, trainable=False)

@@ -93,6 +93,17 @@ def test_lazy_adam_sums_repeated_rows_and_corrects_by_the_global_step():
     np.testing.assert_allclose(table.numpy()[:, 0], [0, 0, -0.5 * first / second**0.5], rtol=1e-4)
 
 
+def test_a_table_without_momentum_takes_the_steps_of_adam_with_beta1_zero():
+    ours, theirs = (tf.Variable([[1.0], [-2.0]]) for _ in range(2))
+    lazy = LazyAdam({"t": ours}, Training(), without_momentum=["t"])
+    adam = tf_keras.optimizers.legacy.Adam(0.1, 0.0, 0.997, 1e-9)
+    for step, gradient in enumerate(tf.constant([[[0.5], [3.0]], [[-1.0], [0.1]]]), 1):
+        lazy.apply({"t": tf.IndexedSlices(gradient, tf.range(2))}, 0.1, float(step))
+        adam.apply_gradients([(gradient, theirs)])
+    np.testing.assert_allclose(ours, theirs, rtol=1e-5)
+    assert len(stepper("fre_lvt")[1].state["moments"]["embedding_softmax_layer/table"]) == 1
+
+
 @pytest.mark.parametrize("sparse", [False, True])
 def test_weight_decay_is_that_of_adamw(sparse):
     ours, theirs = (tf.Variable([[1.0], [-2.0]]) for _ in range(2))
