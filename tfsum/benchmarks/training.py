@@ -52,7 +52,7 @@ def operations(settings: ModelSettings, vocab_size: int, batch: Mapping[str, np.
 
 
 def _rounds(size: Size, vocab_size: int, rounds: int) -> Rounds:
-    each = max(1, 512 // size.model.hidden_size)  # So that a turn lasts about a second, or more.
+    each = max(1, 512 // size.model.hidden_size) ** 2  # So that a turn lasts about a second.
     batches = workload.training_batches(vocab_size, size.training.batch_tokens, each * (rounds + 1))
     return [batches[start : start + each] for start in range(0, len(batches), each)]
 
