@@ -20,6 +20,13 @@ tf.config.set_logical_device_configuration(
 )
 
 
+# The default shortlist would hold all of the demo's words.
+EXTRA_FLAGS = {
+    "fre_lvt": "--shortlist=64",
+    "headline": "--shortlist=64 --entities --token_features=number --n_best=2",
+}
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Gives one worker all tests that share the trained models, and the other worker the rest."""
@@ -57,7 +64,7 @@ def demo(tmp_path_factory):
 def data_dir(demo, tmp_path_factory):
     """The demo corpus, prepared from Gigaword's spelling of it: PTB tokens, lower case and #.
 
-    The training split comes with its trees. The annotator parses the validation split.
+    The training split comes with its trees, dates and plurals. The annotator does the others.
     """
     folder = tmp_path_factory.mktemp("data")
     tokenize = nltk.TreebankWordTokenizer().tokenize
@@ -71,8 +78,10 @@ def data_dir(demo, tmp_path_factory):
             flags[f"{split}_{side}"] = write(folder / f"{split}.{suffix}", text)
     trees = (demo / "train.conllu").read_text().replace("witnesses", "<unk>")
     trees = re.sub(r"(?m)^(\d+\t)(\d+)", lambda m: m[1] + "#" * len(m[2]), trees)
+    trees = re.sub(r"(?m)^(\d+\t\w+day\t.*)_$", r"\1NER=B-DATE", trees)
+    trees = re.sub(r"(?m)(\tNNS\t)_", r"\1Number=Plur", trees)
     flags["train_annotations"] = write(folder / "train.conllu", [trees])
-    run(prepare, data_dir=folder / "data", max_source_length=40, **flags)
+    run(prepare, data_dir=folder / "data", max_source_length=40, token_features="Number", **flags)
     return folder / "data"
 
 
@@ -85,10 +94,9 @@ def trained(data_dir, tmp_path_factory):
         folder = tmp_path_factory.mktemp(model)
         run(
             train,
-            "--flagfile=configs/tiny.flags",
             f"--flagfile=configs/{model}.flags",
-            # The default shortlist would hold all of the demo's words.
-            *(["--shortlist=64"] if model == "fre_lvt" else []),
+            "--flagfile=configs/tiny.flags",
+            *EXTRA_FLAGS.get(model, "").split(),
             data_dir=data_dir,
             model_dir=folder,
             train_steps=500,

@@ -7,13 +7,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsum.decoding.search import search
+from tfsum.decoding.search import Found, search
 from tfsum.models.catalogue import build_model
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 
 ROOT = Path(__file__).parent.parent
-SIZES = {"words": 200, "subwords": 50, "tags": 5}
+SIZES = {"words": 200, "subwords": 50, "tags": 5, "entities": 5}
 
 
 def lines(path):
@@ -73,9 +73,9 @@ def random_batch(model, seed, size=4, source=7, target=5):
         return np.select([np.arange(width) < lengths - 1, np.arange(width) < lengths], [values, 1])
 
     batch = {"source": ids(source), "target": ids(target)}
-    if model.settings.is_multiscale:
+    if "word_ids" in model.features:
         structure = random_structure(rng, batch["source"])
-        batch.update({name: structure[name] for name in model.features})
+        batch.update({name: structure[name] for name in model.features if name in structure})
     for name in (name for name in model.features if name not in batch):
         batch[name] = rng.integers(1, SIZES["tags"] + 1, (size, source)) * (batch["source"] > 1)
     return {name: tf.constant(values, tf.int32) for name, values in batch.items()}
@@ -94,9 +94,13 @@ def random_structure(rng, source):
 
 
 def find(model, batch, ban=None, shortlist=None, size=0, stop_early=False, **settings):
-    """By default tf-models' own search."""
+    """By default tf-models' own search. Without `n_best`, each source has its best alone."""
+    measure = settings.pop("measure", None)
     decoding = Decoding(shortlist=size, stop_early=stop_early, **settings)
-    return tf.function(lambda: search(model, batch, decoding, ban, shortlist), autograph=False)()
+    found = tf.function(
+        lambda: search(model, batch, decoding, ban, shortlist, measure), autograph=False
+    )()
+    return found if "n_best" in settings else Found(*(part[:, 0] for part in found))
 
 
 def conllu(*sentences):
@@ -108,6 +112,11 @@ def conllu(*sentences):
             rows.append(f"{number}\t{form}\t_\t_\t{tag}\t_\t{head}\t_\t_\t_")
         rows.append("")
     return rows
+
+
+def all_but(allowed):
+    """Bans every other id but EOS."""
+    return lambda ids: tf.reduce_all(ids[:, :, None] != [1, *allowed], axis=2)
 
 
 def log_softmax(logits):

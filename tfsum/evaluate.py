@@ -9,74 +9,95 @@ from typing import Any
 from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.base.flags import Flags
-from tfrecords_tools.base.settings import Settings, required, setting
+from tfrecords_tools.base.settings import Settings, listed_paths, required, setting
 from tfrecords_tools.corpus.lines import read_aligned
 from tfrecords_tools.corpus.marks import without_marks
-from tfsum.evaluation.bleu import Rows, bleu_report
+from tfsum.evaluation.bleu import Rows, bleu_report, paired_bleu
 from tfsum.evaluation.rouge import Rouge
-from tfsum.settings.protocols import PROTOCOLS
+from tfsum.evaluation.tokens import choose_tokenizer, unknown_words
+from tfsum.settings.protocols import Scoring
 
 # The scores by their names in JSON, the same as lines for people, and the signature.
-_Report = tuple[dict[str, float], list[str], str]
+_Report = tuple[dict[str, Any], list[str], str]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Options(Settings):
-    """Scoring."""
+    """Input and output."""
 
     hypotheses: Path = required("the summaries or translations, one a line")
     references: str = required("files of references, line for line, separated by commas")
-    protocol: str = setting(
-        "gigaword",
-        "ROUGE F1; recall at 75 bytes; F1 with summary-level ROUGE-L; or sacreBLEU",
-        choices=PROTOCOLS,
-    )
-    encoding: str = setting("utf-8", "the files' text encoding")
+    baseline: Path | None = setting(None, "another system's hypotheses, for a paired test")
     json: bool = setting(False, "print one JSON object")
 
 
 def main(argv: Sequence[str]) -> None:
-    options = Flags(argv, "tfsum.evaluate", __doc__, [_Options]).settings(_Options)
-    names = [name.strip() for name in options.references.split(",") if name.strip()]
-    paths = [options.hypotheses, *(Path(name).expanduser() for name in names)]
-    aligned = read_aligned(paths, options.encoding)
-    rows = [row for row in aligned if any(text.strip() for text in row)]
+    flags = Flags(argv, "tfsum.evaluate", __doc__, [_Options, Scoring])
+    options, scoring = flags.settings(_Options), flags.settings(Scoring)
+    systems = [options.hypotheses, *filter(None, [options.baseline])]
+    aligned = read_aligned([*systems, *listed_paths(options.references)], scoring.encoding)
+    filled = [row for row in aligned if any(text.strip() for text in row)]
+    rows, *baseline = ([(r[i], *r[len(systems) :]) for r in filled] for i in range(len(systems)))
     if not any(text.strip() for row in rows for text in row[1:]):
         raise InputError(f"--references={options.references}: there is no reference to score by")
-    is_bleu = options.protocol == "bleu"
-    scores, lines, signature = _bleu(rows) if is_bleu else _rouge(rows, options.protocol)
+    is_bleu = scoring.protocol == "bleu"
+    facts, lines, signature = (
+        _bleu(rows, *baseline) if is_bleu else _rouge(scoring, rows, *baseline)
+    )
     mean_words = sum(len(without_marks(row[0]).split()) for row in rows) / len(rows)
+    unknown = sum(unknown_words(row[0]) for row in rows)
     if options.json:
-        facts: dict[str, Any] = {name: round(score, 4) for name, score in scores.items()}
-        facts.update(lines=len(rows), mean_words=round(mean_words, 2), signature=signature)
-        print(json.dumps(facts))
+        facts.update(lines=len(rows), mean_words=round(mean_words, 2), unknown_words=unknown)
+        print(json.dumps({**_rounded(facts), "signature": signature}))
     else:
-        size = f"{len(rows):,} lines, {mean_words:.1f} words on average"
+        size = f"{len(rows):,} lines, {mean_words:.1f} words on average, {unknown:,} unknown words"
         print(*lines, size, signature, sep="\n")
 
 
-def _rouge(rows: Rows, protocol: str) -> _Report:
-    rouge = Rouge(protocol)
-    if unscorable := sum(not any(map(rouge.tokenize, row[1:])) for row in rows):
+def _rounded(facts: Any) -> Any:
+    if isinstance(facts, dict):
+        return {name: _rounded(value) for name, value in facts.items()}
+    return [_rounded(value) for value in facts] if isinstance(facts, tuple) else round(facts, 4)
+
+
+def _rouge(scoring: Scoring, rows: Rows, baseline: Rows | None = None) -> _Report:
+    references = (text for row in rows for text in row[1:])
+    rouge = Rouge(scoring.protocol, choose_tokenizer(references, scoring.tokenizer))
+    if unscorable := sum(not any(map(rouge.tokenizer.tokenize, row[1:])) for row in rows):
         warn(
-            f"{unscorable:,} of {len(rows):,} lines score 0, as their references have no a-z or "
-            "0-9, which is all that ROUGE reads"
+            f"{unscorable:,} of {len(rows):,} lines score 0, as their references have no letter or "
+            f"digit that the {rouge.tokenizer.name} tokenizer reads"
         )
-    scores = rouge.corpus_score(rows)
-    reported = rouge.reported(scores)
-    lines = [
-        f"ROUGE-{metric[-1]} {reported[metric]:6.2f}   "
-        f"(precision {precision:.2f}, recall {recall:.2f}, F1 {f1:.2f})"
-        for metric, (precision, recall, f1) in scores.items()
-    ]
-    return reported, lines, rouge.signature(len(rows[0]) - 1)
+    each = rouge.line_scores(rows)
+    estimates = rouge.estimates([each])
+    facts: dict[str, Any] = {}
+    lines = []
+    for metric, (precision, recall, f1) in rouge.named(each.mean(axis=0)).items():
+        value, (low, high) = estimates[metric].value, estimates[metric].interval
+        facts.update({metric: value, f"{metric}_interval": (low, high)})
+        lines.append(
+            f"ROUGE-{metric[-1]} {value:6.2f}   (95%: {low:.2f} to {high:.2f})   "
+            f"precision {precision:.2f}, recall {recall:.2f}, F1 {f1:.2f}"
+        )
+    for metric, theirs in (
+        rouge.estimates([rouge.line_scores(baseline)]).items() if baseline else ()
+    ):
+        gain = estimates[metric].minus(theirs)
+        low, high = gain.interval
+        paired = {"difference": gain.value, "interval": (low, high), "p": gain.p}
+        facts.setdefault("against_baseline", {})[metric] = paired
+        lines.append(
+            f"ROUGE-{metric[-1]} {gain.value:+6.2f}   (95%: {low:+.2f} to {high:+.2f})   "
+            f"against the baseline, p = {gain.p:.3f}"
+        )
+    return facts, lines, rouge.signature(len(rows[0]) - 1)
 
 
-def _bleu(rows: Rows) -> _Report:
+def _bleu(rows: Rows, baseline: Rows | None = None) -> _Report:
     if 2 * sum(row[0].rstrip().endswith(" .") for row in rows) > len(rows):
         warn("the hypotheses look tokenized, so this BLEU can't be compared with published ones")
     bleu = bleu_report(rows)
-    scores = {
+    facts: dict[str, Any] = {
         "bleu": bleu.score,
         "bleu_margin": bleu.margin,
         "compound_split_bleu": bleu.compound_split,
@@ -85,7 +106,11 @@ def _bleu(rows: Rows) -> _Report:
         f"sacreBLEU {bleu.score:.2f} ± {bleu.margin:.2f} (95%)   {bleu.details}",
         f"compound-split BLEU {bleu.compound_split:.2f}   (to compare with papers that use it)",
     ]
-    return scores, lines, bleu.signature
+    if baseline:
+        gain, p = paired_bleu(rows, baseline)
+        facts["against_baseline"] = {"bleu": {"difference": gain, "p": p}}
+        lines.append(f"sacreBLEU {gain:+.2f} against the baseline, p = {p:.3f}")
+    return facts, lines, bleu.signature
 
 
 if __name__ == "__main__":

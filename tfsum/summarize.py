@@ -16,7 +16,7 @@ from tfrecords_tools.base.files import text_output
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.lines import check_encoding, read_lines
-from tfrecords_tools.corpus.tables import Row, read_rows, table_kind
+from tfrecords_tools.corpus.tables import Cell, Row, read_rows, table_kind
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
@@ -69,11 +69,19 @@ class _Options(Settings):
     def table(self) -> Path | None:
         return self.input if self.input and (self.source_column or _is_table(self.input)) else None
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self, added: Sequence[str]) -> Iterator[Row]:
         if self.table:
-            columns = [self.source_column or "source"]
-            return read_rows(self.table, columns, self.encoding, self.summary_column)
-        return (Row((line,), str) for line in read_lines(self.input, self.encoding))
+            return read_rows(self.table, [self.source_column or "source"], self.encoding, added)
+        return (Row((line,), _with_tabs) for line in read_lines(self.input, self.encoding))
+
+    def added_columns(self, n_best: int) -> list[str]:
+        name = self.summary_column
+        ranked = [f"{name}_{rank + 1}{part}" for rank in range(n_best) for part in ("", "_score")]
+        return ranked if n_best > 1 else [name]
+
+
+def _with_tabs(values: Sequence[Cell]) -> str:
+    return "\t".join("" if value is None else str(value) for value in values)
 
 
 def _is_table(path: Path) -> bool:
@@ -94,16 +102,19 @@ def main(argv: Sequence[str]) -> None:
         from tfsum.decoding.summarizer import Summarizer
 
         summarizer = Summarizer.load(saved, decoding)
-        rows, ahead = itertools.tee(options.rows())
+        added = options.added_columns(decoding.n_best)
+        rows, ahead = itertools.tee(options.rows(added))
         results = _results(summarizer, (row.texts[0] for row in ahead if row.texts), options)
         cut = total = 0
         unit, hidden = "row" if options.table else "line", True if out.isatty() else None
         for row in tqdm(rows, "summarizing", unit=unit, disable=hidden, leave=False):
             if not row.texts:
-                print(row.extended(options.summary_column), file=out)
+                print(row.extended(added), file=out)
                 continue
             result = next(results)
-            print(row.extended(result.raw if options.raw_output else result.summary), file=out)
+            scored = result.scored(options.raw_output)
+            cells = [cell for summary, score in scored for cell in (summary, round(score, 4))]
+            print(row.extended([*cells, *[None] * len(added)][: len(added)]), file=out)
             cut, total = cut + result.cut, total + 1
         next(results, None)  # Lets the parses be checked to their end.
     if cut:
@@ -129,10 +140,11 @@ def _results(
 
 
 def _checked_annotations(summarizer: "Summarizer", path: Path, encoding: str) -> Iterator[Sentence]:
-    model, known = summarizer.model, summarizer.featurizer.annotator.tags
+    model, classes = summarizer.model, summarizer.featurizer.annotator.classes
+    known = classes.pop("tags")
     if not summarizer.uses_annotator:
         raise InputError(f"--annotations: this {model.settings.model} uses no tags or heads")
-    sentences = read_sentences(path, encoding)
+    sentences = read_sentences(path, encoding, [name for name in classes if name in model.features])
     sample = list(itertools.islice(sentences, _CHECKED_SENTENCES))
     tags = [tag for sentence in sample for tag in sentence.parsed.tags]
     unknown = [tag for tag in tags if tag not in known]

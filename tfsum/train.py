@@ -15,6 +15,7 @@ from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.preparation.pipeline import OtherDataError, prepare
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.records.manifest import Manifest
+from tfsum.runs.requirements import check_annotated, check_same_featurizer, check_teacher_named
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
@@ -36,9 +37,8 @@ class _Folders(Settings):
 def main(argv: Sequence[str]) -> None:
     classes = [_Folders, ModelSettings, Training, Decoding, Corpus, Preparation]
     flags = Flags(argv, "tfsum.train", __doc__, classes, CONFIGS)
-    folders, model = flags.settings(_Folders), flags.settings(ModelSettings)
-    training, decoding = flags.settings(Training), flags.settings(Decoding)
-    preparation = flags.settings(Preparation)
+    folders, training = flags.settings(_Folders), flags.settings(Training)
+    model, decoding, preparation = _settings(flags, training.init_from, folders.model_dir)
     corpus = flags.settings(Corpus) if flags.given_of(Corpus) else None
 
     if (corpus or folders.data_dir) and not folders.model_dir:
@@ -65,8 +65,8 @@ def main(argv: Sequence[str]) -> None:
         raise InputError(f"to resume {model_dir}, name the --data_dir that it was trained on")
 
     may_parse = preparation.treebank or preparation.teacher == "spacy"
-    if model.needs_heads and corpus and not (corpus.train_annotations or may_parse):
-        raise _no_heads(model, "no teacher of them was named")
+    if corpus and not (corpus.train_annotations or may_parse or preparation.featurizer_from):
+        check_teacher_named(model)
 
     from tfsum.runs.run import train
     from tfsum.training.devices import choose_strategy
@@ -77,10 +77,9 @@ def main(argv: Sequence[str]) -> None:
     else:
         manifest = Manifest.read(data_dir)
         _check_prepared_as_asked(manifest, flags, data_dir)
-    if model.needs_heads and not manifest.parses:
-        raise _no_heads(
-            model, f"{data_dir} has none, as its teacher ({manifest.teacher}) gave none"
-        )
+    check_annotated(model, manifest, data_dir)
+    if training.init_from and not saved:
+        check_same_featurizer(training.init_from, data_dir)
     if saved and saved.data_fingerprint != manifest.fingerprint:
         raise InputError(
             f"--data_dir={data_dir} doesn't match the checkpoint in {model_dir}, which was trained "
@@ -88,15 +87,32 @@ def main(argv: Sequence[str]) -> None:
         )
     description = Description(
         model=model,
-        decoding=dataclasses.replace(saved.decoding, **flags.given_of(Decoding))
-        if saved
-        else decoding,
+        decoding=saved.decoding.replaced(flags.given_of(Decoding)) if saved else decoding,
         sizes=manifest.sizes,
         data_fingerprint=manifest.fingerprint,
-        training=dataclasses.asdict(training),
+        training=training.for_the_record(),
     )
     train(description, training, strategy, data_dir, model_dir)
     _print_next_steps(model_dir, is_demo)
+
+
+def _settings(
+    flags: Flags, parent: Path | None, model_dir: Path | None
+) -> tuple[ModelSettings, Decoding, Preparation]:
+    """To fine-tune, the `parent`'s flags are the defaults, and its featurizer prepares the data."""
+    preparation = flags.settings(Preparation)
+    if not parent:
+        return flags.settings(ModelSettings), flags.settings(Decoding), preparation
+    if model_dir and parent.resolve() == model_dir.resolve():
+        raise InputError("--init_from is the model to start from: name a new --model_dir")
+    if model_dir and trained_description(model_dir):  # It no longer needs its parent.
+        parent = model_dir
+    old = Description.read(parent)
+    return (
+        dataclasses.replace(old.model, **flags.given_of(ModelSettings)),
+        old.decoding.replaced(flags.given_of(Decoding)),
+        dataclasses.replace(preparation, featurizer_from=parent),
+    )
 
 
 def _prepare(
@@ -115,9 +131,9 @@ def _prepare(
 
 
 def _check_prepared_as_asked(manifest: Manifest, flags: Flags, data_dir: Path) -> None:
-    """The seed is training's too, so it may differ. A flagfile may serve with other data."""
+    """Training has its own seed and features. A flagfile may serve with other data."""
     for name, value in flags.given_of(Preparation).items():
-        if name != "seed" and manifest.settings.get(name) != value:
+        if name not in ("seed", "token_features") and manifest.settings.get(name) != value:
             problem = (
                 f"--{name}={value} takes effect when a corpus is prepared, and {data_dir} is "
                 "prepared already"
@@ -127,17 +143,6 @@ def _check_prepared_as_asked(manifest: Manifest, flags: Flags, data_dir: Path) -
                     f"{problem}: drop the flag, or name the corpus and a new --data_dir"
                 )
             warn(f"{problem}, with {manifest.settings.get(name)}")
-
-
-def _no_heads(model: ModelSettings, cause: str) -> InputError:
-    return InputError(
-        f"{model.model} needs dependency heads, but {cause}. Prepare the corpus with one of\n"
-        "  --treebank=FILE            a CoNLL-U treebank, as from universaldependencies.org\n"
-        "  --teacher=spacy            after pip install '.[spacy]' and "
-        "python -m spacy download en_core_web_sm\n"
-        "  --train_annotations=FILE   your own CoNLL-U parses of the training texts\n"
-        "or train without phrases, which needs no heads: --nointer_group"
-    )
 
 
 def _print_next_steps(model_dir: Path, is_demo: bool) -> None:

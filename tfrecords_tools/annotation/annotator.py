@@ -1,6 +1,6 @@
 """A small tagger and parser in TensorFlow ops, so that an export needs no Python."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import tensorflow_text as tf_text
 
 from tfrecords_tools.annotation.sentences import MAX_WORDS, positions, split_sentences
 from tfrecords_tools.base.files import reading
+from tfrecords_tools.corpus.parses import Parsed
 
 OTHER_TAG = "<other>"
 
@@ -27,9 +28,14 @@ _DROPOUT = 0.2
 
 
 class Annotations(NamedTuple):
-    """Each [B, (words)]: an index into the tag set, and a head as in `Parsed`."""
+    """Of each word of B texts.
 
-    tags: tf.RaggedTensor
+    Attributes:
+        classes: [B, (words), kinds]: an index into each of the annotator's `classes`.
+        heads: [B, (words)], as in `Parsed`.
+    """
+
+    classes: tf.RaggedTensor
     heads: tf.RaggedTensor
 
 
@@ -53,33 +59,45 @@ def word_clues(words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 class Annotator(keras.Model):
-    """Predicts a word's tag and head from hashed clues about it and its neighbours.
+    """Predicts a word's tag, labels and head from hashed clues about it and its neighbours.
 
     A batch is the words of all its sentences in one run, so only arcs spend time on padding.
 
     Args:
-        tags: The tag set.
+        classes: The values of `tags`, and of any further labels. Each's last stands for any other.
         parses: Whether it predicts heads. If not, every word is a root.
     """
 
-    def __init__(self, tags: Sequence[str], parses: bool = False) -> None:
+    def __init__(self, classes: Mapping[str, Sequence[str]], parses: bool = False) -> None:
         super().__init__(name="annotator", dtype="float32")
-        self.tags = tuple(tags)
+        self._classes = tuple((name, tuple(values)) for name, values in classes.items())
         self.parses = parses
         self.table = keras.layers.Embedding(_BUCKETS, _EMBEDDING)
         self.table.build()
         self.mix = _dense(_CLUES * _EMBEDDING, _WIDTH, "relu")
         self._reaches = _PARSER_REACH if parses else _TAGGER_REACH
         self.convolutions = [_dense(3 * _WIDTH, _WIDTH, "relu") for _ in self._reaches]
-        self.classify = _dense(_WIDTH, len(self.tags))
+        self.classify = _dense(_WIDTH, sum(map(len, classes.values())))
         if parses:
             self.arc_ends = _dense(_WIDTH, 2 * (_ARC_WIDTH + _DISTANCE_CLASSES))
         self.built = True
 
-    def tag_numbers(self, tags: Sequence[str]) -> list[int]:
-        """Indices into the tag set, whose last tag stands for any other."""
-        numbers = {tag: number for number, tag in enumerate(self.tags)}
-        return [numbers.get(tag, len(self.tags) - 1) for tag in tags]
+    @property
+    def classes(self) -> dict[str, tuple[str, ...]]:
+        return dict(self._classes)
+
+    def class_numbers(self, texts: Sequence[Parsed]) -> np.ndarray:
+        """[words, kinds]: the texts' own tags and labels, as indices into `classes`."""
+        columns = []
+        for name, values in self.classes.items():
+            numbers = {value: number for number, value in enumerate(values)}
+            given = (value for text in texts for value in text.column(name))
+            columns.append([numbers.get(value, len(values) - 1) for value in given])
+        return np.array(columns, np.int32).T
+
+    def logits(self, states: tf.Tensor) -> list[tf.Tensor]:
+        """Those of each of `classes`, from [N, width]."""
+        return tf.split(self.classify(states), list(map(len, self.classes.values())), axis=1)
 
     def embed(self, clues: tf.Tensor) -> tf.Tensor:
         """Maps clues [N, 7] to what is known of each word alone, [N, width]."""
@@ -122,8 +140,8 @@ class Annotator(keras.Model):
         sentences = split_sentences(words)
         clues, index = word_clues(words.values)
         states = self.states(sentences.with_values(tf.gather(self.embed(clues), index)))
-        tags = tf.argmax(self.classify(states.values), axis=-1, output_type=tf.int32)
-        heads = tf.zeros_like(tags)
+        each = [tf.argmax(x, axis=1, output_type=tf.int32) for x in self.logits(states.values)]
+        heads = tf.zeros_like(each[0])
         if self.parses:
             # The op refuses an empty batch, so a sentence of one word is added.
             lengths = tf.pad(tf.cast(states.row_lengths(), tf.int32), [[0, 1]], constant_values=1)
@@ -132,14 +150,14 @@ class Annotator(keras.Model):
             best = tf.boolean_mask(best, tf.sequence_mask(lengths, tf.shape(best)[1]))[:-1]
             offsets = best - positions(sentences)
             heads = tf.where(offsets == 0, 0, positions(words) + 1 + offsets)
-        return Annotations(words.with_values(tags), words.with_values(heads))
+        return Annotations(words.with_values(tf.stack(each, axis=1)), words.with_values(heads))
 
     def write(self, path: Path) -> None:
         np.savez(path, *self.get_weights())
 
     @classmethod
-    def read(cls, path: Path, tags: Sequence[str], parses: bool) -> "Annotator":
-        annotator = cls(tags, parses)
+    def read(cls, path: Path, classes: Mapping[str, Sequence[str]], parses: bool) -> "Annotator":
+        annotator = cls(classes, parses)
         with reading(path), np.load(path, allow_pickle=False) as arrays:
             annotator.set_weights([arrays[f"arr_{i}"] for i in range(len(arrays))])
         return annotator

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable, Iterable
 
 from tfrecords_tools.base.errors import InputError, say
-from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.corpus.parses import ENTITIES, NO_LABEL, Parsed
 
 Teacher = Callable[[list[list[str]]], Iterable[Parsed]]
 
@@ -43,7 +43,7 @@ def _spacy_parser(model: str) -> tuple[str, Teacher]:
             f"--teacher=spacy needs tfsum's spacy extra, pip install '.[spacy]' ({error})"
         ) from error
     try:
-        pipeline = spacy.load(model, exclude=["ner", "lemmatizer"])
+        pipeline = spacy.load(model, exclude=["lemmatizer"])
     except (OSError, ValueError) as error:
         raise InputError(
             f"--spacy_model={model} can't be loaded; python -m spacy download NAME fetches a "
@@ -55,7 +55,13 @@ def _spacy_parser(model: str) -> tuple[str, Teacher]:
         for words, document in zip(texts, documents, strict=True):
             heads = [0 if token.head.i == token.i else token.head.i + 1 for token in document]
             tags = [token.tag_ or token.pos_ or "_" for token in document]
-            yield Parsed(words, tags, heads if document.has_annotation("DEP") else None)
+            labels = {ENTITIES: [token.ent_type_ or NO_LABEL for token in document]}
+            yield Parsed(
+                words,
+                tags,
+                heads if document.has_annotation("DEP") else None,
+                labels if document.has_annotation("ENT_IOB") else {},
+            )
 
     return f"spacy {pipeline.meta['lang']}_{pipeline.meta['name']}", parse
 

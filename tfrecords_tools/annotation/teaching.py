@@ -26,11 +26,13 @@ _HIDDEN_WORDS = 0.15  # The share of words known by affixes and shape alone, as 
 
 def teach(texts: Sequence[Parsed], seed: int) -> tuple[Annotator, dict[str, float]]:
     """Returns an annotator, and its `agreement` with the teacher on a held-out twentieth."""
-    counts = Counter(tag for text in texts for tag in text.tags)
-    tags = [*sorted(tag for tag, _ in counts.most_common(_MAX_TAGS)), OTHER_TAG]
+    classes = {}
+    for name in ("tags", *sorted({name for text in texts for name in text.labels})):
+        counts = Counter(value for text in texts for value in text.column(name))
+        classes[name] = [*sorted(value for value, _ in counts.most_common(_MAX_TAGS)), OTHER_TAG]
     keras.utils.set_random_seed(seed)
     rng = np.random.default_rng(seed)
-    annotator = Annotator(tags, parses=all(text.heads is not None for text in texts))
+    annotator = Annotator(classes, parses=all(text.heads is not None for text in texts))
     held_out, taught = (
         [texts[index] for index in part]
         for part in np.split(rng.permutation(len(texts)), [len(texts) // 20])
@@ -54,7 +56,7 @@ def teach(texts: Sequence[Parsed], seed: int) -> tuple[Annotator, dict[str, floa
 
 
 def agreement(annotator: Annotator, texts: Sequence[Parsed]) -> dict[str, float]:
-    """The share of words, punctuation included, with the same `tags` and the same `heads`."""
+    """The share of words, punctuation included, with the same `tags`, labels and `heads`."""
     if not texts:
         return {}
     parts = [
@@ -62,8 +64,11 @@ def agreement(annotator: Annotator, texts: Sequence[Parsed]) -> dict[str, float]
         for start in range(0, len(texts), _SCORED_TEXTS)
     ]
     numbers, heads = (np.concatenate([p.values for p in kind]) for kind in zip(*parts, strict=True))
-    tags = np.array(annotator.tags)[numbers]
-    shares = {"tags": np.mean(tags == np.array([tag for text in texts for tag in text.tags]))}
+    shares = {
+        name: np.mean(np.array(values)[found] == [v for text in texts for v in text.column(name)])
+        for (name, values), found in zip(annotator.classes.items(), numbers.T, strict=True)
+        if name == "tags" or name in texts[0].labels
+    }
     if annotator.parses and all(text.heads is not None for text in texts):
         shares["heads"] = np.mean(heads == _heads(texts))
     return {name: float(share) for name, share in shares.items()}
@@ -79,7 +84,7 @@ def _heads(texts: Sequence[Parsed]) -> np.ndarray:
 
 
 def _lessons(annotator: Annotator, texts: Sequence[Parsed]) -> tf.RaggedTensor:
-    """[sentences, (words), 9]: the tag, the head's place in the sentence, and the clues.
+    """[sentences, (words), columns]: the classes, the head's place in the sentence, and the clues.
 
     A root is its own head, as is a word whose head lies in another of the annotator's sentences.
     """
@@ -89,8 +94,8 @@ def _lessons(annotator: Annotator, texts: Sequence[Parsed]) -> tf.RaggedTensor:
     places = own + heads - 1 - positions(words).numpy()
     lengths = sentences.row_lengths().numpy()
     is_inside = (heads > 0) & (places >= 0) & (places < np.repeat(lengths, lengths))
-    tags = annotator.tag_numbers([tag for text in texts for tag in text.tags])
-    labels = np.stack([tags, np.where(is_inside, places, own)], axis=1).astype(np.int32)
+    columns = [annotator.class_numbers(texts), np.where(is_inside, places, own)]
+    labels = np.column_stack(columns).astype(np.int32)
     return sentences.with_values(tf.concat([labels, tf.gather(*word_clues(words.values))], axis=1))
 
 
@@ -113,13 +118,16 @@ def _step(
     @tf.function(input_signature=[tf.TensorSpec([None], tf.int64)], autograph=False)
     def step(rows: tf.Tensor) -> None:
         batch = tf.gather(lessons, rows)
-        tags, heads, word, rest = tf.split(batch.values, [1, 1, 1, -1], axis=1)
+        classes, heads, word, rest = tf.split(batch.values, [len(annotator.classes), 1, 1, -1], 1)
         hidden = tf.random.uniform(tf.shape(word)) < _HIDDEN_WORDS
         clues = tf.concat([tf.where(hidden, 0, word), rest], axis=1)
         cross_entropy = tf.nn.sparse_softmax_cross_entropy_with_logits
         with tf.GradientTape() as tape:
             states = annotator.states(batch.with_values(annotator.embed(clues)), training=True)
-            loss = cross_entropy(tags[:, 0], annotator.classify(states.values))
+            loss = sum(
+                cross_entropy(classes[:, kind], logits)
+                for kind, logits in enumerate(annotator.logits(states.values))
+            )
             if annotator.parses:
                 places = tf.stack([tf.cast(batch.value_rowids(), tf.int32), positions(batch)], 1)
                 loss += cross_entropy(

@@ -14,6 +14,7 @@ from typing import Any, TextIO
 from tfrecords_tools.base.errors import InputError
 
 FEATURIZER = "featurizer"  # The folder that a data_dir and a model_dir both have.
+FEATURIZER_JSON = f"{FEATURIZER}/featurizer.json"
 
 
 @contextlib.contextmanager

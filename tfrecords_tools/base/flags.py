@@ -5,7 +5,7 @@ import dataclasses
 import difflib
 import re
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -88,6 +88,11 @@ class Flags:
                 self._take(words, str(path), (*parents, path.resolve()))
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {error}") from error
+
+
+def as_arguments(values: Mapping[str, Any]) -> list[str]:
+    """The command line that gives these values."""
+    return [f"--{name}={value}" for name, value in values.items()]
 
 
 def _flagfile_lines(path: Path) -> Iterator[tuple[int, list[str]]]:

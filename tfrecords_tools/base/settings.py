@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import operator
+from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError
@@ -29,6 +30,15 @@ def setting(default: Any, description: str, **rules: Any) -> Any:
 
 def required(description: str) -> Any:
     return setting(dataclasses.MISSING, description)
+
+
+def listed(text: str | None) -> list[str]:
+    """The items of a flag that has commas."""
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
+
+
+def listed_paths(text: str | None) -> list[Path]:
+    return [Path(name).expanduser() for name in listed(text)]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -22,6 +22,7 @@ _KINDS = {
 }
 _FORMULA_SIGNS = ("=", "+", "-", "@")
 
+Cell = str | float | None
 _Cells = tuple[int, list[str], str]  # A row's first line number, its cells, and its text.
 
 
@@ -30,11 +31,11 @@ class Row(NamedTuple):
 
     Attributes:
         texts: Its text in the wanted columns. Empty for the header, which includes any title.
-        extended: Given a value, returns the row as it was written with that value added.
+        extended: Given a value for each added column, returns the row as written, with them.
     """
 
     texts: tuple[str, ...]
-    extended: Callable[[str], str]
+    extended: Callable[[Sequence[Cell]], str]
 
 
 def table_kind(path: Path) -> str | None:
@@ -48,9 +49,9 @@ def read_table(path: Path, columns: Sequence[str], encoding: str) -> Iterator[tu
 
 
 def read_rows(
-    path: Path, columns: Sequence[str], encoding: str, added: str | None = None
+    path: Path, columns: Sequence[str], encoding: str, added: Sequence[str] = ()
 ) -> Iterator[Row]:
-    """Reads a table that is to be written back with a column called `added`."""
+    """Reads a table that is to be written back with the columns `added`."""
     kind = table_kind(path)
     if not kind:
         raise InputError(
@@ -61,24 +62,34 @@ def read_rows(
     return _read_separated(path, columns, encoding, added, "," if kind == "csv" else "\t")
 
 
-def _check_unused(added: str | None, names: Sequence[str], where: str) -> None:
-    if added and _fold(added) in map(_fold, names):
-        raise InputError(
-            f"{where}: there is a column {added!r} already: name another with --summary_column"
-        )
+def _check_unused(added: Sequence[str], names: Sequence[str], where: str) -> None:
+    for name in added:
+        if _fold(name) in map(_fold, names):
+            raise InputError(
+                f"{where}: there is a column {name!r} already: name another with --summary_column"
+            )
 
 
-def _with_member(line: str, name: str | None, value: str) -> str:
-    return f"{line.rstrip()[:-1]}, {json.dumps({name: value}, ensure_ascii=False)[1:]}"
+def _with_members(line: str, names: Sequence[str], values: Sequence[Cell]) -> str:
+    members = json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=False)
+    return f"{line.rstrip()[:-1]}, {members[1:]}"
 
 
-def _with_cell(start: str, separator: str, quoted: bool, value: str) -> str:
-    """An apostrophe keeps a spreadsheet from taking the value for a formula."""
-    if value.startswith(_FORMULA_SIGNS):
-        value = f"'{value}"
-    if quoted and (separator in value or '"' in value):
-        value = '"' + value.replace('"', '""') + '"'
-    return start + separator + value
+def as_cell(value: Cell) -> str:
+    """An apostrophe keeps a spreadsheet from taking text for a formula."""
+    if isinstance(value, str):
+        return f"'{value}" if value.startswith(_FORMULA_SIGNS) else value
+    return "" if value is None else str(value)
+
+
+def _with_cells(start: str, separator: str, quoted: bool, values: Sequence[Cell]) -> str:
+    cells = (
+        '"' + cell.replace('"', '""') + '"'
+        if quoted and (separator in cell or '"' in cell)
+        else cell
+        for cell in map(as_cell, values)
+    )
+    return separator.join([start, *cells])
 
 
 def _fold(name: str) -> str:
@@ -101,7 +112,7 @@ def find_column(column: str, names: Sequence[str], where: str) -> int:
 
 
 def _read_jsonl(
-    path: Path, columns: Sequence[str], encoding: str, added: str | None
+    path: Path, columns: Sequence[str], encoding: str, added: Sequence[str]
 ) -> Iterator[Row]:
     for number, line in enumerate(read_lines(path, encoding), 1):
         if not line.strip():
@@ -125,11 +136,11 @@ def _read_jsonl(
                 texts.append((value or "").encode().decode())
             except UnicodeError as error:
                 raise InputError(f"{where}: {column!r} holds half a surrogate pair") from error
-        yield Row(tuple(texts), functools.partial(_with_member, line, added))
+        yield Row(tuple(texts), functools.partial(_with_members, line, added))
 
 
 def _read_separated(
-    path: Path, columns: Sequence[str], encoding: str, added: str | None, usual: str
+    path: Path, columns: Sequence[str], encoding: str, added: Sequence[str], usual: str
 ) -> Iterator[Row]:
     csv.field_size_limit(_MAX_FIELD)
     head = list(itertools.islice(_lines(path, encoding), _HEADER_WITHIN))
@@ -146,7 +157,7 @@ def _read_separated(
         positions = [find_column(column, names, f"{path}, line {skip}") for column in columns]
         width = len(names)
         _check_unused(added, names, f"{path}, line {skip}")
-        yield Row((), functools.partial(_with_cell, "".join(head[:skip])[:-1], separator, True))
+        yield Row((), functools.partial(_with_cells, "".join(head[:skip])[:-1], separator, True))
 
     def rows(quoted: bool) -> Iterator[_Cells]:
         lines = itertools.islice(_lines(path, encoding), skip, None)
@@ -166,7 +177,7 @@ def _read_separated(
             text = text[: text.rindex(separator)]
         start = text + separator * (width - len(cells))
         texts = tuple(cells[position] for position in positions)
-        yield Row(texts, functools.partial(_with_cell, start, separator, quoted))
+        yield Row(texts, functools.partial(_with_cells, start, separator, quoted))
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:

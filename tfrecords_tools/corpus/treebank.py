@@ -1,6 +1,7 @@
 """Parsed sentences from a CoNLL-U file."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +11,18 @@ from conllu.parser import parse_id_value, parse_int_value
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.lines import read_lines
-from tfrecords_tools.corpus.parses import Parsed, depth, regroup
+from tfrecords_tools.corpus.parses import (
+    ENTITIES,
+    LABEL_PREFIX,
+    NO_LABEL,
+    Parsed,
+    depth,
+    regroup,
+)
 
 _COLUMNS = 10
 _SAMPLE = 1000  # The sentences that tell which columns a file fills.
+_ENTITY_KEYS = ("ner", "ne")
 
 
 class Sentence(NamedTuple):
@@ -30,14 +39,25 @@ class _Row(NamedTuple):
     upos: str
     xpos: str
     head: int | None
+    pairs: str  # FEATS and MISC.
+
+    def values(self) -> dict[str, str]:
+        """By key, in lower case."""
+        pairs = (pair.partition("=") for pair in self.pairs.split("|") if "=" in pair)
+        return {key.strip().lower(): value.strip() for key, _, value in pairs}
 
 
-def read_treebank(path: Path, encoding: str = "utf-8") -> list[Parsed]:
-    return [sentence.parsed for sentence in read_sentences(path, encoding)]
+def read_treebank(path: Path, encoding: str = "utf-8", labels: Sequence[str] = ()) -> list[Parsed]:
+    return [sentence.parsed for sentence in read_sentences(path, encoding, labels)]
 
 
-def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[Sentence]:
-    """Streams words with their XPOS tags, or else UPOS, and their heads if the file has them."""
+def read_sentences(
+    path: Path, encoding: str = "utf-8", labels: Sequence[str] = ()
+) -> Iterator[Sentence]:
+    """Streams words with their XPOS tags, or else UPOS, and any heads and entities.
+
+    `labels` names those that the file must have, entities among them or not.
+    """
     blocks = _blocks(path, encoding)
     sample = list(itertools.islice(blocks, _SAMPLE))
     words = [row for block in sample for row in block if isinstance(row.id, int)]
@@ -45,7 +65,8 @@ def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[Sentence]:
         2 * sum(getattr(row, column) not in ("_", None) for row in words) > len(words)
         for column in ("xpos", "upos", "head")
     )
-    if not (has_xpos or has_upos or has_heads):
+    keys = _label_keys(words, labels, path)
+    if not (has_xpos or has_upos or has_heads or keys):
         raise InputError(f"{path}: no tagged words in the UPOS or XPOS column, and no heads")
     for block in itertools.chain(sample, blocks):
         words = [row for row in block if isinstance(row.id, int)]
@@ -59,9 +80,35 @@ def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[Sentence]:
             [row.form for row in words],
             [row.xpos if has_xpos else row.upos for row in words],
             _heads(words, path) if has_heads else None,
+            {
+                name: [_label(name, row.values().get(key)) for row in words]
+                for name, key in keys.items()
+            },
         )
         if words:
             yield _as_written(Sentence(parsed, [row.line for row in words]), block)
+
+
+def _label_keys(words: Sequence[_Row], labels: Sequence[str], path: Path) -> dict[str, str]:
+    """The key of each label that is read."""
+    found = {key for row in words for key in row.values()}
+    entity_keys = [key for key in _ENTITY_KEYS if key in found]
+    keys = {ENTITIES: entity_keys[0]} if entity_keys else {}
+    for name in (name for name in labels if name not in keys):
+        keys[name] = _ENTITY_KEYS[0] if name == ENTITIES else name.removeprefix(LABEL_PREFIX)
+        if keys[name] not in found:
+            raise InputError(
+                f"{path}: no word of its first {_SAMPLE:,} sentences has {keys[name]}= in "
+                f"FEATS or MISC. The keys there are: {', '.join(sorted(found)[:40]) or 'none'}"
+            )
+    return keys
+
+
+def _label(name: str, value: str | None) -> str:
+    """An entity is its kind alone: `PER` for `B-PER`, and nothing for `O`."""
+    if value and name == ENTITIES:
+        value = re.sub(r"^[BIELSU]-|^O$", "", value.upper())
+    return value or NO_LABEL
 
 
 def _blocks(path: Path, encoding: str) -> Iterator[list[_Row]]:
@@ -88,7 +135,7 @@ def _row(line: str, number: int, path: Path) -> _Row:
         raise InputError(f"{path}, line {number}: not CoNLL-U: {error}") from error
     if word_id is None:
         raise InputError(f"{path}, line {number}: not CoNLL-U: the word has no number")
-    return _Row(number, word_id, cells[1], cells[3], cells[4], head)
+    return _Row(number, word_id, cells[1], cells[3], cells[4], head, f"{cells[5]}|{cells[9]}")
 
 
 def _heads(words: Sequence[_Row], path: Path) -> list[int]:

@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from tfrecords_tools.annotation.annotator import Annotations, Annotator
 from tfrecords_tools.annotation.sentences import positions
-from tfrecords_tools.base.files import FEATURIZER, reading, write_json
-from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.base.files import FEATURIZER, FEATURIZER_JSON, reading, write_json
+from tfrecords_tools.corpus.parses import WORD_FEATURES, Parsed
 from tfrecords_tools.features.alignment import project
 from tfrecords_tools.features.conventions import Conventions
 from tfrecords_tools.features.restoring import Restorer
@@ -24,11 +24,13 @@ from tfrecords_tools.features.vocabulary import (
 )
 
 UNITS = ("words", "subwords")
-WORD_FEATURES = ("tags", "tf_bins", "idf_bins")
 FEATURES = (*WORD_FEATURES, "word_ids", "heads")
-ANNOTATIONS_SPEC = Annotations(*[tf.RaggedTensorSpec([None, None], tf.int32)] * 2)
+ANNOTATIONS_SPEC = Annotations(
+    tf.RaggedTensorSpec([None] * 3, tf.int32, ragged_rank=1),
+    tf.RaggedTensorSpec([None] * 2, tf.int32),
+)
 
-_DESCRIPTION, _ANNOTATOR = "featurizer.json", "annotator.npz"
+_ANNOTATOR = "annotator.npz"
 _SUBWORDS_PER_WORD, _MIN_SUBWORDS = 3, 128
 
 
@@ -69,6 +71,14 @@ class Featurizer:
         words = self.vocabularies["words"].table
         return [self.splitter.whole_words, self.restorer.common_words, words]
 
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """`FEATURES`, and the annotator's further labels."""
+        return tuple(dict.fromkeys([*FEATURES, *self.annotator.classes]))
+
+    def uses_annotator(self, names: Sequence[str]) -> bool:
+        return any(name == "heads" or name in self.annotator.classes for name in names)
+
     def split_source(self, text: tf.Tensor) -> Words:
         """Splits strings [B] and cuts them to `max_source_length` words.
 
@@ -89,14 +99,16 @@ class Featurizer:
     def features(
         self, words: tf.RaggedTensor, names: Sequence[str], given: Annotations | None = None
     ) -> dict[str, tf.RaggedTensor]:
-        """The named `FEATURES` of the words and EOS, which docs/data.md describes.
+        """The named features of the words and EOS, which docs/data.md describes.
 
-        The annotator runs only if its tags or heads are wanted and not `given`.
+        The annotator runs only if its answers are wanted and not `given`.
         """
         features: dict[str, tf.RaggedTensor] = {}
-        if uses_annotator(names):
-            tags, heads = given or self.annotator.annotate(words)
-            features.update(tags=_append(tags + 1, 0), heads=_append(heads, 0))
+        if self.uses_annotator(names):
+            classes, heads = given or self.annotator.annotate(words)
+            features["heads"] = _append(heads, 0)
+            for kind, name in enumerate(self.annotator.classes):
+                features[name] = _append(classes.with_values(classes.values[:, kind] + 1), 0)
         if "tf_bins" in names:
             features["tf_bins"] = _append(self.tfidf.tf_bin(words) + 1, 0)
         if "idf_bins" in names:
@@ -115,13 +127,13 @@ class Featurizer:
             project(parsed, [word.decode() for word in words])
             for parsed, words in zip(parses, self._surface(texts).to_list(), strict=True)
         ]
-        tags = self.annotator.tag_numbers([tag for text in projected for tag in text.tags])
+        classes = self.annotator.class_numbers(projected)
         heads = [head for text in projected for head in text.heads_or_roots()]
         lengths = [len(text.words) for text in projected]
         return Annotations(
             *(
                 tf.RaggedTensor.from_row_lengths(tf.constant(values, tf.int32), lengths)
-                for values in (tags, heads)
+                for values in (classes, heads)
             )
         )
 
@@ -131,12 +143,12 @@ class Featurizer:
         description = {
             "conventions": dataclasses.asdict(self.conventions),
             "max_source_length": self.max_source_length,
-            "tags": self.annotator.tags,
+            "classes": self.annotator.classes,
             "parses": self.annotator.parses,
             "tokens": {unit: self.vocabularies[unit].tokens for unit in UNITS},
             "tfidf": dataclasses.asdict(self.tfidf),
         }
-        write_json(folder / _DESCRIPTION, description)
+        write_json(parent / FEATURIZER_JSON, description)
         self.annotator.write(folder / _ANNOTATOR)
 
     @classmethod
@@ -144,18 +156,14 @@ class Featurizer:
         """Reads the featurizer of a `data_dir` or a `model_dir`."""
         folder = parent / FEATURIZER
         with reading(folder):
-            description = json.loads((folder / _DESCRIPTION).read_bytes())
+            description = json.loads((parent / FEATURIZER_JSON).read_bytes())
             return cls(
                 Conventions(**description["conventions"]),
                 description["max_source_length"],
                 description["tokens"],
                 TfIdf(**description["tfidf"]),
-                Annotator.read(folder / _ANNOTATOR, description["tags"], description["parses"]),
+                Annotator.read(folder / _ANNOTATOR, description["classes"], description["parses"]),
             )
-
-
-def uses_annotator(names: Sequence[str]) -> bool:
-    return any(name in Annotations._fields for name in names)
 
 
 def _append(rows: tf.RaggedTensor, value: int) -> tf.RaggedTensor:

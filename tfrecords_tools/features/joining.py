@@ -12,7 +12,7 @@ from tfrecords_tools.features.conventions import (
     UNKNOWN,
     Conventions,
 )
-from tfrecords_tools.features.splitting import CLITIC, UNSPACED, rewrite
+from tfrecords_tools.features.splitting import CLITIC, JOINER, UNSPACED, rewrite
 
 _WIDE = rf"[{UNSPACED}\x{{3001}}-\x{{303F}}\x{{30FC}}\x{{FF01}}-\x{{FF60}}]"
 _SPACING = (
@@ -55,6 +55,18 @@ def as_corpus(words: tf.RaggedTensor, conventions: Conventions) -> tf.Tensor:
         text = _typeset(_spaced(words), conventions)
     spellings = {**conventions.spellings, UNKNOWN: conventions.unknown or UNKNOWN}
     return rewrite(text, [(re.escape(k), v.replace("\\", r"\\")) for k, v in spellings.items()])
+
+
+def token_sizes(tokens: tf.Tensor, conventions: Conventions) -> tuple[tf.Tensor, tf.Tensor]:
+    """About how many bytes, and how many words, each word or subword adds to a text. float32."""
+    distinct, index = tf.unique(tf.reshape(tokens, [-1]))
+    bare = rewrite(distinct, [(f"^{JOINER}", "")])
+    starts_word = (bare == distinct) & (distinct != "")
+    has_space = starts_word & (conventions.tokenized | ~tf.strings.regex_full_match(bare, _WIDE))
+    sizes = tf.strings.length(bare) + tf.cast(has_space, tf.int32), starts_word
+    return tuple(
+        tf.reshape(tf.gather(tf.cast(size, tf.float32), index), tf.shape(tokens)) for size in sizes
+    )
 
 
 def without_placeholders(words: tf.RaggedTensor) -> tf.RaggedTensor:

@@ -106,9 +106,39 @@ class Vocabulary(tf.Module):
         ids = self.table.lookup(words.values)
         return words.with_values(tf.RaggedTensor.from_row_lengths(ids, tf.ones_like(ids, tf.int64)))
 
-    def decode(self, ids: tf.Tensor) -> tf.RaggedTensor:
-        """Maps ids [B, T] to words. Padding and EOS spell nothing."""
-        text = tf.strings.reduce_join(tf.gather(self._strings, ids), axis=1, separator=" ")
+    def extended(self, words: tf.RaggedTensor, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Gives each unknown word of a source an id of its own, for copying.
+
+        Args:
+            words: The sources' words.
+            ids: Their ids, [B, S].
+
+        Returns:
+            The ids, with V + the place where it first stands for an unknown word, and the word at
+            each place. The corpus's own mark for an unknown word keeps its id.
+        """
+        pieces = self.encode(words)
+        spelled = tf.gather(words.values, pieces.values.value_rowids())
+        spelled = pieces.merge_dims(1, 2).with_values(spelled).to_tensor("", shape=tf.shape(ids))
+        is_new = (ids == UNKNOWN_ID) & (spelled != UNKNOWN)
+        _, numbers = tf.unique(tf.reshape(spelled, [-1]))
+        numbers = tf.reshape(numbers, tf.shape(ids))
+        first = tf.argmax(numbers[:, :, None] == numbers[:, None], axis=2, output_type=tf.int32)
+        return tf.where(is_new, len(self.tokens) + first, ids), spelled
+
+    def spell(self, ids: tf.Tensor, copied: tf.Tensor | None = None) -> tf.Tensor:
+        """The tokens of ids [B, T], given the words of `extended`. Padding and EOS are ""."""
+        size = len(self.tokens)
+        known = tf.gather(self._strings, tf.minimum(ids, size - 1))
+        if copied is None:
+            return known
+        return tf.where(
+            ids < size, known, tf.gather(copied, tf.maximum(ids - size, 0), batch_dims=1)
+        )
+
+    def decode(self, ids: tf.Tensor, copied: tf.Tensor | None = None) -> tf.RaggedTensor:
+        """Maps ids [B, T] to words."""
+        text = tf.strings.reduce_join(self.spell(ids, copied), axis=1, separator=" ")
         return tf.strings.split(rewrite(text, [(f" ?{JOINER}", ""), (SEPARATOR, r" \0 ")]))
 
     def unfounded_numbers(

@@ -32,8 +32,51 @@ def build(
     settings: Preparation,
     treebank: Sequence[Parsed] | None,
     announce: Callable[[str], None],
-) -> tuple[dict[str, list[str]], dict[str, Any]]:
+) -> tuple[dict[str, tuple[str, ...]], dict[str, Any]]:
     """Fills `folder`. Returns the tokens of each kind, and the manifest's facts about them."""
+    agreement: dict[str, float] = {}
+    if settings.featurizer_from:
+        featurizer, taught_by = Featurizer.read(settings.featurizer_from), "an earlier teacher"
+        learning.survey(spool, featurizer.splitter, settings)  # For the targets that it drops.
+    else:
+        featurizer, taught_by, agreement = _learn(spool, settings, treebank, announce)
+    announce("Writing records")
+    featurizer.write(folder)
+    writer = ShardWriter(folder, featurizer, settings.max_target_length)
+    splits = {}
+    for split in (split for split in SPLITS if split in spool.rows):
+        count = len(spool.rows[split])
+        records: Iterable[dict[str, Any]]
+        if spool.has_parses(split):
+            records = (writer.encode_parsed(*batch) for batch in spool.batches(split))
+        else:
+            records = writer.encode(learning.dataset(spool, split))
+        splits[split] = Split(
+            examples=count,
+            read=spool.read[split],
+            dropped=dict(spool.dropped[split].items()),
+            **writer.write(split, records, count),
+        )
+    annotator = featurizer.annotator
+    tokens = {unit: vocabulary.tokens for unit, vocabulary in featurizer.vocabularies.items()}
+    tokens.update(annotator.classes)
+    return tokens, {
+        "conventions": featurizer.conventions.describe(),
+        "teacher": taught_by,
+        "parses": annotator.parses,
+        "agreement": agreement,
+        "sizes": {kind: len(listed) for kind, listed in tokens.items()},
+        "splits": splits,
+    }
+
+
+def _learn(
+    spool: Spool,
+    settings: Preparation,
+    treebank: Sequence[Parsed] | None,
+    announce: Callable[[str], None],
+) -> tuple[Featurizer, str, dict[str, float]]:
+    """Returns a featurizer, the name of its annotator's teacher, and how far those two agree."""
     if treebank or spool.has_parses("train"):
         taught_by, teacher = "treebank" if treebank else "annotations", None
     else:
@@ -61,31 +104,5 @@ def build(
     else:
         lessons = learning.annotate_sample(spool, splitter, teacher, settings.max_source_length)
     annotator, agreement = teach(lessons, settings.seed)
-
-    announce("Writing records")
     featurizer = Featurizer(conventions, settings.max_source_length, tokens, tfidf, annotator)
-    featurizer.write(folder)
-    writer = ShardWriter(folder, featurizer, settings.max_target_length)
-    splits = {}
-    for split in (split for split in SPLITS if split in spool.rows):
-        count = len(spool.rows[split])
-        records: Iterable[dict[str, Any]]
-        if spool.has_parses(split):
-            records = (writer.encode_parsed(*batch) for batch in spool.batches(split))
-        else:
-            records = writer.encode(learning.dataset(spool, split))
-        splits[split] = Split(
-            examples=count,
-            read=spool.read[split],
-            dropped=dict(spool.dropped[split].items()),
-            **writer.write(split, records, count),
-        )
-    tokens = {**tokens, "tags": list(annotator.tags)}
-    return tokens, {
-        "conventions": conventions.describe(),
-        "teacher": taught_by,
-        "parses": annotator.parses,
-        "agreement": agreement,
-        "sizes": {kind: len(listed) for kind, listed in tokens.items()},
-        "splits": splits,
-    }
+    return featurizer, taught_by, agreement

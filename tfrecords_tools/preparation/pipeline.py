@@ -5,13 +5,19 @@ import hashlib
 import itertools
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError, say, warn
-from tfrecords_tools.base.files import FEATURIZER, check_replaceable, staged
-from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.base.files import (
+    FEATURIZER,
+    FEATURIZER_JSON,
+    check_replaceable,
+    reading,
+    staged,
+)
+from tfrecords_tools.corpus.parses import Parsed, label_names
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
 from tfrecords_tools.features.alignment import aligned_parses
@@ -36,17 +42,26 @@ def prepare(
     check_replaceable(data_dir, MANIFEST)
     if corpus.train_annotations and settings.names_teacher:
         raise InputError("--train_annotations is the teacher: leave out --teacher and --treebank")
-    treebank = read_treebank(settings.treebank, corpus.encoding) if settings.treebank else None
+    labels, earlier = label_names(settings.token_features), None
+    if settings.featurizer_from:
+        earlier = read_featurizer(settings.featurizer_from)
+        settings = dataclasses.replace(settings, max_source_length=earlier["max_source_length"])
+        labels = tuple(name for name in earlier["classes"] if name != "tags")
+    elif labels and not (settings.treebank or corpus.train_annotations):
+        raise InputError(
+            "--token_features come from CoNLL-U: give --train_annotations or --treebank"
+        )
+    treebank = settings.treebank and read_treebank(settings.treebank, corpus.encoding, labels)
     # The spool is as large as the corpus: it belongs on the data_dir's disk, not in /tmp.
     disk = next(folder for folder in data_dir.resolve().parents if folder.exists())
     with tempfile.TemporaryFile(dir=disk) as file:
         spool = Spool(file)
-        for split, pairs in _with_parses(corpus):
+        for split, pairs in _with_parses(corpus, labels):
             spool.add(split, pairs, corpus.name(split))
         spool.clean(settings.valid_size, settings.seed)
         recorded = dataclasses.asdict(settings)
-        del recorded["treebank"], recorded["overwrite"]
-        recipe = _digest(spool.digest.hexdigest(), recorded, treebank)
+        del recorded["treebank"], recorded["featurizer_from"], recorded["overwrite"]
+        recipe = _digest(spool.digest.hexdigest(), recorded, treebank, earlier)
         if (data_dir / MANIFEST).exists():
             if not settings.overwrite:
                 return _reuse(data_dir, recipe)
@@ -66,8 +81,16 @@ def prepare(
     return manifest
 
 
+def read_featurizer(folder: Path) -> dict[str, Any]:
+    """The description of a data_dir's or a model_dir's featurizer."""
+    if not (folder / FEATURIZER_JSON).is_file():
+        raise InputError(f"{folder} is no data_dir or model_dir: it has no {FEATURIZER_JSON}")
+    with reading(folder / FEATURIZER_JSON):
+        return dict(json.loads((folder / FEATURIZER_JSON).read_bytes()))
+
+
 def _with_parses(
-    corpus: Corpus,
+    corpus: Corpus, labels: Sequence[str]
 ) -> Iterator[tuple[str, Iterator[tuple[tuple[str, ...], Parsed | None]]]]:
     """Each split's pairs and parses. If the first parse of all has heads, the rest must too."""
     splits, needs_heads = corpus.read(), None
@@ -76,7 +99,7 @@ def _with_parses(
         if not path:
             yield split, ((pair, None) for pair in splits[split])
             continue
-        sentences = read_sentences(path, corpus.encoding)
+        sentences = read_sentences(path, corpus.encoding, labels)
         first = next(sentences)
         if needs_heads is None:
             needs_heads = first.parsed.heads is not None

@@ -24,11 +24,17 @@ class Preparation(Settings):
     )
     teacher: str = setting(
         "auto",
-        "what teaches the annotator: auto is NLTK's tagger if it can be had; spacy also parses",
+        "the annotator's teacher: auto is NLTK's if it can be had; spacy adds heads and entities",
         choices=("auto", "nltk", "textblob", "spacy"),
     )
     spacy_model: str = setting("en_core_web_sm", "the name or folder of spaCy's pipeline")
     treebank: Path | None = setting(None, "a CoNLL-U file that teaches tags and heads instead")
+    token_features: str | None = setting(
+        None, "keys of CoNLL-U's FEATS or MISC column, with commas, to learn as further features"
+    )
+    featurizer_from: Path | None = setting(
+        None, "a model_dir or data_dir whose vocabularies and annotator to take, not learn"
+    )
     seed: int = setting(1, "the seed of all that is random", at_least=0, below=2**31)
     overwrite: bool = setting(False, "replace a data_dir that was prepared differently")
 
@@ -36,6 +42,10 @@ class Preparation(Settings):
         super().__post_init__()
         if self.treebank and self.teacher != "auto":
             raise InputError("give --teacher or --treebank, not both")
+        if self.featurizer_from and self.names_teacher:
+            raise InputError(
+                f"{self.featurizer_from} has the annotator: leave out --teacher and --treebank"
+            )
         if self.teacher != "spacy" and self.spacy_model != Preparation.spacy_model:
             raise InputError("--spacy_model goes with --teacher=spacy")
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from tfrecords_tools.features.featurizer import WORD_FEATURES, Featurizer
+from tfrecords_tools.corpus.parses import LABEL_PREFIX, NO_LABEL, WORD_FEATURES
+from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records import schema
 from tfrecords_tools.records.reader import DataDir
 
@@ -11,7 +12,9 @@ def describe_examples(data: DataDir, split: str, count: int) -> Iterator[str]:
     """Yields the first pairs of a split, with their subwords and each source word's features."""
     featurizer = Featurizer.read(data.path)
     words, subwords = (featurizer.vocabularies[unit].tokens for unit in ("words", "subwords"))
-    examples = data.examples(split, (*schema.TEXTS, *schema.LISTS)).take(count)
+    labels = featurizer.annotator.classes
+    tags = labels.pop("tags")
+    examples = data.examples(split, (*schema.TEXTS, *schema.LISTS, *labels)).take(count)
     with data.reporting_damage():
         for example in examples.as_numpy_iterator():
             lines = []
@@ -20,8 +23,10 @@ def describe_examples(data: DataDir, split: str, count: int) -> Iterator[str]:
                 lines += [f"{side}: {example[f'{side}_text'].decode()}", f"  subwords: {pieces}"]
             lines.append(f"  {'word':<24}{'tag':<8}{'TF bin':>7}{'IDF bin':>8}  head")
             columns = [example[name][:-1] for name in ("source_words", *WORD_FEATURES, "heads")]
-            for word, tag, tf_bin, idf_bin, head in zip(*columns, strict=True):
-                name = featurizer.annotator.tags[tag - 1]
-                above = f"  {head} {words[columns[0][head - 1]]}" if head else ""
-                lines.append(f"  {words[word]:<23} {name:<8}{tf_bin:>7}{idf_bin:>8}{above}")
+            for place, (word, tag, tf_bin, idf_bin, head) in enumerate(zip(*columns, strict=True)):
+                more = f"  {head} {words[columns[0][head - 1]]}" if head else ""
+                for name, values in labels.items():
+                    if (value := values[example[name][place] - 1]) != NO_LABEL:
+                        more += f"  {name.removeprefix(LABEL_PREFIX)}={value}"
+                lines.append(f"  {words[word]:<23} {tags[tag - 1]:<8}{tf_bin:>7}{idf_bin:>8}{more}")
             yield "\n".join(lines)

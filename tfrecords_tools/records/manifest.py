@@ -44,8 +44,8 @@ class Manifest:
         conventions: How the corpus spells its text; the featurizer has the details.
         teacher: What taught the annotator.
         parses: Whether it taught heads as well as tags.
-        agreement: The share of held-out words with the teacher's `tags`, and with its `heads`.
-        sizes: The number of `words`, `subwords` and `tags`.
+        agreement: The share of held-out words with the teacher's `tags`, labels and `heads`.
+        sizes: The number of `words`, `subwords`, `tags` and values of each further label.
     """
 
     recipe: str

@@ -24,7 +24,7 @@ def _message(kind: str, **fields: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
 def serialize(batch: dict[str, tf.Tensor | tf.RaggedTensor]) -> tf.Tensor:
     """Serializes a batch inside the graph, where it runs on every core."""
     entries = []
-    for name in (*TEXTS, *LISTS):
+    for name in batch:
         if name in TEXTS:
             feature = _message("Feature", bytes_list=_message("BytesList", value=batch[name]))
         else:

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.corpus.parses import Parsed
-from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, FEATURES, UNITS, Featurizer
+from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, UNITS, Featurizer
 from tfrecords_tools.features.joining import as_corpus
 from tfrecords_tools.records import schema
 
@@ -56,7 +56,7 @@ class ShardWriter:
                 source_text, tf.where(source.cut), kept_text
             ),
             "target_text": target_text,
-            **featurizer.features(source.words, FEATURES, given),
+            **featurizer.features(source.words, featurizer.feature_names, given),
         }
         lengths = {}
         for unit in UNITS:

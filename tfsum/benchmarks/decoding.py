@@ -90,7 +90,7 @@ def _decoding(
     model = Transformer.from_config(config)
     model.set_weights(weights)
     decode = tf.function(
-        lambda source: search(model, {"source": source}, settings, None, shortlist).ids,
+        lambda source: search(model, {"source": source}, settings, None, shortlist).ids[:, 0],
         input_signature=[tf.TensorSpec([None, None], tf.int32)],
         autograph=False,
     )

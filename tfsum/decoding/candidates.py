@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsum.layers.embedding import EmbeddingSharedWeights
+from tfrecords_tools.features.vocabulary import UNKNOWN_ID
 from tfsum.layers.layout import MASKED
+from tfsum.layers.pointer import mixture
+from tfsum.layers.stacks import Memory
+from tfsum.models.transformer import Transformer
 from tfsum.store.shortlist import Shortlist
 
 BLOCK = 32  # The number of columns is a multiple of this.
@@ -17,73 +20,103 @@ Ban = Callable[[tf.Tensor], tf.Tensor]
 
 
 class Own(NamedTuple):
-    """What differs between B sources. E is 0 without a shortlist.
+    """What differs between B sources. E is 0 without a shortlist or copying.
 
     Attributes:
         ids: [B, E]: the candidates that aren't shared, padded with 0.
         rows: [B, E, d]: their rows of the table.
         penalty: [B, 1, C]: what a ban adds to the log-probability of each column.
+        source_columns: [B, S]: the column of each source token, if the model copies.
     """
 
     ids: tf.Tensor
     rows: tf.Tensor
     penalty: tf.Tensor
+    source_columns: tf.Tensor
 
 
 class Candidates:
     """The C columns of a search: first the ids that all sources share, then each source's own.
 
-    A reserved id is its own column. No column depends on another source of the batch.
+    A reserved id is its own column. No column depends on another source of the batch. An id past
+    the vocabulary stands for an unknown word of the source, which can only be copied.
 
     Args:
-        table: The softmax's.
+        model: The model.
         shortlist: If given, only its `size` most frequent ids are shared, and a source adds its own
             ids and their partners.
     """
 
     def __init__(
-        self, table: EmbeddingSharedWeights, shortlist: Shortlist | None = None, size: int = 0
+        self, model: Transformer, shortlist: Shortlist | None = None, size: int = 0
     ) -> None:
-        self._table = table
-        self._shortlist = shortlist if 0 < size < table.vocab_size else None
-        shared = self._shortlist.ranked[:size] if self._shortlist else np.arange(table.vocab_size)
+        self._model, self._table = model, model.embedding_softmax_layer
+        self._shortlist = shortlist if 0 < size < model.vocab_size else None
+        self._has_own = bool(self._shortlist) or model.settings.copy
+        shared = self._shortlist.ranked[:size] if self._shortlist else np.arange(model.vocab_size)
         padding = [(0, -len(shared) % BLOCK)]
         self._shared = np.pad(shared, padding).astype(np.int32)
-        self._rows = table.rows(self._shared)
+        self._rows = self._table.rows(self._shared)
         self._bias = np.pad(np.zeros(len(shared), np.float32), padding, constant_values=MASKED)
+        self._columns = np.full(model.vocab_size + 1, -1, np.int32)
+        self._columns[shared] = np.arange(len(shared))
+
+    def known(self, ids: tf.Tensor) -> tf.Tensor:
+        """The ids as the model reads them."""
+        return tf.where(ids < self._model.vocab_size, ids, UNKNOWN_ID)
 
     def of_sources(self, source: tf.Tensor, ban: Ban | None) -> Own:
         """From the sources' ids, [B, S]."""
-        own = self._own_ids(source, self._shortlist) if self._shortlist else source[:, :0]
-        ids = tf.concat([tf.tile(self._shared[None], [tf.shape(own)[0], 1]), own], axis=1)
+        own = self._own_ids(source) if self._has_own else source[:, :0]
+        ids = self.all_ids(own)
         penalty = tf.where(ban(ids), MASKED, 0.0) if ban else tf.zeros_like(ids, tf.float32)
-        return Own(own, self._table.rows(own), penalty[:, None])
+        columns = source[:, :0]
+        if self._model.settings.copy:
+            places = tf.argmax(source[:, :, None] == own[:, None], axis=2, output_type=tf.int32)
+            columns = self._shared_columns(source)
+            columns = tf.where(columns < 0, len(self._shared) + places, columns)
+        return Own(own, self._table.rows(self.known(own)), penalty[:, None], columns)
 
-    def _own_ids(self, source: tf.Tensor, shortlist: Shortlist) -> tf.Tensor:
-        size, vocab_size = tf.shape(source, tf.int64)[0], self._table.vocab_size
-        ids = tf.concat([source[:, :, None], tf.gather(shortlist.partners, source)], axis=2)
-        keys = tf.range(size)[:, None, None] * vocab_size + tf.cast(ids, tf.int64)
-        is_own = ~np.isin(np.arange(vocab_size), self._shared)
-        keys, _ = tf.unique(tf.boolean_mask(keys, tf.gather(is_own, ids)))
+    def all_ids(self, own: tf.Tensor) -> tf.Tensor:
+        """The id of every column, [B, C]."""
+        return tf.concat([tf.tile(self._shared[None], [tf.shape(own)[0], 1]), own], axis=1)
+
+    def _shared_columns(self, ids: tf.Tensor) -> tf.Tensor:
+        """-1 for an id that isn't shared."""
+        return tf.gather(self._columns, tf.minimum(ids, self._model.vocab_size))
+
+    def _own_ids(self, source: tf.Tensor) -> tf.Tensor:
+        size, length = tf.unstack(tf.shape(source, tf.int64))
+        ids, span = source[:, :, None], self._model.vocab_size + length
+        if self._shortlist:
+            ids = tf.concat([ids, tf.gather(self._shortlist.partners, self.known(source))], axis=2)
+        keys = tf.range(size)[:, None, None] * span + tf.cast(ids, tf.int64)
+        keys, _ = tf.unique(tf.boolean_mask(keys, self._shared_columns(ids) < 0))
         own = tf.RaggedTensor.from_value_rowids(
-            tf.cast(keys % vocab_size, tf.int32), keys // vocab_size, size, validate=False
+            tf.cast(keys % span, tf.int32), keys // span, size, validate=False
         ).to_tensor()
         return tf.pad(own, [[0, 0], [0, BLOCK - tf.shape(own)[1] % BLOCK]])
 
-    def log_probabilities(self, hidden: tf.Tensor, own: Own) -> tf.Tensor:
+    def log_probabilities(self, hidden: tf.Tensor, own: Own, memory: Memory) -> tf.Tensor:
         """Maps the states of K hypotheses of each source, [B·K, d], to float32 [B, K, C]."""
         size, width = tf.shape(own.ids)[0], self._table.hidden_size
         logits = tf.cast(tf.matmul(hidden, self._rows, transpose_b=True), tf.float32)
         logits = tf.reshape(tf.nn.bias_add(logits, self._bias), [size, -1, len(self._shared)])
-        if self._shortlist:
+        if self._has_own:
             more = tf.matmul(tf.reshape(hidden, [size, -1, width]), own.rows, transpose_b=True)
-            more = tf.cast(more, tf.float32) + tf.where(own.ids == 0, MASKED, 0.0)[:, None]
+            has_row = (own.ids > 0) & (own.ids < self._model.vocab_size)
+            more = tf.cast(more, tf.float32) + tf.where(has_row, 0.0, MASKED)[:, None]
             logits = tf.concat([logits, more], axis=2)
-        return tf.nn.log_softmax(logits)
+        if not self._model.settings.copy:
+            return tf.nn.log_softmax(logits)
+        shape = tf.shape(logits)
+        columns = tf.repeat(own.source_columns, shape[1], axis=0)
+        shares = self._model.pointer.step(hidden, memory)
+        return tf.reshape(mixture(tf.reshape(logits, [-1, shape[2]]), *shares, columns), shape)
 
     def ids(self, columns: tf.Tensor, own: Own) -> tf.Tensor:
-        """The ids of columns [B, T]."""
-        if not self._shortlist:
+        """The ids of columns [B, ...]."""
+        if not self._has_own:
             return columns
         past = columns - len(self._shared)
         return tf.where(

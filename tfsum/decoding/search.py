@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID
+from tfsum.decoding.budget import Budget, Measure
 from tfsum.decoding.candidates import BLOCK, Ban, Candidates, Own
 from tfsum.layers.layout import MASKED
 from tfsum.layers.stacks import Memory
@@ -16,7 +17,10 @@ _SIZES = sorted({round(1.25**power) for power in range(32)} | {0})
 
 
 class Found(NamedTuple):
-    """The best hypothesis of each source: ids [B, T], padded with 0, and its score [B]."""
+    """The `n_best` hypotheses of each source: ids [B, n, T], padded with 0, and scores [B, n].
+
+    Where fewer have ended, the rest are empty and score `MASKED`.
+    """
 
     ids: tf.Tensor
     score: tf.Tensor
@@ -30,6 +34,7 @@ class _Open(NamedTuple):
     limit: tf.Tensor  # [A], the most steps
     own: Own
     memory: Memory
+    budgets: list[Budget]  # One or none.
     ids: tf.Tensor  # [A, K, steps + 1], as columns of the candidates, behind the start id 0
     log_prob: tf.Tensor  # [A, K]
 
@@ -40,28 +45,31 @@ def search(
     settings: Decoding,
     ban: Ban | None = None,
     shortlist: Shortlist | None = None,
+    measure: Measure | None = None,
 ) -> Found:
     """Beam search; a beam of 1 is greedy.
 
-    A source leaves the batch once no open hypothesis can pass its best finished one. If none has
+    A source leaves the batch once no open hypothesis can pass its last n-best one. If none has
     finished at the length limit, the likeliest open one is the result. Without a shortlist and
     `stop_early`, this is what tf-models finds for each source alone.
 
     Args:
         model: The model.
-        batch: Its sources and their features.
+        batch: Its sources and their features. For a model that copies, a source may have ids past
+            the vocabulary, each for one of its unknown words.
         settings: How to search.
         ban: Tells which ids a source's summary must not hold.
         shortlist: What `settings.shortlist` draws on. Without it, every id is a candidate.
+        measure: What a budget in `settings` counts by.
     """
     beams = settings.beam_size
     # Few distinct lengths, for the reason that `_rounded_up` gives.
     batch = {name: tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 8]]) for name, x in batch.items()}
     # Twice the beam, so that as many stay open if every hypothesis could also end.
     tried = 1 if beams == 1 else 2 * beams
-    size = tf.shape(batch["source"])[0]
-    candidates = Candidates(model.embedding_softmax_layer, shortlist, settings.shortlist)
-    own = candidates.of_sources(batch["source"], ban)
+    source, size = batch["source"], tf.shape(batch["source"])[0]
+    candidates = Candidates(model, shortlist, settings.shortlist)
+    own = candidates.of_sources(source, ban)
     is_eos = tf.one_hot(EOS_ID, tf.shape(own.penalty)[2])
 
     def normalized(log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
@@ -71,35 +79,50 @@ def search(
 
     def step(position: tf.Tensor, state: _Open, cache: Any, best: Found) -> tuple[Any, ...]:
         last = tf.reshape(candidates.ids(state.ids[:, :, -1], state.own), [-1])
-        hidden, cache = model.decode_step(last, position, state.memory, cache)
+        must_end = (position >= settings.max_length) & (settings.max_length > 0)
         penalty = tf.where(position < settings.min_length, MASKED, 0.0) * is_eos
-        if settings.max_length:  # Only EOS may follow the last word.
-            penalty += tf.where(position < settings.max_length, 0.0, MASKED) * (1 - is_eos)
-        next_word = candidates.log_probabilities(hidden, state.own) + (state.own.penalty + penalty)
+        penalty += state.own.penalty + tf.where(must_end, MASKED, 0.0) * (1 - is_eos)
+        bytes_left = None
+        for budget in state.budgets:
+            spent = budget.spent(state.ids)
+            bytes_left, penalty = (
+                budget.bytes_left(spent),
+                penalty + budget.penalty(spent, must_end),
+            )
+        hidden, cache = model.decode_step(
+            candidates.known(last), position, state.memory, cache, bytes_left
+        )
+        next_word = candidates.log_probabilities(hidden, state.own, state.memory) + penalty
         if settings.block_ngrams:
             next_word = _block_repeats(next_word, state.ids, settings.block_ngrams)
         log_prob, parent, word = _expand(next_word, state.log_prob, tried)
         ids = tf.concat([tf.gather(state.ids, parent, batch_dims=1), word[:, :, None]], axis=2)
         ends = word == EOS_ID
 
-        best = Found(tf.pad(best.ids, [[0, 0], [0, 1]]), best.score)
+        best = Found(tf.pad(best.ids, [[0, 0], [0, 0], [0, 1]]), best.score)
         scores = tf.where(ends, normalized(log_prob, position + 1), MASKED)
         scores = tf.where((log_prob > MASKED / 2) & state.goes_on[:, None], scores, MASKED)
-        ended = tf.gather(ids, tf.argmax(scores, axis=1), batch_dims=1)
-        score = tf.reduce_max(scores, axis=1)
-        best = _replace(best, state.row, score > tf.gather(best.score, state.row), ended, score)
+        found = _best_of(_gather(best, state.row), Found(ids, scores))
 
         log_prob, kept = tf.nn.top_k(tf.where(ends, MASKED, log_prob), beams)
         ids, parent = (tf.gather(x, kept, batch_dims=1) for x in (ids, parent))
-        score = tf.gather(best.score, state.row)
+        is_alive = log_prob > MASKED / 2
         at_limit = position + 1 >= state.limit
-        unfinished = state.goes_on & at_limit & (score <= MASKED)
-        best = _replace(
-            best, state.row, unfinished, ids[:, 0], normalized(log_prob[:, 0], position + 1)
+        unfinished = state.goes_on & at_limit & (found.score[:, 0] <= MASKED)
+        scores = tf.where(
+            unfinished[:, None] & is_alive, normalized(log_prob, position + 1), MASKED
+        )
+        found = _best_of(found, Found(ids, scores))
+        best = Found(
+            *(
+                tf.tensor_scatter_nd_update(old, state.row[:, None], new)
+                for old, new in zip(best, found, strict=True)
+            )
         )
 
         longest = position + 2 if settings.stop_early else state.limit
-        goes_on = state.goes_on & ~at_limit & (normalized(log_prob[:, 0], longest) > score)
+        may_win = is_alive[:, 0] & (normalized(log_prob[:, 0], longest) > found.score[:, -1])
+        goes_on = state.goes_on & ~at_limit & may_win
         rest = _rounded_up(goes_on)
         hypotheses = tf.reshape(rest[:, None] * beams + tf.gather(parent, rest), [-1])
         moved = state._replace(goes_on=goes_on, ids=ids, log_prob=log_prob)
@@ -108,8 +131,8 @@ def search(
         )
         return position + 1, state, _gather(cache, hypotheses, axis=1), best
 
-    memory, cache = model.start_decoding(batch, beams)
-    limit = tf.math.count_nonzero(batch["source"], axis=1, dtype=tf.int32) + EXTRA_LENGTH
+    memory, cache = model.start_decoding({**batch, "source": candidates.known(source)}, beams)
+    limit = tf.math.count_nonzero(source, axis=1, dtype=tf.int32) + EXTRA_LENGTH
     limit = tf.maximum(limit, settings.min_length + 1)
     state = _Open(
         row=tf.range(size),
@@ -117,10 +140,14 @@ def search(
         limit=tf.fill([size], settings.max_length + 1) if settings.max_length else limit,
         own=own,
         memory=memory,
+        budgets=[Budget.of(settings, measure, candidates.all_ids(own.ids), source)]
+        if measure and settings.budget
+        else [],
         ids=tf.zeros([size, beams, 1], tf.int32),
         log_prob=tf.tile([[0.0] + [MASKED] * (beams - 1)], [size, 1]),
     )
-    best = Found(tf.zeros([size, 1], tf.int32), tf.fill([size], MASKED))
+    each = [size, settings.n_best]
+    best = Found(tf.zeros([*each, 1], tf.int32), tf.fill(each, MASKED))
     start = (tf.constant(0), state, cache, best)
     *_, best = tf.while_loop(
         lambda _, state, *__: tf.size(state.row) > 0,
@@ -131,7 +158,7 @@ def search(
         ),
         parallel_iterations=1,
     )
-    return Found(candidates.ids(best.ids[:, 1:], own), best.score)
+    return Found(candidates.ids(best.ids[:, :, 1:], own), best.score)
 
 
 def _rounded_up(goes_on: tf.Tensor) -> tf.Tensor:
@@ -180,11 +207,7 @@ def _gather(structure: Any, rows: tf.Tensor, axis: int = 0) -> Any:
     return tf.nest.map_structure(lambda x: tf.gather(x, rows, axis=axis), structure)
 
 
-def _replace(best: Found, rows: tf.Tensor, where: tf.Tensor, *found: tf.Tensor) -> Found:
-    places = tf.boolean_mask(rows, where)[:, None]
-    return Found(
-        *(
-            tf.tensor_scatter_nd_update(old, places, tf.boolean_mask(new, where))
-            for old, new in zip(best, found, strict=True)
-        )
-    )
+def _best_of(old: Found, new: Found) -> Found:
+    """As many of each source as `old` has, which wins ties."""
+    score, kept = tf.nn.top_k(tf.concat([old.score, new.score], axis=1), tf.shape(old.score)[1])
+    return Found(tf.gather(tf.concat([old.ids, new.ids], axis=1), kept, batch_dims=1), score)

@@ -10,11 +10,18 @@ import tensorflow as tf
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.parses import Parsed
-from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, Featurizer, uses_annotator
-from tfrecords_tools.features.joining import as_corpus, as_written, without_placeholders
+from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, Featurizer
+from tfrecords_tools.features.joining import (
+    as_corpus,
+    as_written,
+    token_sizes,
+    without_placeholders,
+)
 from tfrecords_tools.features.splitting import Words
-from tfrecords_tools.features.vocabulary import PAD_ID, UNKNOWN_ID
+from tfrecords_tools.features.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID
+from tfsum.decoding.budget import within_budget
 from tfsum.decoding.search import search
+from tfsum.layers.layout import MASKED
 from tfsum.models.transformer import Batch, Transformer
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
 from tfsum.store.checkpoints import load_model
@@ -25,10 +32,17 @@ _BATCH_WORDS = 8192  # Bounds the memory.
 
 
 class Result(NamedTuple):
-    summary: str
-    raw: str
-    score: float
+    """A text's n-best summaries, for readers and as the corpus spells, and their scores."""
+
+    summaries: list[str]
+    raw: list[str]
+    scores: list[float]
     cut: bool
+
+    def scored(self, raw_output: bool) -> list[tuple[str, float]]:
+        """The best, and whichever others the search found."""
+        best, *rest = zip(self.raw if raw_output else self.summaries, self.scores, strict=True)
+        return [best, *(pair for pair in rest if pair[1] > MASKED)]
 
 
 def sorted_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
@@ -66,7 +80,7 @@ class Summarizer:
         self.featurizer = featurizer
         self.shortlist = shortlist
         self.decoding = decoding
-        self.uses_annotator = uses_annotator(model.features)
+        self.uses_annotator = featurizer.uses_annotator(model.features)
         text = tf.TensorSpec([None], tf.string)
         self._run, self._run_annotated = (
             tf.function(self.graph, input_signature=[text, *given], autograph=False)
@@ -93,10 +107,17 @@ class Summarizer:
             batch_size: The most in a batch. It changes the speed alone.
             raw_output: Spell the summaries as the training corpus does.
         """
+        ranked = self.n_best(texts, batch_size=batch_size, raw_output=raw_output)
+        return [summary for (summary, _), *_ in ranked]
+
+    def n_best(
+        self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE, raw_output: bool = False
+    ) -> list[list[tuple[str, float]]]:
+        """As `summarize`, but up to `n_best` summaries of each text with scores, best first."""
         _check_is_list(texts)
         if batch_size < 1:
             raise InputError(f"batch_size must be at least 1, not {batch_size}")
-        return [r.raw if raw_output else r.summary for r in self.results(texts, batch_size)]
+        return [result.scored(raw_output) for result in self.results(texts, batch_size)]
 
     def results(
         self, texts: Iterable[str], batch_size: int, parses: Iterable[Parsed] | None = None
@@ -127,7 +148,10 @@ class Summarizer:
             output = self._run(encoded)
         columns = (output[name].numpy().tolist() for name in Result._fields)
         rows = zip(*columns, strict=True)
-        return [Result(summary.decode(), raw.decode(), *rest) for summary, raw, *rest in rows]
+        return [
+            Result(*([text.decode() for text in texts] for texts in spelled), scores, cut)
+            for *spelled, scores, cut in rows
+        ]
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
         """Returns each text as the words or subwords that the model reads, without EOS."""
@@ -147,27 +171,49 @@ class Summarizer:
         return source, {name: values.to_tensor() for name, values in rows.items()}
 
     def graph(self, text: tf.Tensor, given: Annotations | None = None) -> dict[str, tf.Tensor]:
-        """Maps strings [B] to the fields of `Result`, each [B], in TensorFlow ops alone."""
+        """Maps strings [B] to the fields of `Result`, [B, n] or [B], in TensorFlow ops alone."""
         model, featurizer = self.model, self.featurizer
         vocabulary, conventions = featurizer.vocabularies[model.unit], featurizer.conventions
         # Some ops refuse an empty batch, so that one is given a blank text.
         size = tf.size(text)
         text = tf.pad(text, [[0, tf.maximum(1 - size, 0)]], constant_values="")
         source, batch = self.inputs(text, given)
+        known, copied = batch["source"], None
+        if model.settings.copy:
+            extended, copied = vocabulary.extended(source.words, known)
+            batch = {**batch, "source": extended}
 
         def ban(ids: tf.Tensor) -> tf.Tensor:
             banned = (ids == PAD_ID) | (ids == UNKNOWN_ID)
             if conventions.digits != "kept":
-                banned |= vocabulary.unfounded_numbers(ids, source.words, batch["source"])
+                listed = tf.where(ids < model.vocab_size, ids, EOS_ID)
+                banned |= vocabulary.unfounded_numbers(listed, source.words, known)
             return banned
 
-        found = search(model, batch, self.decoding, ban, self.shortlist)
-        is_blank = source.words.row_lengths() == 0
-        words = without_placeholders(vocabulary.decode(tf.where(is_blank[:, None], 0, found.ids)))
-        output = {
-            "summary": as_written(featurizer.restorer(words, source), conventions),
+        def measure(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return token_sizes(vocabulary.spell(ids, copied), conventions)
+
+        found = search(model, batch, self.decoding, ban, self.shortlist, measure)
+        is_blank, count = source.words.row_lengths() == 0, self.decoding.n_best
+        ids = tf.where(is_blank[:, None, None], 0, found.ids)
+        ids = tf.reshape(ids, [tf.size(found.score), -1])
+        if count > 1:  # Each summary is written beside a copy of its source.
+            rows = tf.repeat(tf.range(tf.size(text)), count)
+            each = Words(*(tf.gather(part, rows) for part in source))
+            copied = None if copied is None else tf.gather(copied, rows)
+        else:
+            each = source
+        words = without_placeholders(vocabulary.decode(ids, copied))
+        spelled = {
+            "summaries": as_written(featurizer.restorer(words, each), conventions),
             "raw": as_corpus(words, conventions),
-            "score": tf.where(is_blank, 0.0, found.score),
+        }
+        output = {
+            **{
+                n: tf.reshape(within_budget(x, self.decoding), [-1, count])
+                for n, x in spelled.items()
+            },
+            "scores": tf.where(is_blank[:, None], [0.0] + [MASKED] * (count - 1), found.score),
             "cut": source.cut,
         }
         return {name: values[:size] for name, values in output.items()}

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tfrecords_tools.corpus.marks import without_marks
+from tfsum.evaluation.bootstrap import RESAMPLES, Estimate, estimate
 
 Rows = Sequence[Sequence[str]]  # Each a hypothesis and its references.
-
-_RESAMPLES = 1000
 
 
 class Bleu(NamedTuple):
@@ -43,9 +44,37 @@ def corpus_bleu(rows: Rows) -> float:
     return _metric().corpus_score(*_streams(rows)).score
 
 
+def bleu_estimates(runs: Sequence[Rows]) -> dict[str, Estimate]:
+    """For a system of several runs, which sacreBLEU's own bootstrap can't pool."""
+    metric = _metric(effective_order=True)
+
+    def counts(row: Sequence[str]) -> list[int]:
+        (hypothesis,), references = _streams([row])
+        found = metric.sentence_score(hypothesis, [r for (r,) in references if r is not None])
+        return [*found.counts, *found.totals, found.sys_len, found.ref_len]
+
+    def score(means: np.ndarray) -> dict[str, float]:
+        sums = np.rint(means * len(runs[0])).astype(int).tolist()
+        return {"bleu": metric.compute_bleu(sums[:4], sums[4:8], *sums[8:], "exp").score}
+
+    return estimate(np.array([[counts(row) for row in rows] for rows in runs]), score)
+
+
+def paired_bleu(rows: Rows, baseline: Rows) -> tuple[float, float]:
+    """The difference from a baseline, and its p under sacreBLEU's paired bootstrap."""
+    from sacrebleu.significance import PairedTest
+
+    hypotheses, references = _streams(rows)
+    systems = [("baseline", _streams(baseline)[0]), ("system", hypotheses)]
+    test = PairedTest(systems, {"BLEU": _metric(references=references)}, None, "bs", RESAMPLES)
+    theirs, ours = test()[1]["BLEU"]
+    # sacreBLEU counts only resamples that differ by more, so equal systems would get its least p.
+    return ours.score - theirs.score, 1.0 if ours.score == theirs.score else ours.p_value
+
+
 def bleu_report(rows: Rows) -> Bleu:
     metric = _metric()
-    result = metric.corpus_score(*_streams(rows), n_bootstrap=_RESAMPLES)
+    result = metric.corpus_score(*_streams(rows), n_bootstrap=RESAMPLES)
     # Tokenized, and then each hyphen inside a word is a token of its own.
     split = [
         [re.sub(r"(\S)-(\S)", r"\1 ##AT##-##AT## \2", metric.tokenizer(text)) for text in row]

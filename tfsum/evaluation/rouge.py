@@ -1,13 +1,16 @@
 """ROUGE-1, ROUGE-2 and ROUGE-L under the protocols of the literature."""
 
-import functools
 import importlib.metadata
 import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from tfrecords_tools.corpus.marks import without_marks
+from tfsum.evaluation.bootstrap import Estimate, estimate
 from tfsum.evaluation.sentences import sentences
+from tfsum.evaluation.tokens import Tokenizer
 from tfsum.settings.protocols import ROUGE_PROTOCOLS
 
 METRICS = ("rouge1", "rouge2", "rougeL")
@@ -24,24 +27,22 @@ class Score(NamedTuple):
 class Rouge:
     """rouge-score's matching, with references pooled as ROUGE-1.5.5 pools them."""
 
-    def __init__(self, protocol: str) -> None:
-        from rouge_score import rouge_scorer, tokenizers  # Imports NLTK, which takes a second.
+    def __init__(self, protocol: str, tokenizer: str = "ascii") -> None:
+        from rouge_score import rouge_scorer  # Imports NLTK, which takes a second.
 
         self.name = protocol
         self.protocol = ROUGE_PROTOCOLS[protocol]
-        # The scorer would stem each text again for every reference.
-        stemming = tokenizers.DefaultTokenizer(True)
-        self.tokenize = functools.lru_cache(16)(lambda text: stemming.tokenize(without_marks(text)))
+        self.tokenizer = Tokenizer(tokenizer)
         self._kinds = {metric: metric for metric in METRICS}
         if self.protocol.summary_level:
             self._kinds["rougeL"] = "rougeLsum"
-        self._scorer = rouge_scorer.RougeScorer(self._kinds.values(), tokenizer=self)
+        self._scorer = rouge_scorer.RougeScorer(self._kinds.values(), tokenizer=self.tokenizer)
 
     def signature(self, references: int) -> str:
         return (
             f"rouge|protocol:{self.name}|measure:{self.protocol.measure}|"
-            f"bytes:{self.protocol.byte_limit or 'all'}|refs:{references}|multi:pooled|stem:porter|"
-            f"rouge-score:{importlib.metadata.version('rouge-score')}"
+            f"bytes:{self.protocol.byte_limit or 'all'}|refs:{references}|multi:pooled|stem:porter+irregular|"
+            f"tok:{self.tokenizer.name}|rouge-score:{importlib.metadata.version('rouge-score')}"
         )
 
     def _cut(self, text: str) -> str:
@@ -53,7 +54,7 @@ class Rouge:
         """Scores one summary: its hits in all references over the size of all references."""
         hypothesis, references = self._cut(hypothesis), [self._cut(text) for text in references]
         each = [self._scorer.score(reference, hypothesis) for reference in references]
-        lengths = [len(self.tokenize(reference)) for reference in references]
+        lengths = [len(self.tokenizer.tokenize(reference)) for reference in references]
         scores = {}
         for metric, kind in self._kinds.items():
             sizes = [max(length - (metric == "rouge2"), 0) for length in lengths]
@@ -64,13 +65,22 @@ class Rouge:
             scores[metric] = Score(precision, recall, f1)
         return scores
 
+    def line_scores(self, rows: Sequence[Sequence[str]]) -> np.ndarray:
+        """[lines, 9], from rows of a summary and its references. A blank reference is none."""
+        scores = (self.score(row[0], [r for r in row[1:] if r.strip()] or [""]) for row in rows)
+        return np.array([np.ravel(list(score.values())) for score in scores])
+
+    @staticmethod
+    def named(means: np.ndarray) -> dict[str, Score]:
+        """From the mean of `line_scores`."""
+        return dict(zip(METRICS, map(Score._make, means.reshape(3, 3).tolist()), strict=True))
+
     def corpus_score(self, rows: Sequence[Sequence[str]]) -> dict[str, Score]:
-        """Averages over rows of a summary and its references. A blank reference is none."""
-        scores = [self.score(row[0], [r for r in row[1:] if r.strip()] or [""]) for row in rows]
-        return {
-            metric: Score(*map(statistics.fmean, zip(*(s[metric] for s in scores), strict=True)))
-            for metric in METRICS
-        }
+        return self.named(self.line_scores(rows).mean(axis=0))
+
+    def estimates(self, runs: Sequence[np.ndarray]) -> dict[str, Estimate]:
+        """The protocol's measures, from the `line_scores` of each run of a system."""
+        return estimate(np.array(runs), lambda means: self.reported(self.named(means)))
 
     def reported(self, scores: dict[str, Score]) -> dict[str, float]:
         """The protocol's own measure of each metric."""

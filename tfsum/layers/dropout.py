@@ -7,6 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools.features.vocabulary import UNKNOWN_ID
+
 # The length is prime, so that a run meets a tensor's features at every alignment.
 _RUNS, _RUN_LENGTH = 512, 509
 
@@ -30,9 +32,7 @@ class Dropout(keras.layers.Layer):
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
         if not training or not self.rate:
             return x
-        seed = tf.cast(self.seed_generator.next(), tf.int64)
-        replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-        seed += tf.cast(replica, tf.int64) * tf.constant([2**32, 0], tf.int64)
+        seed = next_seed(self.seed_generator)
         picks = tf.random.stateless_uniform(
             [tf.size(x) // _RUN_LENGTH + 1], seed, maxval=_RUNS, dtype=tf.int32
         )
@@ -41,6 +41,22 @@ class Dropout(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "rate": self.rate}
+
+
+class WordDropout(Dropout):
+    """Replaces ids with the unknown word's, so that a model learns to read and copy new words."""
+
+    def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if not training or not self.rate:
+            return ids
+        draws = tf.random.stateless_uniform(tf.shape(ids), next_seed(self.seed_generator))
+        return tf.where(draws < self.rate, tf.minimum(ids, UNKNOWN_ID), ids)
+
+
+def next_seed(generator: keras.random.SeedGenerator) -> tf.Tensor:
+    """Another on each replica."""
+    replica = tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64)
+    return tf.cast(generator.next(), tf.int64) + replica * tf.constant([2**32, 0], tf.int64)
 
 
 @functools.cache

@@ -7,6 +7,13 @@ import keras
 import tensorflow as tf
 
 
+class Copying(NamedTuple):
+    """A label's probability is gate · its softmax + copied. Both are float32 [N]."""
+
+    gate: tf.Tensor
+    copied: tf.Tensor
+
+
 class Classes(NamedTuple):
     """What N tokens choose among: their logits are h · rowsᵀ + offsets.
 
@@ -14,11 +21,13 @@ class Classes(NamedTuple):
         rows: [classes, d].
         labels: [N]: the right class of each token.
         offsets: float32 [N, classes], without a gradient, or None.
+        copying: None in a model that doesn't copy.
     """
 
     rows: tf.Tensor
     labels: tf.Tensor
     offsets: tf.Tensor | None = None
+    copying: Copying | None = None
 
 
 class EmbeddingSharedWeights(keras.layers.Layer):

@@ -6,8 +6,6 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfsum.layers.embedding import EmbeddingSharedWeights
-
 
 class FeatureEmbedding(keras.layers.Layer):
     """Concatenates a word's embedding with its one-hot features.
@@ -15,7 +13,6 @@ class FeatureEmbedding(keras.layers.Layer):
     Features count from 1. Padding and EOS have 0, which is all zeros.
 
     Args:
-        vocab_size: The number of words.
         hidden_size: The output's width d.
         feature_sizes: The number of values of each feature, F in all.
         project: If false, the word's part is d - F wide ("fit to hidden"). If true it is d wide,
@@ -23,36 +20,29 @@ class FeatureEmbedding(keras.layers.Layer):
     """
 
     def __init__(
-        self,
-        vocab_size: int,
-        hidden_size: int,
-        feature_sizes: Sequence[int],
-        project: bool,
-        **kwargs: Any,
+        self, hidden_size: int, feature_sizes: Sequence[int], project: bool, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.vocab_size = vocab_size
         self.hidden_size = hidden_size
         self.feature_sizes = tuple(feature_sizes)
         self.project = project
-        width = hidden_size if project else hidden_size - sum(feature_sizes)
-        self.words = EmbeddingSharedWeights(vocab_size, hidden_size, width, dtype=self.dtype_policy)
+        self.word_width = hidden_size if project else hidden_size - sum(feature_sizes)
         if project:
             self.projection = keras.layers.Dense(
                 hidden_size, use_bias=False, dtype=self.dtype_policy
             )
-            self.projection.build((None, width + sum(feature_sizes)))
+            self.projection.build((None, hidden_size + sum(feature_sizes)))
         self.built = True
 
-    def call(self, ids: tf.Tensor, features: Sequence[tf.Tensor]) -> tf.Tensor:
-        """Maps ids and each feature, all [N], to [N, d]."""
+    def call(self, words: tf.Tensor, features: Sequence[tf.Tensor]) -> tf.Tensor:
+        """Maps embedded words, cut to `word_width`, and each feature [N] to [N, d]."""
         one_hots = [
             tf.one_hot(values - 1, size, dtype=self.compute_dtype)
             for values, size in zip(features, self.feature_sizes, strict=True)
         ]
-        joined = tf.concat([self.words(ids), *one_hots], axis=-1)
+        joined = tf.concat([words[:, : self.word_width], *one_hots], axis=-1)
         return self.projection(joined) if self.project else joined
 
     def get_config(self) -> dict[str, Any]:
-        names = ("vocab_size", "hidden_size", "feature_sizes", "project")
+        names = ("hidden_size", "feature_sizes", "project")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}

@@ -32,7 +32,7 @@ class Layout(NamedTuple):
         return cls(is_token, example, position, tf.reshape(counted - 1, tf.shape(is_token)))
 
     def pick(self, padded: tf.Tensor) -> tf.Tensor:
-        """Ids [B, T] to [N]."""
+        """[B, T, ...] to [N, ...]."""
         return tf.gather_nd(padded, tf.stack([self.example, self.position], axis=1))
 
     def padding_bias(self) -> tf.Tensor:

@@ -14,10 +14,17 @@ from tfsum.settings.model import ModelSettings
 
 
 class Memory(NamedTuple):
-    """What the decoder needs of the encoder: each layer's keys and values, and the padding."""
+    """What the decoder needs of the encoder.
+
+    Attributes:
+        layers: Each layer's keys and values.
+        bias: Hides the padding.
+        pointer: The keys of a model that copies, or nothing.
+    """
 
     layers: list[KeysValues]
     bias: tf.Tensor
+    pointer: list[tf.Tensor]
 
 
 class PrePostProcessingWrapper(keras.layers.Layer):
@@ -97,7 +104,7 @@ class DecoderStack(Stack):
     def remember(self, encoded: tf.Tensor, layout: Layout) -> Memory:
         """Projects the encoder's output once, for all steps and beams."""
         layers = [attention.layer.keys_values(encoded, layout) for _, attention, _ in self.layers]
-        return Memory(layers, layout.padding_bias())
+        return Memory(layers, layout.padding_bias(), [])
 
     def call(
         self, x: tf.Tensor, layout: Layout, memory: Memory, training: bool = False

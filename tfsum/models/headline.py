@@ -3,16 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.features.featurizer import WORD_FEATURES
 from tfrecords_tools.features.tfidf import BINS
 from tfsum.layers.embedding import Classes, EmbeddingSharedWeights
-from tfsum.layers.feature_embedding import FeatureEmbedding
 from tfsum.layers.layout import Layout
 from tfsum.layers.lvt import LvtEmbedding
 from tfsum.models.transformer import Batch, Transformer
@@ -24,48 +21,39 @@ class Bpe(Transformer):
 
 
 class Baseline(Transformer):
-    """Whole words, with a table of their own on the source side."""
+    """Whole words, with a table of their own on the source side unless the two are tied."""
 
     unit = "words"
 
     def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
         super().__init__(settings, sizes, **kwargs)
-        self.source_embedding = self.make_source_embedding()
+        width = self.feature_embedding.word_width if self.features else settings.hidden_size
+        if width < 1:
+            raise InputError(
+                f"fre_f2h needs --hidden_size above the {settings.hidden_size - width} that its "
+                f"features take ({sizes['tags']} tags, {BINS} bins each for TF and IDF, and any "
+                f"further labels), but it is {settings.hidden_size}"
+            )
+        if not settings.tie_embeddings:
+            self.source_embedding = EmbeddingSharedWeights(
+                self.vocab_size, settings.hidden_size, width, dtype=self.dtype_policy
+            )
 
-    def make_source_embedding(self) -> keras.layers.Layer:
-        width = self.settings.hidden_size
-        return EmbeddingSharedWeights(self.vocab_size, width, dtype=self.dtype_policy)
-
-    def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
-        return self.source_embedding(layout.pick(batch["source"]))
+    def source_table(self) -> EmbeddingSharedWeights:
+        return super().source_table() if self.settings.tie_embeddings else self.source_embedding
 
 
 class FreLm2h(Baseline):
-    """Each source word with its tag, TF bin and IDF bin, mapped linearly to the hidden size."""
+    """Each source word with its tag, TF bin and IDF bin, mapped linearly to the hidden size.
 
-    features = WORD_FEATURES
-    project = True
-
-    def make_source_embedding(self) -> keras.layers.Layer:
-        width, sizes = self.settings.hidden_size, (self.sizes["tags"], BINS, BINS)
-        if not self.project and width <= sum(sizes):
-            raise InputError(
-                f"fre_f2h needs --hidden_size above the {sum(sizes)} that its features take "
-                f"({sizes[0]} tags, and {BINS} bins each for TF and IDF), but it is {width}"
-            )
-        return FeatureEmbedding(
-            self.vocab_size, width, sizes, self.project, dtype=self.dtype_policy
-        )
-
-    def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
-        ids, *features = (layout.pick(batch[name]) for name in ("source", *self.features))
-        return self.source_embedding(ids, features)
+    `ModelSettings.word_features` names them.
+    """
 
 
 class FreF2h(FreLm2h):
     """The same features, fitted into the hidden size beside a narrower word embedding."""
 
-    project = False
+    projects_features = False
 
 
 class FreLvtPaper(FreLm2h):

@@ -17,9 +17,12 @@ class Umst(Transformer):
 
     def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
         super().__init__(settings, sizes, **kwargs)
-        self.features = ("word_ids", "heads") if settings.needs_heads else ("word_ids",)
         if settings.class_embedding:
             self.class_embedding = ClassEmbedding(settings.hidden_size, dtype=self.dtype_policy)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return (*self.settings.word_features, "word_ids", *["heads"] * self.settings.needs_heads)
 
     def make_encoder(self) -> MultiscaleEncoderStack:
         return MultiscaleEncoderStack(self.settings, dtype=self.dtype_policy)

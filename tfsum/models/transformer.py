@@ -7,10 +7,14 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
+from tfrecords_tools.features.tfidf import BINS
 from tfsum.layers.attention import KeysValues
-from tfsum.layers.dropout import Dropout
+from tfsum.layers.dropout import Dropout, WordDropout
 from tfsum.layers.embedding import Classes, EmbeddingSharedWeights, sinusoids
+from tfsum.layers.feature_embedding import FeatureEmbedding
 from tfsum.layers.layout import Layout
+from tfsum.layers.length import LengthEmbedding
+from tfsum.layers.pointer import Pointer, mixture
 from tfsum.layers.stacks import DecoderStack, EncoderStack, Memory, Stack
 from tfsum.settings.model import ModelSettings
 
@@ -22,21 +26,22 @@ class Transformer(keras.Model):
     """`official.legacy.transformer.Transformer`, with its structure and variable shapes.
 
     One table serves the source, the target and the softmax. A subclass changes what it must of
-    `make_embedding`, `make_encoder`, `embed_source`, `encode` and `training_classes`. Between
-    them, a side of the batch is its N tokens without padding, [N, d].
+    `make_embedding`, `make_encoder`, `source_table`, `embed_source`, `encode` and
+    `training_classes`. Between them, a side of the batch is its N tokens without padding, [N, d].
+    Word features, copying and length control are here, since any model may have them.
 
     Args:
         settings: The model's size.
-        sizes: The number of `words`, `subwords` and `tags` in the data.
+        sizes: The number of `words`, `subwords`, `tags` and further labels in the data.
 
     Attributes:
         unit: Whether the ids are `words` or `subwords`.
-        features: What else the batch must hold of each source.
+        projects_features: Whether word features are mapped to the hidden size, or fitted into it.
         without_momentum: The names of tables that `LazyAdam` is to update without momentum.
     """
 
     unit = "subwords"
-    features: tuple[str, ...] = ()
+    projects_features = True
     without_momentum: tuple[str, ...] = ()
 
     def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
@@ -49,7 +54,25 @@ class Transformer(keras.Model):
         self.decoder_stack = DecoderStack(settings, dtype=self.dtype_policy)
         self._drop_source = Dropout(settings.dropout, dtype=self.dtype_policy)
         self._drop_target = Dropout(settings.dropout, dtype=self.dtype_policy)
+        self._drop_words = WordDropout(settings.word_dropout, dtype=self.dtype_policy)
+        width, policy = settings.hidden_size, self.dtype_policy
+        if settings.word_features:
+            known = {**sizes, "tf_bins": BINS, "idf_bins": BINS}
+            counts = [known[name] for name in settings.word_features]
+            self.feature_embedding = FeatureEmbedding(
+                width, counts, self.projects_features, dtype=policy
+            )
+        if settings.copy:
+            self.pointer = Pointer(width, dtype=policy)
+        if settings.length_control:
+            self.length_embedding = LengthEmbedding(self.vocab_size, width, dtype=policy)
         self.built = True
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """What else the batch must hold of each source."""
+        names = self.settings.word_features
+        return (*names, "word_ids") if names and self.unit == "subwords" else names
 
     def make_embedding(self) -> EmbeddingSharedWeights:
         """Makes the table of the decoder and the softmax."""
@@ -59,9 +82,18 @@ class Transformer(keras.Model):
     def make_encoder(self) -> Stack:
         return EncoderStack(self.settings, dtype=self.dtype_policy)
 
+    def source_table(self) -> EmbeddingSharedWeights:
+        return self.embedding_softmax_layer
+
     def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
-        """Before positions are added."""
-        return self.embedding_softmax_layer(layout.pick(batch["source"]))
+        """Before positions are added. A subword has the features of its word."""
+        x = self.source_table()(layout.pick(batch["source"]))
+        if not self.settings.word_features:
+            return x
+        if self.unit == "subwords":
+            layout = layout._replace(position=layout.pick(batch["word_ids"]) - 1)
+        features = [layout.pick(batch[name]) for name in self.settings.word_features]
+        return self.feature_embedding(x, features)
 
     def _with_positions(self, x: tf.Tensor, layout: Layout) -> tf.Tensor:
         table = sinusoids(tf.range(tf.shape(layout.row)[1]), self.settings.hidden_size)
@@ -78,29 +110,45 @@ class Transformer(keras.Model):
     def remember(self, batch: Batch, training: bool = False) -> Memory:
         """Encodes the sources for the decoder."""
         layout = Layout.of(batch["source"] != 0)
-        return self.decoder_stack.remember(self.encode(batch, layout, training), layout)
+        read = {**batch, "source": self._drop_words(batch["source"], training=training)}
+        encoded = self.encode(read, layout, training)
+        memory = self.decoder_stack.remember(encoded, layout)
+        if self.settings.copy:
+            return memory._replace(pointer=self.pointer.keys(encoded, layout))
+        return memory
 
-    def decode(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
+    def decode(
+        self, batch: Batch, layout: Layout, memory: Memory, training: bool = False
+    ) -> tf.Tensor:
         """The state that predicts each target id from the source and the ids before it."""
         shifted = layout.pick(tf.pad(batch["target"], [[0, 0], [1, 0]]))
-        x = self._with_positions(self.embedding_softmax_layer(shifted), layout)
-        x = self._drop_target(x, training=training)
-        return self.decoder_stack(x, layout, self.remember(batch, training), training=training)
+        x = self.embedding_softmax_layer(self._drop_words(shifted, training=training))
+        x = self._drop_target(self._with_positions(x, layout), training=training)
+        if training and self.settings.length_control:
+            x += self.length_embedding.of_targets(batch["target"], layout)
+        return self.decoder_stack(x, layout, memory, training=training)
 
     def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
         """Returns float32 logits over the whole vocabulary at every place, [B, T, V]."""
         layout = Layout.of(tf.ones_like(batch["target"], tf.bool))
-        rows = self.embedding_softmax_layer.all_rows()
-        logits = tf.matmul(self.decode(batch, layout, training), rows, transpose_b=True)
-        return tf.gather(tf.cast(logits, tf.float32), layout.row)
+        rows, memory = self.embedding_softmax_layer.all_rows(), self.remember(batch, training)
+        hidden = self.decode(batch, layout, memory, training)
+        logits = tf.cast(tf.matmul(hidden, rows, transpose_b=True), tf.float32)
+        if self.settings.copy:
+            gate, shares = self.pointer(hidden, layout, memory)
+            ids = tf.gather(batch["source"], layout.example)
+            logits = mixture(logits, gate, shares, ids)
+        return tf.gather(logits, layout.row)
 
     def predictions(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, Classes]:
         """The states [N, d] of the target ids that aren't padding, and what they choose among."""
-        layout = Layout.of(batch["target"] != 0)
-        hidden = self.decode(batch, layout, training)
-        if training:
-            return hidden, self.training_classes(batch, layout)
-        return hidden, Transformer.training_classes(self, batch, layout)
+        layout, memory = Layout.of(batch["target"] != 0), self.remember(batch, training)
+        hidden = self.decode(batch, layout, memory, training)
+        classes = (type(self) if training else Transformer).training_classes(self, batch, layout)
+        if self.settings.copy:
+            copying = self.pointer.copying(hidden, layout, memory, batch["source"], batch["target"])
+            classes = classes._replace(copying=copying)
+        return hidden, classes
 
     def training_classes(self, batch: Batch, layout: Layout) -> Classes:
         """The output layer while training."""
@@ -116,11 +164,18 @@ class Transformer(keras.Model):
         return self.remember(batch), [(empty, empty)] * self.settings.decoder_layers
 
     def decode_step(
-        self, ids: tf.Tensor, position: tf.Tensor, memory: Memory, cache: list[KeysValues]
+        self,
+        ids: tf.Tensor,
+        position: tf.Tensor,
+        memory: Memory,
+        cache: list[KeysValues],
+        bytes_left: tf.Tensor | None = None,
     ) -> tuple[tf.Tensor, list[KeysValues]]:
         """Maps each hypothesis's last id [B·K] to its state [B·K, d] and the grown cache."""
         x = self.embedding_softmax_layer(ids)
         x += tf.cast(sinusoids(position[None], self.settings.hidden_size), x.dtype)
+        if bytes_left is not None and self.settings.length_control:
+            x += self.length_embedding(bytes_left)
         return self.decoder_stack.step(x, memory, cache)
 
     def get_config(self) -> dict[str, Any]:

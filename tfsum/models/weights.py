@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+TOKEN_TABLES = ("embedding_softmax_layer/table", "source_embedding/table")
+
 
 def named_weights(model: keras.layers.Layer) -> dict[str, keras.Variable]:
     """Each weight by the attributes that lead to it, as `encoder_stack/layers/0/0/layer/key`.

@@ -6,8 +6,10 @@ import keras
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
 from tfsum.models.catalogue import build_model
+from tfsum.runs.starting import start
 from tfsum.runs.validation import Validation
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, has_checkpoint
@@ -31,7 +33,10 @@ def train(
             model = build_model(description.model, description.sizes, precision)
         is_resumed = has_checkpoint(model_dir)
         shortlist = Shortlist.read(model_dir) if is_resumed else Shortlist.learn(data, model.unit)
-        validation = Validation(model, data, shortlist, description.decoding, settings)
+        featurizer = Featurizer.read(data_dir)
+        if not is_resumed:
+            start(model, featurizer, data, settings)
+        validation = Validation(model, featurizer, data, shortlist, description.decoding, settings)
         trainer = Trainer(model, strategy, settings, data, model_dir, validation)
         description.write(model_dir, data_dir)
         if not is_resumed:

@@ -8,6 +8,7 @@ from tfrecords_tools.records.reader import DataDir
 from tfsum.decoding.summarizer import Summarizer
 from tfsum.evaluation.bleu import corpus_bleu
 from tfsum.evaluation.rouge import Rouge
+from tfsum.evaluation.tokens import choose_tokenizer
 from tfsum.models.transformer import Transformer
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.training import Training
@@ -23,6 +24,7 @@ class Validation:
     def __init__(
         self,
         model: Transformer,
+        featurizer: Featurizer,
         data: DataDir,
         shortlist: Shortlist,
         decoding: Decoding,
@@ -30,15 +32,16 @@ class Validation:
     ) -> None:
         pairs = list(itertools.islice(data.pairs("valid"), settings.valid_examples))
         self._sources, self._references = zip(*pairs, strict=True)
-        self._protocol = settings.valid_protocol
-        greedy = dataclasses.replace(decoding, beam_size=1)
-        self._summarizer = Summarizer(model, Featurizer.read(data.path), shortlist, greedy)
+        self._rouge = None
+        if settings.valid_protocol != "bleu":
+            self._rouge = Rouge(settings.valid_protocol, choose_tokenizer(self._references))
+        greedy = dataclasses.replace(decoding, beam_size=1, n_best=1)
+        self._summarizer = Summarizer(model, featurizer, shortlist, greedy)
 
     def __call__(self) -> Decoded:
         summaries = self._summarizer.summarize(self._sources, raw_output=True)
         rows = list(zip(summaries, self._references, strict=True))
         samples = list(zip(self._sources, self._references, summaries, strict=True))[:_SAMPLES]
-        if self._protocol == "bleu":
+        if not self._rouge:
             return Decoded({"bleu": corpus_bleu(rows)}, "bleu", samples)
-        rouge = Rouge(self._protocol)
-        return Decoded(rouge.reported(rouge.corpus_score(rows)), "rougeL", samples)
+        return Decoded(self._rouge.reported(self._rouge.corpus_score(rows)), "rougeL", samples)

@@ -15,7 +15,10 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "text")], autograph=False)
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
         output = summarizer.graph(text)
-        return {"summary": output["summary"], "score": output["score"]}
+        best = {"summary": output["summaries"][:, 0], "score": output["scores"][:, 0]}
+        if summarizer.decoding.n_best == 1:
+            return best
+        return {**best, "summaries": output["summaries"], "scores": output["scores"]}
 
     # Plain variables and tables are tracked, not Keras layers, so each weight is stored once.
     featurizer, model = summarizer.featurizer, summarizer.model

@@ -1,7 +1,9 @@
 """Which weights to decode with, and how to search."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from official.legacy.transformer.model_params import BASE_PARAMS
 
@@ -11,6 +13,7 @@ from tfrecords_tools.base.settings import Settings, required, setting
 EXTRA_LENGTH = BASE_PARAMS["extra_decode_length"]
 BATCH_SIZE = 128
 _LEAST_SHORTLIST = 16
+_BUDGET = {"at_least": 0, "at_most": 16_384, "group": "budget"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -51,9 +54,31 @@ class Decoding(Settings):
     max_length: int = setting(
         0, f"the most of them; 0 is the source's length + {EXTRA_LENGTH}", at_least=0, at_most=4096
     )
+    budget_bytes: int = setting(
+        0, "summaries come close to this many bytes, and never pass it; 0 is off", **_BUDGET
+    )
+    budget_words: int = setting(0, "the same in words", **_BUDGET)
+    n_best: int = setting(1, "this many summaries of each text, with their scores", at_least=1)
+
+    def replaced(self, changes: Mapping[str, Any]) -> "Decoding":
+        """A budget of one kind takes the place of the other."""
+        budgets = dict.fromkeys(("budget_bytes", "budget_words"), 0)
+        return dataclasses.replace(
+            self, **{**(budgets if budgets.keys() & changes else {}), **changes}
+        )
+
+    @property
+    def budget(self) -> int:
+        return self.budget_bytes or self.budget_words
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.budget_bytes and self.budget_words:
+            raise InputError("give --budget_bytes or --budget_words, not both")
+        if self.n_best > self.beam_size:
+            raise InputError(
+                f"--n_best={self.n_best} needs a beam as wide, but --beam_size={self.beam_size}"
+            )
         if 0 < self.shortlist < _LEAST_SHORTLIST:
             raise InputError(
                 f"--shortlist={self.shortlist}: must be 0, or at least {_LEAST_SHORTLIST}"

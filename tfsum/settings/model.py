@@ -6,6 +6,7 @@ from official.legacy.transformer.model_params import BASE_PARAMS
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, setting
+from tfrecords_tools.corpus.parses import ENTITIES, WORD_FEATURES, label_names
 
 MODELS = ("bpe", "baseline", "fre_f2h", "fre_lm2h", "fre_lvt", "fre_lvt_paper", "umst", "umst_rpr")
 _ABLATIONS = ("class_embedding", "intra_group", "inter_group", "graph_layer", "normalized_lift")
@@ -31,6 +32,17 @@ class ModelSettings(Settings):
     relu_dropout: float = setting(
         BASE_PARAMS["relu_dropout"], "dropout inside the feed-forward layers", **_RATE
     )
+    word_dropout: float = setting(0.0, "the share of input tokens read as unknown", **_RATE)
+    fre: bool | None = setting(
+        None, "each source word comes with its tag, TF and IDF (default: in the fre_ models)"
+    )
+    entities: bool = setting(False, "and with its kind of named entity")
+    token_features: str | None = setting(
+        None, "keys of CoNLL-U's FEATS or MISC column, with commas, to use as further features"
+    )
+    tie_embeddings: bool = setting(False, "a word model has one table for both sides, as bpe has")
+    copy: bool = setting(False, "the decoder can copy from the source, unknown words too")
+    length_control: bool = setting(False, "the decoder learns to plan for a length budget")
     lvt_size: int = setting(2000, "LVT tops a batch's vocabulary up to this size", at_least=1)
     lvt_negatives: int = setting(256, "fre_lvt adds this many words at random", at_least=0)
     rpr: bool = setting(False, "relative positions in the encoder, which umst_rpr always has")
@@ -65,9 +77,23 @@ class ModelSettings(Settings):
         return self.is_multiscale and self.inter_group
 
     @property
+    def word_features(self) -> tuple[str, ...]:
+        """What comes with each source word, by its name in a record."""
+        has_fre = self.model.startswith("fre") if self.fre is None else self.fre
+        labels = (ENTITIES,) * self.entities + label_names(self.token_features)
+        return WORD_FEATURES * has_fre + labels
+
+    @property
     def relative_distance(self) -> int:
         """0 without relative positions."""
         return self.rpr_distance if self.rpr or self.model == "umst_rpr" else 0
+
+    def additions(self) -> list[str]:
+        """The flags that add to the Transformer what other libraries' lack."""
+        names = ("fre", "entities", "token_features", "copy", "length_control")
+        return ["--rpr"] * bool(self.relative_distance) + [
+            f"--{n}" for n in names if getattr(self, n)
+        ]
 
     def architecture(self) -> dict[str, object]:
         """The settings that can't change once there are weights."""
@@ -76,6 +102,7 @@ class ModelSettings(Settings):
             del fields["lvt_size"]
         if self.model != "fre_lvt":
             del fields["lvt_negatives"]
+        fields["fre"] = WORD_FEATURES[0] in self.word_features
         fields["rpr"] = bool(self.relative_distance)
         if not self.relative_distance:
             del fields["rpr_distance"]

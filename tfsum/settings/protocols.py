@@ -2,6 +2,8 @@
 
 import dataclasses
 
+from tfrecords_tools.base.settings import Settings, setting
+
 
 @dataclasses.dataclass(frozen=True)
 class RougeProtocol:
@@ -18,3 +20,20 @@ ROUGE_PROTOCOLS = {
     "cnndm": RougeProtocol("f1", summary_level=True),
 }
 PROTOCOLS = (*ROUGE_PROTOCOLS, "bleu")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Scoring(Settings):
+    """Scoring."""
+
+    protocol: str = setting(
+        "gigaword",
+        "ROUGE F1; recall at 75 bytes; F1 with summary-level ROUGE-L; or sacreBLEU",
+        choices=PROTOCOLS,
+    )
+    tokenizer: str = setting(
+        "auto",
+        "ROUGE's words: the Perl script's, or any script's; auto goes by the references",
+        choices=("auto", "ascii", "unicode"),
+    )
+    encoding: str = setting("utf-8", "the files' text encoding")

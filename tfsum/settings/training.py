@@ -1,9 +1,11 @@
 """How to train. The defaults are tf-models' base parameter set."""
 
 import dataclasses
+from pathlib import Path
 
 from official.legacy.transformer.model_params import BASE_PARAMS
 
+from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, setting
 from tfsum.settings.protocols import PROTOCOLS
 
@@ -21,6 +23,14 @@ class Training(Settings):
         None, f"stop after this many epochs ({DEFAULT_EPOCHS} if there is no limit)", **_LIMIT
     )
     train_minutes: float | None = setting(None, "stop after this much training time", **_LIMIT)
+    patience: int | None = setting(
+        None, "stop after this many validations in a row without a new best", at_least=1
+    )
+    init_from: Path | None = setting(None, "a model_dir to fine-tune, with its model flags")
+    embeddings: str | None = setting(
+        None, "pretrained vectors: a text file, a Hugging Face folder or a keras-nlp preset"
+    )
+    embeddings_encoding: str = setting("utf-8", "the text encoding of a file of vectors")
     batch_tokens: int = setting(
         BASE_PARAMS["default_batch_size"], "tokens in a batch, on each device", at_least=1
     )
@@ -33,6 +43,14 @@ class Training(Settings):
     )
     warmup_steps: int = setting(
         BASE_PARAMS["learning_rate_warmup_steps"], "steps of rising learning rate", at_least=1
+    )
+    schedule: str = setting(
+        "inverse_sqrt",
+        "how the rate falls; linear reaches 0 at the run's limit",
+        choices=("inverse_sqrt", "linear"),
+    )
+    embedding_rate: float = setting(
+        1.0, "the token tables learn at this share of the rate; 0 freezes them", at_least=0
     )
     label_smoothing: float = setting(
         BASE_PARAMS["label_smoothing"], "the probability spread over other words", **_RATE
@@ -57,3 +75,12 @@ class Training(Settings):
     valid_protocol: str = setting("gigaword", "how to score them", choices=PROTOCOLS)
     log_steps: int = setting(100, "steps between points on the training curves", at_least=1)
     seed: int = setting(1, "the seed of all that is random", at_least=0, below=2**31)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.init_from and self.embeddings:
+            raise InputError("--init_from brings its own embeddings: leave out --embeddings")
+
+    def for_the_record(self) -> dict[str, object]:
+        """As JSON can hold it."""
+        return {**dataclasses.asdict(self), "init_from": self.init_from and str(self.init_from)}

@@ -13,7 +13,6 @@ from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import EOS_ID, PAD_ID, RESERVED, UNKNOWN_ID
 from tfsum.layers.embedding import sinusoids
 from tfsum.layers.normalization import EPSILON
-from tfsum.models.headline import Baseline
 from tfsum.models.transformer import Transformer
 from tfsum.settings.decoding import EXTRA_LENGTH, SavedWeights
 from tfsum.store.checkpoints import load_model
@@ -66,10 +65,10 @@ def write_model(
 
 def _spec(model: Transformer, positions: int) -> Any:
     settings = model.settings
-    if settings.model not in ("bpe", "baseline") or settings.relative_distance:
+    if settings.model not in ("bpe", "baseline") or settings.additions():
         raise InputError(
-            "CTranslate2 can run bpe and baseline, without --rpr, but this is "
-            f"{settings.model}{' with --rpr' if settings.rpr else ''}"
+            "CTranslate2 can run bpe and baseline without additions, but this is "
+            + " ".join([settings.model, *settings.additions()])
         )
     try:
         from ctranslate2.specs import TransformerSpec
@@ -85,8 +84,7 @@ def _spec(model: Transformer, positions: int) -> Any:
     config.eos_token, config.unk_token = RESERVED[EOS_ID], RESERVED[UNKNOWN_ID]
     config.add_source_eos, config.layer_norm_epsilon = True, EPSILON
 
-    target = model.embedding_softmax_layer
-    source = model.source_embedding if isinstance(model, Baseline) else target
+    source, target = model.source_table(), model.embedding_softmax_layer
     spec.encoder.embeddings[0].weight = source.table.numpy()
     spec.decoder.embeddings.weight = spec.decoder.projection.weight = target.table.numpy()
     for theirs, ours in ((spec.encoder, model.encoder_stack), (spec.decoder, model.decoder_stack)):

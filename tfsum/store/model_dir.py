@@ -52,7 +52,7 @@ class Description:
 
 def decoding_of(model_dir: Path, overrides: Mapping[str, Any]) -> Decoding:
     """The model's own decoding settings, with some replaced."""
-    return dataclasses.replace(Description.read(model_dir).decoding, **overrides)
+    return Description.read(model_dir).decoding.replaced(overrides)
 
 
 def has_checkpoint(model_dir: Path, kind: str = "latest") -> bool:

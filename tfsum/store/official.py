@@ -47,8 +47,8 @@ def official_params(settings: ModelSettings, vocab_size: int) -> dict[str, Any]:
             "tf-models has only the bpe model with two stacks of one depth, but this is "
             f"{settings.model} with {settings.encoder_layers}+{settings.decoder_layers} layers"
         )
-    if settings.relative_distance:
-        raise InputError("tf-models' Transformer has no relative positions, but this one has --rpr")
+    if settings.additions():
+        raise InputError(f"tf-models' Transformer has no {' or '.join(settings.additions())}")
     params = BASE_PARAMS.copy()
     params.update(
         vocab_size=vocab_size,

@@ -35,6 +35,7 @@ class _Progress:
     seconds: float = 0
     best_score: float = -1
     best_cross_entropy: float = math.inf
+    since_best: float = 0  # Validations.
 
 
 class Trainer:
@@ -90,11 +91,28 @@ class Trainer:
         by_epochs = now.step + math.ceil(steps) if math.isfinite(steps) else math.inf
         return min(settings.train_steps or math.inf, by_epochs)
 
+    def _share_done(self) -> float:
+        now = self._now
+        return max(now.step / max(self._last_step, 1), now.seconds / self._last_second)
+
+    def _is_stalled(self) -> bool:
+        return self._now.since_best >= (self._settings.patience or math.inf)
+
     def _is_done(self) -> bool:
-        return self._now.step >= self._last_step or self._now.seconds >= self._last_second
+        return self._share_done() >= 1 or self._is_stalled()
 
     def run(self) -> None:
+        self._run()
+        if self._is_stalled():
+            say(
+                f"Stopped early at step {self._now.step:,.0f}, after {self._now.since_best:.0f} "
+                "validations without a new best. To train on, raise --patience."
+            )
+
+    def _run(self) -> None:
         now = self._now
+        if self._is_stalled():
+            return
         if self._is_done():
             say(
                 f"{self._model_dir} has reached its limit, at step {now.step:,.0f} and "
@@ -120,8 +138,8 @@ class Trainer:
         first_step, origin = now.step, time.monotonic() - now.seconds
         first_seconds, warned = now.seconds, self._warn_of_warmup(self._last_step)
         while not self._is_done():
-            began = time.monotonic()
-            totals = self._step(batches, int(now.step))
+            began, done = time.monotonic(), self._share_done()
+            totals = self._step(batches, int(now.step), done)
             if not math.isfinite(totals.loss):
                 raise InputError(
                     f"the loss is {totals.loss} at step {now.step + 1:,.0f}, which was not saved: "
@@ -138,12 +156,11 @@ class Trainer:
             left = max(0, min((self._last_step - step) * pace, self._last_second - now.seconds))
             if steps_here == _STEPS_TO_ESTIMATE and not warned and settings.train_minutes:
                 self._warn_of_warmup(round(step + left / pace))
-            done = max(step / self._last_step, now.seconds / self._last_second)
-            monitor.record(step, totals, time.monotonic() - began, done, left)
+            monitor.record(step, totals, time.monotonic() - began, self._share_done(), left)
 
             validates = step % settings.checkpoint_steps == 0 or self._is_done()
             if validates or step % settings.log_steps == 0:
-                rate = learning_rate(step - 1, self._model.settings.hidden_size, settings)
+                rate = learning_rate(step - 1, self._model.settings.hidden_size, settings, done)
                 monitor.log_training(rate, now.batches / self._train.per_epoch)
             if validates:
                 self._validate(monitor)
@@ -180,6 +197,7 @@ class Trainer:
         decoded = self._decode()
         score = decoded.scores[decoded.decisive]
         is_best = (score, -cross_entropy) > (now.best_score, -now.best_cross_entropy)
+        now.since_best = 0 if is_best else now.since_best + 1
         if is_best:
             now.best_score, now.best_cross_entropy = score, cross_entropy
         self._save()

@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfsum.layers.embedding import Classes
+from tfsum.layers.embedding import Classes, Copying
 from tfsum.layers.layout import MASKED
 
 CHUNK_LOGITS = 2**25
@@ -22,11 +22,11 @@ _CACHE_STRIDE, _SPARE = 1024, 16
 def plain_loss(hidden: tf.Tensor, classes: Classes) -> tf.Tensor:
     """The cross-entropy of states [N, d], summed over the tokens."""
 
-    def add(part: slice, total: tf.Tensor) -> list[tf.Tensor]:
-        return [total + _softmax(hidden, classes, part)[1]]
+    def add(part: slice, right: tf.Tensor) -> list[tf.Tensor]:
+        return [tf.concat([right, _softmax(hidden, classes, part)[1]], axis=0)]
 
-    last, total = _before_last_chunk(add, classes, 0.0)
-    return add(last, total)[0]
+    last, right = _before_last_chunk(add, classes, tf.zeros([0]))
+    return _cross_entropy(add(last, right)[0], classes.copying)
 
 
 def smoothed_loss(
@@ -36,14 +36,22 @@ def smoothed_loss(
 
     The loss is the cross-entropy against 1 - smoothing on the label and an equal share of
     `smoothing` on every other class, less that distribution's entropy. Only it has a gradient.
+    With copying, the even share is scored by the softmax, and the label's excess by the mixture.
     """
-    labels, offsets = classes.labels, classes.offsets
+    labels, offsets, copying = classes.labels, classes.offsets, classes.copying
     count = tf.shape(classes.rows)[0]
     # That distribution is `low` on every class and `peak` more on the label, so the loss and its
     # gradients need only sums of rows besides the softmax.
     low = smoothing / _float(count - 1)
     peak = 1 - smoothing - low
     entropy = -tf.math.xlogy(1 - smoothing, 1 - smoothing) - tf.math.xlogy(smoothing, low)
+
+    def pull(right: tf.Tensor, part: slice) -> tf.Tensor:
+        """[tokens, 1]: `peak`, times the softmax's share of the label's probability."""
+        if copying is None:
+            return peak + tf.zeros_like(right)[:, None]
+        generated = copying.gate[part] * right + _TINY
+        return peak * (generated / (generated + copying.copied[part]))[:, None]
 
     @tf.custom_gradient
     def compute(hidden: tf.Tensor, rows: tf.Tensor) -> tuple[Any, Any]:
@@ -57,36 +65,51 @@ def smoothed_loss(
         spread, bias = _spread(rows) if offsets is None else (rows, None)
 
         def softmax(part: slice) -> tuple[tf.Tensor, tf.Tensor]:
-            chances, plain = _softmax(hidden, classes._replace(rows=spread), part, bias)
-            return tf.cast(chances, rows.dtype), plain
+            chances, right = _softmax(hidden, classes._replace(rows=spread), part, bias)
+            return tf.cast(chances, rows.dtype), right
 
-        def add(part: slice, plain: tf.Tensor, d_hidden: tf.Tensor, d_rows: tf.Tensor) -> Any:
+        def of_classes(chances: tf.Tensor, weighted: tf.Tensor) -> tf.Tensor:
+            return _float(tf.matmul(chances, tf.cast(weighted, rows.dtype), transpose_a=True))
+
+        def add(part: slice, right: tf.Tensor, d_hidden: tf.Tensor, d_rows: tf.Tensor) -> Any:
             chances, more = softmax(part)
             return (
-                plain + more,
+                tf.concat([right, more], axis=0),
                 tf.concat([d_hidden, _float(chances @ spread)], axis=0),
-                d_rows + _float(tf.matmul(chances, hidden[part], transpose_a=True)),
+                d_rows + of_classes(chances, states[part] * (1 - peak + pull(more, part))),
             )
 
-        first = 0.0, tf.zeros([0, rows.shape[1]]), -low * all_states[None]
-        last, plain, d_hidden, d_rows = _before_last_chunk(add, classes, *first)
+        first = tf.zeros([0]), tf.zeros([0, rows.shape[1]]), -low * all_states[None]
+        last, right, d_hidden, d_rows = _before_last_chunk(add, classes, *first)
         chances, more = softmax(last)
-        plain += more
+        right = tf.concat([right, more], axis=0)
+        on_label = pull(right, slice(None))
+        on_softmax = 1 - peak + on_label
 
         # Outside the loop, the last chunk's product for the rows overlaps with the other gradients.
         def gradient(upstream: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            of_hidden = tf.concat([d_hidden, _float(chances @ spread)], axis=0)
-            of_hidden = (of_hidden - low * all_rows - peak * label_rows) * upstream
+            of_hidden = tf.concat([d_hidden, _float(chances @ spread)], axis=0) * on_softmax
+            of_hidden = (of_hidden - low * all_rows - on_label * label_rows) * upstream
             scaled = states * upstream
-            of_rows = tf.matmul(chances, tf.cast(scaled[last], rows.dtype), transpose_a=True)
-            of_rows = (_float(of_rows) + d_rows * upstream)[:count]
-            of_rows = tf.tensor_scatter_nd_sub(of_rows, labels[:, None], peak * scaled)
+            of_rows = (of_classes(chances, (scaled * on_softmax)[last]) + d_rows * upstream)[:count]
+            of_rows = tf.tensor_scatter_nd_sub(of_rows, labels[:, None], on_label * scaled)
             return tf.cast(of_hidden, hidden.dtype), tf.cast(of_rows, rows.dtype)
 
-        shift = (1 - peak) * label_logits - low * all_logits
-        return (plain + shift - entropy * _float(tf.size(labels)), plain), gradient
+        even = (1 - peak) * (_cross_entropy(right) + label_logits) - low * all_logits
+        return (even - entropy * _float(tf.size(labels)), right), gradient
 
-    return tuple(compute(hidden, classes.rows))
+    # `even` is the value of the even share alone, but carries the softmax's whole gradient.
+    even, right = compute(hidden, classes.rows)
+    plain = _cross_entropy(tf.stop_gradient(right), copying)
+    return even + peak * plain, tf.stop_gradient(plain)
+
+
+def _cross_entropy(right: tf.Tensor, copying: Copying | None = None) -> tf.Tensor:
+    if copying is not None:
+        right = copying.gate * right + copying.copied
+        # The pointer's gradient divides by this, and must stay finite under loss scaling.
+        return -tf.reduce_sum(tf.math.log(right + _TINY**0.5))
+    return -tf.reduce_sum(tf.math.log(right + _TINY))
 
 
 def _spread(rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
@@ -100,13 +123,12 @@ def _spread(rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
 def _softmax(
     hidden: tf.Tensor, classes: Classes, part: slice, bias: tf.Tensor | None = None
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Some tokens' probabilities, and the sum of their cross-entropies."""
+    """Some tokens' probabilities, and those of their labels."""
     logits = _float(tf.matmul(hidden[part], classes.rows, transpose_b=True))
     if bias is not None:
         logits = tf.nn.bias_add(logits, bias)
     chances = tf.nn.softmax(logits if classes.offsets is None else logits + classes.offsets[part])
-    right = tf.gather_nd(chances, _at(classes.labels[part]))
-    return chances, -tf.reduce_sum(tf.math.log(right + _TINY))
+    return chances, tf.gather_nd(chances, _at(classes.labels[part]))
 
 
 def _before_last_chunk(add: Callable[..., Any], classes: Classes, *first: Any) -> list[Any]:

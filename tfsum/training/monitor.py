@@ -57,6 +57,7 @@ class Monitor:
             loss=totals.loss / totals.target_tokens,
             learning_rate=rate,
             tokens_per_second=totals.tokens / self._seconds,
+            seconds=self._seconds,
             epoch=epoch,
         )
         self._totals, self._seconds = Totals(), 0.0

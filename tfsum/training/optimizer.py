@@ -5,15 +5,18 @@ from typing import TypeAlias
 
 import tensorflow as tf
 
+from tfsum.models.weights import TOKEN_TABLES
 from tfsum.settings.training import Training
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 
 
-def learning_rate(step: int, hidden_size: int, settings: Training) -> float:
-    """Rises linearly through the warm-up, then falls as the inverse square root of the step."""
+def learning_rate(step: int, hidden_size: int, settings: Training, done: float = 0.0) -> float:
+    """Rises through the warm-up, and falls with the step's root or the share of the run `done`."""
     warmup = settings.warmup_steps
     peak = settings.peak_learning_rate or settings.learning_rate / (hidden_size * warmup) ** 0.5
+    if settings.schedule == "linear":
+        return peak * min(step / warmup, 1) * max(1 - done, 0)
     return peak * (step / warmup if step < warmup else (warmup / step) ** 0.5)
 
 
@@ -55,18 +58,21 @@ class LazyAdam:
             for name, variable in variables.items()
         }
 
-    def apply(self, gradients: Mapping[str, Gradient], rate: tf.Tensor, step: tf.Tensor) -> None:
+    def apply(
+        self, gradients: Mapping[str, Gradient], full_rate: tf.Tensor, step: tf.Tensor
+    ) -> None:
         """Updates this replica's copy of each variable. Every replica must be given the same.
 
         Args:
             gradients: By variable name.
-            rate: The learning rate.
+            full_rate: The learning rate.
             step: The number of this update, from 1, as float32. It corrects every row's bias.
         """
         beta1, beta2 = self._settings.adam_beta1, self._settings.adam_beta2
         epsilon, decay = self._settings.adam_epsilon, self._settings.weight_decay
         power1, power2 = tf.pow(beta1, step), tf.pow(beta2, step)
         for name, gradient in gradients.items():
+            rate = full_rate * (self._settings.embedding_rate if name in TOKEN_TABLES else 1.0)
             var, *m, v = (x.handle for x in (self._variables[name], *self.moments[name]))
             if isinstance(gradient, tf.Tensor):
                 if decay:

@@ -73,8 +73,11 @@ class TrainStep:
             self._add = _graph(_add, sums, sums)
             self._update = _graph(self._apply_all, sums, scalar, scalar, scalar)
 
-    def __call__(self, batches: Iterator[Batch], step: int) -> Totals:
-        """Makes update number `step`, counted from 0, from the next `batches_per_step` batches."""
+    def __call__(self, batches: Iterator[Batch], step: int, done: float = 0.0) -> Totals:
+        """Makes update number `step`, counted from 0, from the next `batches_per_step` batches.
+
+        `done` is the share of the run that lies behind.
+        """
         scale = float(self._scale) if self._is_scaled else 1.0
         work = [next(batches) for _ in range(self._replicas)]
         if self._settings.accumulate_steps > 1:
@@ -82,7 +85,7 @@ class TrainStep:
             for _ in range(self._settings.accumulate_steps - 1):
                 new = self._compute([next(batches) for _ in range(self._replicas)], scale)
                 work = self._add(work, new)
-        rate = learning_rate(step, self._model.settings.hidden_size, self._settings)
+        rate = learning_rate(step, self._model.settings.hidden_size, self._settings, done)
         totals, applied = self._update(work, scale, rate, step + 1.0)
         if self._is_scaled:
             self._good_steps.assign(self._good_steps + 1 if applied else 0)

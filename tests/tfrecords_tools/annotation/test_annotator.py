@@ -20,11 +20,13 @@ from tfrecords_tools.preparation.learning import respell_treebank
 
 def annotate(annotator, texts):
     tags, heads = annotator.annotate(tf.ragged.constant(texts, tf.string, ragged_rank=1))
-    return [[annotator.tags[number] for number in row] for row in tags.to_list()], heads.to_list()
+    return [
+        [annotator.classes["tags"][n] for n, *_ in row] for row in tags.to_list()
+    ], heads.to_list()
 
 
 def test_states_are_convolutions_within_each_sentence():
-    annotator = Annotator(["a"], parses=True)
+    annotator = Annotator({"tags": ["a"]}, parses=True)
     sentences = [np.random.default_rng(n).normal(size=(n, 96)) for n in (1, 9, 3)]
 
     def normalized(x):
@@ -45,7 +47,7 @@ def test_it_learns_from_context_and_is_stored_whole(tmp_path):
     ] * 10
     annotator, shares = teach(lessons, seed=0)
     annotator.write(tmp_path / "a.npz")
-    again = Annotator.read(tmp_path / "a.npz", annotator.tags, parses=True)
+    again = Annotator.read(tmp_path / "a.npz", annotator.classes, parses=True)
     assert shares == {"tags": 1, "heads": 1}
     assert annotate(again, [[], ["the", "run", ".", "we", "run", "far"]]) == (
         [[], ["DT", "NN", ".", "PRP", "VB", "RB"]],
@@ -55,7 +57,7 @@ def test_it_learns_from_context_and_is_stored_whole(tmp_path):
 
 
 def test_any_weights_give_a_forest_that_neighbouring_texts_do_not_change():
-    annotator = Annotator([str(number) for number in range(30)], parses=True)
+    annotator = Annotator({"tags": list(map(str, range(30)))}, parses=True)
     rng = np.random.default_rng(0)
     annotator.set_weights([rng.normal(size=weight.shape) for weight in annotator.weights])
     words = [".", "''", *"abcdefgh"]

@@ -2,7 +2,7 @@ import pytest
 
 from tests.helpers import conllu, write
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.corpus.parses import Parsed, label_names
 from tfrecords_tools.corpus.treebank import read_treebank
 
 
@@ -71,3 +71,18 @@ def test_a_token_that_its_parts_do_not_spell_is_one_word(tmp_path):
 def test_a_bad_tree(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_treebank(write(tmp_path / "a", text))
+
+
+def test_entities_and_named_features_come_from_feats_and_misc(tmp_path):
+    cells = [("Number=Sing", "ner=b-per|Topic=a=b"), ("_", "NER=I-PER"), ("Number = Plur", "NER=O")]
+    text = [
+        f"{n}\tw\t_\tX\t_\t{feats}\t0\t_\t_\t{misc}" for n, (feats, misc) in enumerate(cells, 1)
+    ]
+    (parsed,) = read_treebank(write(tmp_path / "a", text), labels=label_names("NUMBER, topic"))
+    assert parsed.labels == {
+        "entities": ["PER", "PER", "_"],
+        "label_number": ["Sing", "_", "Plur"],
+        "label_topic": ["a=b", "_", "_"],
+    }
+    with pytest.raises(InputError, match="has tense= in .* are: ner, number, topic"):
+        read_treebank(tmp_path / "a", labels=label_names("Tense"))

@@ -4,12 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import find, log_softmax, random_batch, small_model
+from tests.helpers import all_but, find, log_softmax, random_batch, small_model
 from tfsum.decoding.search import _expand
-
-
-def all_but(allowed):
-    return lambda ids: tf.reduce_all(ids[:, :, None] != [1, *allowed], axis=2)
 
 
 def repeats(ids, size):
@@ -59,11 +55,12 @@ def test_a_beam_of_one_is_uncached_greedy_decoding():
 
 
 @pytest.mark.parametrize(
-    ("least", "penalty", "offset", "block"), [(0, 0.0, 5, 0), (2, 0.6, 5, 1), (1, 6.0, 0, 2)]
+    ("least", "penalty", "offset", "block", "copy"),
+    [(0, 0.0, 5, 0, False), (2, 0.6, 5, 1, True), (1, 6.0, 0, 2, False)],
 )
-def test_a_wide_beam_finds_the_best_of_all_allowed_sequences(least, penalty, offset, block):
-    model = small_model()
-    batch = random_batch(model, seed=1, size=1)
+def test_a_wide_beam_finds_the_best_of_all_allowed_sequences(least, penalty, offset, block, copy):
+    model = small_model(copy=copy)
+    batch = {"source": tf.constant([[8, 30, 7, 8, 1]])}
     allowed = [7, 8, 9]
     options = [
         [*words, 1] for n in range(least, 4) for words in itertools.product(allowed, repeat=n)
@@ -88,9 +85,13 @@ def test_a_wide_beam_finds_the_best_of_all_allowed_sequences(least, penalty, off
         length_penalty=penalty,
         length_offset=offset,
         block_ngrams=block,
+        n_best=5,
     )
-    assert np.trim_zeros(found.ids[0].numpy()).tolist() == options[np.argmax(scores)]
-    assert float(found.score[0]) == pytest.approx(max(scores), abs=1e-4)
+    best = np.argsort(scores)[::-1][:5]
+    assert [np.trim_zeros(ids).tolist() for ids in found.ids[0].numpy()] == [
+        options[i] for i in best
+    ]
+    np.testing.assert_allclose(found.score[0], np.array(scores)[best], atol=1e-4)
 
 
 @pytest.mark.parametrize(("beams", "columns", "count"), [(4, 320, 8), (1, 64, 1), (3, 32, 6)])

@@ -100,8 +100,8 @@ def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_
     chain = tree._replace(heads=list(range(len(tree.words))))
     (own,) = summarizer.results(texts[:1], 1)
     same, other = summarizer.results(texts[:1] * 2, 2, [tree, chain])
-    assert same.score == pytest.approx(own.score, abs=1e-5)
-    assert other.score != pytest.approx(own.score, abs=1e-5)
+    assert same.scores == pytest.approx(own.scores, abs=1e-5)
+    assert other.scores != pytest.approx(own.scores, abs=1e-5)
 
     flags["annotations"] = write(tmp_path / "tags", conllu("The/DET/_"))
     for name, message in [

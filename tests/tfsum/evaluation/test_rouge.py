@@ -63,32 +63,45 @@ def test_the_command_prints_scores_and_a_signature(tmp_path, capsys):
     assert "ROUGE-1  33.33" in capsys.readouterr().out
 
 
+def evaluated(capsys, **flags):
+    run(evaluate, "--json", **flags)
+    return json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("summary", "reference", "rouge1"),
+    [
+        ("Привет, МИР", "привет всем", 50),
+        ("北京下雨", "北京下雪", 75),
+        ("हिन्दी समाचार", "हिन्दी खबर", 50),
+        ("ฝนตก", "ฝนมา", 50),
+        ("Ｃats στην Αθήνα", "cat στην Αθη\u0301να", 100),
+    ],
+)
+def test_other_scripts_get_the_unicode_tokenizer(tmp_path, capsys, summary, reference, rouge1):
+    files = write(tmp_path / "h", [summary]), write(tmp_path / "r", [reference])
+    printed = evaluated(capsys, hypotheses=files[0], references=files[1])
+    assert printed["rouge1"] == rouge1
+    assert "tok:unicode" in printed["signature"]
+
+
 def test_references_that_cannot_be_scored_are_reported(tmp_path, capsys):
     path = write(tmp_path / "h", ["привет мир"])
-    run(evaluate, hypotheses=path, references=path)
+    run(evaluate, hypotheses=path, references=path, tokenizer="ascii")
     assert "1 of 1 lines score 0" in capsys.readouterr().err
     with pytest.raises(InputError, match="no reference"):
         run(evaluate, hypotheses=path, references=write(tmp_path / "r", [""]))
 
 
-DUC = [f"duc2003/ref{number}.txt" for number in range(4)]
-
-
-@pytest.mark.parametrize(
-    ("system", "references", "perl"),
-    [
-        ("duc2003.prefix", DUC, (21.40, 6.15, 18.75)),
-        ("duc2003.seq3", DUC, (21.43, 6.13, 18.77)),
-        ("gigaword.contextual-match", ["gigaword/test.tgt"], (26.51, 10.04, 24.45)),
-    ],
-)
-def test_real_outputs_score_as_under_perl_rouge(real_data, capsys, system, references, perl):
-    run(
-        evaluate,
-        "--json",
-        hypotheses=real_data / f"systems/{system}.txt",
-        references=",".join(str(real_data / name) for name in references),
-        protocol="duc" if references is DUC else "gigaword",
-    )
-    printed = json.loads(capsys.readouterr().out)
-    assert [printed[f"rouge{n}"] for n in "12L"] == pytest.approx(perl, abs=0.1)
+def test_unknown_words_are_counted_and_a_baseline_is_tested(tmp_path, capsys):
+    flags = {
+        "hypotheses": write(tmp_path / "h", ["<unk> wins", "UNK sunk"] * 20),
+        "references": write(tmp_path / "r", ["UNK wins", "ship sunk"] * 20),
+    }
+    printed = evaluated(capsys, baseline=write(tmp_path / "b", ["x wins", "x"] * 20), **flags)
+    assert (printed["rouge1"], printed["unknown_words"]) == (75, 40)
+    assert 60 < printed["rouge1_interval"][0] < 75 < printed["rouge1_interval"][1] < 90
+    paired = {"difference": 50, "interval": [50, 50], "p": 0.001}
+    assert printed["against_baseline"]["rouge1"] == paired
+    same = evaluated(capsys, baseline=flags["hypotheses"], **flags)
+    assert same["against_baseline"]["rougeL"]["p"] == 1

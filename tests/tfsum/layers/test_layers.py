@@ -11,9 +11,11 @@ from tfsum.layers.feature_embedding import FeatureEmbedding
 from tfsum.layers.feed_forward import FeedForwardNetwork
 from tfsum.layers.gcn import GraphAttention
 from tfsum.layers.layout import Layout
+from tfsum.layers.length import LengthEmbedding
 from tfsum.layers.lvt import LvtEmbedding
 from tfsum.layers.multiscale import ClassEmbedding
 from tfsum.layers.normalization import LayerNormalization
+from tfsum.layers.pointer import Pointer
 from tfsum.layers.rectified_attention import RectifiedSelfAttention
 
 
@@ -89,14 +91,14 @@ def test_layer_normalization_and_its_gradient_are_keras_own():
 
 @pytest.mark.parametrize("project", [False, True])
 def test_feature_embedding_equals_its_formula(project):
-    layer = FeatureEmbedding(9, 16, (3, 2), project)
-    ids, tags, bins = np.array([[4, 8, 1], [3, 1, 0], [1, 2, 0]])
-    words = layer.words.table.numpy()[ids] * 4
-    expected = np.concatenate([words, [[0, 0, 1, 1, 0], [1, 0, 0, 0, 1], [0] * 5]], axis=-1)
-    assert words.shape[-1] == (16 if project else 11)
+    layer = FeatureEmbedding(16, (3, 2), project)
+    tags, bins = np.array([[3, 1, 0], [1, 2, 0]])
+    words = np.random.default_rng(0).normal(size=(3, 16)).astype(np.float32)
+    one_hots = [[0, 0, 1, 1, 0], [1, 0, 0, 0, 1], [0] * 5]
+    expected = np.concatenate([words if project else words[:, :11], one_hots], axis=-1)
     if project:
         expected = expected @ layer.projection.kernel.numpy()
-    np.testing.assert_allclose(layer(ids, [tags, bins]), expected, atol=1e-5)
+    np.testing.assert_allclose(layer(words, [tags, bins]), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -143,9 +145,11 @@ def test_lvt_logits_equal_their_formula(corrected):
         lambda: GraphAttention(8, 0.1),
         lambda: RectifiedSelfAttention(8, 2, 0.1, 3, normalized_lift=False),
         lambda: EmbeddingSharedWeights(9, 8, 4),
-        lambda: FeatureEmbedding(9, 8, (2, 3), True),
+        lambda: FeatureEmbedding(8, (2, 3), True),
         lambda: FeedForwardNetwork(8, 16, 0.1),
         lambda: LayerNormalization(8),
+        lambda: LengthEmbedding(9, 8),
+        lambda: Pointer(8),
         lambda: LvtEmbedding(9, 8, 5, True, 2),
     ],
 )

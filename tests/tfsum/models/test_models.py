@@ -70,7 +70,7 @@ def test_q_counts_the_random_negatives_too():
 def test_every_variable_has_a_place_in_a_checkpoint(name):
     model = small_model(name)
     assert len(named_weights(model)) == len(model.weights)
-    assert len(random_states(model)) == (16 if model.settings.is_multiscale else 12)
+    assert len(random_states(model)) == (17 if model.settings.is_multiscale else 13)
     again = type(model).from_config(model.get_config())
     assert list(named_weights(again)) == list(named_weights(model))
 
@@ -80,8 +80,8 @@ def test_the_stored_names_of_weights_stay():
     assert {name for name in names if "_stack/layers" not in name} == {
         "embedding_softmax_layer/table",
         "embedding_softmax_layer/log_q",
-        "source_embedding/words/table",
-        "source_embedding/projection/kernel",
+        "source_embedding/table",
+        "feature_embedding/projection/kernel",
         *(
             f"{s}coder_stack/output_normalization/{w}"
             for s in ("en", "de")

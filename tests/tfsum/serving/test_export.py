@@ -9,7 +9,7 @@ from tests.helpers import lines, run, run_process
 from tfsum import export
 
 # The others decode with the graph of one of these.
-MODELS = ("bpe", "baseline", "fre_f2h", "fre_lvt", "umst_rpr")
+MODELS = ("bpe", "baseline", "fre_f2h", "headline", "umst_rpr")
 
 CLIENT = """
 import json, sys
@@ -24,7 +24,10 @@ for folder in sys.argv[1:]:
     assert serve(text=tf.constant([b"\\xff", b""]))["summary"].shape == [2]
     assert serve(text=tf.constant([""]))["summary"].numpy().tolist() == [b""]
     summaries = [summary.decode() for summary in output["summary"].numpy()]
-    answers[folder] = [summaries, output["score"].numpy().tolist()]
+    ranked = output.get("summaries", output["summary"][:, None]).numpy()
+    assert [row[0].decode() for row in ranked] == summaries
+    scores = output.get("scores", output["score"][:, None]).numpy().tolist()
+    answers[folder] = [[[text.decode() for text in row] for row in ranked], scores]
 assert not any(name.startswith(("tfsum", "tfrecords_tools", "keras_hub")) for name in sys.modules)
 print(json.dumps(answers))
 """
@@ -37,6 +40,7 @@ def test_every_export_gives_what_summarize_gives_without_tfsum(trained, loaded, 
         "U.S. firm's $3.5bn deal",
         "é 😀 \0 <unk>",
         "a " * 99,
+        "Zyxcorp said on Monday that it will recall its kettles after 5 complaints.",
     ]
     for name in MODELS:
         run(export, model_dir=trained(name), export_dir=tmp_path / name)
@@ -48,12 +52,12 @@ def test_every_export_gives_what_summarize_gives_without_tfsum(trained, loaded, 
     for name, (summaries, scores) in zip(MODELS, json.loads(done.stdout).values(), strict=True):
         summarizer = loaded(name)
         expected = list(summarizer.results(texts, batch_size=4))
-        assert summaries == [result.summary for result in expected]
-        np.testing.assert_allclose(scores, [result.score for result in expected], atol=1e-4)
+        assert summaries == [result.summaries for result in expected]
+        np.testing.assert_allclose(scores, [result.scores for result in expected], atol=1e-4)
 
         stored = tf.train.list_variables(str(tmp_path / name / "variables/variables"))
         annotator = summarizer.featurizer.annotator.count_params() * (name not in MODELS[:2])
-        assert sum(np.prod(shape) for _, shape in stored if shape) == (
+        assert sum(np.prod(shape) for key, shape in stored if "weights" in key) == (
             summarizer.model.count_params() + annotator
         )
 

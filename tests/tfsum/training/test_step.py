@@ -150,3 +150,9 @@ def test_a_float16_overflow_skips_the_update_and_halves_the_scale():
     assert float(step.state["loss_scale"]) == 2.0**29
     for key, value in values(model).items():
         np.testing.assert_array_equal(value, before[key])
+
+
+def test_the_linear_schedule_reaches_zero_at_the_limit():
+    settings = Training(schedule="linear", peak_learning_rate=0.01, warmup_steps=100)
+    rates = [learning_rate(step, 512, settings, step / 1000) for step in (50, 500, 1000)]
+    assert rates == pytest.approx([0.005 * 0.95, 0.005, 0])

@@ -39,7 +39,14 @@ def test_tensorboard_has_the_curves(trained):
     training, validation = (
         curves(trained("fre_lvt") / "events" / run) for run in ("train", "validation")
     )
-    assert set(training) == {"cross_entropy", "loss", "learning_rate", "tokens_per_second", "epoch"}
+    assert set(training) == {
+        "cross_entropy",
+        "loss",
+        "learning_rate",
+        "tokens_per_second",
+        "seconds",
+        "epoch",
+    }
     assert set(validation) == {"cross_entropy", "rouge1", "rouge2", "rougeL", "samples"}
     assert list(validation["rougeL"]) == [300, 500]
     assert training["cross_entropy"][500] < training["cross_entropy"][100] / 2

@@ -1,0 +1,57 @@
+"""Bootstrap confidence intervals, and the paired test (Koehn, 2004)."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+RESAMPLES = 1000
+
+
+class Estimate(NamedTuple):
+    """A score, and its value on each resample. All systems get the same resamples of the lines."""
+
+    value: float
+    resampled: np.ndarray
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """95%."""
+        low, high = np.percentile(self.resampled, [2.5, 97.5])
+        return float(low), float(high)
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.resampled - other.resampled)
+
+    @property
+    def p(self) -> float:
+        """For a difference: how often chance alone gives one as large, in either direction."""
+        as_large = np.abs(self.resampled - self.value) >= abs(self.value)
+        return float((as_large.sum() + 1) / (RESAMPLES + 1))
+
+
+def estimate(
+    statistics: np.ndarray, scores: Callable[[np.ndarray], Mapping[str, float]]
+) -> dict[str, Estimate]:
+    """A system's mean scores over its runs. Both the lines and the runs are resampled.
+
+    Args:
+        statistics: [runs, lines, k].
+        scores: Maps a run's mean statistics, [k], to its scores by name.
+    """
+    runs, lines, _ = statistics.shape
+    of_lines = np.random.default_rng(0)
+    of_runs = np.random.default_rng(zlib.crc32(statistics.tobytes()))  # Not paired.
+    whole = [scores(means) for means in statistics.mean(axis=1)]
+    resampled = []
+    for _ in range(RESAMPLES):
+        weights = np.bincount(of_lines.integers(lines, size=lines), minlength=lines) / lines
+        each = np.array([list(scores(means).values()) for means in weights @ statistics])
+        luck = each[of_runs.integers(runs, size=runs)].mean(axis=0) - each.mean(axis=0)
+        # Resampling few runs understates their variance, by (runs - 1) / runs.
+        resampled.append(each.mean(axis=0) + luck * (runs / max(runs - 1, 1)) ** 0.5)
+    return {
+        name: Estimate(float(np.mean([run[name] for run in whole])), column)
+        for name, column in zip(whole[0], np.transpose(resampled), strict=True)
+    }

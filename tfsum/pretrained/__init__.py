@@ -1,0 +1,1 @@
+"""Pretrained embeddings: reading them, and fitting them into a model's tables."""

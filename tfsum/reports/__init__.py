@@ -1,0 +1,3 @@
+"""The report on several runs: its tables, its figures and its page."""
+
+PAGE = "report.html"

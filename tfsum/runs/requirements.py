@@ -1,0 +1,54 @@
+"""What a model needs of its data. It imports no TensorFlow."""
+
+from pathlib import Path
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.corpus.parses import ENTITIES, LABEL_PREFIX, label_names
+from tfrecords_tools.preparation.pipeline import read_featurizer
+from tfrecords_tools.records.manifest import Manifest
+from tfsum.settings.model import ModelSettings
+
+_SPACY = (
+    "  --teacher=spacy            after pip install '.[spacy]' and "
+    "python -m spacy download en_core_web_sm\n"
+)
+
+
+def check_teacher_named(model: ModelSettings) -> None:
+    """For a corpus that is about to be prepared with a teacher of tags alone."""
+    _check(model, False, False, "no teacher of them was named")
+
+
+def check_annotated(model: ModelSettings, manifest: Manifest, data_dir: Path) -> None:
+    cause = f"{data_dir} has none, as its teacher ({manifest.teacher}) gave none"
+    _check(model, manifest.parses, ENTITIES in manifest.sizes, cause)
+    for name in label_names(model.token_features):
+        if name not in manifest.sizes:
+            raise InputError(
+                f"{data_dir} has no feature {name.removeprefix(LABEL_PREFIX)}: prepare the corpus "
+                f"with --token_features={model.token_features}, and CoNLL-U that has them"
+            )
+
+
+def _check(model: ModelSettings, has_heads: bool, has_entities: bool, cause: str) -> None:
+    if model.needs_heads and not has_heads:
+        raise InputError(
+            f"{model.model} needs dependency heads, but {cause}. Prepare the corpus with one of\n"
+            "  --treebank=FILE            a CoNLL-U treebank, as from universaldependencies.org\n"
+            f"{_SPACY}"
+            "  --train_annotations=FILE   your own CoNLL-U parses of the training texts\n"
+            "or train without phrases, which needs no heads: --nointer_group"
+        )
+    if model.entities and not has_entities:
+        raise InputError(
+            f"--entities needs named entities, but {cause}. Prepare the corpus with\n{_SPACY}"
+            "or with --treebank or --train_annotations that have NER= in their MISC column"
+        )
+
+
+def check_same_featurizer(parent: Path, data_dir: Path) -> None:
+    if read_featurizer(parent) != read_featurizer(data_dir):
+        raise InputError(
+            f"{data_dir} has other vocabularies than {parent}. Name the corpus and a new "
+            f"--data_dir, or prepare it with --featurizer_from={parent}"
+        )

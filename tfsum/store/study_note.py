@@ -1,0 +1,37 @@
+"""`study.json`: what a study has noted in a run's model_dir."""
+
+import dataclasses
+from pathlib import Path
+
+from tfrecords_tools.base.files import read_versioned, reading, write_json
+
+FORMAT_VERSION = 1
+NOTE = "study.json"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class StudyNote:
+    """A run's place in its study.
+
+    Attributes:
+        name: Its model's. Runs with one name and one swept value differ only in their seeds.
+        sweep: The swept flag and this run's value of it, or nothing.
+        flags: Its training flags, without the limits.
+        reached: The limits to which it has been trained.
+    """
+
+    name: str
+    sweep: list[str]
+    flags: dict[str, str]
+    reached: dict[str, str]
+
+    def write(self, model_dir: Path) -> None:
+        write_json(model_dir / NOTE, {"format_version": FORMAT_VERSION, **vars(self)})
+
+    @classmethod
+    def read(cls, model_dir: Path) -> "StudyNote | None":
+        if not (model_dir / NOTE).exists():
+            return None
+        content = read_versioned(model_dir / NOTE, "run of a study", FORMAT_VERSION)
+        with reading(model_dir / NOTE):
+            return cls(**content)

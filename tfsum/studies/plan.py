@@ -1,0 +1,159 @@
+"""A study's runs: every model, at every value of the swept flag, with every seed."""
+
+import dataclasses
+import hashlib
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.base.flags import Flags, as_arguments
+from tfrecords_tools.base.settings import Settings, listed, required, setting
+from tfrecords_tools.corpus.sources import Corpus
+from tfrecords_tools.preparation.settings import Preparation
+from tfrecords_tools.records.manifest import Manifest
+from tfsum.runs.requirements import check_annotated
+from tfsum.settings.configs import CONFIGS
+from tfsum.settings.decoding import Decoding
+from tfsum.settings.model import ModelSettings
+from tfsum.settings.training import DEFAULT_EPOCHS, Training
+from tfsum.store.model_dir import has_checkpoint
+from tfsum.store.study_note import StudyNote
+
+_LIMITS = ("train_steps", "train_epochs", "train_minutes")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Study(Settings):
+    """The study; every other flag is given to all of its runs."""
+
+    output_dir: Path = required("where the runs and the report are written, or resumed from")
+    models: str = required("flagfiles, with commas; + adds flagfiles or flags: a.flags+--copy")
+    data_dir: Path | None = setting(None, "the prepared corpus, unless prepare's flags name one")
+    seeds: str | None = setting(None, "train each model with each of these, as in 1,2,3")
+    sweep: str | None = setting(None, "and with each value of a flag, as in encoder_layers=2,4,6")
+    test_sets: str | None = setting(None, "flagfiles of test sets, besides the corpus's own")
+    jobs: int = setting(1, "runs at once, which share the cores", at_least=1)
+
+
+CLASSES = [Study, ModelSettings, Training, Decoding, Corpus, Preparation]
+
+
+class Run(NamedTuple):
+    """One model to train.
+
+    Attributes:
+        note: As it will be once the run has finished.
+        preparation: The arguments of `prepare`, if the data_dir is to be made.
+        protocol: How its validation and the corpus's test set are scored.
+    """
+
+    model_dir: Path
+    data_dir: Path
+    note: StudyNote
+    preparation: tuple[str, ...]
+    protocol: str
+
+
+def plan(argv: Sequence[str], common: Flags) -> list[Run]:
+    """The command line wins over a model's flagfile, and that over the shared flagfiles.
+
+    The limits are always the shared ones. Every run's flags are checked before any starts.
+    """
+    study = common.settings(Study)
+    if not (study.data_dir or common.given_of(Corpus)):
+        raise InputError("name the data: --data_dir, or a corpus as for prepare")
+    limits = {name: common.given[name] for name in _LIMITS if name in common.given}
+    limits = limits or {"train_epochs": DEFAULT_EPOCHS}
+    typed = {name: value for name, value in common.given.items() if common.was_typed(name)}
+    swept, _, values = (study.sweep or "").lstrip("-").partition("=")
+    if study.sweep and not listed(values):
+        raise InputError(f"--sweep={study.sweep}: give a flag and values, as in dropout=0.1,0.3")
+    sweeps = [[swept, value] for value in listed(values)] or [[]]
+    seeds = listed(study.seeds) or [str(common.settings(Training).seed)]
+    runs: dict[Path, Run] = {}
+    for model, sweep, seed in itertools.product(listed(study.models), sweeps, seeds):
+        parts = [part.strip() for part in model.split("+")]
+        own = [part if part.startswith("--") else f"--flagfile={part}" for part in parts]
+        last = {**typed, **limits, "seed": seed, **dict([sweep] if sweep else [])}
+        flags = Flags([*argv, *own, *as_arguments(last)], "tfsum.study", None, CLASSES, CONFIGS)
+        run = _run(study, flags, common, "+".join(map(_name, parts)), sweep)
+        if runs.setdefault(run.model_dir, run) is not run:
+            raise InputError(f"two runs would be called {run.model_dir.name}: list each one once")
+    if not runs:
+        raise InputError("--models names no flagfile")
+    return list(runs.values())
+
+
+def _name(part: str) -> str:
+    """`bpe` for `configs/bpe.flags`, and `embeddings=glove.txt` for that flag with any folder."""
+    return re.sub(r"=.*/(?=.)", "=", part[2:]) if part.startswith("--") else Path(part).stem
+
+
+def _run(study: Study, flags: Flags, common: Flags, name: str, sweep: list[str]) -> Run:
+    model, training = flags.settings(ModelSettings), flags.settings(Training)
+    flags.settings(Decoding)
+    given: dict[str, Any] = {}
+    for kind in (ModelSettings, Training, Decoding):
+        given.update({key: str(value) for key, value in flags.given_of(kind).items()})
+    if sweep and sweep[0] not in {*given, *flags.given_of(Preparation)} - {"seed"}:
+        raise InputError(f"--sweep: {sweep[0]} is no flag of the model, its training or its data")
+    limits = {key: given.pop(key) for key in _LIMITS if key in given}
+    folder = re.sub(r"[^\w.+=-]", "_", "-".join([name, *sweep[1:], f"seed{training.seed}"]))
+
+    asked = {key: value for key, value in flags.given_of(Preparation).items() if key != "seed"}
+    preparation: tuple[str, ...] = ()
+    data_dir = study.data_dir
+    if flags.given_of(Corpus):
+        flags.settings(Corpus)
+        asked.update(flags.given_of(Corpus), seed=common.settings(Preparation).seed)
+        if training.init_from:
+            asked["featurizer_from"] = training.init_from
+        preparation = tuple(sorted(as_arguments(asked)))
+    elif data_dir:
+        _check_prepared(data_dir, model, asked, sweep, name)
+    digest = hashlib.sha256(repr(preparation).encode()).hexdigest()[:8]
+    run = Run(
+        study.output_dir / "runs" / folder,
+        data_dir or study.output_dir / f"data-{digest}",
+        StudyNote(name=name, sweep=sweep, flags=given, reached=limits),
+        preparation,
+        training.valid_protocol,
+    )
+    _check_resumable(run)
+    return run
+
+
+def _check_prepared(
+    data_dir: Path, model: ModelSettings, asked: dict[str, Any], sweep: list[str], name: str
+) -> None:
+    manifest = Manifest.read(data_dir)
+    check_annotated(model, manifest, data_dir)
+    for key, value in asked.items():
+        if key != "token_features" and manifest.settings.get(key) != value:
+            problem = f"--{key}={value} takes effect when a corpus is prepared"
+            if key in sweep[:1]:
+                raise InputError(f"{problem}: name the corpus in place of --data_dir")
+            warn(f"{name}: {problem}, and {data_dir} has {manifest.settings.get(key)}")
+
+
+def _check_resumable(run: Run) -> None:
+    old, new = StudyNote.read(run.model_dir), run.note
+    if not (old and has_checkpoint(run.model_dir)):
+        return
+    changed = sorted(
+        key for key in {*old.flags, *new.flags} if old.flags.get(key) != new.flags.get(key)
+    )
+    # A run can't unlearn, and it may already have passed a limit that is lower or new.
+    changed += [
+        key
+        for key, value in new.reached.items()
+        if old.reached and float(value) < float(old.reached.get(key, "inf"))
+    ]
+    if changed:
+        raise InputError(
+            f"{run.model_dir} was trained with another --{', --'.join(changed)}. A study resumes "
+            "with its own flags, or higher limits: for others, name a new --output_dir"
+        )

@@ -1,0 +1,71 @@
+"""Runs commands as processes, so that each has its own memory, devices and threads."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from tfrecords_tools.base.errors import InputError
+from tfsum.settings.processor import cores
+
+T = TypeVar("T")
+
+_GRACE = 5  # Seconds for a process to save, if the signal that stops us has reached it too.
+
+
+class Processes:
+    """Runs `jobs` tasks at once. With several, a command writes to its log and not the terminal."""
+
+    def __init__(self, jobs: int = 1) -> None:
+        self._jobs = jobs
+        self._running: list[subprocess.Popen[bytes]] = []
+        self._lock, self._is_stopping = threading.Lock(), False
+        threads = str(max(1, cores() // jobs))
+        shares = dict.fromkeys(("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), threads)
+        shares["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+        self._environment = {**(shares if jobs > 1 else {}), **os.environ}
+
+    def run(self, module: str, arguments: Sequence[str], log: Path) -> None:
+        """Call it from a task of `each`."""
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("ab") if self._jobs > 1 else contextlib.nullcontext() as file, self._lock:
+            if self._is_stopping:
+                raise InputError("stopped")
+            process = subprocess.Popen(
+                [sys.executable, "-m", module, *arguments],
+                stdout=subprocess.DEVNULL,
+                stderr=file,
+                env=self._environment,
+            )
+            self._running.append(process)
+        if process.wait():
+            where = log if self._jobs > 1 else "its message above"
+            raise InputError(f"{module} failed for {log.parent}: see {where}")
+
+    def each(self, task: Callable[[T], None], items: Sequence[T]) -> None:
+        """A task that fails doesn't stop the others."""
+        with ThreadPoolExecutor(self._jobs) as pool:
+            try:
+                errors = [done.exception() for done in [pool.submit(task, x) for x in items]]
+            except (KeyboardInterrupt, SystemExit):
+                pool.shutdown(wait=False, cancel_futures=True)
+                self._stop()
+                raise
+        for error in filter(None, errors):
+            if not isinstance(error, InputError):
+                raise error
+        if any(errors):
+            raise InputError("\n".join(map(str, filter(None, errors))))
+
+    def _stop(self) -> None:
+        with self._lock:
+            self._is_stopping = True
+        for process in self._running:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_GRACE)
+            process.terminate()

@@ -1,0 +1,85 @@
+"""Prepares, trains and decodes whatever a study has not done yet."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrecords_tools.base.errors import say
+from tfrecords_tools.base.files import text_output
+from tfrecords_tools.base.flags import as_arguments
+from tfrecords_tools.records.manifest import Manifest
+from tfsum.settings.held_out import HeldOut
+from tfsum.store.model_dir import CHECKPOINTS, DESCRIPTION, has_checkpoint
+from tfsum.store.study_note import StudyNote
+from tfsum.studies.plan import Run
+from tfsum.studies.processes import Processes
+
+_LOG = "study.log"
+
+
+def prepare(runs: Sequence[Run]) -> None:
+    """`prepare` itself leaves a finished data_dir as it is."""
+    processes = Processes()
+
+    def task(item: tuple[Path, tuple[str, ...]]) -> None:
+        folder, arguments = item
+        processes.run("tfrecords_tools.prepare", [*arguments, f"--data_dir={folder}"], folder)
+
+    processes.each(task, list({(r.data_dir, r.preparation): 0 for r in runs if r.preparation}))
+
+
+def own_test_set(run: Run, output_dir: Path) -> list[Path]:
+    """Writes the corpus's test split as a test set, if it has one, and returns its flagfile."""
+    if "test" not in Manifest.read(run.data_dir).splits:
+        return []
+    import tensorflow as tf
+
+    from tfrecords_tools.records.reader import DataDir
+
+    tf.config.set_visible_devices([], "GPU")  # They are for the runs.
+    source, target, flagfile = (output_dir / f"test.{kind}" for kind in ("src", "tgt", "flags"))
+    with text_output(source) as sources, text_output(target) as targets:
+        for pair in DataDir(run.data_dir).pairs("test"):
+            print(pair[0], file=sources)
+            print(pair[1], file=targets)
+    flags = {"input": source, "references": target, "protocol": run.protocol}
+    with text_output(flagfile) as file:
+        print(*as_arguments({**flags, "raw_output": run.protocol != "bleu"}), sep="\n", file=file)
+    return [flagfile]
+
+
+def train(run: Run, processes: Processes) -> None:
+    old = StudyNote.read(run.model_dir) if has_checkpoint(run.model_dir) else None
+    if old and old.reached == run.note.reached:
+        return
+    say(f"Training {run.model_dir}")
+    dataclasses.replace(run.note, reached=old.reached if old else {}).write(run.model_dir)
+    folders = {"data_dir": run.data_dir, "model_dir": run.model_dir}
+    arguments = as_arguments({**run.note.flags, **run.note.reached, **folders})
+    processes.run("tfsum.train", arguments, run.model_dir / _LOG)
+    run.note.write(run.model_dir)
+
+
+def decode(model_dir: Path, test_sets: Sequence[HeldOut], processes: Processes) -> None:
+    """Summarizes again only what a new checkpoint, new texts or new flags have outdated.
+
+    Summaries that came from elsewhere have no stamp beside them, and are left as they are.
+    """
+    for test_set in test_sets if (model_dir / DESCRIPTION).exists() else ():
+        output, arguments = test_set.output(model_dir), as_arguments(test_set.flags)
+        state = model_dir / CHECKPOINTS["latest"] / "checkpoint"
+        flags = [argument for argument in arguments if not argument.startswith("--input=")]
+        basis = [state.exists() and state.read_bytes(), flags, [row[0] for row in test_set.rows]]
+        digest, stamp = (
+            hashlib.sha256(repr(basis).encode()).hexdigest(),
+            output.with_suffix(".sha256"),
+        )
+        if output.exists() and (not stamp.exists() or stamp.read_text() == digest):
+            continue
+        say(f"Summarizing {test_set.name} with {model_dir}")
+        output.unlink(missing_ok=True)
+        with text_output(stamp) as file:
+            file.write(digest)
+        arguments += [f"--model_dir={model_dir}", f"--output={output}"]
+        processes.run("tfsum.summarize", arguments, model_dir / _LOG)

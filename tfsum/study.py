@@ -1,0 +1,39 @@
+"""Trains several models under one budget, decodes the test sets and reports. It resumes."""
+
+from collections.abc import Sequence
+
+from tfrecords_tools.base import command
+from tfrecords_tools.base.files import check_replaceable
+from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.settings import listed_paths
+from tfsum.reports import PAGE
+from tfsum.settings.configs import CONFIGS
+from tfsum.settings.held_out import read_test_sets
+from tfsum.studies import work
+from tfsum.studies.plan import CLASSES, Run, Study, plan
+from tfsum.studies.processes import Processes
+
+
+def main(argv: Sequence[str]) -> None:
+    flags = Flags(argv, "tfsum.study", __doc__, CLASSES, CONFIGS)
+    study, runs = flags.settings(Study), plan(argv, flags)
+    further = listed_paths(study.test_sets)
+    read_test_sets(further)  # So that a mistake in one shows at once.
+    check_replaceable(study.output_dir / "report", PAGE)
+    work.prepare(runs)
+    test_sets = read_test_sets([*work.own_test_set(runs[0], study.output_dir), *further])
+    processes = Processes(study.jobs)
+
+    def task(run: Run) -> None:
+        work.train(run, processes)
+        work.decode(run.model_dir, test_sets, processes)
+
+    processes.each(task, runs)
+
+    from tfsum.reports.writing import write_report
+
+    write_report([run.model_dir for run in runs], test_sets, study.output_dir / "report")
+
+
+if __name__ == "__main__":
+    command.run(main)
