@@ -102,5 +102,4 @@ def check(rows, protocol, data, folder):
     rouge = Rouge(protocol)
     ours = rouge.reported(rouge.corpus_score(rows))
     theirs = rouge.reported(rouge.named(perl(rows, protocol, data, folder).mean(axis=0)))
-    print(ours, theirs)
     assert ours == pytest.approx(theirs, abs=0.1)

@@ -73,7 +73,7 @@ def test_every_model_takes_every_addition(name):
     assert len(weights) == len(model.weights)
     assert "source_embedding/table" not in weights
     model.length_embedding.token_bytes.assign(np.full(model.vocab_size, 5))
-    batch = random_batch(model, seed=0, size=8)
+    batch = random_batch(model, seed=0, size=24)
     trainable = {key: weight.value for key, weight in weights.items() if weight.trainable}
     with tf.GradientTape() as tape:
         loss, _ = smoothed_loss(*model.predictions(batch, training=True), 0.1)
