@@ -13,7 +13,7 @@ import tfsum  # noqa: E402
 from tests.helpers import lines, run, write  # noqa: E402
 from tfrecords_tools import prepare  # noqa: E402
 from tfrecords_tools.corpus.generated import write_demo_corpus  # noqa: E402
-from tfsum import train  # noqa: E402
+from tfsum import export, train  # noqa: E402
 
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
@@ -114,3 +114,16 @@ def trained(data_dir, tmp_path_factory):
 def loaded(trained):
     """Returns the named model's summarizer, whose graph takes seconds to build."""
     return functools.cache(lambda model: tfsum.load(trained(model)))
+
+
+@pytest.fixture(scope="session")
+def exported(trained, tmp_path_factory):
+    """Returns the version folder of the named model's export."""
+
+    @functools.cache
+    def export_dir(model):
+        folder = tmp_path_factory.mktemp("export")
+        run(export, model_dir=trained(model), export_dir=folder)
+        return folder / "1"
+
+    return export_dir

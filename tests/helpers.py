@@ -1,6 +1,9 @@
 import functools
+import os
+import random
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import keras
@@ -33,6 +36,68 @@ def run(command, *arguments, **flags):
 def run_process(*arguments, **options):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, cwd=ROOT, timeout=300, **options)
+
+
+def start_process(*arguments, log, **environment):
+    with log.open("ab") as file:
+        command, env = [sys.executable, *map(str, arguments)], os.environ | environment
+        return subprocess.Popen(command, stdout=file, stderr=file, cwd=ROOT, env=env)
+
+
+def wait_for(condition, *processes):
+    """Returns the condition's first true value. The processes must live until then."""
+    deadline = time.monotonic() + 240
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        assert all(process.poll() is None for process in processes) or condition()
+        time.sleep(0.01)
+    return found
+
+
+def stored(model_dir):
+    """The newest checkpoint's weights and optimizer."""
+    reader = tf.train.load_checkpoint(str(model_dir / "checkpoints"))
+    names = [n for n in reader.get_variable_to_shape_map() if n.startswith(("weights", "optim"))]
+    return {name: reader.get_tensor(name) for name in names}
+
+
+def assert_same_weights(model_dir, other, atol):
+    found = stored(model_dir)
+    for name, value in stored(other).items():
+        np.testing.assert_allclose(found[name], value, atol=atol, rtol=1e-5, err_msg=name)
+
+
+def odd_texts(seed, count):
+    """Awkward texts, and then random mixtures of any Unicode."""
+    rng = random.Random(seed)
+    fixed = [
+        "",
+        " \t\u3000",
+        "👩‍👩‍👧🇳🇴",
+        "\0",
+        "a\0b",
+        "\u202eשלום مرحبا",
+        "<unk>",
+        "</s>",
+        "<s> <pad>",
+    ]
+    fixed += [
+        "e" + "\u0301" * 300,
+        "\ufeff",
+        "\u2028\x85\x1c",
+        "▁",
+        "##",
+        '"',
+        "\\1",
+        "x" * 100_000,
+    ]
+    codes = [*range(0xD800), *range(0xE000, 0x20000), 0x10FFFF]
+
+    def piece():
+        drawn = chr(rng.choice(codes)), chr(rng.randrange(128))
+        return rng.choice([*drawn, " ", "the 12 ", rng.choice(fixed[:-1])])
+
+    return fixed + ["".join(piece() for _ in range(rng.randint(1, 30))) for _ in range(count)]
 
 
 def snapshot(folder):

@@ -1,10 +1,10 @@
 """Trains, scores and serves Transformer summarizers."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.remote import folder_path
 
 if TYPE_CHECKING:
     from tfsum.decoding.summarizer import Summarizer
@@ -30,5 +30,5 @@ def load(
     from tfsum.settings.decoding import SavedWeights
     from tfsum.store.model_dir import decoding_of
 
-    saved = SavedWeights(model_dir=Path(model_dir), checkpoint=checkpoint)
+    saved = SavedWeights(model_dir=folder_path(model_dir), checkpoint=checkpoint)
     return Summarizer.load(saved, decoding_of(saved.model_dir, decoding))

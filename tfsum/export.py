@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfrecords_tools.base import command
-from tfrecords_tools.base.errors import say
+from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.files import check_replaceable
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, required
-from tfsum.serving import DESCRIPTION
+from tfsum.serving import DESCRIPTION, is_version, versions
 from tfsum.settings.decoding import Decoding, SavedWeights
 from tfsum.store.model_dir import decoding_of
 
@@ -18,13 +18,17 @@ from tfsum.store.model_dir import decoding_of
 class _Options(Settings):
     """Output."""
 
-    export_dir: Path = required("a new folder, or an earlier export to replace")
+    export_dir: Path = required("gets the next numbered version folder, unless it ends in a number")
 
 
 def main(argv: Sequence[str]) -> None:
     flags = Flags(argv, "tfsum.export", __doc__, [SavedWeights, _Options, Decoding])
     saved, export_dir = flags.settings(SavedWeights), flags.settings(_Options).export_dir
     decoding = decoding_of(saved.model_dir, flags.given_of(Decoding))
+    if not is_version(export_dir):
+        if export_dir.is_file() or (export_dir / DESCRIPTION).exists():
+            raise InputError(f"{export_dir} is a file or an export: name a folder of versions")
+        export_dir /= str(max((int(path.name) for path in versions(export_dir)), default=0) + 1)
     check_replaceable(export_dir, DESCRIPTION)
 
     from tfsum.decoding.summarizer import Summarizer

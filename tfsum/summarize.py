@@ -15,8 +15,10 @@ from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.base.files import text_output
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
+from tfrecords_tools.corpus.columns import Cell, Row
 from tfrecords_tools.corpus.lines import check_encoding, read_lines
-from tfrecords_tools.corpus.tables import Cell, Row, read_rows, table_kind
+from tfrecords_tools.corpus.parquet import extend_parquet, read_parquet
+from tfrecords_tools.corpus.tables import read_rows, table_kind
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
@@ -34,7 +36,7 @@ class _Options(Settings):
     """Input and output."""
 
     input: Path | None = setting(
-        None, "texts, one a line, or a .csv, .tsv or .jsonl table (default: standard input)"
+        None, "texts, one a line, or a CSV, TSV, JSONL or Parquet table (default: standard input)"
     )
     output: Path | None = setting(None, "the file to write, in UTF-8 (default: standard output)")
     source_column: str | None = setting(
@@ -58,6 +60,8 @@ class _Options(Settings):
                 raise InputError(f"--output would overwrite the input, {path}")
         if self.source_column and not self.input:
             raise InputError("--source_column needs a table as --input")
+        if self.is_parquet and not (self.output and table_kind(self.output) == "parquet"):
+            raise InputError("a Parquet table is written back as one: end --output in .parquet")
         if self.table and self.output and _is_table(self.output):
             kind = table_kind(self.table)
             if table_kind(self.output) != kind or self.output.suffix.lower() == ".gz":
@@ -69,15 +73,21 @@ class _Options(Settings):
     def table(self) -> Path | None:
         return self.input if self.input and (self.source_column or _is_table(self.input)) else None
 
+    @property
+    def is_parquet(self) -> bool:
+        return bool(self.input and table_kind(self.input) == "parquet")
+
     def rows(self, added: Sequence[str]) -> Iterator[Row]:
         if self.table:
             return read_rows(self.table, [self.source_column or "source"], self.encoding, added)
         return (Row((line,), _with_tabs) for line in read_lines(self.input, self.encoding))
 
-    def added_columns(self, n_best: int) -> list[str]:
-        name = self.summary_column
-        ranked = [f"{name}_{rank + 1}{part}" for rank in range(n_best) for part in ("", "_score")]
-        return ranked if n_best > 1 else [name]
+    def added_columns(self, n_best: int) -> dict[str, type]:
+        name, parts = self.summary_column, {"": str, "_score": float}
+        ranked = {
+            f"{name}_{n + 1}{end}": kind for n in range(n_best) for end, kind in parts.items()
+        }
+        return ranked if n_best > 1 else {name: str}
 
 
 def _with_tabs(values: Sequence[Cell]) -> str:
@@ -96,27 +106,40 @@ def main(argv: Sequence[str]) -> None:
     decoding = decoding_of(saved.model_dir, flags.given_of(Decoding))
     halve_threads()
 
+    added = options.added_columns(decoding.n_best)
+    if options.input and options.output and options.is_parquet:
+        column = options.source_column or "source"
+        texts = (text for (text,) in read_parquet(options.input, [column]))
+        cells = _cells(saved, decoding, texts, options)
+        extend_parquet(options.input, options.output, added, lambda: next(cells))
+        next(cells, None)
+        return
     with (
         text_output(options.output) if options.output else contextlib.nullcontext(sys.stdout) as out
     ):
-        from tfsum.decoding.summarizer import Summarizer
+        rows, ahead = itertools.tee(options.rows(list(added)))
+        cells = _cells(saved, decoding, (row.texts[0] for row in ahead if row.texts), options)
+        for row in rows:
+            print(row.extended(next(cells) if row.texts else list(added)), file=out)
+        next(cells, None)  # Lets the parses be checked to their end, and the cut texts be counted.
 
-        summarizer = Summarizer.load(saved, decoding)
-        added = options.added_columns(decoding.n_best)
-        rows, ahead = itertools.tee(options.rows(added))
-        results = _results(summarizer, (row.texts[0] for row in ahead if row.texts), options)
-        cut = total = 0
-        unit, hidden = "row" if options.table else "line", True if out.isatty() else None
-        for row in tqdm(rows, "summarizing", unit=unit, disable=hidden, leave=False):
-            if not row.texts:
-                print(row.extended(added), file=out)
-                continue
-            result = next(results)
-            scored = result.scored(options.raw_output)
-            cells = [cell for summary, score in scored for cell in (summary, round(score, 4))]
-            print(row.extended([*cells, *[None] * len(added)][: len(added)]), file=out)
-            cut, total = cut + result.cut, total + 1
-        next(results, None)  # Lets the parses be checked to their end.
+
+def _cells(
+    saved: SavedWeights, decoding: Decoding, texts: Iterable[str], options: _Options
+) -> Iterator[list[Cell]]:
+    """Each text's values for the added columns."""
+    from tfsum.decoding.summarizer import Summarizer
+
+    summarizer = Summarizer.load(saved, decoding)
+    width, cut, total = len(options.added_columns(decoding.n_best)), 0, 0
+    unit = "row" if options.table else "line"
+    hidden = True if not options.output and sys.stdout.isatty() else None
+    results = _results(summarizer, texts, options)
+    for result in tqdm(results, "summarizing", unit=unit, disable=hidden, leave=False):
+        scored = result.scored(options.raw_output)
+        cells = [cell for summary, score in scored for cell in (summary, round(score, 4))]
+        yield [*cells, *[None] * width][:width]
+        cut, total = cut + result.cut, total + 1
     if cut:
         warn(
             f"{cut:,} of {total:,} {unit}s were cut at this model's limit of "

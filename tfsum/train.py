@@ -1,5 +1,6 @@
 """Trains a summarizer, or resumes one. Given prepare's flags, it prepares the corpus first."""
 
+import contextlib
 import dataclasses
 import shlex
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import Any
 
 from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, say, warn
+from tfrecords_tools.base.files import sole_writer
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.generated import write_demo_corpus
@@ -16,6 +18,7 @@ from tfrecords_tools.preparation.pipeline import OtherDataError, prepare
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.records.manifest import Manifest
 from tfsum.runs.requirements import check_annotated, check_same_featurizer, check_teacher_named
+from tfsum.settings.cluster import Cluster
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
@@ -38,12 +41,23 @@ def main(argv: Sequence[str]) -> None:
     classes = [_Folders, ModelSettings, Training, Decoding, Corpus, Preparation]
     flags = Flags(argv, "tfsum.train", __doc__, classes, CONFIGS)
     folders, training = flags.settings(_Folders), flags.settings(Training)
-    model, decoding, preparation = _settings(flags, training.init_from, folders.model_dir)
+    model = _settings(flags, training.init_from, folders.model_dir)[0]
     corpus = flags.settings(Corpus) if flags.given_of(Corpus) else None
 
     if (corpus or folders.data_dir) and not folders.model_dir:
         raise InputError("--model_dir is required: the folder to write the model to")
     model_dir = folders.model_dir or Path("runs", f"demo-{model.model}-{model.hidden_size}")
+    cluster = Cluster.from_environment()
+    if cluster.workers > 1 and (corpus or not folders.data_dir):
+        raise InputError("several workers need prepared data: run prepare, and name its --data_dir")
+    refusal = f"another process is training {model_dir}: wait, stop it or name another --model_dir"
+    with sole_writer(model_dir, refusal) if cluster.is_chief else contextlib.nullcontext():
+        _train(flags, model_dir, corpus, cluster)
+
+
+def _train(flags: Flags, model_dir: Path, corpus: Corpus | None, cluster: Cluster) -> None:
+    folders, training = flags.settings(_Folders), flags.settings(Training)
+    model, decoding, preparation = _settings(flags, training.init_from, folders.model_dir)
     data_dir = folders.data_dir or model_dir / "data"
     saved = trained_description(model_dir)
     if saved:
@@ -90,10 +104,13 @@ def main(argv: Sequence[str]) -> None:
         decoding=saved.decoding.replaced(flags.given_of(Decoding)) if saved else decoding,
         sizes=manifest.sizes,
         data_fingerprint=manifest.fingerprint,
-        training=training.for_the_record(),
+        training={**training.for_the_record(), "devices": strategy.num_replicas_in_sync},
     )
-    train(description, training, strategy, data_dir, model_dir)
-    _print_next_steps(model_dir, is_demo)
+    if saved and (changes := description.changes_from(saved)):
+        warn(f"resuming with changed flags: {', '.join(changes)}")
+    train(description, training, strategy, data_dir, model_dir, cluster)
+    if cluster.is_chief:
+        _print_next_steps(model_dir, is_demo)
 
 
 def _settings(
@@ -152,7 +169,7 @@ def _print_next_steps(model_dir: Path, is_demo: bool) -> None:
         f"The model is in {model_dir}. Next:",
         f"  python -m tfsum.summarize --model_dir {folder} --input {source}",
         f"  tensorboard --logdir {folder}",
-        f"  python -m tfsum.export --model_dir {folder} --export_dir {folder}/export/1",
+        f"  python -m tfsum.export --model_dir {folder} --export_dir {folder}/export",
     ]
     if is_demo:
         lines += [

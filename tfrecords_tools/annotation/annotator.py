@@ -10,7 +10,7 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 
 from tfrecords_tools.annotation.sentences import MAX_WORDS, positions, split_sentences
-from tfrecords_tools.base.files import reading
+from tfrecords_tools.base.files import read_arrays, reading
 from tfrecords_tools.corpus.parses import Parsed
 
 OTHER_TAG = "<other>"
@@ -158,7 +158,8 @@ class Annotator(keras.Model):
     @classmethod
     def read(cls, path: Path, classes: Mapping[str, Sequence[str]], parses: bool) -> "Annotator":
         annotator = cls(classes, parses)
-        with reading(path), np.load(path, allow_pickle=False) as arrays:
+        arrays = read_arrays(path)
+        with reading(path):
             annotator.set_weights([arrays[f"arr_{i}"] for i in range(len(arrays))])
         return annotator
 

@@ -7,7 +7,16 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 
-from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.errors import InputError, first_line, say
+
+# What TensorFlow raises in place of OSError: for a full disk, a missing file, an unknown URL.
+_STORAGE_ERRORS = (
+    "ResourceExhaustedError",
+    "NotFoundError",
+    "PermissionDeniedError",
+    "UnimplementedError",
+    "UnauthenticatedError",
+)
 
 
 def run(main: Callable[[Sequence[str]], None]) -> None:
@@ -37,3 +46,7 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
     except KeyboardInterrupt:
         say("interrupted")
         sys.exit(128 + signal.SIGINT)
+    except Exception as error:
+        if type(error).__name__ not in _STORAGE_ERRORS:
+            raise
+        sys.exit(f"error: {first_line(error)}")

@@ -1,5 +1,6 @@
 """Errors and messages for the person at the terminal."""
 
+import re
 import sys
 
 from tqdm import tqdm
@@ -7,6 +8,12 @@ from tqdm import tqdm
 
 class InputError(ValueError):
     """A file, folder or flag that can't work. Commands print it without a traceback."""
+
+
+def first_line(error: Exception) -> str:
+    """The cause that a library's error gives, without TensorFlow's note of the op."""
+    message = re.sub(r"\{\{.*?\}\} ?", "", str(getattr(error, "message", error)))
+    return message.strip().split("\n")[0][:300]
 
 
 def say(message: str) -> None:

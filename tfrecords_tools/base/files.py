@@ -1,6 +1,9 @@
-"""Atomic writing, and the versioned JSON file that describes each of our folders."""
+"""Atomic writing, locks, and the versioned JSON file that describes each of our folders."""
 
 import contextlib
+import fcntl
+import glob
+import io
 import json
 import os
 import shutil
@@ -11,21 +14,76 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
+
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.remote import RemotePath
 
 FEATURIZER = "featurizer"  # The folder that a data_dir and a model_dir both have.
 FEATURIZER_JSON = f"{FEATURIZER}/featurizer.json"
+_SCRATCH = ".unfinished"
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    """Yields false if another has the lock. It ends with its process, however that ends."""
+    descriptor, is_ours = os.open(folder, os.O_RDONLY), True
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # Any other error is a file system that has no locks.
+            is_ours = not isinstance(error, BlockingIOError)
+        yield is_ours
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def sole_writer(folder: Path, refusal: str) -> Iterator[None]:
+    """Refuses a second writer of a local folder. A new one that stays empty is removed."""
+    if isinstance(folder, RemotePath) or folder.is_file():
+        yield
+        return
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    with _locked(folder) as is_ours:
+        if not is_ours:
+            raise InputError(refusal)
+        try:
+            yield
+        finally:
+            if is_new and not any(folder.iterdir()):
+                folder.rmdir()
+
+
+def _clear_abandoned(path: Path) -> None:
+    """Removes what killed writers of `path` left, and puts back a folder that one had moved."""
+    for scratch in path.parent.glob(f".{glob.escape(path.name)}.*{_SCRATCH}"):
+        with contextlib.suppress(OSError), _locked(scratch) as is_abandoned:
+            if is_abandoned and any(scratch.iterdir()):  # An empty one may be about to be locked.
+                if (scratch / "old").exists() and not path.exists():
+                    (scratch / "old").rename(path)
+                shutil.rmtree(scratch)
 
 
 @contextlib.contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """Yields a free path that takes the place of `path` if the block succeeds.
+    """Yields a free local path that takes the place of `path` if the block succeeds.
 
     The caller makes a file or a folder there, and may keep scratch files beside it.
     """
+    if isinstance(path, RemotePath):
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(scratch, "new")
+            path.upload(Path(scratch, "new"))
+        return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
+    _clear_abandoned(path)
+    with (
+        tempfile.TemporaryDirectory(_SCRATCH, f".{path.name}.", path.parent) as scratch,
+        _locked(Path(scratch)),
+    ):
         new, old = Path(scratch, "new"), Path(scratch, "old")
         yield new
         if new.is_dir() and path.is_dir():
@@ -77,6 +135,11 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is damaged: {type(error).__name__}: {error}") from error
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with reading(path), np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
+        return dict(arrays)
 
 
 def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.remote import folder_path, is_url
 from tfrecords_tools.base.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 
 _COMMAND_LINE = "the command line"
+_MAY_BE_URLS = ("data_dir", "model_dir", "export_dir", "init_from", "featurizer_from")
 
 
 class Flags:
@@ -63,6 +65,8 @@ class Flags:
             name = unknown[0].split("=")[0]
             close = difflib.get_close_matches(name, [f"--{known}" for known in self._fields], 1)
             hint = f"did you mean {close[0]}?" if close else "--help lists the flags"
+            if not name.startswith("-"):
+                raise InputError(f"{name} belongs to no flag. Put quotes around a glob, or a space")
             raise InputError(f"unknown flag {name}: {hint}")
         for name, value in parsed.found:
             if name == "flagfile":
@@ -128,9 +132,15 @@ def boolean(text: str) -> bool:
 
 
 def path(text: str) -> Path:
+    if is_url(text):
+        raise argparse.ArgumentTypeError(f"{text} is a URL: name a local file or folder")
+    return folder(text)
+
+
+def folder(text: str) -> Path:
     if not text:
         raise ValueError(text)
-    return Path(text).expanduser()
+    return folder_path(text)
 
 
 def _parser(program: str, description: str | None, classes: Sequence[type[Settings]]) -> _Parser:
@@ -156,8 +166,9 @@ def _parser(program: str, description: str | None, classes: Sequence[type[Settin
                 text += f" (--no{field.name} turns it off)"
             elif field.default is not None and kind is not bool:
                 text += f" (default: {field.default})"
+            as_path = folder if field.name in _MAY_BE_URLS else path
             options: dict[str, Any] = {
-                "type": path if kind is Path else kind,
+                "type": as_path if kind is Path else kind,
                 "metavar": "|".join(field.metadata.get("choices", [kind.__name__.upper()])),
             }
             if kind is bool:

@@ -1,6 +1,8 @@
 """Which corpus to read."""
 
 import dataclasses
+import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,9 +18,24 @@ SPLITS = ("train", "valid", "test")
 Pairs = Iterator[tuple[str, ...]]
 
 
+def shards(pattern: Path) -> list[Path]:
+    """The file of that name, or else all that match it, with `part-2` before `part-10`."""
+    root = Path(pattern.anchor)
+    if pattern.exists():
+        return [pattern]
+    try:
+        paths = list(root.glob(str(pattern.relative_to(root))))
+    except ValueError as error:
+        raise InputError(f"{pattern}: {error}") from error
+    paths = [path for path in paths if not path.name.startswith(".")]
+    if not paths:
+        raise InputError(f"{pattern}: no such file")
+    return sorted(paths, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(p)), p))
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Corpus(Settings):
-    """The corpus: line-aligned files, tables, stories or a dataset. Any file may be gzipped."""
+    """The corpus: aligned files, tables, stories or a dataset. A name may be a glob of shards."""
 
     train_source: Path | None = setting(None, "training texts, one a line")
     train_target: Path | None = setting(None, "their summaries, line for line")
@@ -27,7 +44,7 @@ class Corpus(Settings):
     test_source: Path | None = setting(None, "test texts, which are kept out of training")
     test_target: Path | None = setting(None, "their summaries")
     train_file: Path | None = setting(
-        None, "training pairs: a .csv, .tsv or .jsonl table, or a folder of .story files"
+        None, "training pairs: a .csv, .tsv, .jsonl or .parquet table, or a folder of .story files"
     )
     valid_file: Path | None = setting(None, "validation pairs, likewise")
     test_file: Path | None = setting(None, "test pairs, likewise")
@@ -56,9 +73,11 @@ class Corpus(Settings):
             parses = self.annotations(split)
             if parses and not (self.train_annotations and (source or table or self.tfds_name)):
                 raise InputError(f"--{split}_annotations needs its texts, and --train_annotations")
-            for path in (source, target, table, parses):
-                if path and not path.exists():
-                    raise InputError(f"{path}: no such file")
+            if parses and not parses.exists():
+                raise InputError(f"{parses}: no such file")
+            counts = [len(shards(path)) for path in (source, target, table) if path]
+            if len(set(counts)) > 1:
+                raise InputError(f"{source} names {counts[0]} files, but {target} {counts[1]}")
         if [self.train_source, self.train_file, self.tfds_name].count(None) != 2:
             raise InputError(
                 "name one training corpus: --train_source with --train_target, --train_file, "
@@ -89,9 +108,16 @@ class Corpus(Settings):
         for split in SPLITS:
             source, target, table = self._files(split)
             if source and target:
-                splits[split] = read_aligned([source, target], self.encoding)
-            elif table and table.is_dir():
-                splits[split] = read_stories(table, self.encoding)
+                both = zip(shards(source), shards(target), strict=True)
+                parts = [read_aligned(paths, self.encoding) for paths in both]
             elif table:
-                splits[split] = read_table(table, columns, self.encoding)
+                parts = [
+                    read_stories(path, self.encoding)
+                    if path.is_dir()
+                    else read_table(path, columns, self.encoding)
+                    for path in shards(table)
+                ]
+            else:
+                continue
+            splits[split] = itertools.chain(*parts)
         return splits

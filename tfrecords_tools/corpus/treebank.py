@@ -1,5 +1,7 @@
 """Parsed sentences from a CoNLL-U file."""
 
+import contextlib
+import csv
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -10,6 +12,7 @@ from conllu.exceptions import ParseException
 from conllu.parser import parse_id_value, parse_int_value
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.corpus.limits import MOST_SENTENCE_ROWS
 from tfrecords_tools.corpus.lines import read_lines
 from tfrecords_tools.corpus.parses import (
     ENTITIES,
@@ -23,6 +26,8 @@ from tfrecords_tools.corpus.parses import (
 _COLUMNS = 10
 _SAMPLE = 1000  # The sentences that tell which columns a file fills.
 _ENTITY_KEYS = ("ner", "ne")
+_TITLE_LINES = 50
+_FIRST_WORD = re.compile(r'"?1(-\d+)?"?[\t ;,]')
 
 
 class Sentence(NamedTuple):
@@ -112,19 +117,39 @@ def _label(name: str, value: str | None) -> str:
 
 
 def _blocks(path: Path, encoding: str) -> Iterator[list[_Row]]:
-    numbered = enumerate(read_lines(path, encoding), 1)
-    for _, lines in itertools.groupby(numbered, key=lambda item: not item[1].strip()):
-        rows = [
-            _row(line.strip(), number, path)
-            for number, line in lines
-            if line.strip() and not line.lstrip().startswith("#")
-        ]
-        if rows:
-            yield rows
+    """A title or a header above the first word is skipped, as is a row of empty cells."""
+    numbered = enumerate((line.strip() for line in read_lines(path, encoding)), 1)
+    head = list(itertools.islice(numbered, _TITLE_LINES))
+    first = next((i for i, (_, line) in enumerate(head) if _FIRST_WORD.match(line)), 0)
+    first = 0 if any(line[:1].isdecimal() and "\t" in line for _, line in head[:first]) else first
+    rows: list[_Row] = []
+    for number, line in itertools.chain(head[first:], numbered, [(0, "")]):
+        if not line.strip(",; "):
+            if rows:
+                yield rows
+            rows = []
+        elif not line.startswith(("#", '"#')):
+            rows.append(_row(line, number, path))
+        if len(rows) > MOST_SENTENCE_ROWS:
+            raise InputError(
+                f"{path}, line {number}: the sentence is over the limit of {MOST_SENTENCE_ROWS:,} "
+                "words. A blank line ends each sentence"
+            )
+
+
+def _cells(line: str) -> list[str]:
+    """Between tabs, or else whichever separator makes ten."""
+    if "\t" in line:
+        return line.split("\t")
+    with contextlib.suppress(csv.Error):
+        for separator in ";,":
+            if len(cells := next(csv.reader([line], delimiter=separator))) == _COLUMNS:
+                return cells
+    return line.split() if len(line.split()) == _COLUMNS else [line]
 
 
 def _row(line: str, number: int, path: Path) -> _Row:
-    cells = [cell.strip() or "_" for cell in line.split("\t")]
+    cells = [cell.strip() or "_" for cell in _cells(line)]
     if len(cells) != _COLUMNS:
         raise InputError(
             f"{path}, line {number}: CoNLL-U has {_COLUMNS} tab-separated columns, not {len(cells)}"

@@ -17,6 +17,7 @@ from tfrecords_tools.base.files import (
     reading,
     staged,
 )
+from tfrecords_tools.base.remote import RemotePath
 from tfrecords_tools.corpus.parses import Parsed, label_names
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
@@ -53,7 +54,8 @@ def prepare(
         )
     treebank = settings.treebank and read_treebank(settings.treebank, corpus.encoding, labels)
     # The spool is as large as the corpus: it belongs on the data_dir's disk, not in /tmp.
-    disk = next(folder for folder in data_dir.resolve().parents if folder.exists())
+    above = () if isinstance(data_dir, RemotePath) else data_dir.resolve().parents
+    disk = next((folder for folder in above if folder.exists()), None)
     with tempfile.TemporaryFile(dir=disk) as file:
         spool = Spool(file)
         for split, pairs in _with_parses(corpus, labels):

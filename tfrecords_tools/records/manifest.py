@@ -6,6 +6,7 @@ from typing import Any
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import read_versioned, reading, write_json
+from tfrecords_tools.base.remote import file_size
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -73,7 +74,7 @@ class Manifest:
         for split in self.splits.values():
             for name, size in split.shards.items():
                 path = data_dir / name
-                found = path.stat().st_size if path.exists() else 0
+                found = file_size(path) if path.exists() else 0
                 if found != size:
                     raise InputError(
                         f"{path} is truncated or damaged: it has {found:,} bytes where the "

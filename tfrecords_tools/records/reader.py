@@ -1,9 +1,13 @@
 """Reads a data_dir."""
 
 import contextlib
+import itertools
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError
@@ -12,6 +16,21 @@ from tfrecords_tools.records.manifest import Manifest
 
 _SHUFFLE_BUFFER = 20_000  # The records are shuffled on disk; this varies them between epochs.
 _OPEN_SHARDS = 8
+
+
+class Part(NamedTuple):
+    """One of some runs of a split's records, of equal size. Neighbours share at most one shard."""
+
+    number: int
+    parts: int
+
+
+WHOLE = Part(0, 1)
+
+
+@tf.autograph.experimental.do_not_convert
+def _records(shard: tf.Tensor, skipped: tf.Tensor, taken: tf.Tensor) -> tf.data.Dataset:
+    return tf.data.TFRecordDataset(shard).skip(skipped).take(taken)
 
 
 class DataDir:
@@ -26,19 +45,32 @@ class DataDir:
         return [str(self.path / name) for name in self.manifest.splits[split].shards]
 
     def examples(
-        self, split: str, names: Sequence[str], seed: int | None = None
+        self, split: str, names: Sequence[str], seed: int | None = None, part: Part = WHOLE
     ) -> tf.data.Dataset:
         """The named features of each pair: as stored, or in an order that `seed` fixes."""
+        pieces = tf.data.Dataset.from_tensor_slices(self._pieces(split, part))
         if seed is None:
-            records = tf.data.TFRecordDataset(self.shards(split))
+            records = pieces.flat_map(_records)
         else:
-            shards = tf.data.Dataset.from_tensor_slices(self.shards(split))
             records = (
-                shards.shuffle(len(shards), seed, reshuffle_each_iteration=False)
-                .interleave(tf.data.TFRecordDataset, cycle_length=_OPEN_SHARDS)
+                pieces.shuffle(len(pieces), seed, reshuffle_each_iteration=False)
+                .interleave(_records, cycle_length=_OPEN_SHARDS)
                 .shuffle(_SHUFFLE_BUFFER, seed, reshuffle_each_iteration=False)
             )
         return records.map(lambda record: schema.parse(record, names))
+
+    def _pieces(self, split: str, part: Part) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """The shards that hold a part, with the records to skip and to take of each."""
+        total, shards = self.manifest.splits[split].examples, self.shards(split)
+        if total < part.parts:
+            raise InputError(f"{self.path} has {total} {split} pairs, for {part.parts} workers")
+        size = math.ceil(total / len(shards))
+        starts = np.arange(len(shards)) * size
+        first, last = (
+            np.clip(total * (part.number + end) // part.parts - starts, 0, size) for end in (0, 1)
+        )
+        own = last > first
+        return list(itertools.compress(shards, own)), first[own], (last - first)[own]
 
     def pairs(self, split: str) -> Iterator[tuple[str, str]]:
         with self.reporting_damage():

@@ -26,6 +26,14 @@ class Found(NamedTuple):
     score: tf.Tensor
 
 
+class Limits(NamedTuple):
+    """Those search settings that a request may choose, as numbers or as int32 scalars."""
+
+    beam_size: Any
+    min_length: Any
+    max_length: Any
+
+
 class _Open(NamedTuple):
     """The A sources whose search goes on, with a few finished ones that round A up."""
 
@@ -46,6 +54,7 @@ def search(
     ban: Ban | None = None,
     shortlist: Shortlist | None = None,
     measure: Measure | None = None,
+    limits: Limits | None = None,
 ) -> Found:
     """Beam search; a beam of 1 is greedy.
 
@@ -61,12 +70,13 @@ def search(
         ban: Tells which ids a source's summary must not hold.
         shortlist: What `settings.shortlist` draws on. Without it, every id is a candidate.
         measure: What a budget in `settings` counts by.
+        limits: They take the place of those in `settings`.
     """
-    beams = settings.beam_size
+    beams, shortest, most = limits or (settings.beam_size, settings.min_length, settings.max_length)
     # Few distinct lengths, for the reason that `_rounded_up` gives.
     batch = {name: tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 8]]) for name, x in batch.items()}
     # Twice the beam, so that as many stay open if every hypothesis could also end.
-    tried = 1 if beams == 1 else 2 * beams
+    tried = tf.where(beams == 1, 1, 2 * beams)
     source, size = batch["source"], tf.shape(batch["source"])[0]
     candidates = Candidates(model, shortlist, settings.shortlist)
     own = candidates.of_sources(source, ban)
@@ -79,8 +89,8 @@ def search(
 
     def step(position: tf.Tensor, state: _Open, cache: Any, best: Found) -> tuple[Any, ...]:
         last = tf.reshape(candidates.ids(state.ids[:, :, -1], state.own), [-1])
-        must_end = (position >= settings.max_length) & (settings.max_length > 0)
-        penalty = tf.where(position < settings.min_length, MASKED, 0.0) * is_eos
+        must_end = (position >= most) & (most > 0)
+        penalty = tf.where(position < shortest, MASKED, 0.0) * is_eos
         penalty += state.own.penalty + tf.where(must_end, MASKED, 0.0) * (1 - is_eos)
         bytes_left = None
         for budget in state.budgets:
@@ -133,18 +143,18 @@ def search(
 
     memory, cache = model.start_decoding({**batch, "source": candidates.known(source)}, beams)
     limit = tf.math.count_nonzero(source, axis=1, dtype=tf.int32) + EXTRA_LENGTH
-    limit = tf.maximum(limit, settings.min_length + 1)
+    limit = tf.where(most > 0, most + 1, tf.maximum(limit, shortest + 1))
     state = _Open(
         row=tf.range(size),
         goes_on=tf.ones([size], tf.bool),
-        limit=tf.fill([size], settings.max_length + 1) if settings.max_length else limit,
+        limit=limit,
         own=own,
         memory=memory,
         budgets=[Budget.of(settings, measure, candidates.all_ids(own.ids), source)]
         if measure and settings.budget
         else [],
         ids=tf.zeros([size, beams, 1], tf.int32),
-        log_prob=tf.tile([[0.0] + [MASKED] * (beams - 1)], [size, 1]),
+        log_prob=tf.tile(tf.where(tf.range(beams) == 0, 0.0, MASKED)[None], [size, 1]),
     )
     each = [size, settings.n_best]
     best = Found(tf.zeros([*each, 1], tf.int32), tf.fill(each, MASKED))

@@ -20,7 +20,7 @@ from tfrecords_tools.features.joining import (
 from tfrecords_tools.features.splitting import Words
 from tfrecords_tools.features.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID
 from tfsum.decoding.budget import within_budget
-from tfsum.decoding.search import search
+from tfsum.decoding.search import Limits, search
 from tfsum.layers.layout import MASKED
 from tfsum.models.transformer import Batch, Transformer
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
@@ -28,7 +28,7 @@ from tfsum.store.checkpoints import load_model
 from tfsum.store.shortlist import Shortlist
 
 _SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
-_BATCH_WORDS = 8192  # Bounds the memory.
+_BATCH_WORDS, _WINDOW_CHARACTERS = 8192, 2**25  # These bound the memory.
 
 
 class Result(NamedTuple):
@@ -63,6 +63,17 @@ def two_at_once(decode: Callable[[Any], Any], batches: Sequence[Any]) -> list[An
         return list(pool.map(decode, batches))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _window(items: Iterator[tuple[Any, ...]], count: int) -> list[tuple[Any, ...]]:
+    """The next items, each led by its text. Very long texts make it fewer."""
+    window, size = [], 0
+    for item in itertools.islice(items, count):
+        window.append(item)
+        size += len(item[0])
+        if size > _WINDOW_CHARACTERS:
+            break
+    return window
 
 
 def _check_is_list(texts: Iterable[str]) -> None:
@@ -127,7 +138,7 @@ class Summarizer:
         `parses` has one for each text, in place of the annotator's.
         """
         items = zip(texts, *([] if parses is None else [parses]), strict=True)
-        while window := list(itertools.islice(items, _SORTED_BATCHES * batch_size)):
+        while window := _window(items, _SORTED_BATCHES * batch_size):
             parts = sorted_batches([self._rough_words(text) for text, *_ in window], batch_size)
             done = two_at_once(self._batch, [[window[row] for row in rows] for rows in parts])
             results = dict(zip(itertools.chain(*parts), itertools.chain(*done), strict=True))
@@ -170,7 +181,9 @@ class Summarizer:
         rows["source"] = featurizer.ids(source.words, model.unit)
         return source, {name: values.to_tensor() for name, values in rows.items()}
 
-    def graph(self, text: tf.Tensor, given: Annotations | None = None) -> dict[str, tf.Tensor]:
+    def graph(
+        self, text: tf.Tensor, given: Annotations | None = None, limits: Limits | None = None
+    ) -> dict[str, tf.Tensor]:
         """Maps strings [B] to the fields of `Result`, [B, n] or [B], in TensorFlow ops alone."""
         model, featurizer = self.model, self.featurizer
         vocabulary, conventions = featurizer.vocabularies[model.unit], featurizer.conventions
@@ -193,7 +206,7 @@ class Summarizer:
         def measure(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             return token_sizes(vocabulary.spell(ids, copied), conventions)
 
-        found = search(model, batch, self.decoding, ban, self.shortlist, measure)
+        found = search(model, batch, self.decoding, ban, self.shortlist, measure, limits)
         is_blank, count = source.words.row_lengths() == 0, self.decoding.n_best
         ids = tf.where(is_blank[:, None, None], 0, found.ids)
         ids = tf.reshape(ids, [tf.size(found.score), -1])

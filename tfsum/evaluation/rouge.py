@@ -41,7 +41,8 @@ class Rouge:
     def signature(self, references: int) -> str:
         return (
             f"rouge|protocol:{self.name}|measure:{self.protocol.measure}|"
-            f"bytes:{self.protocol.byte_limit or 'all'}|refs:{references}|multi:pooled|stem:porter+irregular|"
+            f"bytes:{self.protocol.byte_limit or 'all'}|refs:{references}|multi:pooled|"
+            "stem:porter+irregular|"
             f"tok:{self.tokenizer.name}|rouge-score:{importlib.metadata.version('rouge-score')}"
         )
 

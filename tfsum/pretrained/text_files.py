@@ -45,7 +45,8 @@ def read_vectors(path: Path, tokens: Sequence[str], masks_digits: bool, encoding
 
 def _entries(path: Path, encoding: str) -> Iterator[tuple[int, str, list[str]]]:
     """Each line's number, word and values. The word may hold the separator, as in GloVe."""
-    lines = ((n, line) for n, line in enumerate(read_lines(path, encoding), 1) if line.strip())
+    numbered = enumerate(read_lines(path, encoding, "embeddings_encoding"), 1)
+    lines = ((number, line) for number, line in numbered if line.strip(" \t,;"))
     sample = list(itertools.islice(lines, _SAMPLE))
     widths = {s: [_width(_cells(line, s)) for _, line in sample] or [0] for s in _SEPARATORS}
     separator = max(widths, key=lambda s: np.median(widths[s]))

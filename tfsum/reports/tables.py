@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tfrecords_tools.corpus.tables import Cell, as_cell
+from tfrecords_tools.corpus.columns import Cell
+from tfrecords_tools.corpus.separated import as_cell
 from tfsum.evaluation.bootstrap import Estimate
 from tfsum.reports.scores import Scored, summaries
 from tfsum.reports.systems import Run, System

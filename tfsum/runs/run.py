@@ -5,12 +5,13 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
 from tfsum.models.catalogue import build_model
 from tfsum.runs.starting import start
 from tfsum.runs.validation import Validation
+from tfsum.settings.cluster import Cluster
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, has_checkpoint
 from tfsum.store.shortlist import Shortlist
@@ -24,6 +25,7 @@ def train(
     strategy: tf.distribute.Strategy,
     data_dir: Path,
     model_dir: Path,
+    cluster: Cluster,
 ) -> None:
     data = DataDir(data_dir)
     try:
@@ -32,18 +34,30 @@ def train(
             precision = choose_precision(settings.precision)
             model = build_model(description.model, description.sizes, precision)
         is_resumed = has_checkpoint(model_dir)
-        shortlist = Shortlist.read(model_dir) if is_resumed else Shortlist.learn(data, model.unit)
-        featurizer = Featurizer.read(data_dir)
+        featurizer, validation = Featurizer.read(data_dir), None
         if not is_resumed:
             start(model, featurizer, data, settings)
-        validation = Validation(model, featurizer, data, shortlist, description.decoding, settings)
-        trainer = Trainer(model, strategy, settings, data, model_dir, validation)
-        description.write(model_dir, data_dir)
-        if not is_resumed:
-            shortlist.write(model_dir)
+        if cluster.is_chief:
+            shortlist = (
+                Shortlist.read(model_dir) if is_resumed else Shortlist.learn(data, model.unit)
+            )
+            decoding = description.decoding
+            validation = Validation(model, featurizer, data, shortlist, decoding, settings)
+        trainer = Trainer(model, strategy, settings, data, model_dir, validation, cluster)
+        if cluster.is_chief:
+            description.write(model_dir, data_dir)
+            if not is_resumed:
+                shortlist.write(model_dir)
         trainer.run()
     except tf.errors.ResourceExhaustedError as error:
         raise InputError(
             "out of memory: lower --batch_tokens and raise --accumulate_steps to match, or choose "
-            f"a smaller model ({error.message.splitlines()[0][:200]})"
+            f"a smaller model ({first_line(error)})"
+        ) from error
+    except tf.errors.OpError as error:
+        if cluster.workers == 1:
+            raise
+        raise InputError(
+            f"a worker has stopped, or can't be reached ({first_line(error)}). Start them all "
+            "again: they resume from the last checkpoint"
         ) from error

@@ -1,4 +1,20 @@
-"""The SavedModel."""
+"""The SavedModel, and a server for it. This module imports no TensorFlow."""
+
+from pathlib import Path
 
 FORMAT_VERSION = 1
 DESCRIPTION = "assets.extra/tfsum.json"  # TensorFlow leaves this folder to its users.
+
+DEFAULT_SIGNATURE, LIMITS_SIGNATURE = "serving_default", "with_limits"
+# The most that a request may ask for, unless the export's own setting is more.
+MOST = {"beam_size": 16, "min_length": 1024, "max_length": 1024}
+
+
+def is_version(path: Path) -> bool:
+    return path.name.isascii() and path.name.isdecimal()
+
+
+def versions(folder: Path) -> list[Path]:
+    """The numbered folders in one, from the oldest to the newest."""
+    found = filter(is_version, folder.iterdir()) if folder.is_dir() else ()
+    return sorted(found, key=lambda path: int(path.name))

@@ -1,25 +1,56 @@
 """Writes a summarizer as a SavedModel that takes raw strings."""
 
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
 from tfrecords_tools.base.files import staged, write_json
+from tfsum.decoding.search import Limits
 from tfsum.decoding.summarizer import Summarizer
-from tfsum.serving import DESCRIPTION, FORMAT_VERSION
+from tfsum.serving import DEFAULT_SIGNATURE, DESCRIPTION, FORMAT_VERSION, LIMITS_SIGNATURE, MOST
 
 
-def export(summarizer: Summarizer, export_dir: Path) -> None:
-    """Writes the signature `serving_default`: `text` in, `summary` and `score` out."""
+def _checked(asked: dict[str, tf.Tensor], own: dict[str, Any]) -> Limits:
+    """0 stands for the export's own value, which gives way to the other length if that is asked."""
+    values = {name: tf.where(value == 0, own[name], value) for name, value in asked.items()}
+    shortest, longest = values["min_length"], values["max_length"]
+    clash = (longest > 0) & (shortest > longest)
+    values["min_length"] = tf.where(clash & (asked["min_length"] == 0), longest, shortest)
+    values["max_length"] = tf.where(clash & (asked["max_length"] == 0), shortest, longest)
+    rules = {
+        "min_length is above max_length": ~clash | (asked["min_length"] * asked["max_length"] == 0)
+    }
+    for name, value in asked.items():
+        least, most = own["n_best"] if name == "beam_size" else 1, max(MOST[name], own[name])
+        holds = (value == 0) | ((least <= value) & (value <= most))
+        rules[f"{name} must be from {least} to {most}, or 0 for the export's own"] = holds
+    with tf.control_dependencies([tf.Assert(holds, [text]) for text, holds in rules.items()]):
+        return Limits(**{name: tf.identity(value) for name, value in values.items()})
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "text")], autograph=False)
-    def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        output = summarizer.graph(text)
+
+def _signatures(summarizer: Summarizer) -> dict[str, Any]:
+    """Both call one graph, which the file holds once."""
+    own = vars(summarizer.decoding)
+    texts = tf.TensorSpec([None], tf.string, "text")
+    numbers = [tf.TensorSpec([], tf.int32, name) for name in Limits._fields]
+
+    @tf.function(input_signature=[texts, *numbers], autograph=False)
+    def with_limits(
+        text: tf.Tensor, beam_size: Any = 0, min_length: Any = 0, max_length: Any = 0
+    ) -> dict[str, tf.Tensor]:
+        limits = _checked(Limits(beam_size, min_length, max_length)._asdict(), own)
+        output = summarizer.graph(text, limits=limits)
         best = {"summary": output["summaries"][:, 0], "score": output["scores"][:, 0]}
-        if summarizer.decoding.n_best == 1:
+        if own["n_best"] == 1:
             return best
         return {**best, "summaries": output["summaries"], "scores": output["scores"]}
 
+    default = tf.function(lambda text: with_limits(text), input_signature=[texts], autograph=False)
+    return {DEFAULT_SIGNATURE: default, LIMITS_SIGNATURE: with_limits}
+
+
+def export(summarizer: Summarizer, export_dir: Path) -> None:
     # Plain variables and tables are tracked, not Keras layers, so each weight is stored once.
     featurizer, model = summarizer.featurizer, summarizer.model
     root = tf.Module()
@@ -28,7 +59,7 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
     root.tables = featurizer.tables
     with staged(export_dir) as folder:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(root, str(folder), {"serving_default": serve}, options)
+        tf.saved_model.save(root, str(folder), _signatures(summarizer), options)
         write_json(
             folder / DESCRIPTION,
             {

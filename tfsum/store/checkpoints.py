@@ -1,6 +1,7 @@
 """The latest checkpoints, with all that training needs, and the best weights."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,25 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.errors import InputError, first_line, warn
+from tfrecords_tools.base.files import text_output
 from tfsum.models.catalogue import build_model
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import weight_values
 from tfsum.settings.decoding import SavedWeights
 from tfsum.store.model_dir import CHECKPOINTS, Description, has_checkpoint
+
+_LIST, _STOP = "checkpoint", "stop"
+_OURS = re.compile(rf"(?:ckpt|{_STOP})-\d+")
+_LISTED = re.compile(rf'all_model_checkpoint_paths: "({_OURS.pattern})"')
+
+
+def _step(name: str) -> int:
+    return int(name.split("-")[1])
+
+
+def _regular(names: list[str]) -> list[str]:
+    return [name for name in names if not name.startswith(_STOP)]
 
 
 class Checkpoints:
@@ -28,24 +42,62 @@ class Checkpoints:
         self._checkpoint = tf.train.Checkpoint(weights=weight_values(model), **state)
         self._state = set(state)
         self._kept = kept
+        values = tf.nest.flatten([weight_values(model), state.get("optimizer", [])])
+        self._floats = [value for value in values if value.dtype.is_floating]
 
-    def save(self, step: int) -> None:
+    def save(self, step: int, is_stop: bool = False) -> None:
+        """A checkpoint counts once the list names it. Only then are older ones removed.
+
+        One that a stop calls for takes no other's place, so it leaves the average as it would be.
+        """
+        if not all(tf.reduce_all(tf.math.is_finite(value)) for value in self._floats):
+            raise InputError(
+                f"the weights broke at step {step:,}, which was not saved: lower --learning_rate"
+            )
+        listed = self._names() if (self._folder / _LIST).exists() else []
+        names = [name for name in listed if _step(name) < step]
+        names.append(f"{_STOP if is_stop else 'ckpt'}-{step}")
+        kept = {*_regular(names)[-self._kept :], *names[-min(2, self._kept) :]}
         with self._reporting("can't be written"):
-            manager = tf.train.CheckpointManager(self._checkpoint, str(self._folder), self._kept)
-            manager.save(step)
+            try:
+                self._checkpoint.write(str(self._folder / names[-1]))
+                with text_output(self._folder / _LIST) as file:  # As TensorFlow's tools read it.
+                    print(f'model_checkpoint_path: "{names[-1]}"', file=file)
+                    for name in sorted(kept, key=_step):
+                        print(f'all_model_checkpoint_paths: "{name}"', file=file)
+            finally:
+                self._remove_unlisted()
+
+    def _remove_unlisted(self) -> None:
+        listed = self._names() if (self._folder / _LIST).exists() else []
+        for path in list(self._folder.iterdir()) if self._folder.exists() else ():
+            if _OURS.match(path.name) and path.name.split(".")[0] not in listed:
+                (tf.io.gfile.rmtree if path.is_dir() else tf.io.gfile.remove)(str(path))
+
+    def newest_step(self) -> int | None:
+        return _step(self._names()[-1]) if (self._folder / _LIST).exists() else None
 
     def restore(self) -> None:
-        """Reads the newest one. An imported checkpoint has weights, and no further state."""
-        with self._reporting("is damaged, or is not this model's"):
-            path = self._paths()[-1]
-            parts = {name.split("/")[0] for name, _ in tf.train.list_variables(path)}
-            checkpoint = self._checkpoint if parts & self._state else self._weights
-            checkpoint.read(path).expect_partial().assert_existing_objects_matched()
+        """Reads the newest that is whole. An imported one has weights, and no further state."""
+        names = self._names()
+        for name, before in zip(names[::-1], [*names[-2::-1], None], strict=True):
+            try:
+                with self._reporting(f"is damaged at {name}, or is not this model's"):
+                    path = str(self._folder / name)
+                    parts = {key.split("/")[0] for key, _ in tf.train.list_variables(path)}
+                    checkpoint = self._checkpoint if parts & self._state else self._weights
+                    checkpoint.read(path).expect_partial().assert_existing_objects_matched()
+                return
+            except InputError as error:
+                if not before:
+                    raise
+                warn(f"{error}. Falling back to that of step {_step(before):,}")
 
     def restore_average(self) -> None:
         """Gives the model the mean weights of all that are kept."""
         with self._reporting("is damaged, or is not this model's"):
-            paths = self._paths()
+            names = self._names()
+            paths = [str(self._folder / name) for name in _regular(names) or names[-1:]]
             sums = [np.zeros(weight.shape, np.float32) for weight in self._model.weights]
             for path in paths:
                 self._weights.read(path).expect_partial().assert_existing_objects_matched()
@@ -53,19 +105,19 @@ class Checkpoints:
                     total += weight
         self._model.set_weights([total / len(paths) for total in sums])
 
-    def _paths(self) -> list[str]:
+    def _names(self) -> list[str]:
         """From the oldest to the newest."""
-        state = tf.train.get_checkpoint_state(str(self._folder))
-        if state is None:
-            raise ValueError("its list of checkpoints can't be read")
-        return list(state.all_model_checkpoint_paths)
+        listed = _LISTED.findall((self._folder / _LIST).read_bytes().decode(errors="replace"))
+        if not listed:
+            raise InputError(f"{self._folder / _LIST} is damaged: it names no checkpoint")
+        return listed
 
     @contextlib.contextmanager
     def _reporting(self, problem: str) -> Iterator[None]:
         try:
             yield
         except (tf.errors.OpError, ValueError, AssertionError, RuntimeError, IndexError) as error:
-            cause = getattr(error, "message", str(error)).split("\n")[0][:300]
+            cause = first_line(error)
             raise InputError(f"the checkpoint in {self._folder} {problem}: {cause}") from error
 
 

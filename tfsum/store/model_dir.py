@@ -1,7 +1,6 @@
 """The model_dir: what it holds, and its format version. It imports no TensorFlow."""
 
 import dataclasses
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -47,7 +46,17 @@ class Description:
         write_json(model_dir / DESCRIPTION, content)
         if not has_checkpoint(model_dir):
             with staged(model_dir / FEATURIZER) as copy:
-                shutil.copytree(data_dir / FEATURIZER, copy)
+                copy.mkdir()
+                for path in (data_dir / FEATURIZER).iterdir():
+                    (copy / path.name).write_bytes(path.read_bytes())
+
+    def changes_from(self, old: "Description") -> list[str]:
+        """The flags that differ, each with its old value."""
+        before, now = (
+            {**vars(each.model), **each.training, **vars(each.decoding)} for each in (old, self)
+        )
+        changed = (name for name in now if before.get(name, now[name]) != now[name])
+        return [f"{name}={now[name]} (was {before[name]})" for name in changed]
 
 
 def decoding_of(model_dir: Path, overrides: Mapping[str, Any]) -> Decoding:

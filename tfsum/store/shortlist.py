@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
-from tfrecords_tools.base.files import reading, staged
+from tfrecords_tools.base.files import read_arrays, reading, staged
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfrecords_tools.records.reader import DataDir
 
@@ -69,8 +69,8 @@ class Shortlist(NamedTuple):
     @classmethod
     def read(cls, model_dir: Path) -> "Shortlist":
         path = model_dir / SHORTLIST
-        with reading(path), np.load(path, allow_pickle=False) as arrays:
-            return cls(**arrays)
+        with reading(path):
+            return cls(**read_arrays(path))
 
 
 def _incidence(ids: tf.RaggedTensor, size: int) -> sparse.csr_array:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from tfrecords_tools.records.reader import DataDir
+from tfrecords_tools.records.reader import WHOLE, DataDir, Part
 from tfsum.models.transformer import Batch, Transformer
 
 _FIRST_BOUND, _GROWTH, _LAST_BOUND = 8, 1.1, 257
@@ -61,15 +61,18 @@ class Batches:
             filled[bisect.bisect_right(self._bounds, length)] += count
         self.per_epoch = sum(math.ceil(n / sizes[bucket]) for bucket, n in filled.items())
 
-    def epoch(self, seed: int | None = None) -> tf.data.Dataset:
+    def epoch(self, seed: int | None = None, part: Part = WHOLE) -> tf.data.Dataset:
         """Every pair once: in an order that `seed` fixes, or as stored."""
-        records = self._data.examples(self._split, list(self._names.values()), seed)
+        records = self._data.examples(self._split, list(self._names.values()), seed, part)
         pairs = records.map(lambda record: {name: record[key] for name, key in self._names.items()})
         return bucketed(pairs, self._bounds, self._batch_tokens)
 
-    def stream(self, seed: int, position: int) -> Iterator[Batch]:
-        """Epoch after epoch, each in its own order, from batch number `position` on."""
-        first, skipped = divmod(position, self.per_epoch)
+    def stream(self, seed: int, position: int, part: Part = WHOLE) -> Iterator[Batch]:
+        """Epoch after epoch, each in its own order, from the part's batch number `position` on."""
+        per_epoch = self.per_epoch
+        if position and part != WHOLE:  # The manifest has the lengths of the whole alone.
+            per_epoch = sum(1 for _ in self.epoch(None, part))
+        first, skipped = divmod(position, per_epoch)
         for epoch in itertools.count(first):
-            batches = self.epoch(seed * 100_003 + epoch + 1)
+            batches = self.epoch(seed * 100_003 + epoch + 1, part)
             yield from batches.skip(skipped if epoch == first else 0).prefetch(8)

@@ -9,7 +9,8 @@ from pathlib import Path
 import tensorflow as tf
 from official.common.distribute_utils import get_distribution_strategy
 
-from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.errors import InputError, first_line, say
+from tfsum.settings.cluster import Cluster
 from tfsum.settings.processor import processor_facts
 
 _USE_CPU = "To train on the CPU all the same, pass --device=cpu"
@@ -28,6 +29,14 @@ def choose_strategy(device: str) -> tf.distribute.Strategy:
         if device == "gpu":
             cause = "CUDA_VISIBLE_DEVICES hides every card" if is_hidden else "no NVIDIA card found"
             raise InputError(f"--device=gpu: {cause}")
+    cluster, kind = Cluster.from_environment(), "mirrored" if len(gpus) > 1 else "one_device"
+    if cluster.workers > 1:
+        say(f"Worker {cluster.worker} is waiting for all {cluster.workers} to start")
+        kind = "multi_worker_mirrored"
+    try:
+        strategy = get_distribution_strategy(kind, len(gpus))  # Workers meet before any op runs.
+    except tf.errors.OpError as error:
+        raise InputError(f"the workers of TF_CONFIG can't meet: {first_line(error)}") from error
     names = []
     for index, gpu in enumerate(gpus):
         name = tf.config.experimental.get_device_details(gpu).get("device_name", "unnamed")
@@ -37,9 +46,9 @@ def choose_strategy(device: str) -> tf.distribute.Strategy:
                 tf.nn.softmax(tf.ones([8, 8]) @ tf.random.normal([8, 8])).numpy()
         except (tf.errors.OpError, RuntimeError) as error:
             raise InputError(f"{names[-1]} fails to compute: {error}. {_USE_CPU}") from error
-    strategy = get_distribution_strategy("mirrored" if len(gpus) > 1 else "one_device", len(gpus))
     say(f"Devices: {', '.join(names) or f'CPU ({os.cpu_count()} cores)'}")
-    say(f"Strategy: {type(strategy).__name__}")
+    name = "MultiWorkerMirroredStrategy" if cluster.workers > 1 else type(strategy).__name__
+    say(f"Strategy: {name}")
     return strategy
 
 

@@ -11,13 +11,15 @@ from pathlib import Path
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, say, warn
-from tfrecords_tools.records.reader import DataDir
+from tfrecords_tools.records.reader import DataDir, Part
 from tfsum.models.transformer import Batch, Transformer
 from tfsum.models.weights import random_states
+from tfsum.settings.cluster import Cluster
 from tfsum.settings.training import DEFAULT_EPOCHS, Training
 from tfsum.store.checkpoints import Checkpoints
 from tfsum.store.model_dir import EVENTS, has_checkpoint
 from tfsum.training.batching import Batches
+from tfsum.training.consensus import Consensus
 from tfsum.training.loss import plain_loss
 from tfsum.training.monitor import Decoded, Monitor
 from tfsum.training.optimizer import learning_rate
@@ -35,6 +37,7 @@ class _Progress:
     seconds: float = 0
     best_score: float = -1
     best_cross_entropy: float = math.inf
+    best_step: float = 0
     since_best: float = 0  # Validations.
 
 
@@ -42,7 +45,7 @@ class Trainer:
     """Trains a model that was built in `strategy`'s scope, resuming what `model_dir` holds.
 
     Args:
-        decode: Summarizes validation data with the model as it is then.
+        decode: Summarizes validation data with the model as it is then. Only the chief has one.
     """
 
     def __init__(
@@ -52,8 +55,10 @@ class Trainer:
         settings: Training,
         data: DataDir,
         model_dir: Path,
-        decode: Callable[[], Decoded],
+        decode: Callable[[], Decoded] | None,
+        cluster: Cluster,
     ) -> None:
+        self._cluster, self._consensus = cluster, Consensus(strategy, cluster)
         self._model, self._settings, self._decode = model, settings, decode
         self._data, self._model_dir = data, model_dir
         self._train = Batches(data, "train", model, settings.batch_tokens)
@@ -79,6 +84,15 @@ class Trainer:
         if has_checkpoint(model_dir):
             self._latest.restore()
         self._now = _Progress(**{name: float(value) for name, value in self._saved.items()})
+        if len(steps := set(self._consensus.of_all(self._now.step)[:, 0])) > 1:
+            raise InputError(
+                f"the workers stand at steps {min(steps):,.0f} and {max(steps):,.0f}: they must "
+                f"all read one model_dir, so put {model_dir} on storage that they share"
+            )
+        # A kill may have come between the two checkpoints of one step.
+        was_best = cluster.is_chief and self._now.step == self._now.best_step > 0
+        if was_best and self._best.newest_step() != self._now.step:
+            self._best.save(int(self._now.step))
         self._last_step = self._planned_steps()
         self._last_second = 60 * (settings.train_minutes or math.inf)
 
@@ -128,13 +142,14 @@ class Trainer:
         with self._data.reporting_damage():
             if not now.step:
                 self._model.observe_batches(self._train.epoch(self._settings.seed))
-            monitor = Monitor(self._model_dir / EVENTS)
+            monitor = Monitor(self._model_dir / EVENTS if self._cluster.is_chief else None)
             with contextlib.closing(monitor), _deferred_interrupts() as interrupted:
                 self._loop(monitor, interrupted)
 
     def _loop(self, monitor: Monitor, interrupted: list[int]) -> None:
         now, settings = self._now, self._settings
-        batches = self._train.stream(settings.seed, int(now.batches))
+        part = Part(*self._cluster)
+        batches = self._train.stream(settings.seed, int(now.batches) // part.parts, part)
         first_step, origin = now.step, time.monotonic() - now.seconds
         first_seconds, warned = now.seconds, self._warn_of_warmup(self._last_step)
         while not self._is_done():
@@ -158,17 +173,27 @@ class Trainer:
                 self._warn_of_warmup(round(step + left / pace))
             monitor.record(step, totals, time.monotonic() - began, self._share_done(), left)
 
+            stop = self._agree(interrupted)
             validates = step % settings.checkpoint_steps == 0 or self._is_done()
             if validates or step % settings.log_steps == 0:
                 rate = learning_rate(step - 1, self._model.settings.hidden_size, settings, done)
                 monitor.log_training(rate, now.batches / self._train.per_epoch)
-            if validates:
-                self._validate(monitor)
-            elif interrupted:
-                self._save()
-            if interrupted:
+            if self._decode and validates:
+                self._validate(monitor, self._decode)
+            elif self._decode and stop:
+                self._save(is_stop=True)
+            if validates or stop:  # The other workers wait here until the chief has saved.
+                stop = self._agree(interrupted)
+            if stop:
                 say(f"Stopped and saved at step {step:,}. The same command resumes.")
-                raise SystemExit(128 + interrupted[0])
+                raise SystemExit(128 + stop)
+
+    def _agree(self, interrupted: list[int]) -> int:
+        """Takes the chief's clock and patience. Returns the signal that any worker got, or 0."""
+        now = self._now
+        each = self._consensus.of_all(now.seconds, now.since_best, max(interrupted, default=0))
+        now.seconds, now.since_best = each[0, :2].tolist()
+        return int(each[:, 2].max())
 
     def _warn_of_warmup(self, last_step: float) -> bool:
         warmup = self._settings.warmup_steps
@@ -184,7 +209,7 @@ class Trainer:
         hidden, classes = self._model.predictions(batch)
         return tf.stack([plain_loss(hidden, classes), tf.cast(tf.shape(hidden)[0], tf.float32)])
 
-    def _validate(self, monitor: Monitor) -> None:
+    def _validate(self, monitor: Monitor, decode: Callable[[], Decoded]) -> None:
         """The best weights have the highest score, and among equals the lowest cross-entropy."""
         now = self._now
         total, tokens = tf.add_n([self._valid_sums(batch) for batch in self._valid]).numpy()
@@ -194,21 +219,21 @@ class Trainer:
                 f"the weights broke at step {now.step:,.0f}, which was not saved: "
                 "lower --learning_rate"
             )
-        decoded = self._decode()
+        decoded = decode()
         score = decoded.scores[decoded.decisive]
         is_best = (score, -cross_entropy) > (now.best_score, -now.best_cross_entropy)
         now.since_best = 0 if is_best else now.since_best + 1
         if is_best:
-            now.best_score, now.best_cross_entropy = score, cross_entropy
+            now.best_score, now.best_cross_entropy, now.best_step = score, cross_entropy, now.step
         self._save()
         if is_best:
             self._best.save(int(now.step))
         monitor.log_validation(cross_entropy, decoded, is_best)
 
-    def _save(self) -> None:
+    def _save(self, is_stop: bool = False) -> None:
         for name, value in vars(self._now).items():
             self._saved[name].assign(value)
-        self._latest.save(int(self._now.step))
+        self._latest.save(int(self._now.step), is_stop)
 
 
 @contextlib.contextmanager

@@ -1,14 +1,15 @@
 """What a run shows of itself: a progress bar, log lines and TensorBoard curves."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import tensorflow as tf
 from tqdm import tqdm
 
-from tfrecords_tools.base.errors import say
+from tfrecords_tools.base.errors import InputError, first_line, say
 from tfsum.training.step import Totals
 
 
@@ -28,10 +29,16 @@ class Decoded(NamedTuple):
 class Monitor:
     """Writes the runs `train` and `validation`. A tag that both have makes one chart."""
 
-    def __init__(self, folder: Path) -> None:
-        self._writers = {
-            run: tf.summary.create_file_writer(str(folder / run)) for run in ("train", "validation")
-        }
+    def __init__(self, folder: Path | None) -> None:
+        """Without a folder, it only prints."""
+        self._folder = folder
+        with self._reporting():
+            self._writers = {
+                run: tf.summary.create_file_writer(str(folder / run))
+                if folder
+                else tf.summary.create_noop_writer()
+                for run in ("train", "validation")
+            }
         self._bar = tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None)
         self._step, self._status = 0, ""
         self._totals, self._seconds = Totals(), 0.0
@@ -67,11 +74,10 @@ class Monitor:
     def log_validation(self, cross_entropy: float, decoded: Decoded, is_best: bool) -> None:
         self._plot("validation", cross_entropy=cross_entropy, **decoded.scores)
         rows = [("source", "reference", "summary"), *decoded.samples]
-        with self._writers["validation"].as_default():
+        with self._reporting(), self._writers["validation"].as_default():
             tf.summary.text(
                 "samples", [[_as_text(cell) for cell in row] for row in rows], self._step
             )
-        self._writers["validation"].flush()
         scores = ", ".join(f"{name} {score:.2f}" for name, score in decoded.scores.items())
         say(
             f"step {self._step:,}: validation cross-entropy {cross_entropy:.3f}, "
@@ -79,15 +85,22 @@ class Monitor:
         )
 
     def _plot(self, run: str, **values: float) -> None:
-        with self._writers[run].as_default():
+        with self._reporting(), self._writers[run].as_default():
             for tag, value in values.items():
                 tf.summary.scalar(tag, value, self._step)
-        self._writers[run].flush()
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.OpError as error:
+            raise InputError(f"{self._folder} can't be written: {first_line(error)}") from error
 
     def close(self) -> None:
         self._bar.close()
         for writer in self._writers.values():
-            writer.close()
+            with contextlib.suppress(tf.errors.OpError):  # Each point was flushed, or reported.
+                writer.close()
 
 
 def _as_text(text: str) -> str:

@@ -40,6 +40,7 @@ class TrainStep:
 
     Attributes:
         state: What a checkpoint must hold to resume.
+        batches_per_step: Those of all workers together.
     """
 
     def __init__(
@@ -61,8 +62,8 @@ class TrainStep:
             "loss_scale": self._scale,
             "good_steps": self._good_steps,
         }
-        self._replicas = strategy.num_replicas_in_sync
-        self.batches_per_step = self._replicas * settings.accumulate_steps
+        self._replicas = len(strategy.extended.worker_devices)  # Of this worker.
+        self.batches_per_step = strategy.num_replicas_in_sync * settings.accumulate_steps
         each, scalar = [spec] * self._replicas, tf.TensorSpec([], tf.float32)
         if settings.accumulate_steps == 1:  # In one graph, updates overlap with gradients.
             self._update = _graph(self._compute_and_apply, each, scalar, scalar, scalar)
@@ -74,7 +75,7 @@ class TrainStep:
             self._update = _graph(self._apply_all, sums, scalar, scalar, scalar)
 
     def __call__(self, batches: Iterator[Batch], step: int, done: float = 0.0) -> Totals:
-        """Makes update number `step`, counted from 0, from the next `batches_per_step` batches.
+        """Makes update number `step`, counted from 0, from this worker's next batches.
 
         `done` is the share of the run that lies behind.
         """
@@ -98,7 +99,7 @@ class TrainStep:
     def _run(self, function: Any, each: list[Any], *shared: tf.Tensor) -> list[Any]:
         """Calls `function` on every replica with its own item of `each`."""
         values = self._strategy.experimental_distribute_values_from_function(
-            lambda context: each[context.replica_id_in_sync_group]
+            lambda context: each[context.replica_id_in_sync_group % self._replicas]
         )
         function = tf.autograph.experimental.do_not_convert(function)
         results = self._strategy.run(function, (values, *shared))
@@ -133,7 +134,7 @@ class TrainStep:
     def _apply_one(
         self, sums: _Sums, scale: tf.Tensor, rate: tf.Tensor, step: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        if self._replicas > 1:  # Row gradients cross as ids and rows, and never become dense.
+        if self._strategy.num_replicas_in_sync > 1:  # Rows cross with their ids, never dense.
             sums = tf.distribute.get_replica_context().all_reduce("sum", sums)
         gradients, totals = sums
         factor = 1 / (Totals(*tf.unstack(totals)).target_tokens * scale)

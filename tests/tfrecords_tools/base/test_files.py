@@ -1,7 +1,7 @@
 import pytest
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.files import read_versioned, staged, text_output
+from tfrecords_tools.base.files import read_versioned, sole_writer, staged, text_output
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -31,3 +31,25 @@ def test_a_newer_or_damaged_description_is_refused(tmp_path, content, message):
     (tmp_path / "m.json").write_text(content)
     with pytest.raises(InputError, match=message):
         read_versioned(tmp_path / "m.json", "data_dir", 1)
+
+
+def test_what_a_killed_writer_left_is_cleared_and_a_living_ones_is_not(tmp_path):
+    (tmp_path / ".out.abc.unfinished/old/mine").mkdir(parents=True)
+    with pytest.raises(KeyError), staged(tmp_path / "out") as living:
+        living.mkdir()
+        with staged(tmp_path / "out"):
+            assert living.exists()
+            raise KeyError
+    assert sorted(tmp_path.rglob("*")) == [tmp_path / "out", tmp_path / "out/mine"]
+
+
+def test_a_folder_has_one_writer_at_a_time(tmp_path):
+    with (
+        sole_writer(tmp_path / "a", "first"),
+        pytest.raises(InputError, match="second"),
+        sole_writer(tmp_path / "a", "second"),
+    ):
+        pass
+    with sole_writer(tmp_path / "a", "third"):
+        assert (tmp_path / "a").is_dir()
+    assert not (tmp_path / "a").exists()

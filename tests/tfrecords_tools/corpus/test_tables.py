@@ -1,9 +1,13 @@
 import csv
+import json
 import random
 
+import pyarrow.parquet
 import pytest
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.corpus.parquet import extend_parquet
+from tfrecords_tools.corpus.sources import Corpus
 from tfrecords_tools.corpus.tables import read_rows, read_table
 
 PAIRS = [("a, b", "c"), ("d", "e")]
@@ -74,6 +78,9 @@ def test_a_lone_cr_does_not_end_a_row(tmp_path):
         ("a.jsonl", '{"source": "a"}', "line 1: no column 'target'"),
         ("a.jsonl", '{"source": ["a"], "target": "b"}', "line 1: 'source' holds a list"),
         ("a.jsonl", '{"source": "\\ud83d", "target": "b"}', "line 1: .*surrogate"),
+        ("a.jsonl", '{"source": {"x": "a"}, "target": "b"}', "name a key, as in source.x"),
+        ("a.csv", "\n" * 60 + "source,target\na,b\n", "must begin within 50 lines"),
+        ("a.parquet", "source,target", "is no Parquet file"),
         ("a.xlsx", "", "must end in .csv"),
     ],
 )
@@ -84,8 +91,8 @@ def test_a_bad_table_names_line_and_cause(tmp_path, name, text, message):
 
 def extend(tmp_path, name, text, value, column="source"):
     (tmp_path / name).write_text(text)
-    rows = read_rows(tmp_path / name, [column], "utf-8", "summary")
-    return "\n".join(row.extended(value if row.texts else "summary") for row in rows)
+    rows = read_rows(tmp_path / name, [column], "utf-8", ["summary"])
+    return "\n".join(row.extended([value if row.texts else "summary"]) for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +106,7 @@ def extend(tmp_path, name, text, value, column="source"):
         ),
         ("a.csv", "source\n", "", "source,summary"),
         ("a.csv", "source\na\n", "=1+1", "source,summary\na,'=1+1"),
+        ("a.csv", '=a\nsource,@n\n" =b,",-1.5\n', "-", "'=a\nsource,'@n,summary\n\"' =b,\",-1.5,-"),
         ("a.tsv", 'source\tn\n"a" b\t1\n', '"x" y', 'source\tn\tsummary\n"a" b\t1\t"x" y'),
         (
             "a.jsonl",
@@ -121,3 +129,51 @@ def test_a_table_is_written_back_as_it_came_with_one_more_column(
 def test_a_column_is_never_overwritten(tmp_path, name, text):
     with pytest.raises(InputError, match="line 1: .*--summary_column"):
         extend(tmp_path, name, text, "x")
+
+
+NESTED = [
+    {"Story": {"a.b": "one", "parts": [{"t": "x"}, {"t": "y"}]}, "titles": ["1st", "2nd"]},
+    {"Story": None, "titles": []},
+]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_dotted_path_reaches_into_nested_columns(tmp_path, name):
+    if name == "a.jsonl":
+        (tmp_path / name).write_text("\n".join(map(json.dumps, NESTED)))
+    else:
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(NESTED), tmp_path / name)
+    columns = ["story.a.b", "story.parts.*.t", "titles.1"]
+    assert list(read_table(tmp_path / name, columns, "utf-8")) == [
+        ("one", "x\ny", "2nd"),
+        ("",) * 3,
+    ]
+    for column, message in [
+        ("story.c", "no column 'c', only 'a.b'"),
+        ("titles.0.x", "nothing is nested"),
+    ]:
+        with pytest.raises(InputError, match=f"(line|row) 1: .*{message}"):
+            list(read_table(tmp_path / name, [column], "utf-8"))
+
+
+def test_parquet_is_written_back_with_its_types(tmp_path):
+    table = pyarrow.table({"source": ["a"] * 2000, "n": range(2000)})
+    pyarrow.parquet.write_table(table, tmp_path / "in", row_group_size=700)
+    cells = iter([str(n), n / 2 or None] for n in range(2000))
+    extend_parquet(tmp_path / "in", tmp_path / "out", {"s": str, "score": float}, cells.__next__)
+    assert pyarrow.parquet.read_table(tmp_path / "out").to_pylist() == [
+        {"source": "a", "n": n, "s": str(n), "score": n / 2 or None} for n in range(2000)
+    ]
+
+
+def test_a_glob_reads_shards_in_the_order_of_their_numbers(tmp_path):
+    for number in (10, 2, 1):
+        (tmp_path / f"part-{number}.csv").write_text(f"source,target\ns{number},t{number}\n")
+        (tmp_path / f"{number}.src").write_text(f"s{number}\n")
+        (tmp_path / f"{number}.tgt").write_text(f"t{number}\n")
+    aligned = {"train_source": tmp_path / "*.src", "train_target": tmp_path / "*.tgt"}
+    for flags in ({"train_file": tmp_path / "part-*.csv"}, aligned):
+        assert list(Corpus(**flags).read()["train"]) == [(f"s{n}", f"t{n}") for n in (1, 2, 10)]
+    (tmp_path / "2.tgt").unlink()
+    with pytest.raises(InputError, match="names 3 files, but .* 2"):
+        Corpus(**aligned)

@@ -86,3 +86,15 @@ def test_entities_and_named_features_come_from_feats_and_misc(tmp_path):
     }
     with pytest.raises(InputError, match="has tense= in .* are: ner, number, topic"):
         read_treebank(tmp_path / "a", labels=label_names("Tense"))
+
+
+@pytest.mark.parametrize("separator", ["\t", "  ", ";", ","])
+def test_a_treebank_as_a_spreadsheet_saves_it(tmp_path, separator):
+    clean = conllu("Dogs/NNS/2 bark/VBP/0", "Yes/UH/0")
+    header = "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC".replace(" ", "\t")
+    saved = [
+        (line or "\t" * 9).replace("\t", separator) for line in ["My trees", "", header, *clean]
+    ]
+    assert read_treebank(write(tmp_path / "a", saved)) == read_treebank(
+        write(tmp_path / "b", clean)
+    )

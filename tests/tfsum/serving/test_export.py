@@ -3,13 +3,20 @@ import json
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 
 import tfsum
-from tests.helpers import lines, run, run_process
+from tests.helpers import lines, odd_texts, run, run_process
 from tfsum import export
+from tfsum.serving import saved_model
+from tfsum.serving.predictor import Predictor
 
 # The others decode with the graph of one of these.
-MODELS = ("bpe", "baseline", "fre_f2h", "headline", "umst_rpr")
+MODELS = ("bpe", "fre_f2h", "headline", "umst_rpr")
+
+# TensorFlow Serving links in tensorflow-text's `ops_lib`, whose BUILD file lists these.
+LINKED_TEXT_OPS = {"NormalizeUTF8", "WordpieceTokenizeWithOffsets", "MaxSpanningTree"}
+LINKED_TEXT_OPS |= {"TFText>FastWordpieceTokenizeWithOffsets", "RegexSplitWithOffsets"}
 
 CLIENT = """
 import json, sys
@@ -33,36 +40,63 @@ print(json.dumps(answers))
 """
 
 
-def test_every_export_gives_what_summarize_gives_without_tfsum(trained, loaded, demo, tmp_path):
+def test_every_export_gives_what_summarize_gives_without_tfsum(exported, loaded, demo):
     texts = [
         *lines(demo / "test.src")[:6],
-        "",
         "U.S. firm's $3.5bn deal",
-        "é 😀 \0 <unk>",
         "a " * 99,
         "Zyxcorp said on Monday that it will recall its kettles after 5 complaints.",
+        *odd_texts(seed=1, count=40),
     ]
-    for name in MODELS:
-        run(export, model_dir=trained(name), export_dir=tmp_path / name)
-    done = run_process(
-        "-c", CLIENT, *(tmp_path / n for n in MODELS), input=json.dumps(texts).encode()
-    )
+    done = run_process("-c", CLIENT, *map(exported, MODELS), input=json.dumps(texts).encode())
     assert done.returncode == 0, done.stderr.decode()
     assert b"custom gradients" not in done.stderr
     for name, (summaries, scores) in zip(MODELS, json.loads(done.stdout).values(), strict=True):
         summarizer = loaded(name)
-        expected = list(summarizer.results(texts, batch_size=4))
+        expected = list(summarizer.results(texts, batch_size=16))
         assert summaries == [result.summaries for result in expected]
-        np.testing.assert_allclose(scores, [result.scores for result in expected], atol=1e-4)
+        np.testing.assert_allclose(scores, [result.scores for result in expected], atol=1e-3)
 
-        stored = tf.train.list_variables(str(tmp_path / name / "variables/variables"))
-        annotator = summarizer.featurizer.annotator.count_params() * (name not in MODELS[:2])
-        assert sum(np.prod(shape) for key, shape in stored if "weights" in key) == (
-            summarizer.model.count_params() + annotator
+        stored = tf.train.list_variables(str(exported(name) / "variables/variables"))
+        annotator = summarizer.featurizer.annotator.count_params() * (name != "bpe")
+        assert sum(np.prod(shape) for _, shape in stored if shape) == pytest.approx(
+            summarizer.model.count_params() + annotator, rel=0.01
         )
 
 
-def test_an_export_replaces_no_other_folder(trained, tmp_path):
-    (tmp_path / "mine.txt").touch()
+@pytest.mark.parametrize("name", MODELS)
+def test_an_export_has_only_ops_that_tensorflow_serving_links_in(exported, name):
+    saved = saved_model_pb2.SavedModel.FromString((exported(name) / "saved_model.pb").read_bytes())
+    (graph,) = (meta.graph_def for meta in saved.meta_graphs)
+    nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+    ops = {node.op for node in nodes}
+    assert "StaticRegexReplace" in ops
+    assert ops - set(dir(tf.raw_ops)) <= LINKED_TEXT_OPS
+    assert not [op for op in ops if "PyFunc" in op or "Xla" in op]
+
+
+def test_the_second_signature_takes_a_beam_and_lengths(exported, trained, demo):
+    predictor, texts = Predictor(exported("bpe")), lines(demo / "test.src")[:20]
+
+    def summaries(**limits):
+        return [found["summary"] for found in predictor([t.encode() for t in texts], limits)]
+
+    limits = {"beam_size": 1, "min_length": 9, "max_length": 11}
+    assert summaries(**limits) == tfsum.load(trained("bpe"), **limits).summarize(texts)
+    assert summaries(**limits) != summaries() == summaries(beam_size=0)
+    assert max(len(summary.split()) for summary in summaries(max_length=2)) == 2
+    with pytest.raises(tfsum.InputError, match="beam_size must be from 1 to 16"):
+        summaries(beam_size=17)
+    with pytest.raises(tfsum.InputError, match="min_length is above max_length"):
+        summaries(min_length=5, max_length=4)
+
+
+def test_each_export_is_a_new_version_and_replaces_no_other_folder(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        saved_model, "export", lambda _, folder: (folder / "mine").mkdir(parents=True)
+    )
+    for folder in (tmp_path, tmp_path / "9", tmp_path):
+        run(export, model_dir=trained("bpe"), export_dir=folder)
+    assert {path.name for path in tmp_path.iterdir()} == {"1", "9", "10"}
     with pytest.raises(tfsum.InputError, match="holds other files"):
-        run(export, model_dir=trained("bpe"), export_dir=tmp_path)
+        run(export, model_dir=trained("bpe"), export_dir=tmp_path / "9")

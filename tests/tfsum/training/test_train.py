@@ -1,20 +1,17 @@
 import html
 import json
-import os
 import shutil
-import signal
 
-import numpy as np
 import pytest
 import tensorflow as tf
 from tensorboard import plugin_util
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tfsum
-from tests.helpers import lines, run, snapshot, two_devices
+from tests.helpers import lines, run, snapshot
 from tfrecords_tools.base.errors import InputError
 from tfsum import train
-from tfsum.training import devices, monitor
+from tfsum.training import monitor
 
 TINY = "--flagfile=configs/tiny.flags"
 
@@ -25,14 +22,6 @@ def curves(folder):
         tag: {event.step: tf.make_ndarray(event.tensor_proto) for event in events.Tensors(tag)}
         for tag in events.Tags()["tensors"]
     }
-
-
-def stored(model_dir):
-    reader = tf.train.load_checkpoint(str(model_dir / "checkpoints"))
-    names = [
-        n for n in reader.get_variable_to_shape_map() if n.startswith(("weights", "optimizer"))
-    ]
-    return {name: reader.get_tensor(name) for name in names}
 
 
 def test_tensorboard_has_the_curves(trained):
@@ -58,32 +47,6 @@ def test_samples_stay_text_in_tensorboard():
     page = plugin_util.markdown_to_safe_html(monitor._as_text(text))
     assert page.count("<") == 2
     assert html.unescape(page) == f"<p>{text}</p>"
-
-
-def test_a_stopped_and_resumed_run_on_two_devices_ends_as_an_unbroken_one(
-    data_dir, tmp_path, monkeypatch, capsys
-):
-    monkeypatch.setattr(devices, "choose_strategy", lambda device: two_devices())
-    flags = {"data_dir": data_dir, "model": "fre_lvt", "dropout": 0.2, "train_epochs": 0.1}
-    flags.update(max_length=3, valid_examples=2)
-    run(train, TINY, model_dir=tmp_path / "whole", **flags)
-    assert "warm-up of 100 steps is longer than this run of about 7" in capsys.readouterr().err
-
-    record = monitor.Monitor.record
-
-    def interrupt(self, step, *rest):
-        record(self, step, *rest)
-        if step == 3:
-            os.kill(os.getpid(), signal.SIGINT)
-
-    monkeypatch.setattr(monitor.Monitor, "record", interrupt)
-    with pytest.raises(SystemExit):
-        run(train, TINY, model_dir=tmp_path / "parts", **flags)
-    run(train, TINY, model_dir=tmp_path / "parts", **flags)
-    assert "Resuming fre_lvt at step 3" in capsys.readouterr().err
-    resumed = stored(tmp_path / "parts")
-    for name, value in stored(tmp_path / "whole").items():
-        np.testing.assert_allclose(resumed[name], value, atol=1e-6, err_msg=name)
 
 
 def test_the_best_weights_outlive_worse_ones(trained, data_dir, tmp_path):

@@ -1,0 +1,88 @@
+"""Folders of every format version, folders at URLs, and kills while they are written."""
+
+import json
+import random
+import shutil
+import time
+
+import pytest
+
+import tfsum
+from tests.helpers import ROOT, lines, run, start_process, wait_for
+from tfrecords_tools import prepare
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.remote import folder_path
+from tfrecords_tools.records.reader import DataDir
+from tfsum import export, train
+from tfsum.serving.predictor import Predictor
+
+ARCHIVES = sorted((ROOT / "tests/formats").glob("*.tar.xz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
+def old(request, tmp_path):
+    """What a release stored. These archives are never made again: a new format adds one."""
+    shutil.unpack_archive(request.param, tmp_path / "old", filter="data")
+    return tmp_path / "old"
+
+
+def test_stored_folders_open_whole(old, capsys):
+    expected = json.loads((old / "expected.json").read_text())
+    texts, summaries = map(list, zip(*expected["summaries"], strict=True))
+    assert [list(pair) for pair in DataDir(old / "data").pairs("valid")] == expected["valid"]
+    assert tfsum.load(old / "model").summarize(texts) == summaries
+    found = Predictor(old / "export")([text.encode() for text in texts], {})
+    assert [each["summary"] for each in found] == summaries
+    steps = expected["steps"]
+    flags = {"data_dir": old / "data", "model_dir": old / "model", "train_steps": steps + 1}
+    run(train, *expected["flags"], **flags)
+    assert f"at step {steps}:" in capsys.readouterr().err
+
+
+def test_data_models_and_exports_can_live_at_urls(demo, tmp_path, capsys):
+    """Only `tf.io.gfile` can open a file:// URL, as only it can open a bucket's."""
+    data, model, exports = (f"file://{tmp_path}/{name}" for name in ("data", "model", "export"))
+    corpus = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
+    run(prepare, data_dir=data, teacher="textblob", **corpus)
+    for steps in (1, 2):
+        flags = {"data_dir": data, "model_dir": model, "train_steps": steps, "max_length": 2}
+        run(train, "--flagfile=configs/tiny.flags", **flags)
+    assert "Resuming bpe at step 1" in capsys.readouterr().err
+    run(export, model_dir=model, export_dir=exports)
+    (found,) = Predictor(folder_path(exports))([b"a text"], {})
+    assert [found["summary"]] == tfsum.load(tmp_path / "model").summarize(["a text"])
+    assert not list(ROOT.glob("file:*"))
+    with pytest.raises(InputError, match="is a URL: name a local file"):
+        run(prepare, data_dir=data, train_file=f"{data}.csv")
+
+
+def test_kills_in_the_middle_of_writing_lose_no_finished_work(data_dir, demo, tmp_path, capsys):
+    rng, log = random.Random(0), tmp_path / "log"
+    data, model, exports = (tmp_path / name for name in ("data", "model", "export"))
+
+    def kill_and_repeat(command, flags, is_writing, seconds):
+        arguments = [f"--{name}={value}" for name, value in flags.items()]
+        process = start_process("-m", command.__name__, *arguments, log=log)
+        try:
+            wait_for(is_writing, process)
+            time.sleep(rng.uniform(0, seconds))
+        finally:
+            process.kill()
+        assert process.wait() == -9
+        run(command, *arguments)
+
+    flags = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
+    flags.update(data_dir=data, featurizer_from=data_dir)
+    kill_and_repeat(prepare, flags, lambda: any(tmp_path.glob(".data.*/new")), 0.1)
+    flags = {"flagfile": "configs/tiny.flags", "data_dir": data, "model_dir": model}
+    flags.update(train_steps=12, checkpoint_steps=1, max_length=2)
+    kill_and_repeat(train, flags, (model / "checkpoints/ckpt-3.index").exists, 0.1)
+    assert "Resuming bpe at step" in capsys.readouterr().err
+    flags = {"model_dir": model, "export_dir": exports}
+    kill_and_repeat(export, flags, lambda: any(exports.glob(".1.*/new")), 0.05)
+
+    assert not [path for path in tmp_path.rglob("*") if path.name.startswith(".")]
+    assert len(list(model.glob("checkpoints/*"))) == 5
+    text = lines(demo / "test.src")[0]
+    (found,) = Predictor(exports)([text.encode()], {})
+    assert [found["summary"]] == tfsum.load(model).summarize([text])

@@ -1,0 +1,117 @@
+"""A run that is stopped, damaged or short of disk."""
+
+import contextlib
+import os
+import resource
+import shutil
+import signal
+
+import numpy as np
+import pytest
+
+from tests.helpers import assert_same_weights, run, small_model, snapshot, two_devices
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.files import sole_writer
+from tfsum import train
+from tfsum.store.checkpoints import Checkpoints
+from tfsum.training import devices, monitor
+
+TINY = "--flagfile=configs/tiny.flags"
+
+
+@contextlib.contextmanager
+def files_of_at_most(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_stopped_and_resumed_run_on_two_devices_ends_as_an_unbroken_one(
+    data_dir, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(devices, "choose_strategy", lambda device: two_devices())
+    flags = {"data_dir": data_dir, "model": "fre_lvt", "dropout": 0.2, "train_epochs": 0.1}
+    flags.update(max_length=3, valid_examples=2, word_dropout=0.1, schedule="linear")
+    run(train, TINY, model_dir=tmp_path / "whole", **flags)
+    assert "warm-up of 100 steps is longer than this run of about 7" in capsys.readouterr().err
+
+    record = monitor.Monitor.record
+
+    def interrupt(self, step, *rest):
+        record(self, step, *rest)
+        if step == 3:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    monkeypatch.setattr(monitor.Monitor, "record", interrupt)
+    with pytest.raises(SystemExit, match="143"):
+        run(train, TINY, model_dir=tmp_path / "parts", **flags)
+    run(train, TINY, model_dir=tmp_path / "parts", log_steps=7, **flags)
+    log = capsys.readouterr().err
+    assert "Resuming fre_lvt at step 3" in log
+    assert "resuming with changed flags: log_steps=7 (was 100)\n" in log
+    assert_same_weights(tmp_path / "parts", tmp_path / "whole", atol=1e-6)
+
+
+def test_a_second_trainer_is_refused(data_dir, tmp_path):
+    with sole_writer(tmp_path, ""), pytest.raises(InputError, match="another process is training"):
+        run(train, TINY, data_dir=data_dir, model_dir=tmp_path)
+
+
+def test_best_weights_that_a_kill_kept_from_being_saved_are_saved_on_resuming(data_dir, tmp_path):
+    flags = {"data_dir": data_dir, "train_steps": 1, "max_length": 2, "valid_examples": 1}
+    run(train, TINY, model_dir=tmp_path, **flags)
+    shutil.rmtree(tmp_path / "best")
+    run(train, TINY, model_dir=tmp_path, **flags)
+    assert (tmp_path / "best/ckpt-1.index").exists()
+
+
+def saved_at(folder, steps, stops=()):
+    """Every weight holds the step."""
+    model = small_model()
+    checkpoints = Checkpoints(folder, "latest", model, kept=2)
+    for step in steps:
+        model.set_weights([np.full_like(weight, step) for weight in model.get_weights()])
+        checkpoints.save(step, is_stop=step in stops)
+    return model, checkpoints
+
+
+@pytest.mark.parametrize("suffix", [".index", ".data-00000-of-00001"])
+@pytest.mark.parametrize("damage", ["cut", "flipped", "gone"])
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, capsys, suffix, damage):
+    model, checkpoints = saved_at(tmp_path, [1, 2, 3])
+
+    def harm(path):
+        data = path.read_bytes()
+        path.write_bytes(data[:99] if damage == "cut" else data[:99] + b"?" + data[100:])
+        if damage == "gone":
+            path.unlink()
+
+    harm(tmp_path / f"checkpoints/ckpt-3{suffix}")
+    checkpoints.restore()
+    assert "Falling back to that of step 2" in capsys.readouterr().err
+    assert all((weight == 2).all() for weight in model.get_weights())
+    harm(tmp_path / f"checkpoints/ckpt-2{suffix}")
+    with pytest.raises(InputError, match="is damaged at ckpt-2"):
+        checkpoints.restore()
+
+
+def test_stops_leave_the_average_as_it_would_be(tmp_path):
+    model, checkpoints = saved_at(tmp_path, [10, 20, 22, 25, 30], stops=[22, 25])
+    checkpoints.restore_average()
+    assert all((weight == 25).all() for weight in model.get_weights())
+    names = {path.stem for path in tmp_path.glob("checkpoints/*.index")}
+    assert names == {"ckpt-20", "stop-25", "ckpt-30"}
+
+
+def test_a_full_disk_and_broken_weights_leave_the_last_good_state(tmp_path):
+    model, checkpoints = saved_at(tmp_path, [1, 2])
+    before = snapshot(tmp_path)
+    with pytest.raises(InputError, match="can't be written"), files_of_at_most(20_000):
+        checkpoints.save(3)
+    model.weights[-1].assign(model.weights[-1] * np.inf)
+    with pytest.raises(InputError, match="broke at step 4, which was not saved"):
+        checkpoints.save(4, is_stop=True)
+    assert snapshot(tmp_path) == before

@@ -1,0 +1,24 @@
+"""What workers must agree on between steps: the time, and whether to stop."""
+
+import numpy as np
+import tensorflow as tf
+
+from tfsum.settings.cluster import Cluster
+
+
+class Consensus:
+    """Every worker must make the same calls in the same order. Each waits for all."""
+
+    def __init__(self, strategy: tf.distribute.Strategy, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+        def gather(row: tf.Tensor) -> tf.Tensor:
+            return strategy.gather(strategy.run(tf.identity, (row[None],)), axis=0)
+
+        signature = [tf.TensorSpec([None], tf.float64)]
+        self._gather = tf.function(gather, input_signature=signature, autograph=False)
+
+    def of_all(self, *values: float) -> np.ndarray:
+        """[replicas, values], with the chief's first."""
+        row = np.array(values, np.float64)
+        return self._gather(row).numpy() if self._cluster.workers > 1 else row[None]
