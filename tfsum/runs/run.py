@@ -58,6 +58,6 @@ def train(
         if cluster.workers == 1:
             raise
         raise InputError(
-            f"a worker has stopped, or can't be reached ({first_line(error)}). Start them all "
+            f"a worker has stopped, or can't be reached ({type(error).__name__}). Start them all "
             "again: they resume from the last checkpoint"
         ) from error

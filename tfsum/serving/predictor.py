@@ -9,7 +9,7 @@ from typing import Any
 
 from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.base.files import read_versioned
-from tfsum.serving import DESCRIPTION, FORMAT_VERSION, LIMITS_SIGNATURE, is_version, versions
+from tfsum.serving import DESCRIPTION, FORMAT_VERSION, LIMITS_SIGNATURE, MOST, is_version, versions
 
 Prediction = dict[str, Any]  # One text's outputs, by name.
 
@@ -41,7 +41,7 @@ class Predictor:
     def __call__(self, texts: Sequence[bytes], limits: dict[str, int]) -> list[Prediction]:
         import tensorflow as tf
 
-        inputs = {name: tf.constant(value, tf.int32) for name, value in limits.items()}
+        inputs = {name: tf.constant(limits.get(name, 0)) for name in MOST}
         try:
             found = self._model.signatures[LIMITS_SIGNATURE](text=tf.constant(texts), **inputs)
         except tf.errors.InvalidArgumentError as error:

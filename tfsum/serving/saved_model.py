@@ -34,10 +34,11 @@ def _signatures(summarizer: Summarizer) -> dict[str, Any]:
     own = vars(summarizer.decoding)
     texts = tf.TensorSpec([None], tf.string, "text")
     numbers = [tf.TensorSpec([], tf.int32, name) for name in Limits._fields]
+    zero = tf.constant(0)  # Only a tensor becomes a default of the SignatureDef.
 
     @tf.function(input_signature=[texts, *numbers], autograph=False)
     def with_limits(
-        text: tf.Tensor, beam_size: Any = 0, min_length: Any = 0, max_length: Any = 0
+        text: tf.Tensor, beam_size: Any = zero, min_length: Any = zero, max_length: Any = zero
     ) -> dict[str, tf.Tensor]:
         limits = _checked(Limits(beam_size, min_length, max_length)._asdict(), own)
         output = summarizer.graph(text, limits=limits)

@@ -11,12 +11,11 @@ from tfsum import export
 from tfsum.serving import saved_model
 from tfsum.serving.predictor import Predictor
 
-# The others decode with the graph of one of these.
-MODELS = ("bpe", "fre_f2h", "headline", "umst_rpr")
+# The others decode with parts of these graphs.
+MODELS = ("bpe", "headline", "umst_rpr")
 
 # TensorFlow Serving links in tensorflow-text's `ops_lib`, whose BUILD file lists these.
-LINKED_TEXT_OPS = {"NormalizeUTF8", "WordpieceTokenizeWithOffsets", "MaxSpanningTree"}
-LINKED_TEXT_OPS |= {"TFText>FastWordpieceTokenizeWithOffsets", "RegexSplitWithOffsets"}
+LINKED_TEXT_OPS = {"NormalizeUTF8", "FastWordpieceTokenizeWithOffsets", "MaxSpanningTree"}
 
 CLIENT = """
 import json, sys
@@ -71,6 +70,8 @@ def test_an_export_has_only_ops_that_tensorflow_serving_links_in(exported, name)
     nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
     ops = {node.op for node in nodes}
     assert "StaticRegexReplace" in ops
+    defaults = saved.meta_graphs[0].signature_def["with_limits"].defaults
+    assert set(defaults) == {"beam_size", "min_length", "max_length"}
     assert ops - set(dir(tf.raw_ops)) <= LINKED_TEXT_OPS
     assert not [op for op in ops if "PyFunc" in op or "Xla" in op]
 
