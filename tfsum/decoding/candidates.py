@@ -26,7 +26,7 @@ class Own(NamedTuple):
         ids: [B, E]: the candidates that aren't shared, padded with 0.
         rows: [B, E, d]: their rows of the table.
         penalty: [B, 1, C]: what a ban adds to the log-probability of each column.
-        source_columns: [B, S]: the column of each source token, if the model copies.
+        source_columns: [B, S]: the column of each source token.
     """
 
     ids: tf.Tensor
@@ -70,10 +70,9 @@ class Candidates:
         own = self._own_ids(source) if self._has_own else source[:, :0]
         ids = self.all_ids(own)
         penalty = tf.where(ban(ids), MASKED, 0.0) if ban else tf.zeros_like(ids, tf.float32)
-        columns = source[:, :0]
-        if self._model.settings.copy:
+        columns = self._shared_columns(source)
+        if self._has_own:
             places = tf.argmax(source[:, :, None] == own[:, None], axis=2, output_type=tf.int32)
-            columns = self._shared_columns(source)
             columns = tf.where(columns < 0, len(self._shared) + places, columns)
         return Own(own, self._table.rows(self.known(own)), penalty[:, None], columns)
 

@@ -103,6 +103,8 @@ def search(
             candidates.known(last), position, state.memory, cache, bytes_left
         )
         next_word = candidates.log_probabilities(hidden, state.own, state.memory) + penalty
+        if settings.novel_word_penalty or settings.novel_bigram_penalty:
+            next_word -= _novelty(state.own, state.ids[:, :, -1], settings) * (1 - is_eos)
         if settings.block_ngrams:
             next_word = _block_repeats(next_word, state.ids, settings.block_ngrams)
         log_prob, parent, word = _expand(next_word, state.log_prob, tried)
@@ -180,6 +182,18 @@ def _rounded_up(goes_on: tf.Tensor) -> tf.Tensor:
     wanted = tf.reduce_min(tf.where(count <= _SIZES, _SIZES, tf.size(goes_on)))
     fills = tf.cumsum(tf.cast(~goes_on, tf.int32)) <= wanted - count
     return tf.cast(tf.where(goes_on | fills)[:, 0], tf.int32)
+
+
+def _novelty(own: Own, last: tf.Tensor, settings: Decoding) -> tf.Tensor:
+    """[A, K, C]: what each word pays if the source lacks it, or lacks it after `last` [A, K]."""
+    source = own.source_columns[:, None]
+    before = tf.pad(source, [[0, 0], [0, 0], [1, 0]])[:, :, :-1]  # The start id leads it too.
+    word, bigram = settings.novel_word_penalty, settings.novel_bigram_penalty
+    paid = tf.where(before == last[:, :, None], 0.0, bigram)
+    size, beams, width = tf.shape(last)[0], tf.shape(last)[1], tf.shape(own.penalty)[2]
+    places = tf.reshape(tf.range(size * beams), [size, beams, 1]) * width + source
+    least = tf.math.unsorted_segment_min(paid, places, size * beams * width)
+    return tf.reshape(tf.minimum(least, word + bigram), [size, beams, width])
 
 
 def _block_repeats(next_word: tf.Tensor, ids: tf.Tensor, size: int) -> tf.Tensor:

@@ -42,6 +42,12 @@ class Decoding(Settings):
     block_ngrams: int = setting(
         0, "no n-gram of this size recurs; 0 is off", at_least=0, at_most=64
     )
+    novel_word_penalty: float = setting(
+        0.0, "a word that the source lacks loses this much log-probability", at_least=0, at_most=100
+    )
+    novel_bigram_penalty: float = setting(
+        0.0, "and so does one that the source lacks after the word before", at_least=0, at_most=100
+    )
     shortlist: int = setting(
         1000,
         "choose among this many frequent words, the source's and their partners; 0 is every word",
