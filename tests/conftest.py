@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", CUDA_VISIBLE_DEVICES="", TF_ENABLE_ONEDNN_OPTS="1")
+os.environ.update(TF_NUM_INTRAOP_THREADS="1", OMP_NUM_THREADS="1")  # Two workers share the cores.
 
 import nltk  # noqa: E402
 import pytest  # noqa: E402
@@ -29,9 +30,10 @@ EXTRA_FLAGS = {
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Gives one worker all tests that share the trained models, and the other worker the rest."""
+    """Gives one worker all tests that share the trained models. The rest go file by file."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(str("trained" in item.fixturenames)))
+        group = "trained" if "trained" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -52,7 +52,9 @@ def prepare(
         raise InputError(
             "--token_features come from CoNLL-U: give --train_annotations or --treebank"
         )
-    treebank = settings.treebank and read_treebank(settings.treebank, corpus.encoding, labels)
+    treebank = None
+    if settings.treebank:
+        treebank = read_treebank(settings.treebank, corpus.encoding, labels)
     # The spool is as large as the corpus: it belongs on the data_dir's disk, not in /tmp.
     above = () if isinstance(data_dir, RemotePath) else data_dir.resolve().parents
     disk = next((folder for folder in above if folder.exists()), None)

@@ -160,8 +160,8 @@ class Summarizer:
         columns = (output[name].numpy().tolist() for name in Result._fields)
         rows = zip(*columns, strict=True)
         return [
-            Result(*([text.decode() for text in texts] for texts in spelled), scores, cut)
-            for *spelled, scores, cut in rows
+            Result(list(map(bytes.decode, summaries)), list(map(bytes.decode, raw)), scores, cut)
+            for summaries, raw, scores, cut in rows
         ]
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:

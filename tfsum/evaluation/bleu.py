@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -65,9 +65,9 @@ def paired_bleu(rows: Rows, baseline: Rows) -> tuple[float, float]:
     from sacrebleu.significance import PairedTest
 
     hypotheses, references = _streams(rows)
-    systems = [("baseline", _streams(baseline)[0]), ("system", hypotheses)]
+    systems: list[Any] = [("baseline", _streams(baseline)[0]), ("system", hypotheses)]
     test = PairedTest(systems, {"BLEU": _metric(references=references)}, None, "bs", RESAMPLES)
-    theirs, ours = test()[1]["BLEU"]
+    theirs, ours = cast(list[Any], test()[1]["BLEU"])
     # sacreBLEU counts only resamples that differ by more, so equal systems would get its least p.
     return ours.score - theirs.score, 1.0 if ours.score == theirs.score else ours.p_value
 

@@ -4,7 +4,7 @@ import io
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -27,11 +27,13 @@ class Picture(NamedTuple):
     png: bytes
 
 
-def _panels(count: int, size: tuple[float, float], **shared: bool) -> tuple[Figure, list[Axes]]:
+def _panels(
+    count: int, size: tuple[float, float], sharey: bool = False
+) -> tuple[Figure, list[Axes]]:
     across = min(count, _PANELS_ACROSS)
     down = math.ceil(count / across)
     figure = Figure((max(size[0] * across, 6.5), size[1] * down), layout="constrained")
-    panels = list(figure.subplots(down, across, squeeze=False, **shared).flat)
+    panels = list(figure.subplots(down, across, squeeze=False, sharey=sharey).flat)
     for panel in panels[count:]:
         panel.remove()
     for panel in panels[:count]:
@@ -45,17 +47,17 @@ def _plain(text: str) -> str:
     return re.sub("^_", " _", text.replace("$", r"\$"))
 
 
-def _style(number: int) -> dict[str, object]:
+def _style(number: int) -> dict[str, Any]:
     colors = matplotlib.color_sequences["tab10"]
     return {"color": colors[number % len(colors)], "marker": _MARKERS[number % len(_MARKERS)]}
 
 
 def _picture(name: str, title: str, figure: Figure) -> Picture:
-    named = {}
+    named: dict[str, Any] = {}
     for panel in figure.axes:
         lines, labels = panel.get_legend_handles_labels()
         named.update(zip(labels, lines, strict=True))
-    figure.legend(named.values(), named, loc="outside right center", frameon=False)
+    figure.legend(named.values(), named.keys(), loc="outside right center", frameon=False)
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100)
     return Picture(name, title, buffer.getvalue())

@@ -58,8 +58,8 @@ def read_systems(folders: Sequence[Path]) -> list[System]:
             system = System(note.name, tuple(note.sweep), [])
             if key not in groups and system.label in (other.label for other in groups.values()):
                 system = system._replace(name=str(folder))
-        scalars = (_scalars(folder / EVENTS / kind) for kind in ("train", "validation"))
-        groups.setdefault(key, system).runs.append(Run(folder, *scalars, _weights(folder)))
+        train, validation = (_scalars(folder / EVENTS / kind) for kind in ("train", "validation"))
+        groups.setdefault(key, system).runs.append(Run(folder, train, validation, _weights(folder)))
     return list(groups.values())
 
 

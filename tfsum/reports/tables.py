@@ -47,7 +47,9 @@ class Table(NamedTuple):
                     cells[name] = value
             flat.append([round(x, 4) if isinstance(x, float) else x for x in cells.values()])
         with (folder / f"{self.name}.csv").open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(map(as_cell, line) for line in [list(cells), *flat])
+            writer = csv.writer(file)
+            writer.writerow(map(as_cell, cells))
+            writer.writerows(map(as_cell, line) for line in flat)
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

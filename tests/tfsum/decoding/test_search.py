@@ -94,6 +94,24 @@ def test_a_wide_beam_finds_the_best_of_all_allowed_sequences(least, penalty, off
     np.testing.assert_allclose(found.score[0], np.array(scores)[best], atol=1e-4)
 
 
+def test_novelty_costs_each_word_and_bigram_that_the_source_lacks():
+    model, source = small_model(), [8, 30, 7, 8, 1]
+    batch, bigrams = {"source": tf.constant([source])}, set(itertools.pairwise([0, *source]))
+
+    def scores(**penalties):
+        search = {"beam_size": 27, "n_best": 27, "min_length": 3, "max_length": 3}
+        found = find(model, batch, all_but([7, 8, 9]), length_penalty=0, **search, **penalties)
+        return dict(zip(map(tuple, found.ids[0, :, :3].numpy()), found.score[0], strict=True))
+
+    plain, penalized = scores(), scores(novel_word_penalty=1.5, novel_bigram_penalty=0.25)
+    assert len(plain) == 27
+    for ids, score in plain.items():
+        cost = 1.5 * ids.count(9) + 0.25 * sum(
+            pair not in bigrams for pair in itertools.pairwise([0, *ids])
+        )
+        np.testing.assert_allclose(penalized[ids], score - cost, atol=1e-4)
+
+
 @pytest.mark.parametrize(("beams", "columns", "count"), [(4, 320, 8), (1, 64, 1), (3, 32, 6)])
 def test_the_best_by_blocks_are_the_best_of_all(beams, columns, count):
     rng = np.random.default_rng(0)
