@@ -34,7 +34,7 @@ demo: $(INSTALLED)
 	  --input $(DEMO)/corpus/test.src --output $(DEMO)/summaries.txt
 	$(BIN)/python -m tfsum.evaluate --hypotheses $(DEMO)/summaries.txt \
 	  --references $(DEMO)/corpus/test.tgt
-	$(BIN)/python -m tfsum.export --model_dir $(DEMO)/model --export_dir $(DEMO)/export/1
+	$(BIN)/python -m tfsum.export --model_dir $(DEMO)/model --export_dir $(DEMO)/export
 	@printf '\nGenerated sentences that the model has not seen, each with its summary:\n\n'
 	@paste -d '\n' $(DEMO)/corpus/test.src $(DEMO)/summaries.txt | head -n 10 | sed 'n;s/^/  -> /'
 
