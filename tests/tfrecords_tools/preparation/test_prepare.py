@@ -75,7 +75,7 @@ def test_records_hold_the_features_of_the_formulas(data_dir):
     words = featurizer.vocabularies["words"].tokens
     for source, example in zip(sources, examples, strict=True):
         assert [words[i] for i in example["source_words"].int64_list.value] == [*source, "</s>"]
-        assert set(example) == {*schema.TEXTS, *schema.LISTS}
+        assert set(example) == {*schema.TEXTS, *schema.LISTS, "entities", "label_number"}
         assert example["tags"].int64_list.value[len(source) :] == [0]
 
 
@@ -127,7 +127,7 @@ def test_own_parses_go_into_the_records_as_they_are(tmp_path):
 
 
 def test_the_same_corpus_is_not_prepared_twice_and_another_is_refused(data_dir, tmp_path, capsys):
-    flags = {"data_dir": data_dir, "max_source_length": 40}
+    flags = {"data_dir": data_dir, "max_source_length": 40, "token_features": "Number"}
     flags["train_annotations"] = data_dir.parent / "train.conllu"
     for split in ("train", "valid"):
         for side, suffix in (("source", "src"), ("target", "tgt")):

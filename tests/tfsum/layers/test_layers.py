@@ -124,7 +124,7 @@ def test_lvt_logits_equal_their_formula(corrected):
     target = np.array([[25, 20, 25, 1], [21, 1, 0, 0]], np.int32)
     places = np.argwhere(target).astype(np.int32)
     hidden = rng.normal(size=(len(places), 8)).astype(np.float32)
-    rows, labels, offsets = layer.batch_classes(source, target, Layout.of(target > 0))
+    rows, labels, offsets, _ = layer.batch_classes(source, target, Layout.of(target > 0))
     logits = hidden @ rows.numpy().T + (offsets if corrected else 0)
     words = layer.candidates(source, target)[0].numpy()
     for n, (row, position) in enumerate(places):
