@@ -1,10 +1,12 @@
 import functools
+import gc
 import os
 import re
 from pathlib import Path
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", CUDA_VISIBLE_DEVICES="", TF_ENABLE_ONEDNN_OPTS="1")
 os.environ.update(TF_NUM_INTRAOP_THREADS="1", OMP_NUM_THREADS="1")  # Two workers share the cores.
+gc.set_threshold(100_000)  # Tracing graphs makes many objects. This saves a tenth of the time.
 
 import nltk  # noqa: E402
 import pytest  # noqa: E402

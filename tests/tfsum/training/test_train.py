@@ -88,7 +88,7 @@ def test_with_no_corpus_it_learns_the_demo_and_says_what_to_run(
     demo, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    run(train, TINY, "--flagfile=configs/umst.flags", train_steps=250)
+    run(train, TINY, "--flagfile=configs/umst.flags", train_steps=350, checkpoint_steps=350)
     printed = capsys.readouterr()
     assert "No corpus was named" in printed.err
     assert "python -m tfsum.summarize --model_dir runs/demo-umst-96" in printed.out
