@@ -5,7 +5,7 @@ EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,gpu)
 DEMO := runs/demo
 GPU_CHECK := runs/gpu-check
 
-.PHONY: install test lint demo bench gpu-check
+.PHONY: install test test-slow lint demo bench gpu-check
 
 install: $(INSTALLED)
 
@@ -15,7 +15,10 @@ $(INSTALLED): setup.cfg pyproject.toml
 	touch $@
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup -m 'not slow'
+
+test-slow: $(INSTALLED)
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

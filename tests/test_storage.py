@@ -39,6 +39,7 @@ def test_stored_folders_open_whole(old, capsys):
     assert f"at step {steps}:" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_data_models_and_exports_can_live_at_urls(demo, tmp_path, capsys):
     """Only `tf.io.gfile` can open a file:// URL, as only it can open a bucket's."""
     data, model, exports = (f"file://{tmp_path}/{name}" for name in ("data", "model", "export"))

@@ -23,6 +23,7 @@ def article(town, place, day):
     return f"A storm hit {town} on day {day}.\n\nIt closed the {place}."
 
 
+@pytest.mark.slow
 def test_from_stories_to_a_scored_table(tmp_path, capsys):
     (tmp_path / "stories").mkdir()
     for day, (town, place) in itertools.product(range(12), STORIES):

@@ -112,6 +112,7 @@ def test_without_spacy_its_extra_is_named(monkeypatch):
         load_teacher("spacy", "en_core_web_sm")
 
 
+@pytest.mark.slow
 def test_a_real_treebank_teaches_lower_cased_text(real_data):
     splitter = Splitter(Conventions(lowercase=True, digits="masked"))
     train, dev = (

@@ -95,6 +95,7 @@ def test_the_lvt_suite_reports_ratios_of_medians(report, monkeypatch):
     assert f"{len(os.sched_getaffinity(0))} cores" in found["hardware"]
 
 
+@pytest.mark.slow
 def test_the_decode_suite_gets_tf_models_own_outputs(report, monkeypatch, trained, demo):
     monkeypatch.setattr(decoding, "CT2_SENTENCES", 8)
     found = report(suite="decode", model_dir=trained("bpe"), input=demo / "test.src")

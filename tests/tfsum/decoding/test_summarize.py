@@ -10,8 +10,13 @@ from tfsum import summarize
 from tfsum.decoding.summarizer import sorted_batches
 from tfsum.settings.model import MODELS
 
+SLOW = ("fre_f2h", "fre_lm2h", "fre_lvt_paper")  # Each takes half a minute to train.
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "umst"])
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in MODELS if n != "umst"],
+)
 def test_a_model_trained_on_gigawords_spelling_writes_headlines_to_publish(loaded, demo, name):
     summarizer = loaded(name)
     texts = lines(demo / "test.src")

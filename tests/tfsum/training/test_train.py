@@ -84,6 +84,7 @@ def test_other_data_or_another_model_is_refused_and_harms_nothing(trained, data_
     assert snapshot(model_dir) == before
 
 
+@pytest.mark.slow
 def test_with_no_corpus_it_learns_the_demo_and_says_what_to_run(
     demo, tmp_path, monkeypatch, capsys
 ):
