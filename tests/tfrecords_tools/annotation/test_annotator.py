@@ -119,6 +119,6 @@ def test_a_real_treebank_teaches_lower_cased_text(real_data):
         respell_treebank(read_treebank(real_data / "ud-ewt" / name), splitter)
         for name in ("train.conllu.gz", "dev.conllu")
     )
-    shares = agreement(teach(train[::4], seed=0)[0], dev)
-    assert shares["tags"] > 0.89
-    assert shares["heads"] > 0.75
+    shares = agreement(teach(train, seed=0)[0], dev)
+    assert shares["tags"] > 0.92
+    assert shares["heads"] > 0.8
