@@ -12,6 +12,7 @@ from tfrecords_tools.records.reader import WHOLE, DataDir, Part
 from tfsum.models.transformer import Batch, Transformer
 
 _FIRST_BOUND, _GROWTH, _LAST_BOUND = 8, 1.1, 257
+_SHUFFLED_BATCHES = 1024
 
 
 def bucket_bounds(longest: int) -> list[int]:
@@ -65,7 +66,12 @@ class Batches:
         """Every pair once: in an order that `seed` fixes, or as stored."""
         records = self._data.examples(self._split, list(self._names.values()), seed, part)
         pairs = records.map(lambda record: {name: record[key] for name, key in self._names.items()})
-        return bucketed(pairs, self._bounds, self._batch_tokens)
+        batches = bucketed(pairs, self._bounds, self._batch_tokens)
+        if seed is None:
+            return batches
+        # What is left in each bucket comes last, from the shortest texts to the longest. Those
+        # small batches in a row would undo much of what the epoch has taught.
+        return batches.shuffle(_SHUFFLED_BATCHES, seed, reshuffle_each_iteration=False)
 
     def stream(self, seed: int, position: int, part: Part = WHOLE) -> Iterator[Batch]:
         """Epoch after epoch, each in its own order, from the part's batch number `position` on."""

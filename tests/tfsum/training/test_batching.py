@@ -1,3 +1,4 @@
+import bisect
 import itertools
 
 import numpy as np
@@ -29,3 +30,18 @@ def test_an_epoch_holds_every_pair_once_within_the_token_budget(data_dir):
     assert epochs[0] != epochs[1]
     assert max(batch.size for batch in stream) <= 100
     np.testing.assert_array_equal(next(batches.stream(1, count + 3))["source"], stream[count + 3])
+
+
+def test_an_epoch_does_not_end_on_the_leftovers_of_every_bucket(data_dir):
+    batches = Batches(DataDir(data_dir), "train", small_model(), batch_tokens=512)
+    bounds = bucket_bounds(0)
+
+    def places_of_leftovers(seed):
+        shapes = [batch["source"].shape for batch in batches.epoch(seed)]
+        full = [512 // bounds[bisect.bisect_right(bounds, width)] for _, width in shapes]
+        return np.flatnonzero(np.less([rows for rows, _ in shapes], full)) / len(shapes)
+
+    stored, shuffled = places_of_leftovers(None), places_of_leftovers(1)
+    assert len(stored) == len(shuffled) > 5
+    assert stored.min() > 0.9
+    assert np.median(shuffled) < 0.75
