@@ -53,11 +53,20 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _run(suite: str, sizes: list[Size], options: _Options) -> Iterator[tuple[str, Comparison]]:
+    from tfrecords_tools.annotation.teachers import load_teacher
     from tfsum.benchmarks import decoding, multiscale, preparing, training
 
     rounds = options.rounds or (2 if suite == "prepare" else 5)
     if suite == "prepare":
-        yield from preparing.prepare_suite(options.pairs, rounds)
+        try:
+            load_teacher("nltk", spacy_model="")
+        except InputError:
+            problem = "the prepare suite needs NLTK's tagger data, under NLTK_DATA or by download"
+            if options.suite == suite:
+                raise InputError(problem) from None
+            warn(f"{problem}, so it is left out")
+        else:
+            yield from preparing.prepare_suite(options.pairs, rounds)
     elif suite == "decode":
         with_ct2 = _is_installed("ctranslate2")
         if options.model_dir and options.input:

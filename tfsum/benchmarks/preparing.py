@@ -76,7 +76,6 @@ def _tagging(corpus: Corpus) -> Turn:
 
 
 def prepare_suite(pairs: int, rounds: int) -> Iterator[tuple[str, Comparison]]:
-    load_teacher("nltk", Preparation.spacy_model)  # Fails early without NLTK's data.
     with tempfile.TemporaryDirectory() as scratch:
         corpus = write_corpus(Path(scratch), pairs)
         rivals = {

@@ -5,6 +5,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import nltk
 import numpy as np
 import pytest
 
@@ -108,6 +109,17 @@ def test_the_synthetic_corpus_is_of_english_words(tmp_path):
     corpus = preparing.write_corpus(tmp_path, 200)
     assert len(lines(corpus.train_source)) == len(lines(corpus.train_target)) == 200
     assert corpus.train_source.read_text().split().count("the") > 100
+
+
+def test_without_nltks_data_the_other_suites_are_still_reported(monkeypatch, capsys):
+    monkeypatch.setattr(nltk.data, "path", [])
+    monkeypatch.setattr(benchmark, "_SUITES", ("prepare",))
+    run(benchmark, "--json")
+    printed = capsys.readouterr()
+    assert "NLTK's tagger data" in printed.err
+    assert json.loads(printed.out)["ratios"] == {}
+    with pytest.raises(InputError, match="NLTK's tagger data"):
+        run(benchmark, suite="prepare")
 
 
 def test_an_unknown_size_is_named():
