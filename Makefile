@@ -1,5 +1,6 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
+PIP := $(BIN)/python -m pip
 INSTALLED := .venv/.installed
 EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,gpu)
 DEMO := runs/demo
@@ -11,7 +12,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable '.[$(EXTRAS)]'
+	$(PIP) install --editable '.[$(EXTRAS)]'
 	touch $@
 
 test: $(INSTALLED)
@@ -43,7 +44,7 @@ demo: $(INSTALLED)
 
 # Checks that the peers do the same work, and then times every suite.
 bench: $(INSTALLED)
-	$(BIN)/python -m pip install --editable '.[bench]'
+	$(PIP) install --editable '.[bench]'
 	$(BIN)/python -m pytest -m peers
 	$(BIN)/python -m tfsum.benchmark
 

@@ -57,7 +57,6 @@ def test_data_models_and_exports_can_live_at_urls(demo, tmp_path, capsys):
         run(prepare, data_dir=data, train_file=f"{data}.csv")
 
 
-@pytest.mark.slow
 def test_kills_in_the_middle_of_writing_lose_no_finished_work(data_dir, demo, tmp_path, capsys):
     rng, log = random.Random(0), tmp_path / "log"
     data, model, exports = (tmp_path / name for name in ("data", "model", "export"))

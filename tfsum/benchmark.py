@@ -89,7 +89,7 @@ def _run(suite: str, sizes: list[Size], options: _Options) -> Iterator[tuple[str
 def _is_installed(peer: str) -> bool:
     found = importlib.util.find_spec(peer) is not None
     if not found:
-        warn(f"{peer} is not installed, so it is left out: pip install '.[bench]'")
+        warn(f"{peer} is not installed, so it is left out: pip install -e '.[bench]'")
     return found
 
 

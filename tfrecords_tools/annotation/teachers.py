@@ -40,7 +40,7 @@ def _spacy_parser(model: str) -> tuple[str, Teacher]:
         import spacy
     except ImportError as error:
         raise InputError(
-            f"--teacher=spacy needs tfsum's spacy extra, pip install '.[spacy]' ({error})"
+            f"--teacher=spacy needs tfsum's spacy extra, pip install -e '.[spacy]' ({error})"
         ) from error
     try:
         pipeline = spacy.load(model, exclude=["lemmatizer"])

@@ -9,7 +9,7 @@ from tfrecords_tools.records.manifest import Manifest
 from tfsum.settings.model import ModelSettings
 
 _SPACY = (
-    "  --teacher=spacy            after pip install '.[spacy]' and "
+    "  --teacher=spacy            after pip install -e '.[spacy]' and "
     "python -m spacy download en_core_web_sm\n"
 )
 

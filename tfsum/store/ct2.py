@@ -74,7 +74,7 @@ def _spec(model: Transformer, positions: int) -> Any:
         from ctranslate2.specs import TransformerSpec
     except ImportError as error:
         raise InputError(
-            f"this needs tfsum's ctranslate2 extra, pip install '.[ctranslate2]' ({error})"
+            f"this needs tfsum's ctranslate2 extra, pip install -e '.[ctranslate2]' ({error})"
         ) from error
 
     depths = settings.encoder_layers, settings.decoder_layers

@@ -78,7 +78,7 @@ def _unusable_card() -> str | None:
     if not tf.test.is_built_with_cuda():
         cause = "this build of TensorFlow has no CUDA support"
     elif not any(importlib.metadata.distributions(name="nvidia-cudnn-cu12")):
-        cause = "the CUDA libraries are missing: install tfsum's gpu extra, pip install '.[gpu]'"
+        cause = "the CUDA libraries are missing: install tfsum's gpu extra, pip install -e '.[gpu]'"
     else:
         cause = (
             "CUDA doesn't start: check the driver's version and CUDA_VISIBLE_DEVICES, and set "

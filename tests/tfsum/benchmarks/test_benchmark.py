@@ -86,6 +86,7 @@ def test_a_rival_learns_the_batches_that_it_is_timed_on(rival):
     assert losses[-1] < 0.9 * losses[0]
 
 
+@pytest.mark.slow
 def test_the_lvt_suite_reports_ratios_of_medians(report, monkeypatch):
     monkeypatch.setattr(training, "WORDS", 300)
     found = report(suite="lvt")

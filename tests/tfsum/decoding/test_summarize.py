@@ -10,7 +10,7 @@ from tfsum import summarize
 from tfsum.decoding.summarizer import sorted_batches
 from tfsum.settings.model import MODELS
 
-SLOW = ("fre_f2h", "fre_lm2h", "fre_lvt_paper")  # Each takes half a minute to train.
+SLOW = ("baseline", "fre_f2h", "fre_lm2h", "fre_lvt_paper")  # Each takes half a minute to train.
 
 
 @pytest.mark.parametrize(
@@ -56,9 +56,9 @@ def test_one_line_out_for_each_line_in_from_a_moved_model(trained, tmp_path):
 def test_raw_output_and_length_limits(trained, tmp_path):
     text = "Shares of Altrix rose 37% on Monday after strong sales of kettles in Garrow."
     flags = {"input": write(tmp_path / "in", [text]), "output": tmp_path / "out"}
-    run(summarize, "--raw_output", model_dir=trained("baseline"), **flags)
+    run(summarize, "--raw_output", model_dir=trained("fre_lvt"), **flags)
     assert lines(tmp_path / "out") == ["altrix shares up ## %"]
-    summarizer = tfsum.load(trained("baseline"), checkpoint="latest", min_length=8, max_length=8)
+    summarizer = tfsum.load(trained("fre_lvt"), checkpoint="latest", min_length=8, max_length=8)
     assert len(summarizer.summarize([text], raw_output=True)[0].split()) == 8
     assert summarizer.summarize([]) == []
     with pytest.raises(TypeError, match="list of strings"):

@@ -68,8 +68,8 @@ def test_what_cannot_be_converted_is_refused(trained, tmp_path, monkeypatch, nam
 
 
 def test_tokens_are_those_of_the_corpus(loaded):
-    assert loaded("baseline").tokenize([]) == []
-    assert loaded("baseline").tokenize(["Shares rose 37%.", ""]) == [
+    assert loaded("fre_lvt").tokenize([]) == []
+    assert loaded("fre_lvt").tokenize(["Shares rose 37%.", ""]) == [
         ["shares", "rose", "##", "%", "."],
         [],
     ]
