@@ -201,7 +201,7 @@ class Trainer:
             warn(
                 f"the warm-up of {warmup:,} steps is longer than this run of about "
                 f"{last_step:,.0f}, so the learning rate stays below {last_step / warmup:.1%} of "
-                "its peak: lower --warmup_steps, or train for longer"
+                "its peak: lower --warmup_steps, train for longer or choose a smaller size"
             )
         return warmup > last_step
 
