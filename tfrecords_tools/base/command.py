@@ -30,8 +30,7 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
         logging.disable(logging.WARNING)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    # As an exception, SIGTERM lets half-written outputs clean up after themselves.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         main(sys.argv[1:])
         sys.stdout.flush()
@@ -50,3 +49,9 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
         if type(error).__name__ not in _STORAGE_ERRORS:
             raise
         sys.exit(f"error: {first_line(error)}")
+
+
+def _terminate(number: int, _: object) -> None:
+    """Exits by an exception, so that half-written outputs clean up. A second signal kills."""
+    signal.signal(number, signal.SIG_DFL)
+    sys.exit(128 + number)
