@@ -6,7 +6,7 @@ EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,gpu)
 DEMO := runs/demo
 GPU_CHECK := runs/gpu-check
 
-.PHONY: install test test-slow lint demo bench gpu-check
+.PHONY: install peers test test-slow lint demo bench gpu-check
 
 install: $(INSTALLED)
 
@@ -42,9 +42,11 @@ demo: $(INSTALLED)
 	@printf '\nGenerated sentences that the model has not seen, each with its summary:\n\n'
 	@paste -d '\n' $(DEMO)/corpus/test.src $(DEMO)/summaries.txt | head -n 10 | sed 'n;s/^/  -> /'
 
-# Checks that the peers do the same work, and then times every suite.
-bench: $(INSTALLED)
+peers: $(INSTALLED)
 	$(PIP) install --editable '.[bench]'
+
+# Checks that the peers do the same work, and then times every suite.
+bench: peers
 	$(BIN)/python -m pytest -m peers
 	$(BIN)/python -m tfsum.benchmark
 

@@ -14,7 +14,9 @@ import tensorflow as tf  # noqa: E402
 
 import tfsum  # noqa: E402
 from tests.helpers import lines, run, write  # noqa: E402
+from tests.tiny_t5 import train_pieces, write_t5  # noqa: E402
 from tfrecords_tools import prepare  # noqa: E402
+from tfrecords_tools.base.hub import Snapshot  # noqa: E402
 from tfrecords_tools.corpus.generated import write_demo_corpus  # noqa: E402
 from tfsum import export, train  # noqa: E402
 
@@ -27,6 +29,8 @@ tf.config.set_logical_device_configuration(
 EXTRA_FLAGS = {
     "fre_lvt": "--shortlist=64",
     "headline": "--shortlist=64 --entities --token_features=number --n_best=2",
+    "pretrained": "--shortlist=64 --lvt_size=100 --lvt_negatives=16 --batch_tokens=768 "
+    "--peak_learning_rate=0.01",
 }
 
 
@@ -90,12 +94,49 @@ def data_dir(demo, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def trained(data_dir, tmp_path_factory):
+def tiny_t5(demo, tmp_path_factory):
+    """Returns the Hugging Face folder of a random `t5` or `flan`, with the demo corpus's pieces."""
+    pieces = train_pieces(lines(demo / "train.src") + lines(demo / "train.tgt"))
+    return functools.cache(lambda kind: write_t5(tmp_path_factory.mktemp(kind), kind, pieces))
+
+
+@pytest.fixture(scope="session")
+def pieces_dir(demo, tiny_t5, tmp_path_factory):
+    """The demo corpus as it is written, prepared for the tiny T5s."""
+    folder = tmp_path_factory.mktemp("pieces") / "data"
+    flags = {"train_source": demo / "train.src", "train_target": demo / "train.tgt"}
+    flags.update(train_annotations=demo / "train.conllu", valid_size=40)
+    run(prepare, data_dir=folder, pretrained=tiny_t5("flan"), **flags)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def hub():
+    """Returns the folder of a model of the Hugging Face hub, or skips the test."""
+
+    def folder(name):
+        try:
+            snapshot = Snapshot.find(name)
+            snapshot.weight_files()
+        except tfsum.InputError as error:
+            pytest.skip(str(error))
+        return snapshot.folder
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(data_dir, tmp_path_factory, request):
     """Returns the model_dir of the named model, trained on first use."""
 
     @functools.cache
     def model_dir(model):
         folder = tmp_path_factory.mktemp(model)
+        if model == "pretrained":
+            flags = {"pretrained": request.getfixturevalue("tiny_t5")("flan"), "model_dir": folder}
+            flags.update(data_dir=request.getfixturevalue("pieces_dir"), train_steps=500)
+            run(train, *EXTRA_FLAGS[model].split(), **flags)
+            return folder
         run(
             train,
             f"--flagfile=configs/{model}.flags",

@@ -13,13 +13,20 @@ __all__ = ["InputError", "load"]
 
 
 def load(
-    model_dir: str | os.PathLike[str], *, checkpoint: str | None = None, **decoding: float
+    model_dir: str | os.PathLike[str] | None = None,
+    *,
+    checkpoint: str | None = None,
+    pretrained: str | os.PathLike[str] | None = None,
+    prefix: str | None = None,
+    **decoding: float,
 ) -> "Summarizer":
     """Opens a trained model: `tfsum.load(model_dir).summarize(["..."])`.
 
     Args:
         model_dir: The folder that `tfsum.train` wrote.
         checkpoint: `best`, `latest` or `average`, if not the model's own choice.
+        pretrained: In place of `model_dir`, a T5 to use as it is: a Hugging Face name or a folder.
+        prefix: The words that tell that T5 its task, if not `summarize:`.
         **decoding: Search settings such as `beam_size`, named as the flags of `tfsum.summarize`,
             in place of the values that the model was trained with.
 
@@ -27,8 +34,13 @@ def load(
         InputError: The folder or a setting can't be used.
     """
     from tfsum.decoding.summarizer import Summarizer
-    from tfsum.settings.decoding import SavedWeights
+    from tfsum.settings.pretrained import ModelChoice
     from tfsum.store.model_dir import decoding_of
 
-    saved = SavedWeights(model_dir=folder_path(model_dir), checkpoint=checkpoint)
-    return Summarizer.load(saved, decoding_of(saved.model_dir, decoding))
+    choice = ModelChoice(
+        model_dir=None if model_dir is None else folder_path(model_dir),
+        checkpoint=checkpoint,
+        pretrained=None if pretrained is None else os.fspath(pretrained),
+        prefix=prefix,
+    )
+    return Summarizer.chosen(choice, decoding_of(choice.model_dir, decoding))

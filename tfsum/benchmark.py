@@ -14,7 +14,7 @@ from tfrecords_tools.base.settings import Settings, setting
 from tfsum.benchmarks.timing import Comparison, hardware
 from tfsum.settings.configs import Size
 
-_SUITES = ("train", "lvt", "decode", "umst", "prepare")
+_SUITES = ("train", "lvt", "finetune", "decode", "umst", "prepare")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ def main(argv: Sequence[str]) -> None:
 
 def _run(suite: str, sizes: list[Size], options: _Options) -> Iterator[tuple[str, Comparison]]:
     from tfrecords_tools.annotation.teachers import load_teacher
-    from tfsum.benchmarks import decoding, multiscale, preparing, training
+    from tfsum.benchmarks import decoding, finetuning, multiscale, preparing, training
 
     rounds = options.rounds or (2 if suite == "prepare" else 5)
     if suite == "prepare":
@@ -67,6 +67,9 @@ def _run(suite: str, sizes: list[Size], options: _Options) -> Iterator[tuple[str
             warn(f"{problem}, so it is left out")
         else:
             yield from preparing.prepare_suite(options.pairs, rounds)
+    elif suite == "finetune":
+        if _is_installed("torch") and _is_installed("transformers"):
+            yield from finetuning.finetune_suite(rounds)
     elif suite == "decode":
         with_ct2 = _is_installed("ctranslate2")
         if options.model_dir and options.input:

@@ -1,4 +1,4 @@
-"""Converts a model_dir to and from tf-models' Transformer, and to CTranslate2."""
+"""Converts a model_dir to and from tf-models' Transformer, and to CTranslate2 and Hugging Face."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -18,30 +18,46 @@ class _Options(Settings):
 
     to_official: Path | None = setting(None, "a new folder for model_dir's weights")
     to_ctranslate2: Path | None = setting(None, "a new folder for model_dir as a CTranslate2 model")
+    quantization: str | None = setting(
+        None, "with --to_ctranslate2: store the weights in this type", choices=("int8",)
+    )
+    to_huggingface: Path | None = setting(
+        None, "a new folder for a fine-tuned T5, for transformers"
+    )
     from_official: Path | None = setting(None, "a checkpoint or its folder, to make model_dir from")
     data_dir: Path | None = setting(None, "with --from_official: the data whose subwords it takes")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if [self.to_official, self.to_ctranslate2, self.from_official].count(None) != 2:
-            raise InputError("give one of --to_official, --to_ctranslate2 and --from_official")
+        if len([*self.outputs, *filter(None, [self.from_official])]) != 1:
+            raise InputError(
+                "give one of --to_official, --to_ctranslate2, --to_huggingface and --from_official"
+            )
+        if self.quantization and not self.to_ctranslate2:
+            raise InputError("--quantization goes with --to_ctranslate2")
         if (self.from_official is None) != (self.data_dir is None):
             raise InputError("--from_official and --data_dir go together")
+
+    @property
+    def outputs(self) -> list[Path]:
+        return list(filter(None, [self.to_official, self.to_ctranslate2, self.to_huggingface]))
 
 
 def main(argv: Sequence[str]) -> None:
     flags = Flags(argv, "tfsum.convert", __doc__, [SavedWeights, _Options])
     saved, options = flags.settings(SavedWeights), flags.settings(_Options)
-    output = options.to_official or options.to_ctranslate2 or saved.model_dir
+    (output,) = options.outputs or [saved.model_dir]
     check_replaceable(output)
 
-    from tfsum.store import ct2, official
+    from tfsum.store import ct2, hugging_face, official
     from tfsum.store.checkpoints import load_model
 
     if options.from_official and options.data_dir:
         official.import_checkpoint(options.from_official, options.data_dir, output)
     elif options.to_ctranslate2:
-        ct2.convert(saved, output)
+        ct2.convert(saved, output, options.quantization)
+    elif options.to_huggingface:
+        hugging_face.convert(saved, output)
     else:
         official.export_checkpoint(load_model(saved)[1], output)
     say(f"Wrote {output}")

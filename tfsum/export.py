@@ -10,7 +10,8 @@ from tfrecords_tools.base.files import check_replaceable
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, required
 from tfsum.serving import DESCRIPTION, is_version, versions
-from tfsum.settings.decoding import Decoding, SavedWeights
+from tfsum.settings.decoding import Decoding
+from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.model_dir import decoding_of
 
 
@@ -22,9 +23,9 @@ class _Options(Settings):
 
 
 def main(argv: Sequence[str]) -> None:
-    flags = Flags(argv, "tfsum.export", __doc__, [SavedWeights, _Options, Decoding])
-    saved, export_dir = flags.settings(SavedWeights), flags.settings(_Options).export_dir
-    decoding = decoding_of(saved.model_dir, flags.given_of(Decoding))
+    flags = Flags(argv, "tfsum.export", __doc__, [ModelChoice, _Options, Decoding])
+    choice, export_dir = flags.settings(ModelChoice), flags.settings(_Options).export_dir
+    decoding = decoding_of(choice.model_dir, flags.given_of(Decoding))
     if not is_version(export_dir):
         if export_dir.is_file() or (export_dir / DESCRIPTION).exists():
             raise InputError(f"{export_dir} is a file or an export: name a folder of versions")
@@ -34,7 +35,7 @@ def main(argv: Sequence[str]) -> None:
     from tfsum.decoding.summarizer import Summarizer
     from tfsum.serving.saved_model import export
 
-    export(Summarizer.load(saved, decoding), export_dir)
+    export(Summarizer.chosen(choice, decoding), export_dir)
     say(f"Exported {export_dir}: signature serving_default, text in, summary and score out")
 
 

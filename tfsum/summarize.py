@@ -21,7 +21,8 @@ from tfrecords_tools.corpus.parquet import extend_parquet, read_parquet
 from tfrecords_tools.corpus.tables import read_rows, table_kind
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
-from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
+from tfsum.settings.decoding import BATCH_SIZE, Decoding
+from tfsum.settings.pretrained import ModelChoice
 from tfsum.settings.processor import halve_threads
 from tfsum.store.model_dir import decoding_of
 
@@ -100,17 +101,17 @@ def _is_table(path: Path) -> bool:
 
 
 def main(argv: Sequence[str]) -> None:
-    flags = Flags(argv, "tfsum.summarize", __doc__, [SavedWeights, _Options, Decoding])
+    flags = Flags(argv, "tfsum.summarize", __doc__, [ModelChoice, _Options, Decoding])
     flags.given = {name: value for name, value in flags.given.items() if str(value) != "-"}
-    saved, options = flags.settings(SavedWeights), flags.settings(_Options)
-    decoding = decoding_of(saved.model_dir, flags.given_of(Decoding))
+    choice, options = flags.settings(ModelChoice), flags.settings(_Options)
+    decoding = decoding_of(choice.model_dir, flags.given_of(Decoding))
     halve_threads()
 
     added = options.added_columns(decoding.n_best)
     if options.input and options.output and options.is_parquet:
         column = options.source_column or "source"
         texts = (text for (text,) in read_parquet(options.input, [column]))
-        cells = _cells(saved, decoding, texts, options)
+        cells = _cells(choice, decoding, texts, options)
         extend_parquet(options.input, options.output, added, lambda: next(cells))
         next(cells, None)
         return
@@ -118,19 +119,19 @@ def main(argv: Sequence[str]) -> None:
         text_output(options.output) if options.output else contextlib.nullcontext(sys.stdout) as out
     ):
         rows, ahead = itertools.tee(options.rows(list(added)))
-        cells = _cells(saved, decoding, (row.texts[0] for row in ahead if row.texts), options)
+        cells = _cells(choice, decoding, (row.texts[0] for row in ahead if row.texts), options)
         for row in rows:
             print(row.extended(next(cells) if row.texts else list(added)), file=out)
         next(cells, None)  # Lets the parses be checked to their end, and the cut texts be counted.
 
 
 def _cells(
-    saved: SavedWeights, decoding: Decoding, texts: Iterable[str], options: _Options
+    choice: ModelChoice, decoding: Decoding, texts: Iterable[str], options: _Options
 ) -> Iterator[list[Cell]]:
     """Each text's values for the added columns."""
     from tfsum.decoding.summarizer import Summarizer
 
-    summarizer = Summarizer.load(saved, decoding)
+    summarizer = Summarizer.chosen(choice, decoding)
     width, cut, total = len(options.added_columns(decoding.n_best)), 0, 0
     unit = "row" if options.table else "line"
     hidden = True if not options.output and sys.stdout.isatty() else None
@@ -165,7 +166,7 @@ def _results(
 def _checked_annotations(summarizer: "Summarizer", path: Path, encoding: str) -> Iterator[Sentence]:
     model, classes = summarizer.model, summarizer.featurizer.annotator.classes
     known = classes.pop("tags")
-    if not summarizer.uses_annotator:
+    if not summarizer.tokenizer.uses_annotator:
         raise InputError(f"--annotations: this {model.settings.model} uses no tags or heads")
     sentences = read_sentences(path, encoding, [name for name in classes if name in model.features])
     sample = list(itertools.islice(sentences, _CHECKED_SENTENCES))

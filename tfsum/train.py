@@ -17,11 +17,18 @@ from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.preparation.pipeline import OtherDataError, prepare
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.records.manifest import Manifest
-from tfsum.runs.requirements import check_annotated, check_same_featurizer, check_teacher_named
+from tfsum.runs.choosing import Start, choose_start
+from tfsum.runs.requirements import (
+    check_annotated,
+    check_has_pieces,
+    check_same_featurizer,
+    check_teacher_named,
+)
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
+from tfsum.settings.pretrained import Pretrained
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, check_same_model, trained_description
 
@@ -38,26 +45,32 @@ class _Folders(Settings):
 
 
 def main(argv: Sequence[str]) -> None:
-    classes = [_Folders, ModelSettings, Training, Decoding, Corpus, Preparation]
+    classes = [_Folders, Pretrained, ModelSettings, Training, Decoding, Corpus, Preparation]
     flags = Flags(argv, "tfsum.train", __doc__, classes, CONFIGS)
-    folders, training = flags.settings(_Folders), flags.settings(Training)
-    model = _settings(flags, training.init_from, folders.model_dir)[0]
+    if "pretrained" in flags.given:  # tf-models' defaults would leave it in its warm-up.
+        recipe = f"--flagfile={CONFIGS / 'pretrained.flags'}"
+        flags = Flags([recipe, *argv], "tfsum.train", __doc__, classes, CONFIGS)
+    folders = flags.settings(_Folders)
     corpus = flags.settings(Corpus) if flags.given_of(Corpus) else None
 
     if (corpus or folders.data_dir) and not folders.model_dir:
         raise InputError("--model_dir is required: the folder to write the model to")
-    model_dir = folders.model_dir or Path("runs", f"demo-{model.model}-{model.hidden_size}")
+    start = choose_start(flags, folders.model_dir)
+    name = f"demo-{start.model.model}-{start.model.hidden_size}"
+    model_dir = folders.model_dir or Path("runs", name)
     cluster = Cluster.from_environment()
     if cluster.workers > 1 and (corpus or not folders.data_dir):
         raise InputError("several workers need prepared data: run prepare, and name its --data_dir")
     refusal = f"another process is training {model_dir}: wait, stop it or name another --model_dir"
     with sole_writer(model_dir, refusal) if cluster.is_chief else contextlib.nullcontext():
-        _train(flags, model_dir, corpus, cluster)
+        _train(flags, start, model_dir, corpus, cluster)
 
 
-def _train(flags: Flags, model_dir: Path, corpus: Corpus | None, cluster: Cluster) -> None:
+def _train(
+    flags: Flags, start: Start, model_dir: Path, corpus: Corpus | None, cluster: Cluster
+) -> None:
     folders, training = flags.settings(_Folders), flags.settings(Training)
-    model, decoding, preparation = _settings(flags, training.init_from, folders.model_dir)
+    model, decoding, preparation, snapshot, sentencepiece = start
     data_dir = folders.data_dir or model_dir / "data"
     saved = trained_description(model_dir)
     if saved:
@@ -87,11 +100,13 @@ def _train(flags: Flags, model_dir: Path, corpus: Corpus | None, cluster: Cluste
 
     strategy = choose_strategy(training.device)
     if corpus:
-        manifest = _prepare(corpus, preparation, data_dir, model_dir if saved else None)
+        manifest = _prepare(corpus, start, data_dir, model_dir if saved else None)
     else:
         manifest = Manifest.read(data_dir)
         _check_prepared_as_asked(manifest, flags, data_dir)
     check_annotated(model, manifest, data_dir)
+    if sentencepiece and preparation.pretrained:
+        check_has_pieces(data_dir, preparation.pretrained, sentencepiece)
     if training.init_from and not saved:
         check_same_featurizer(training.init_from, data_dir)
     if saved and saved.data_fingerprint != manifest.fingerprint:
@@ -108,39 +123,20 @@ def _train(flags: Flags, model_dir: Path, corpus: Corpus | None, cluster: Cluste
     )
     if saved and (changes := description.changes_from(saved)):
         warn(f"resuming with changed flags: {', '.join(changes)}")
-    train(description, training, strategy, data_dir, model_dir, cluster)
+    train(description, training, strategy, data_dir, model_dir, cluster, snapshot)
     if cluster.is_chief:
         _print_next_steps(model_dir, is_demo)
 
 
-def _settings(
-    flags: Flags, parent: Path | None, model_dir: Path | None
-) -> tuple[ModelSettings, Decoding, Preparation]:
-    """To fine-tune, the `parent`'s flags are the defaults, and its featurizer prepares the data."""
-    preparation = flags.settings(Preparation)
-    if not parent:
-        return flags.settings(ModelSettings), flags.settings(Decoding), preparation
-    if model_dir and parent.resolve() == model_dir.resolve():
-        raise InputError("--init_from is the model to start from: name a new --model_dir")
-    if model_dir and trained_description(model_dir):  # It no longer needs its parent.
-        parent = model_dir
-    old = Description.read(parent)
-    return (
-        dataclasses.replace(old.model, **flags.given_of(ModelSettings)),
-        old.decoding.replaced(flags.given_of(Decoding)),
-        dataclasses.replace(preparation, featurizer_from=parent),
-    )
-
-
-def _prepare(
-    corpus: Corpus, preparation: Preparation, data_dir: Path, resumed: Path | None
-) -> Manifest:
+def _prepare(corpus: Corpus, start: Start, data_dir: Path, resumed: Path | None) -> Manifest:
     """Never replaces the data of a model that is being `resumed`."""
-    if not resumed:
-        return prepare(corpus, preparation, data_dir)
+    overwrite = start.preparation.overwrite and not resumed
+    preparation = dataclasses.replace(start.preparation, overwrite=overwrite)
     try:
-        return prepare(corpus, dataclasses.replace(preparation, overwrite=False), data_dir)
+        return prepare(corpus, preparation, data_dir, sentencepiece=start.sentencepiece)
     except OtherDataError as error:
+        if not resumed:
+            raise
         raise InputError(
             f"this corpus and these flags don't match {data_dir} and the checkpoint in {resumed}: "
             "resume with the first run's, or name new folders"
@@ -148,9 +144,10 @@ def _prepare(
 
 
 def _check_prepared_as_asked(manifest: Manifest, flags: Flags, data_dir: Path) -> None:
-    """Training has its own seed and features. A flagfile may serve with other data."""
+    """Training has its own seed, features and start. A flagfile may serve with other data."""
     for name, value in flags.given_of(Preparation).items():
-        if name not in ("seed", "token_features") and manifest.settings.get(name) != value:
+        shared = name in ("seed", "token_features", "pretrained")
+        if not shared and manifest.settings.get(name) != value:
             problem = (
                 f"--{name}={value} takes effect when a corpus is prepared, and {data_dir} is "
                 "prepared already"

@@ -10,7 +10,7 @@ class InputError(ValueError):
     """A file, folder or flag that can't work. Commands print it without a traceback."""
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """The cause that a library's error gives, without TensorFlow's note of the op."""
     message = re.sub(r"\{\{.*?\}\} ?", "", str(getattr(error, "message", error)))
     return message.strip().split("\n")[0][:300]

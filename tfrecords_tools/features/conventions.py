@@ -40,6 +40,11 @@ class Conventions:
     whole_words: Sequence[str] = ()
     common_words: Sequence[str] = ()
 
+    @property
+    def is_natural(self) -> bool:
+        """Whether the corpus is text as people write it."""
+        return not (self.lowercase or self.tokenized or self.digits != "kept")
+
     def describe(self) -> str:
         facts = [
             "lower-cased" if self.lowercase else "cased",

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,20 +11,25 @@ import tensorflow as tf
 
 from tfrecords_tools.annotation.annotator import Annotations, Annotator
 from tfrecords_tools.annotation.sentences import positions
+from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import FEATURIZER, FEATURIZER_JSON, reading, write_json
+from tfrecords_tools.base.hub import SENTENCEPIECE
 from tfrecords_tools.corpus.parses import WORD_FEATURES, Parsed
 from tfrecords_tools.features.alignment import project
 from tfrecords_tools.features.conventions import Conventions
+from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.features.restoring import Restorer
 from tfrecords_tools.features.splitting import Splitter, Words
 from tfrecords_tools.features.tfidf import TfIdf
 from tfrecords_tools.features.vocabulary import (
     EOS_ID,
+    RESERVED,
     SubwordVocabulary,
     Vocabulary,
 )
 
 UNITS = ("words", "subwords")
+PIECES, PIECE_WORDS = "pieces", "piece_word_ids"  # Only in data for a pretrained model.
 FEATURES = (*WORD_FEATURES, "word_ids", "heads")
 ANNOTATIONS_SPEC = Annotations(
     tf.RaggedTensorSpec([None] * 3, tf.int32, ragged_rank=1),
@@ -38,6 +44,9 @@ class Featurizer:
     """Strings in, tensors out. Call its methods inside a `tf.function`.
 
     Id 0 is padding in every output, so tags and bins count from 1.
+
+    Attributes:
+        pieces: A pretrained model's vocabulary, if the data is prepared for one.
     """
 
     def __init__(
@@ -47,7 +56,9 @@ class Featurizer:
         tokens: dict[str, list[str]],
         tfidf: TfIdf,
         annotator: Annotator,
+        pieces: PieceVocabulary | None = None,
     ) -> None:
+        self.pieces = pieces
         self.conventions = conventions
         self.max_source_length = max_source_length
         self.max_subwords = max(_SUBWORDS_PER_WORD * max_source_length, _MIN_SUBWORDS)
@@ -64,6 +75,17 @@ class Featurizer:
             input_signature=[tf.TensorSpec([None], tf.string)],
             autograph=False,
         )
+
+    @classmethod
+    def without_corpus(cls, pieces: PieceVocabulary, max_source_length: int) -> "Featurizer":
+        """For a pretrained model as it is: it knows no words, and so gives no features."""
+        tokens = {unit: list(RESERVED) for unit in UNITS}
+        nothing = TfIdf((), (), ()), Annotator({"tags": [RESERVED[-1]]})
+        return cls(Conventions(), max_source_length, tokens, *nothing, pieces)
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        return (*UNITS, PIECES) if self.pieces else UNITS
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
@@ -94,7 +116,7 @@ class Featurizer:
 
     def ids(self, words: tf.RaggedTensor, unit: str) -> tf.RaggedTensor:
         """The ids of the words or of their subwords, and then EOS."""
-        return _append(self.vocabularies[unit].encode(words).merge_dims(1, 2), EOS_ID)
+        return append(self.vocabularies[unit].encode(words).merge_dims(1, 2), EOS_ID)
 
     def features(
         self, words: tf.RaggedTensor, names: Sequence[str], given: Annotations | None = None
@@ -106,14 +128,14 @@ class Featurizer:
         features: dict[str, tf.RaggedTensor] = {}
         if self.uses_annotator(names):
             classes, heads = given or self.annotator.annotate(words)
-            features["heads"] = _append(heads, 0)
+            features["heads"] = append(heads, 0)
             for kind, name in enumerate(self.annotator.classes):
-                features[name] = _append(classes.with_values(classes.values[:, kind] + 1), 0)
+                features[name] = append(classes.with_values(classes.values[:, kind] + 1), 0)
         if "tf_bins" in names:
-            features["tf_bins"] = _append(self.tfidf.tf_bin(words) + 1, 0)
+            features["tf_bins"] = append(self.tfidf.tf_bin(words) + 1, 0)
         if "idf_bins" in names:
             ids = self.vocabularies["words"].encode(words).merge_dims(1, 2)
-            features["idf_bins"] = _append(self.tfidf.idf_bin(ids) + 1, 0)
+            features["idf_bins"] = append(self.tfidf.idf_bin(ids) + 1, 0)
         if "word_ids" in names:
             pieces = self.vocabularies["subwords"].encode(words)
             numbers = tf.gather(positions(words) + 1, pieces.values.value_rowids())
@@ -148,6 +170,9 @@ class Featurizer:
             "tokens": {unit: self.vocabularies[unit].tokens for unit in UNITS},
             "tfidf": dataclasses.asdict(self.tfidf),
         }
+        if self.pieces:
+            description[PIECES] = self.pieces.digest
+            (folder / SENTENCEPIECE).write_bytes(self.pieces.model)
         write_json(parent / FEATURIZER_JSON, description)
         self.annotator.write(folder / _ANNOTATOR)
 
@@ -163,8 +188,19 @@ class Featurizer:
                 description["tokens"],
                 TfIdf(**description["tfidf"]),
                 Annotator.read(folder / _ANNOTATOR, description["classes"], description["parses"]),
+                _read_pieces(folder, description[PIECES]) if PIECES in description else None,
             )
 
 
-def _append(rows: tf.RaggedTensor, value: int) -> tf.RaggedTensor:
+def _read_pieces(folder: Path, digest: str) -> PieceVocabulary:
+    model = (folder / SENTENCEPIECE).read_bytes()
+    if hashlib.sha256(model).hexdigest() != digest:
+        raise InputError(
+            f"{folder / SENTENCEPIECE} is damaged: it has changed since it was written"
+        )
+    return PieceVocabulary(model)
+
+
+def append(rows: tf.RaggedTensor, value: int) -> tf.RaggedTensor:
+    """Adds one value to the end of every row."""
     return tf.concat([rows, tf.fill([rows.nrows(), 1], value)], axis=1)

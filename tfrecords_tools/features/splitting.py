@@ -51,18 +51,20 @@ _TOKEN = "|".join(
         r"\S",
     ]
 )
-_CLEANING = (
+_INVISIBLE = (
     (r"[\x{AD}\x{200B}\x{200E}\x{200F}\x{2060}\x{FEFF}]", ""),
     (rf"[\pZ\p{{Cc}}{JOINER}]", " "),
+)
+_CLEANING = (
+    *_INVISIBLE,
     (rf"[{UNSPACED}]", r" \0 "),
     (r'(^| )" ([^"]*) "( |$)', rf"\1{OPEN_QUOTE} \2 {CLOSE_QUOTE}\3"),
 )
-_UNESCAPING = (
+_ESCAPED = (
     *((f"(?i){name}", plain) for plain, name in BRACKETS.items()),
     *((re.escape(escaped), plain) for plain, escaped in ESCAPES.items()),
-    ("’", "'"),
-    ("‘", "`"),
 )
+_UNESCAPING = (*_ESCAPED, ("’", "'"), ("‘", "`"))
 _SPLITTING = (
     (r'^[“„«]$|^["“„«»](.*[\pL\pN#$])', rf"{OPEN_QUOTE}\1"),
     (r'([(\[:—])["“„«]([\pL\pN])', rf"\1{OPEN_QUOTE}\2"),
@@ -94,6 +96,12 @@ def rewrite(text: tf.Tensor, rules: Iterable[tuple[str, str]]) -> tf.Tensor:
     for pattern, replacement in rules:
         text = tf.strings.regex_replace(text, pattern, replacement)
     return text
+
+
+def legible(text: tf.Tensor) -> tf.Tensor:
+    """Valid UTF-8 without invisible characters or a corpus's escapes, and otherwise as it came."""
+    valid = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", "replace")
+    return rewrite(tf_text.normalize_utf8(valid, "NFC"), (*_INVISIBLE, *_ESCAPED))
 
 
 def _cleaned(text: tf.Tensor) -> tf.Tensor:

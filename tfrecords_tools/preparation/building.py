@@ -12,7 +12,8 @@ from tfrecords_tools.corpus.marks import without_marks
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.corpus.sources import SPLITS
 from tfrecords_tools.features.conventions import common_words, detect_conventions
-from tfrecords_tools.features.featurizer import Featurizer
+from tfrecords_tools.features.featurizer import PIECES, Featurizer
+from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.features.tfidf import TfIdf
 from tfrecords_tools.features.vocabulary import learn_subwords, learn_words
@@ -31,15 +32,18 @@ def build(
     spool: Spool,
     settings: Preparation,
     treebank: Sequence[Parsed] | None,
+    sentencepiece: bytes | None,
     announce: Callable[[str], None],
 ) -> tuple[dict[str, tuple[str, ...]], dict[str, Any]]:
     """Fills `folder`. Returns the tokens of each kind, and the manifest's facts about them."""
     agreement: dict[str, float] = {}
+    pieces = PieceVocabulary(sentencepiece) if sentencepiece else None
     if settings.featurizer_from:
         featurizer, taught_by = Featurizer.read(settings.featurizer_from), "an earlier teacher"
         learning.survey(spool, featurizer.splitter, settings)  # For the targets that it drops.
     else:
         featurizer, taught_by, agreement = _learn(spool, settings, treebank, announce)
+    featurizer.pieces = pieces or featurizer.pieces
     announce("Writing records")
     featurizer.write(folder)
     writer = ShardWriter(folder, featurizer, settings.max_target_length)
@@ -59,6 +63,8 @@ def build(
         )
     annotator = featurizer.annotator
     tokens = {unit: vocabulary.tokens for unit, vocabulary in featurizer.vocabularies.items()}
+    if featurizer.pieces:
+        tokens[PIECES] = featurizer.pieces.tokens
     tokens.update(annotator.classes)
     return tokens, {
         "conventions": featurizer.conventions.describe(),

@@ -17,6 +17,7 @@ from tfrecords_tools.base.files import (
     reading,
     staged,
 )
+from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.base.remote import RemotePath
 from tfrecords_tools.corpus.parses import Parsed, label_names
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
@@ -34,11 +35,16 @@ class OtherDataError(InputError):
 
 
 def prepare(
-    corpus: Corpus, settings: Preparation, data_dir: Path, announce: Callable[[str], None] = say
+    corpus: Corpus,
+    settings: Preparation,
+    data_dir: Path,
+    announce: Callable[[str], None] = say,
+    sentencepiece: bytes | None = None,
 ) -> Manifest:
     """Writes `data_dir` whole or not at all. One made from the same input is left as it is.
 
-    `announce` is told of each stage as it begins.
+    `announce` is told of each stage as it begins. `sentencepiece` is the tokenizer of
+    `settings.pretrained`, if the caller has it already.
     """
     check_replaceable(data_dir, MANIFEST)
     if corpus.train_annotations and settings.names_teacher:
@@ -52,6 +58,8 @@ def prepare(
         raise InputError(
             "--token_features come from CoNLL-U: give --train_annotations or --treebank"
         )
+    if settings.pretrained and not sentencepiece:
+        sentencepiece = Snapshot.find(settings.pretrained).sentencepiece()
     treebank = None
     if settings.treebank:
         treebank = read_treebank(settings.treebank, corpus.encoding, labels)
@@ -65,6 +73,9 @@ def prepare(
         spool.clean(settings.valid_size, settings.seed)
         recorded = dataclasses.asdict(settings)
         del recorded["treebank"], recorded["featurizer_from"], recorded["overwrite"]
+        del recorded["pretrained"]  # Only its tokenizer counts, which several models share.
+        if sentencepiece:
+            recorded["pieces"] = hashlib.sha256(sentencepiece).hexdigest()
         recipe = _digest(spool.digest.hexdigest(), recorded, treebank, earlier)
         if (data_dir / MANIFEST).exists():
             if not settings.overwrite:
@@ -75,7 +86,7 @@ def prepare(
 
         with staged(data_dir) as folder:
             folder.mkdir()
-            tokens, built = build(folder, spool, settings, treebank, announce)
+            tokens, built = build(folder, spool, settings, treebank, sentencepiece, announce)
             manifest = Manifest(
                 recipe=recipe, fingerprint=_digest(recipe, tokens), settings=recorded, **built
             )

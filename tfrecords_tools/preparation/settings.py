@@ -35,6 +35,9 @@ class Preparation(Settings):
     featurizer_from: Path | None = setting(
         None, "a model_dir or data_dir whose vocabularies and annotator to take, not learn"
     )
+    pretrained: str | None = setting(
+        None, "also write the ids of this T5's tokenizer: a Hugging Face name, or a folder"
+    )
     seed: int = setting(1, "the seed of all that is random", at_least=0, below=2**31)
     overwrite: bool = setting(False, "replace a data_dir that was prepared differently")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tfrecords_tools.corpus.parses import LABEL_PREFIX, NO_LABEL, WORD_FEATURES
-from tfrecords_tools.features.featurizer import Featurizer
+from tfrecords_tools.features.featurizer import PIECES, Featurizer
 from tfrecords_tools.records import schema
 from tfrecords_tools.records.reader import DataDir
 
@@ -14,13 +14,19 @@ def describe_examples(data: DataDir, split: str, count: int) -> Iterator[str]:
     words, subwords = (featurizer.vocabularies[unit].tokens for unit in ("words", "subwords"))
     labels = featurizer.annotator.classes
     tags = labels.pop("tags")
-    examples = data.examples(split, (*schema.TEXTS, *schema.LISTS, *labels)).take(count)
+    shown = {"subwords": subwords}
+    if featurizer.pieces:
+        shown[PIECES] = featurizer.pieces.tokens
+    ids = [f"{side}_{unit}" for side in ("source", "target") for unit in shown]
+    examples = data.examples(split, (*schema.TEXTS, *schema.LISTS, *ids, *labels)).take(count)
     with data.reporting_damage():
         for example in examples.as_numpy_iterator():
             lines = []
             for side in ("source", "target"):
-                pieces = " ".join(subwords[i] for i in example[f"{side}_subwords"])
-                lines += [f"{side}: {example[f'{side}_text'].decode()}", f"  subwords: {pieces}"]
+                lines.append(f"{side}: {example[f'{side}_text'].decode()}")
+                for unit, tokens in shown.items():
+                    spelled = " ".join(tokens[i] for i in example[f"{side}_{unit}"])
+                    lines.append(f"  {unit}: {spelled}")
             lines.append(f"  {'word':<24}{'tag':<8}{'TF bin':>7}{'IDF bin':>8}  head")
             columns = [example[name][:-1] for name in ("source_words", *WORD_FEATURES, "heads")]
             for place, (word, tag, tf_bin, idf_bin, head) in enumerate(zip(*columns, strict=True)):

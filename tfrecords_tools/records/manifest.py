@@ -8,7 +8,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import read_versioned, reading, write_json
 from tfrecords_tools.base.remote import file_size
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # It adds `pieces`. Data without them is still written as version 1.
 MANIFEST = "manifest.json"
 
 
@@ -22,8 +22,8 @@ class Split:
         dropped: How many of those were dropped, by reason.
         cut: How many sources were cut short.
         shards: Each file's size in bytes, by name.
-        lengths: For `words` and `subwords`, entry N is the number of pairs whose longer side
-            has N ids. The batches in an epoch follow from it without reading any record.
+        lengths: For each unit, entry N is the number of pairs whose longer side has N
+            ids. The batches in an epoch follow from it without reading any record.
     """
 
     examples: int
@@ -46,7 +46,7 @@ class Manifest:
         teacher: What taught the annotator.
         parses: Whether it taught heads as well as tags.
         agreement: The share of held-out words with the teacher's `tags`, labels and `heads`.
-        sizes: The number of `words`, `subwords`, `tags` and values of each further label.
+        sizes: The number of `words`, `subwords`, any `pieces`, `tags` and each label's values.
     """
 
     recipe: str
@@ -60,8 +60,8 @@ class Manifest:
     splits: dict[str, Split]
 
     def write(self, data_dir: Path) -> None:
-        content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
-        write_json(data_dir / MANIFEST, content)
+        version = FORMAT_VERSION if "pieces" in self.sizes else 1
+        write_json(data_dir / MANIFEST, {"format_version": version, **dataclasses.asdict(self)})
 
     @classmethod
     def read(cls, data_dir: Path) -> "Manifest":
@@ -89,9 +89,10 @@ class Manifest:
             if split.cut:
                 limit = self.settings["max_source_length"]
                 lines.append(f"  cut {split.cut:,}: source over --max_source_length={limit}")
+        units = [unit for unit in ("words", "subwords", "pieces") if unit in self.sizes]
         lines += [
             f"conventions: {self.conventions}",
-            f"vocabularies: {self.sizes['words']:,} words, {self.sizes['subwords']:,} subwords",
+            "vocabularies: " + ", ".join(f"{self.sizes[unit]:,} {unit}" for unit in units),
             f"annotator: {self.sizes['tags']} tags and {'' if self.parses else 'no '}heads, "
             f"taught by {self.teacher}",
             *(f"  held-out {name}: {share:.1%} agree" for name, share in self.agreement.items()),

@@ -12,9 +12,10 @@ from tqdm import tqdm
 
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.corpus.parses import Parsed
-from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, UNITS, Featurizer
+from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, PIECE_WORDS, PIECES, Featurizer
 from tfrecords_tools.features.joining import as_corpus
 from tfrecords_tools.records import schema
+from tfrecords_tools.tokenizing.catalogue import make_tokenizer
 
 _SHARD_PAIRS = 20_000
 
@@ -26,6 +27,10 @@ class ShardWriter:
         self.folder = folder
         self.featurizer = featurizer
         self.max_target_length = max_target_length
+        self._tokenizers = {
+            unit: make_tokenizer(featurizer, unit, [PIECE_WORDS] * (unit == PIECES))
+            for unit in featurizer.units
+        }
         strings = tf.TensorSpec([None], tf.string)
         self._annotating, self._annotated = (
             tf.function(self._records, input_signature=[strings, strings, *given], autograph=False)
@@ -59,23 +64,25 @@ class ShardWriter:
             **featurizer.features(source.words, featurizer.feature_names, given),
         }
         lengths = {}
-        for unit in UNITS:
-            sides = featurizer.ids(source.words, unit), featurizer.ids(target.words, unit)
+        for unit, tokenizer in self._tokenizers.items():
+            rows = dict(tokenizer.read(source_text, source).rows)
+            sides = rows.pop("source"), tokenizer.target_ids(target_text, target)
+            batch.update(rows)
             batch[f"source_{unit}"], batch[f"target_{unit}"] = sides
             lengths[unit] = tf.maximum(*(side.row_lengths() for side in sides))
         return {"record": schema.serialize(batch), "cut": source.cut, **lengths}
 
     def write(self, split: str, encoded: Iterable[dict[str, Any]], count: int) -> dict[str, Any]:
         """Writes batches of `count` records in all. Returns `cut`, `shards` and `lengths`."""
-        lengths: dict[str, Counter[int]] = {unit: Counter() for unit in UNITS}
+        lengths: dict[str, Counter[int]] = {unit: Counter() for unit in self._tokenizers}
         cut = 0
 
         def records() -> Iterator[bytes]:
             nonlocal cut
             for batch in encoded:
                 cut += int(batch["cut"].sum())
-                for unit in UNITS:
-                    lengths[unit].update(batch[unit].tolist())
+                for unit, seen in lengths.items():
+                    seen.update(batch[unit].tolist())
                 yield from batch["record"]
 
         progress = tqdm(

@@ -15,6 +15,7 @@ from tqdm import trange
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfsum.benchmarks import peers, tf_models, workload
 from tfsum.benchmarks.timing import Comparison, Rival, Turn, Work, time_in_turns
@@ -26,6 +27,7 @@ from tfsum.settings.configs import Size
 from tfsum.settings.decoding import BATCH_SIZE, OFFICIAL_SEARCH, Decoding, SavedWeights
 from tfsum.settings.processor import halve_threads
 from tfsum.store import ct2, official
+from tfsum.store.checkpoints import load_model
 from tfsum.store.shortlist import Shortlist
 from tfsum.training.step import TrainStep
 
@@ -60,12 +62,13 @@ def synthetic_subject(size: Size) -> Subject:
 
 
 def trained_subject(model_dir: Path, texts: Path) -> Subject:
-    summarizer = Summarizer.load(SavedWeights(model_dir=model_dir), Decoding())
-    official.official_params(summarizer.model.settings, 0)  # Refuses what the rivals can't run.
+    model, shortlist = load_model(SavedWeights(model_dir=model_dir))[1], Shortlist.read(model_dir)
+    official.official_params(model.settings, 0)  # Refuses what the rivals can't run.
     lines = list(itertools.islice(filter(str.strip, read_lines(texts)), 100 * CT2_SENTENCES))
     if not lines:
         raise InputError(f"{texts} has no text")
-    return Subject(summarizer.model, summarizer.shortlist, summarizer.source_ids(lines))
+    summarizer = Summarizer(model, Featurizer.read(model_dir), shortlist, Decoding())
+    return Subject(model, shortlist, summarizer.source_ids(lines))
 
 
 def _rounds(

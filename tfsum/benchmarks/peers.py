@@ -23,6 +23,15 @@ def _keep_freed_memory() -> None:
     mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
+def set_up_torch() -> None:
+    """Gives PyTorch every core, and spares it page faults and denormal numbers."""
+    import torch
+
+    _keep_freed_memory()
+    torch.set_num_threads(cores())
+    torch.set_flush_denormal(True)
+
+
 def torch_updates(
     settings: ModelSettings, training: Training, vocab_size: int, rounds: Rounds
 ) -> Turn:
@@ -32,9 +41,7 @@ def torch_updates(
     import torch
     from torch import nn
 
-    _keep_freed_memory()
-    torch.set_num_threads(cores())
-    torch.set_flush_denormal(True)
+    set_up_torch()
     width = settings.hidden_size
     with warnings.catch_warnings(action="ignore"):  # That a pre-norm encoder won't nest tensors.
         stacks = nn.Transformer(

@@ -12,6 +12,7 @@ from tfsum.benchmarks import peers, tf_models, workload
 from tfsum.benchmarks.timing import Comparison, Turn, Work, time_in_turns
 from tfsum.benchmarks.updates import Rounds, real_tokens, training_turn
 from tfsum.models.catalogue import build_model
+from tfsum.models.interface import Model
 from tfsum.settings.configs import Size
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.training import Training
@@ -24,8 +25,12 @@ _MATMUL_SIZE = 2048
 def updates(settings: ModelSettings, training: Training, vocab_size: int, rounds: Rounds) -> Turn:
     """tfsum's side of a comparison."""
     sizes = {"words": vocab_size, "subwords": vocab_size, "tags": workload.TAGS}
+    return model_updates(build_model(settings, sizes), training, rounds)
+
+
+def model_updates(model: Model, training: Training, rounds: Rounds) -> Turn:
     spec = dict.fromkeys(rounds[0][0], tf.TensorSpec([None, None], tf.int32))
-    model, strategy = build_model(settings, sizes), tf.distribute.OneDeviceStrategy("CPU:0")
+    strategy = tf.distribute.OneDeviceStrategy("CPU:0")
     step, numbers = TrainStep(model, strategy, training, spec), itertools.count()
 
     def update(batch: Mapping[str, np.ndarray]) -> float:

@@ -1,4 +1,4 @@
-"""Synthetic pairs with the lengths of English Gigaword, and words of Zipf's frequencies."""
+"""Synthetic pairs with the lengths of real corpora, and words of Zipf's frequencies."""
 
 from collections.abc import Sequence
 
@@ -17,6 +17,9 @@ SUBWORDS = 32_100
 # The words in 2,000 validation pairs of Rush et al. (2015), at the middle of each twentieth.
 SOURCE_LENGTHS = (15, 19, 21, 23, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 38, 40, 43, 49)
 TARGET_LENGTHS = (4, 5, 6, 6, 6, 7, 7, 7, 8, 8, 8, 8, 9, 9, 9, 10, 10, 11, 12, 13)
+# The same for T5's pieces in 200 news briefs of Inshorts, and in their headlines.
+BRIEF_LENGTHS = (71, 74, 77, 79, 80, 82, 83, 85, 86, 86, 87, 89, 90, 92, 94, 95, 97, 99, 103, 112)
+HEADLINE_LENGTHS = (12, 13, 14, 15, 15, 16, 16, 16, 17, 18, 18, 19, 19, 20, 21, 21, 22, 23, 24, 28)
 
 
 def zipf(rng: np.random.Generator, words: int, count: int) -> np.ndarray:
@@ -57,3 +60,13 @@ def training_batches(vocab_size: int, batch_tokens: int, count: int) -> list[Arr
     dense = tf.data.Dataset.from_tensor_slices(rows).map(lambda pair: pair)
     batches = bucketed(dense, bucket_bounds(max(SOURCE_LENGTHS) + 1), batch_tokens)
     return list(batches.skip(passed).take(count).as_numpy_iterator())
+
+
+def briefs(vocab_size: int, pairs_in_batch: int, count: int) -> list[Arrays]:
+    """Batches of news briefs with headlines, in random order. Each has sources of one length."""
+    rng, batches = np.random.default_rng(0), []
+    for number, length in enumerate(rng.choice(BRIEF_LENGTHS, count)):
+        source = _texts(2 * number, [length], pairs_in_batch, vocab_size)
+        target = _texts(2 * number + 1, HEADLINE_LENGTHS, pairs_in_batch, vocab_size)
+        batches.append({"source": source.to_tensor().numpy(), "target": target.to_tensor().numpy()})
+    return batches

@@ -8,9 +8,7 @@ import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import UNKNOWN_ID
 from tfsum.layers.layout import MASKED
-from tfsum.layers.pointer import mixture
-from tfsum.layers.stacks import Memory
-from tfsum.models.transformer import Transformer
+from tfsum.models.interface import Memory, Model
 from tfsum.store.shortlist import Shortlist
 
 BLOCK = 32  # The number of columns is a multiple of this.
@@ -47,16 +45,14 @@ class Candidates:
             ids and their partners.
     """
 
-    def __init__(
-        self, model: Transformer, shortlist: Shortlist | None = None, size: int = 0
-    ) -> None:
-        self._model, self._table = model, model.embedding_softmax_layer
+    def __init__(self, model: Model, shortlist: Shortlist | None = None, size: int = 0) -> None:
+        self._model = model
         self._shortlist = shortlist if 0 < size < model.vocab_size else None
-        self._has_own = bool(self._shortlist) or model.settings.copy
+        self._has_own = bool(self._shortlist) or model.copies
         shared = self._shortlist.ranked[:size] if self._shortlist else np.arange(model.vocab_size)
         padding = [(0, -len(shared) % BLOCK)]
         self._shared = np.pad(shared, padding).astype(np.int32)
-        self._rows = self._table.rows(self._shared)
+        self._rows = model.output_rows(self._shared)
         self._bias = np.pad(np.zeros(len(shared), np.float32), padding, constant_values=MASKED)
         self._columns = np.full(model.vocab_size + 1, -1, np.int32)
         self._columns[shared] = np.arange(len(shared))
@@ -74,7 +70,7 @@ class Candidates:
         if self._has_own:
             places = tf.argmax(source[:, :, None] == own[:, None], axis=2, output_type=tf.int32)
             columns = tf.where(columns < 0, len(self._shared) + places, columns)
-        return Own(own, self._table.rows(self.known(own)), penalty[:, None], columns)
+        return Own(own, self._model.output_rows(self.known(own)), penalty[:, None], columns)
 
     def all_ids(self, own: tf.Tensor) -> tf.Tensor:
         """The id of every column, [B, C]."""
@@ -98,7 +94,7 @@ class Candidates:
 
     def log_probabilities(self, hidden: tf.Tensor, own: Own, memory: Memory) -> tf.Tensor:
         """Maps the states of K hypotheses of each source, [B·K, d], to float32 [B, K, C]."""
-        size, width = tf.shape(own.ids)[0], self._table.hidden_size
+        size, width = tf.shape(own.ids)[0], self._rows.shape[1]
         logits = tf.cast(tf.matmul(hidden, self._rows, transpose_b=True), tf.float32)
         logits = tf.reshape(tf.nn.bias_add(logits, self._bias), [size, -1, len(self._shared)])
         if self._has_own:
@@ -106,12 +102,7 @@ class Candidates:
             has_row = (own.ids > 0) & (own.ids < self._model.vocab_size)
             more = tf.cast(more, tf.float32) + tf.where(has_row, 0.0, MASKED)[:, None]
             logits = tf.concat([logits, more], axis=2)
-        if not self._model.settings.copy:
-            return tf.nn.log_softmax(logits)
-        shape = tf.shape(logits)
-        columns = tf.repeat(own.source_columns, shape[1], axis=0)
-        shares = self._model.pointer.step(hidden, memory)
-        return tf.reshape(mixture(tf.reshape(logits, [-1, shape[2]]), *shares, columns), shape)
+        return self._model.log_probabilities(logits, hidden, memory, own.source_columns)
 
     def ids(self, columns: tf.Tensor, own: Own) -> tf.Tensor:
         """The ids of columns [B, ...]."""

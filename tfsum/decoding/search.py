@@ -8,8 +8,7 @@ from tfrecords_tools.features.vocabulary import EOS_ID
 from tfsum.decoding.budget import Budget, Measure
 from tfsum.decoding.candidates import BLOCK, Ban, Candidates, Own
 from tfsum.layers.layout import MASKED
-from tfsum.layers.stacks import Memory
-from tfsum.models.transformer import Batch, Transformer
+from tfsum.models.interface import Batch, Memory, Model
 from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
 from tfsum.store.shortlist import Shortlist
 
@@ -48,7 +47,7 @@ class _Open(NamedTuple):
 
 
 def search(
-    model: Transformer,
+    model: Model,
     batch: Batch,
     settings: Decoding,
     ban: Ban | None = None,

@@ -11,20 +11,15 @@ from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, Featurizer
-from tfrecords_tools.features.joining import (
-    as_corpus,
-    as_written,
-    token_sizes,
-    without_placeholders,
-)
-from tfrecords_tools.features.splitting import Words
-from tfrecords_tools.features.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID
+from tfrecords_tools.tokenizing.catalogue import make_tokenizer
 from tfsum.decoding.budget import within_budget
 from tfsum.decoding.search import Limits, search
 from tfsum.layers.layout import MASKED
-from tfsum.models.transformer import Batch, Transformer
+from tfsum.models.interface import Model
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
+from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.checkpoints import load_model
+from tfsum.store.hugging_face import load_pretrained
 from tfsum.store.shortlist import Shortlist
 
 _SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
@@ -82,23 +77,23 @@ def _check_is_list(texts: Iterable[str]) -> None:
 
 
 class Summarizer:
-    """A model with its featurizer. `tfsum.load` makes one."""
+    """A model with its tokenizer. `tfsum.load` makes one."""
 
     def __init__(
-        self, model: Transformer, featurizer: Featurizer, shortlist: Shortlist, decoding: Decoding
+        self, model: Model, featurizer: Featurizer, shortlist: Shortlist | None, decoding: Decoding
     ) -> None:
         self.model = model
         self.featurizer = featurizer
         self.shortlist = shortlist
         self.decoding = decoding
-        self.uses_annotator = featurizer.uses_annotator(model.features)
+        self.tokenizer = make_tokenizer(featurizer, model.unit, model.features, model.copies)
         text = tf.TensorSpec([None], tf.string)
         self._run, self._run_annotated = (
             tf.function(self.graph, input_signature=[text, *given], autograph=False)
             for given in ([], [ANNOTATIONS_SPEC])
         )
         self._source_ids = tf.function(
-            lambda text: featurizer.ids(featurizer.split_source(text).words, model.unit),
+            lambda text: self.tokenizer.sources(text).rows["source"],
             input_signature=[text],
             autograph=False,
         )
@@ -107,6 +102,13 @@ class Summarizer:
     def load(cls, saved: SavedWeights, decoding: Decoding) -> "Summarizer":
         model, folder = load_model(saved)[1], saved.model_dir
         return cls(model, Featurizer.read(folder), Shortlist.read(folder), decoding)
+
+    @classmethod
+    def chosen(cls, choice: ModelChoice, decoding: Decoding) -> "Summarizer":
+        """Opens a model_dir, or a pretrained model as it is."""
+        if choice.pretrained:
+            return cls(*load_pretrained(choice.pretrained, choice.prefix), None, decoding)
+        return cls.load(choice.saved(), decoding)
 
     def summarize(
         self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE, raw_output: bool = False
@@ -165,68 +167,35 @@ class Summarizer:
         ]
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
-        """Returns each text as the words or subwords that the model reads, without EOS."""
-        tokens = self.featurizer.vocabularies[self.model.unit].tokens
-        return [[tokens[i] for i in ids[:-1]] for ids in self.source_ids(texts).to_list()]
+        """Returns each text as the tokens that the model reads, with any prefix and no EOS."""
+        rows = ((*self.model.prefix, *ids[:-1]) for ids in self.source_ids(texts).to_list())
+        return [[self.tokenizer.tokens[i] for i in ids] for ids in rows]
 
     def source_ids(self, texts: Iterable[str]) -> tf.RaggedTensor:
         _check_is_list(texts)
         return self._source_ids([text.encode(errors="replace") for text in texts])
 
-    def inputs(self, text: tf.Tensor, given: Annotations | None = None) -> tuple[Words, Batch]:
-        """Maps strings [B] to their words and the model's batch."""
-        model, featurizer = self.model, self.featurizer
-        source = featurizer.split_source(text)
-        rows = featurizer.features(source.words, model.features, given)
-        rows["source"] = featurizer.ids(source.words, model.unit)
-        return source, {name: values.to_tensor() for name, values in rows.items()}
-
     def graph(
         self, text: tf.Tensor, given: Annotations | None = None, limits: Limits | None = None
     ) -> dict[str, tf.Tensor]:
         """Maps strings [B] to the fields of `Result`, [B, n] or [B], in TensorFlow ops alone."""
-        model, featurizer = self.model, self.featurizer
-        vocabulary, conventions = featurizer.vocabularies[model.unit], featurizer.conventions
         # Some ops refuse an empty batch, so that one is given a blank text.
-        size = tf.size(text)
+        size, decoding = tf.size(text), self.decoding
         text = tf.pad(text, [[0, tf.maximum(1 - size, 0)]], constant_values="")
-        source, batch = self.inputs(text, given)
-        known, copied = batch["source"], None
-        if model.settings.copy:
-            extended, copied = vocabulary.extended(source.words, known)
-            batch = {**batch, "source": extended}
-
-        def ban(ids: tf.Tensor) -> tf.Tensor:
-            banned = (ids == PAD_ID) | (ids == UNKNOWN_ID)
-            if conventions.digits != "kept":
-                listed = tf.where(ids < model.vocab_size, ids, EOS_ID)
-                banned |= vocabulary.unfounded_numbers(listed, source.words, known)
-            return banned
-
-        def measure(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return token_sizes(vocabulary.spell(ids, copied), conventions)
-
-        found = search(model, batch, self.decoding, ban, self.shortlist, measure, limits)
-        is_blank, count = source.words.row_lengths() == 0, self.decoding.n_best
+        read = self.tokenizer.sources(text, given)
+        batch = read.batch()
+        found = search(self.model, batch, decoding, read.banned, self.shortlist, read.sizes, limits)
+        is_blank, count = read.words.words.row_lengths() == 0, decoding.n_best
         ids = tf.where(is_blank[:, None, None], 0, found.ids)
         ids = tf.reshape(ids, [tf.size(found.score), -1])
-        if count > 1:  # Each summary is written beside a copy of its source.
-            rows = tf.repeat(tf.range(tf.size(text)), count)
-            each = Words(*(tf.gather(part, rows) for part in source))
-            copied = None if copied is None else tf.gather(copied, rows)
-        else:
-            each = source
-        words = without_placeholders(vocabulary.decode(ids, copied))
-        spelled = {
-            "summaries": as_written(featurizer.restorer(words, each), conventions),
-            "raw": as_corpus(words, conventions),
-        }
+        summaries, raw = (
+            tf.reshape(within_budget(spelled, decoding), [-1, count])
+            for spelled in read.texts(ids, tf.repeat(tf.range(tf.size(text)), count))
+        )
         output = {
-            **{
-                n: tf.reshape(within_budget(x, self.decoding), [-1, count])
-                for n, x in spelled.items()
-            },
+            "summaries": summaries,
+            "raw": raw,
             "scores": tf.where(is_blank[:, None], [0.0] + [MASKED] * (count - 1), found.score),
-            "cut": source.cut,
+            "cut": read.words.cut,
         }
         return {name: values[:size] for name, values in output.items()}

@@ -20,6 +20,7 @@ class AttentionMap(keras.layers.Layer):
         num_heads: The number of heads H.
         relative_distance: For self-attention, k in the relative positions of Shaw et al. (2018):
             key j gains R[clip(j - i, -k, k)] for query i, with one R for all heads. 0 is none.
+        head_size: The width of a head, if it is not d/H.
     """
 
     def __init__(
@@ -27,17 +28,18 @@ class AttentionMap(keras.layers.Layer):
         hidden_size: int,
         num_heads: int,
         relative_distance: int = 0,
+        head_size: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(autocast=False, **kwargs)
         self.hidden_size = hidden_size
         self.num_heads = num_heads
         self.relative_distance = relative_distance
-        self._depth = hidden_size // num_heads
-        self.query = self._kernel("query", (hidden_size, num_heads, self._depth))
+        self.head_size = head_size or hidden_size // num_heads
+        self.query = self._kernel("query", (hidden_size, num_heads, self.head_size))
         self.key = self._kernel("key", self.query.shape)
         if relative_distance:
-            shape = (2 * relative_distance + 1, self._depth)
+            shape = (2 * relative_distance + 1, self.head_size)
             self.relative_keys = self.add_weight(shape, "glorot_uniform", name="relative_keys")
         self.built = True
 
@@ -46,7 +48,7 @@ class AttentionMap(keras.layers.Layer):
         return self.add_weight(shape, keras.initializers.RandomUniform(-limit, limit), name=name)
 
     def _matrix(self, kernel: keras.Variable) -> tf.Tensor:
-        return tf.reshape(tf.cast(kernel.value, self.compute_dtype), [self.hidden_size] * 2)
+        return tf.reshape(tf.cast(kernel.value, self.compute_dtype), [self.hidden_size, -1])
 
     def _heads(self, x: tf.Tensor, layout: Layout, *kernels: keras.Variable) -> list[tf.Tensor]:
         """Multiplies tokens [N, d] by all `kernels` at once. Each result is [B, H, T, d/H]."""
@@ -61,7 +63,7 @@ class AttentionMap(keras.layers.Layer):
         `bias` is float32, and broadcasts to the map. Relative positions are taken between `places`
         [B, T], by default 0, 1, 2 and so on.
         """
-        queries *= self._depth**-0.5
+        queries *= self.head_size**-0.5
         scores = tf.matmul(queries, keys, transpose_b=True)
         if self.relative_distance:
             if places is None:
@@ -84,7 +86,7 @@ class AttentionMap(keras.layers.Layer):
         return self.weigh(queries, keys, bias, places)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("hidden_size", "num_heads", "relative_distance")
+        names = ("hidden_size", "num_heads", "relative_distance", "head_size")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
@@ -108,7 +110,7 @@ class Attention(AttentionMap):
         self._drop = Dropout(dropout, dtype=self.dtype_policy)
         self.value = self._kernel("value", self.query.shape)
         self.output_transform = self._kernel(
-            "output_transform", (self.num_heads, self._depth, self.hidden_size)
+            "output_transform", (self.num_heads, self.head_size, self.hidden_size)
         )
 
     def keys_values(self, source: tf.Tensor, layout: Layout) -> KeysValues:
@@ -119,7 +121,13 @@ class Attention(AttentionMap):
         self, weights: tf.Tensor, values: tf.Tensor, layout: Layout, training: bool
     ) -> tf.Tensor:
         mixed = layout.merge_heads(self._drop(weights, training=training) @ values)
-        return mixed @ self._matrix(self.output_transform)
+        return self._output(mixed)
+
+    def _output(self, mixed: tf.Tensor) -> tf.Tensor:
+        """Maps what the heads have gathered, in any shape that ends in them, to [N, d]."""
+        width = self.num_heads * self.head_size
+        kernel = tf.cast(self.output_transform.value, self.compute_dtype)
+        return tf.reshape(mixed, [-1, width]) @ tf.reshape(kernel, [width, self.hidden_size])
 
     def call(  # type: ignore[override]
         self,
@@ -135,10 +143,10 @@ class Attention(AttentionMap):
 
     def step(self, x: tf.Tensor, source: KeysValues, bias: tf.Tensor) -> tf.Tensor:
         """Attends from [B·K, d]: to a source, its K hypotheses are just K queries."""
-        shape = [tf.shape(bias)[0], -1, self.num_heads, self._depth]
+        shape = [tf.shape(bias)[0], -1, self.num_heads, self.head_size]
         queries = tf.transpose(tf.reshape(x @ self._matrix(self.query), shape), [0, 2, 1, 3])
         mixed = tf.transpose(self.weigh(queries, source[0], bias) @ source[1], [0, 2, 1, 3])
-        return tf.reshape(mixed, [-1, self.hidden_size]) @ self._matrix(self.output_transform)
+        return self._output(mixed)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "dropout": self.dropout}
@@ -153,19 +161,22 @@ class SelfAttention(Attention):
         queries, keys, values = self._heads(x, layout, self.query, self.key, self.value)
         return self._mix(self.weigh(queries, keys, bias), values, layout, training)
 
-    def extend(self, x: tf.Tensor, past: KeysValues) -> tuple[tf.Tensor, KeysValues]:
+    def extend(
+        self, x: tf.Tensor, past: KeysValues, bias: tf.Tensor | None = None
+    ) -> tuple[tf.Tensor, KeysValues]:
         """Attends from the next position of R hypotheses, [R, d], and adds it to their `past`.
 
         There, keys and values are [t, R, d]. With one query for each, sums of products are faster
-        than batched matrix products.
+        than batched matrix products. `bias` [t + 1, R·H, 1] is added to the scores.
         """
         query, key, value = (x @ self._matrix(w) for w in (self.query, self.key, self.value))
         keys, values = tf.concat([past[0], key[None]], 0), tf.concat([past[1], value[None]], 0)
-        by_head = [tf.shape(keys)[0], -1, self._depth]
-        products = tf.reshape(keys * (query * self._depth**-0.5), by_head)
+        by_head = [tf.shape(keys)[0], -1, self.head_size]
+        products = tf.reshape(keys * (query * self.head_size**-0.5), by_head)
         scores = tf.reduce_sum(tf.cast(products, tf.float32), axis=2, keepdims=True)
+        if bias is not None:
+            scores += bias
         weights = tf.exp(scores - tf.reduce_max(scores, axis=0))
         weights = tf.cast(weights / tf.reduce_sum(weights, axis=0), x.dtype)
         mixed = tf.reduce_sum(weights * tf.reshape(values, by_head), axis=0)
-        mixed = tf.reshape(mixed, [-1, self.hidden_size])
-        return mixed @ self._matrix(self.output_transform), (keys, values)
+        return self._output(mixed), (keys, values)

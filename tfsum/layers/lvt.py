@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
+from tqdm import tqdm
 
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfsum.layers.embedding import Classes, EmbeddingSharedWeights
@@ -12,7 +14,7 @@ from tfsum.layers.layout import Layout
 class LvtEmbedding(EmbeddingSharedWeights):
     """A table whose training logits cover only a batch's own vocabulary C.
 
-    Ids must run from the most frequent word down. `all_rows` still covers every word.
+    `all_rows` still covers every word.
 
     Args:
         vocab_size: The number of words.
@@ -21,6 +23,8 @@ class LvtEmbedding(EmbeddingSharedWeights):
         corrected: Subtract log q from the training logits, where q is the chance that a word is
             in C. Without it, rare words are seldom pushed down, and flood the full softmax.
         negatives: How many words to draw at random into C, besides.
+        ranked: Whether ids run from the most frequent word down. If not, `observe` finds the most
+            frequent in the targets.
     """
 
     def __init__(
@@ -30,12 +34,18 @@ class LvtEmbedding(EmbeddingSharedWeights):
         lvt_size: int,
         corrected: bool,
         negatives: int = 0,
+        ranked: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab_size, hidden_size, **kwargs)
         self.lvt_size = lvt_size
         self.corrected = corrected
         self.negatives = negatives
+        self.ranked = ranked
+        if not ranked:
+            self.frequent = self.add_weight(
+                (min(lvt_size, vocab_size),), "zeros", dtype="int64", trainable=False
+            )
         if corrected:
             self.log_q = self.add_weight(
                 shape=(vocab_size,), initializer="zeros", trainable=False, autocast=False
@@ -48,13 +58,34 @@ class LvtEmbedding(EmbeddingSharedWeights):
         """
         parts = [tf.range(len(RESERVED)), tf.reshape(source, [-1]), tf.reshape(target, [-1])]
         own, positions = tf.unique(tf.concat(parts, axis=0))
-        topped_up, _ = tf.unique(tf.concat([own, tf.range(min(self.lvt_size, self.vocab_size))], 0))
+        frequent = tf.range(min(self.lvt_size, self.vocab_size))
+        if not self.ranked:
+            frequent = tf.cast(self.frequent.value, tf.int32)
+        topped_up, _ = tf.unique(tf.concat([own, frequent], axis=0))
         _, in_source, in_target = tf.split(positions, [tf.size(part) for part in parts])
         return (
             topped_up[: tf.maximum(self.lvt_size, tf.size(own))],
             tf.reshape(in_source, tf.shape(source)),
             tf.reshape(in_target, tf.shape(target)),
         )
+
+    def observe(self, batches: tf.data.Dataset) -> None:
+        """Estimates q as the share of an epoch's batches whose C has the word, once at least.
+
+        The chance of being drawn as a negative is known, so it is added and not counted.
+        """
+        if not self.ranked:
+            counts = np.zeros(self.vocab_size)
+            for batch in batches.as_numpy_iterator():
+                np.add.at(counts, batch["target"], 1)
+            self.frequent.assign(np.argsort(-counts, kind="stable")[: self.lvt_size])
+        vocabularies = batches.map(lambda b: self.candidates(b["source"], b["target"])[0])
+        counts, total = np.zeros(self.vocab_size), 0
+        for words in tqdm(vocabularies, "counting LVT candidates", disable=None, leave=False):
+            counts[words.numpy()] += 1
+            total += 1
+        undrawn = (1 - 1 / self.vocab_size) ** self.negatives
+        self.log_q.assign(np.log(1 - (1 - np.maximum(counts, 1) / total) * undrawn))
 
     def batch_words(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """`candidates`, with the random negatives added to C."""
@@ -76,7 +107,7 @@ class LvtEmbedding(EmbeddingSharedWeights):
         return Classes(self.rows(words), layout.pick(target), offsets)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("lvt_size", "corrected", "negatives")
+        names = ("lvt_size", "corrected", "negatives", "ranked")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 

@@ -1,4 +1,4 @@
-"""Layer normalization in few passes over its input."""
+"""Layer normalization and T5's simpler kind, each in few passes over its input."""
 
 from typing import Any
 
@@ -30,6 +30,34 @@ class LayerNormalization(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "hidden_size": self.hidden_size}
+
+
+class RmsNormalization(keras.layers.Layer):
+    """T5's normalization (Zhang and Sennrich, 2019), which neither centres nor shifts.
+
+    Args:
+        hidden_size: The width of the last axis.
+        epsilon: What is added to the mean square.
+    """
+
+    def __init__(self, hidden_size: int, epsilon: float = EPSILON, **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)
+        self.hidden_size = hidden_size
+        self.epsilon = epsilon
+        self.gamma = self.add_weight((hidden_size,), "ones", autocast=False, name="gamma")
+        self.built = True
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        @custom_gradient
+        def normalized(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
+            scale = tf.math.rsqrt(_mean(tf.square(x)) + self.epsilon)
+            y = x * scale
+            return y, lambda upstream: (upstream - y * _mean(upstream * y)) * scale
+
+        return tf.cast(normalized(tf.cast(x, tf.float32)) * self.gamma.value, x.dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "hidden_size": self.hidden_size, "epsilon": self.epsilon}
 
 
 @custom_gradient

@@ -28,12 +28,17 @@ class Memory(NamedTuple):
 
 
 class PrePostProcessingWrapper(keras.layers.Layer):
-    """x + dropout(layer(layer_norm(x), ...))."""
+    """x + dropout(layer(layer_norm(x), ...)). `norm` takes the place of layer normalization."""
 
-    def __init__(self, layer: keras.layers.Layer, settings: ModelSettings) -> None:
+    def __init__(
+        self,
+        layer: keras.layers.Layer,
+        settings: ModelSettings,
+        norm: keras.layers.Layer | None = None,
+    ) -> None:
         super().__init__(dtype=layer.dtype_policy, autocast=False)
         self.layer = layer
-        self.layer_norm = LayerNormalization(settings.hidden_size, dtype=self.dtype_policy)
+        self.layer_norm = norm or LayerNormalization(settings.hidden_size, dtype=self.dtype_policy)
         self._drop = Dropout(settings.dropout, dtype=self.dtype_policy)
         self.built = True
 
@@ -57,21 +62,40 @@ class Stack(keras.layers.Layer):
         super().__init__(autocast=False, **kwargs)
         self._settings = settings
         self.layers = [self.make_layer() for _ in range(depth)]
-        self.output_normalization = LayerNormalization(
-            settings.hidden_size, dtype=self.dtype_policy
-        )
+        self.output_normalization = self.make_normalization()
         self.built = True
 
     def make_layer(self) -> Any:
         raise NotImplementedError
 
+    def make_normalization(self) -> keras.layers.Layer:
+        return LayerNormalization(self._settings.hidden_size, dtype=self.dtype_policy)
+
+    def make_feed_forward(self) -> PrePostProcessingWrapper:
+        return make_feed_forward(self._settings, self.dtype_policy)
+
+    def position_bias(self, distances: tf.Tensor) -> tf.Tensor | None:
+        """What self-attention adds for keys that lie `distances` after their queries, [..., H]."""
+        return None
+
+    def _with_positions(self, mask: tf.Tensor, layout: Layout) -> tf.Tensor:
+        places = tf.range(tf.shape(layout.row)[1])
+        bias = self.position_bias(places - places[:, None])
+        return mask if bias is None else mask + tf.transpose(bias, [2, 0, 1])
+
     def _attention(
         self, kind: type[Attention], relative_distance: int = 0
     ) -> PrePostProcessingWrapper:
         settings = self._settings
-        sizes = settings.hidden_size, settings.num_heads
-        layer = kind(*sizes, settings.attention_dropout, relative_distance, dtype=self.dtype_policy)
-        return PrePostProcessingWrapper(layer, settings)
+        layer = kind(
+            settings.hidden_size,
+            settings.num_heads,
+            settings.attention_dropout,
+            relative_distance,
+            head_size=settings.head_size,
+            dtype=self.dtype_policy,
+        )
+        return PrePostProcessingWrapper(layer, settings, self.make_normalization())
 
 
 class EncoderStack(Stack):
@@ -82,10 +106,10 @@ class EncoderStack(Stack):
 
     def make_layer(self) -> list[PrePostProcessingWrapper]:
         attention = self._attention(SelfAttention, self._settings.relative_distance)
-        return [attention, make_feed_forward(self._settings, self.dtype_policy)]
+        return [attention, self.make_feed_forward()]
 
     def call(self, x: tf.Tensor, layout: Layout, training: bool = False) -> tf.Tensor:
-        bias = layout.padding_bias()
+        bias = self._with_positions(layout.padding_bias(), layout)
         for self_attention, feed_forward in self.layers:
             x = feed_forward(self_attention(x, layout, bias, training=training), training=training)
         return self.output_normalization(x)
@@ -99,7 +123,7 @@ class DecoderStack(Stack):
 
     def make_layer(self) -> list[PrePostProcessingWrapper]:
         attentions = [self._attention(kind) for kind in (SelfAttention, Attention)]
-        return [*attentions, make_feed_forward(self._settings, self.dtype_policy)]
+        return [*attentions, self.make_feed_forward()]
 
     def remember(self, encoded: tf.Tensor, layout: Layout) -> Memory:
         """Projects the encoder's output once, for all steps and beams."""
@@ -109,7 +133,7 @@ class DecoderStack(Stack):
     def call(
         self, x: tf.Tensor, layout: Layout, memory: Memory, training: bool = False
     ) -> tf.Tensor:
-        bias = layout.causal_bias()
+        bias = self._with_positions(layout.causal_bias(), layout)
         for (own, other, feed_forward), source in zip(self.layers, memory.layers, strict=True):
             x = own(x, layout, bias, training=training)
             x = other(x, layout, source, memory.bias, training=training)
@@ -129,11 +153,13 @@ class DecoderStack(Stack):
         Returns:
             The outputs [B·K, d], and the cache with this position added.
         """
-        grown = []
+        grown, bias = [], self.position_bias(tf.range(-tf.shape(cache[0][0])[0], 1))
+        if bias is not None:
+            bias = tf.tile(bias, [1, tf.shape(x)[0]])[:, :, None]
         for (own, other, feed_forward), source, past in zip(
             self.layers, memory.layers, cache, strict=True
         ):
-            attended, past = own.layer.extend(own.layer_norm(x), past)
+            attended, past = own.layer.extend(own.layer_norm(x), past, bias)
             grown.append(past)
             x += attended
             x += other.layer.step(other.layer_norm(x), source, memory.bias)

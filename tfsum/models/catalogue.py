@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from tfsum.models import headline
 from tfsum.models.multiscale import Umst
+from tfsum.models.t5 import T5
 from tfsum.models.transformer import Transformer
 from tfsum.settings.model import ModelSettings
 
@@ -16,6 +17,7 @@ CLASSES: dict[str, type[Transformer]] = {
     "fre_lvt_paper": headline.FreLvtPaper,
     "umst": Umst,
     "umst_rpr": Umst,
+    "t5": T5,
 }
 
 

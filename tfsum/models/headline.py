@@ -3,16 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
-from tqdm import tqdm
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.features.tfidf import BINS
 from tfsum.layers.embedding import Classes, EmbeddingSharedWeights
 from tfsum.layers.layout import Layout
 from tfsum.layers.lvt import LvtEmbedding
-from tfsum.models.transformer import Batch, Transformer
+from tfsum.models.interface import Batch
+from tfsum.models.transformer import Transformer
 from tfsum.settings.model import ModelSettings
 
 
@@ -24,6 +23,7 @@ class Baseline(Transformer):
     """Whole words, with a table of their own on the source side unless the two are tied."""
 
     unit = "words"
+    word_index = None
 
     def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
         super().__init__(settings, sizes, **kwargs)
@@ -83,14 +83,4 @@ class FreLvt(FreLvtPaper):
     without_momentum = ("embedding_softmax_layer/table",)
 
     def observe_batches(self, batches: tf.data.Dataset) -> None:
-        """Estimates q as the share of batches whose vocabulary has the word, once at least.
-
-        The chance of being drawn as a negative is known, so it is added and not counted.
-        """
-        vocabularies = batches.map(lambda b: self.lvt.candidates(b["source"], b["target"])[0])
-        counts, total = np.zeros(self.vocab_size), 0
-        for words in tqdm(vocabularies, "counting LVT candidates", disable=None, leave=False):
-            counts[words.numpy()] += 1
-            total += 1
-        undrawn = (1 - 1 / self.vocab_size) ** self.lvt.negatives
-        self.lvt.log_q.assign(np.log(1 - (1 - np.maximum(counts, 1) / total) * undrawn))
+        self.lvt.observe(batches)

@@ -8,7 +8,8 @@ import tensorflow as tf
 from tfsum.layers.layout import Layout
 from tfsum.layers.multiscale import ClassEmbedding, MultiscaleEncoderStack
 from tfsum.layers.rectified_attention import Maps
-from tfsum.models.transformer import Batch, Transformer
+from tfsum.models.interface import Batch
+from tfsum.models.transformer import Transformer
 from tfsum.settings.model import ModelSettings
 
 

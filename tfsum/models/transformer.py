@@ -1,7 +1,7 @@
 """The base of every model: tf-models' Transformer, for Keras 3."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import keras
@@ -16,42 +16,45 @@ from tfsum.layers.layout import Layout
 from tfsum.layers.length import LengthEmbedding
 from tfsum.layers.pointer import Pointer, mixture
 from tfsum.layers.stacks import DecoderStack, EncoderStack, Memory, Stack
+from tfsum.models.interface import Batch
 from tfsum.settings.model import ModelSettings
-
-# int32 [B, length] by name, padded with 0: "source", the model's features, and "target".
-Batch = Mapping[str, tf.Tensor]
+from tfsum.settings.pretrained import stored_settings
 
 
 class Transformer(keras.Model):
     """`official.legacy.transformer.Transformer`, with its structure and variable shapes.
 
-    One table serves the source, the target and the softmax. A subclass changes what it must of
-    `make_embedding`, `make_encoder`, `source_table`, `embed_source`, `encode` and
-    `training_classes`. Between them, a side of the batch is its N tokens without padding, [N, d].
-    Word features, copying and length control are here, since any model may have them.
+    It implements `Model`, which documents the methods that training and search call. One table
+    serves the source, the target and the softmax. A subclass changes what it must of the `make_`
+    methods, the two tables, `positions`, `embed_source`, `encode` and `training_classes`. Between
+    them, a side of the batch is its N tokens without padding, [N, d]. Word features, copying and
+    length control are here, since any model may have them.
 
     Args:
         settings: The model's size.
         sizes: The number of `words`, `subwords`, `tags` and further labels in the data.
 
     Attributes:
-        unit: Whether the ids are `words` or `subwords`.
+        word_index: The feature that tells each token's word, or None if the tokens are words.
         projects_features: Whether word features are mapped to the hidden size, or fitted into it.
-        without_momentum: The names of tables that `LazyAdam` is to update without momentum.
     """
 
     unit = "subwords"
+    word_index: str | None = "word_ids"
     projects_features = True
+    prefix: tuple[int, ...] = ()
     without_momentum: tuple[str, ...] = ()
+    one_moment_per_row: tuple[str, ...] = ()
 
     def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.settings = settings
         self.sizes = dict(sizes)
         self.vocab_size = sizes[self.unit]
+        self.copies = settings.copy
         self.embedding_softmax_layer = self.make_embedding()
         self.encoder_stack = self.make_encoder()
-        self.decoder_stack = DecoderStack(settings, dtype=self.dtype_policy)
+        self.decoder_stack = self.make_decoder()
         self._drop_source = Dropout(settings.dropout, dtype=self.dtype_policy)
         self._drop_target = Dropout(settings.dropout, dtype=self.dtype_policy)
         self._drop_words = WordDropout(settings.word_dropout, dtype=self.dtype_policy)
@@ -59,9 +62,7 @@ class Transformer(keras.Model):
         if settings.word_features:
             known = {**sizes, "tf_bins": BINS, "idf_bins": BINS}
             counts = [known[name] for name in settings.word_features]
-            self.feature_embedding = FeatureEmbedding(
-                width, counts, self.projects_features, dtype=policy
-            )
+            self.feature_embedding = self.make_feature_embedding(counts)
         if settings.copy:
             self.pointer = Pointer(width, dtype=policy)
         if settings.length_control:
@@ -70,9 +71,8 @@ class Transformer(keras.Model):
 
     @property
     def features(self) -> tuple[str, ...]:
-        """What else the batch must hold of each source."""
         names = self.settings.word_features
-        return (*names, "word_ids") if names and self.unit == "subwords" else names
+        return (*names, self.word_index) if names and self.word_index else names
 
     def make_embedding(self) -> EmbeddingSharedWeights:
         """Makes the table of the decoder and the softmax."""
@@ -82,21 +82,36 @@ class Transformer(keras.Model):
     def make_encoder(self) -> Stack:
         return EncoderStack(self.settings, dtype=self.dtype_policy)
 
+    def make_decoder(self) -> DecoderStack:
+        return DecoderStack(self.settings, dtype=self.dtype_policy)
+
+    def make_feature_embedding(self, counts: list[int]) -> keras.layers.Layer:
+        width = self.settings.hidden_size
+        return FeatureEmbedding(width, counts, self.projects_features, dtype=self.dtype_policy)
+
     def source_table(self) -> EmbeddingSharedWeights:
         return self.embedding_softmax_layer
+
+    def target_table(self) -> EmbeddingSharedWeights:
+        """The table of the decoder's inputs."""
+        return self.embedding_softmax_layer
+
+    def positions(self, places: tf.Tensor) -> tf.Tensor:
+        """What is added to the tokens at places [T], as float32 [T, d]."""
+        return sinusoids(places, self.settings.hidden_size)
 
     def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
         """Before positions are added. A subword has the features of its word."""
         x = self.source_table()(layout.pick(batch["source"]))
         if not self.settings.word_features:
             return x
-        if self.unit == "subwords":
-            layout = layout._replace(position=layout.pick(batch["word_ids"]) - 1)
+        if self.word_index:
+            layout = layout._replace(position=layout.pick(batch[self.word_index]) - 1)
         features = [layout.pick(batch[name]) for name in self.settings.word_features]
         return self.feature_embedding(x, features)
 
     def _with_positions(self, x: tf.Tensor, layout: Layout) -> tf.Tensor:
-        table = sinusoids(tf.range(tf.shape(layout.row)[1]), self.settings.hidden_size)
+        table = self.positions(tf.range(tf.shape(layout.row)[1]))
         return x + tf.gather(tf.cast(table, x.dtype), layout.position)
 
     def encoder_input(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
@@ -122,7 +137,7 @@ class Transformer(keras.Model):
     ) -> tf.Tensor:
         """The state that predicts each target id from the source and the ids before it."""
         shifted = layout.pick(tf.pad(batch["target"], [[0, 0], [1, 0]]))
-        x = self.embedding_softmax_layer(self._drop_words(shifted, training=training))
+        x = self.target_table()(self._drop_words(shifted, training=training))
         x = self._drop_target(self._with_positions(x, layout), training=training)
         if training and self.settings.length_control:
             x += self.length_embedding.of_targets(batch["target"], layout)
@@ -141,7 +156,6 @@ class Transformer(keras.Model):
         return tf.gather(logits, layout.row)
 
     def predictions(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, Classes]:
-        """The states [N, d] of the target ids that aren't padding, and what they choose among."""
         layout, memory = Layout.of(batch["target"] != 0), self.remember(batch, training)
         hidden = self.decode(batch, layout, memory, training)
         classes = (type(self) if training else Transformer).training_classes(self, batch, layout)
@@ -155,11 +169,15 @@ class Transformer(keras.Model):
         return Classes(self.embedding_softmax_layer.all_rows(), layout.pick(batch["target"]))
 
     def observe_batches(self, batches: tf.data.Dataset) -> None:
-        """Lets a new model take what statistics it needs from one epoch of batches."""
+        """The base needs no statistics."""
+
+    def observe_tokens(self, token_bytes: Callable[[tf.Tensor], tf.Tensor]) -> None:
+        if self.settings.length_control:
+            self.length_embedding.token_bytes.assign(token_bytes(tf.range(self.vocab_size)))
 
     def start_decoding(self, batch: Batch, beams: int) -> tuple[Memory, list[KeysValues]]:
-        """Encodes the sources, and makes an empty cache for `beams` hypotheses of each."""
-        shape = [0, tf.shape(batch["source"])[0] * beams, self.settings.hidden_size]
+        width = self.settings.num_heads * self.settings.head_size
+        shape = [0, tf.shape(batch["source"])[0] * beams, width]
         empty = tf.zeros(shape, self.compute_dtype)
         return self.remember(batch), [(empty, empty)] * self.settings.decoder_layers
 
@@ -171,12 +189,24 @@ class Transformer(keras.Model):
         cache: list[KeysValues],
         bytes_left: tf.Tensor | None = None,
     ) -> tuple[tf.Tensor, list[KeysValues]]:
-        """Maps each hypothesis's last id [B·K] to its state [B·K, d] and the grown cache."""
-        x = self.embedding_softmax_layer(ids)
-        x += tf.cast(sinusoids(position[None], self.settings.hidden_size), x.dtype)
+        x = self.target_table()(ids)
+        x += tf.cast(self.positions(position[None]), x.dtype)
         if bytes_left is not None and self.settings.length_control:
             x += self.length_embedding(bytes_left)
         return self.decoder_stack.step(x, memory, cache)
+
+    def output_rows(self, ids: tf.Tensor) -> tf.Tensor:
+        return self.embedding_softmax_layer.rows(ids)
+
+    def log_probabilities(
+        self, logits: tf.Tensor, hidden: tf.Tensor, memory: Memory, source_columns: tf.Tensor
+    ) -> tf.Tensor:
+        if not self.copies:
+            return tf.nn.log_softmax(logits)
+        shape = tf.shape(logits)
+        columns = tf.repeat(source_columns, shape[1], axis=0)
+        shares = self.pointer.step(hidden, memory)
+        return tf.reshape(mixture(tf.reshape(logits, [-1, shape[2]]), *shares, columns), shape)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -187,4 +217,4 @@ class Transformer(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**{**config, "settings": ModelSettings(**config["settings"])})
+        return cls(**{**config, "settings": stored_settings(config["settings"])})

@@ -13,21 +13,28 @@ def named_weights(model: keras.layers.Layer) -> dict[str, keras.Variable]:
     """Each weight by the attributes that lead to it, as `encoder_stack/layers/0/0/layer/key`.
 
     Keras's own paths depend on the order in which layers were made, and on what else was.
+
+    Raises:
+        ValueError: A weight has no such name, so it would be neither trained nor stored.
     """
-    weights = {id(weight) for weight in model.weights}
-    return {name: found for name, found in _walk(model, "") if id(found) in weights}
+    weights = {id(weight): weight for weight in model.weights}
+    named = {name: found for name, found in _walk(model, "") if id(found) in weights}
+    if missed := weights.keys() - set(map(id, named.values())):
+        paths = ", ".join(sorted(weights[key].path for key in missed))
+        raise ValueError(f"no public attribute leads to these weights: {paths}")
+    return named
 
 
 def _walk(node: Any, path: str) -> Iterator[tuple[str, keras.Variable]]:
     if isinstance(node, keras.Variable):
         yield path.lstrip("/"), node
-    elif isinstance(node, list):
-        for index, item in enumerate(node):
-            yield from _walk(item, f"{path}/{index}")
+    elif isinstance(node, list | tuple | dict):
+        for key, item in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from _walk(item, f"{path}/{key}")
     elif isinstance(node, keras.layers.Layer):
         names = [name for name in vars(node) if not name.startswith("_")]
-        if isinstance(node, keras.layers.Dense):
-            names.append("kernel")  # A property.
+        # Keras's own layers keep these behind properties.
+        names += [name for name in ("kernel", "embeddings") if f"_{name}" in vars(node)]
         for name in names:
             yield from _walk(getattr(node, name), f"{path}/{name}")
 

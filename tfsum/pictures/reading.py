@@ -6,9 +6,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.features.splitting import Words
 from tfrecords_tools.features.vocabulary import EOS_ID, RESERVED
 from tfsum.decoding.summarizer import Summarizer
 from tfsum.layers.rectified_attention import Maps
+from tfsum.models.interface import Batch
 from tfsum.models.multiscale import Umst
 
 _MAX_SUBWORDS = 128
@@ -32,7 +34,12 @@ class Reading(NamedTuple):
 
 def read_sentence(summarizer: Summarizer, text: str, layer: int, head: int | None) -> Reading:
     """`layer` and `head` count from 1. Without a head, the maps are the mean of all."""
-    inputs = tf.function(summarizer.inputs, autograph=False)
+
+    @tf.function(autograph=False)
+    def inputs(texts: tf.Tensor) -> tuple[Words, Batch]:
+        sources = summarizer.tokenizer.sources(texts)
+        return sources.words, {name: rows.to_tensor() for name, rows in sources.rows.items()}
+
     source, batch = inputs(tf.constant([text.encode(errors="replace")]))
     ids = batch["source"][0].numpy()
     if not 1 < len(ids) <= _MAX_SUBWORDS + 1:
@@ -42,7 +49,7 @@ def read_sentence(summarizer: Summarizer, text: str, layer: int, head: int | Non
     if source.cut[0]:
         warn("the text was cut at this model's length limit")
     maps = cast(Umst, summarizer.model).attention_maps(batch)[layer - 1]
-    tokens = summarizer.featurizer.vocabularies["subwords"].tokens
+    tokens = summarizer.tokenizer.tokens
     return Reading(
         [tokens[i] for i in ids],
         [*(word.decode() for word in source.words.values.numpy()), RESERVED[EOS_ID]],

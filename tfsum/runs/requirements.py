@@ -1,5 +1,6 @@
 """What a model needs of its data. It imports no TensorFlow."""
 
+import hashlib
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
@@ -43,6 +44,14 @@ def _check(model: ModelSettings, has_heads: bool, has_entities: bool, cause: str
         raise InputError(
             f"--entities needs named entities, but {cause}. Prepare the corpus with\n{_SPACY}"
             "or with --treebank or --train_annotations that have NER= in their MISC column"
+        )
+
+
+def check_has_pieces(data_dir: Path, pretrained: str, sentencepiece: bytes) -> None:
+    if read_featurizer(data_dir).get("pieces") != hashlib.sha256(sentencepiece).hexdigest():
+        raise InputError(
+            f"{data_dir} wasn't prepared for the tokenizer of {pretrained}. Name the corpus and a "
+            f"new --data_dir, or prepare it with --pretrained={pretrained}"
         )
 
 

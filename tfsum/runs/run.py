@@ -1,18 +1,22 @@
 """Builds a model and trains it."""
 
+import dataclasses
 from pathlib import Path
 
 import keras
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, first_line
+from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
 from tfsum.models.catalogue import build_model
 from tfsum.runs.starting import start
 from tfsum.runs.validation import Validation
 from tfsum.settings.cluster import Cluster
+from tfsum.settings.pretrained import T5Settings
 from tfsum.settings.training import Training
+from tfsum.store.hugging_face import with_prefix_ids
 from tfsum.store.model_dir import Description, has_checkpoint
 from tfsum.store.shortlist import Shortlist
 from tfsum.training.devices import choose_precision
@@ -26,21 +30,24 @@ def train(
     data_dir: Path,
     model_dir: Path,
     cluster: Cluster,
+    snapshot: Snapshot | None = None,
 ) -> None:
+    """`snapshot` holds the first weights of a new model that starts from a pretrained one."""
     data = DataDir(data_dir)
     try:
+        featurizer, validation = Featurizer.read(data_dir), None
+        if isinstance(description.model, T5Settings) and featurizer.pieces:
+            tokenized = with_prefix_ids(description.model, featurizer.pieces)
+            description = dataclasses.replace(description, model=tokenized)
         keras.utils.set_random_seed(settings.seed)
         with strategy.scope():
-            precision = choose_precision(settings.precision)
+            precision = choose_precision(settings.precision, description.model.fits_float16)
             model = build_model(description.model, description.sizes, precision)
         is_resumed = has_checkpoint(model_dir)
-        featurizer, validation = Featurizer.read(data_dir), None
         if not is_resumed:
-            start(model, featurizer, data, settings)
+            start(model, featurizer, data, settings, snapshot)
         if cluster.is_chief:
-            shortlist = (
-                Shortlist.read(model_dir) if is_resumed else Shortlist.learn(data, model.unit)
-            )
+            shortlist = Shortlist.read(model_dir) if is_resumed else Shortlist.learn(data, model)
             decoding = description.decoding
             validation = Validation(model, featurizer, data, shortlist, decoding, settings)
         trainer = Trainer(model, strategy, settings, data, model_dir, validation, cluster)

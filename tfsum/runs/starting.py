@@ -1,15 +1,15 @@
-"""A new model's first weights: pretrained embeddings, or another model's."""
+"""A new model's first weights: a pretrained T5's, pretrained embeddings or another model's."""
 
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
-from tfrecords_tools.features.joining import token_sizes
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfrecords_tools.records.reader import DataDir
+from tfrecords_tools.tokenizing.catalogue import make_tokenizer
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import TOKEN_TABLES, named_weights
 from tfsum.pretrained.models import read_hugging_face, read_preset
@@ -18,18 +18,27 @@ from tfsum.pretrained.vectors import Vectors
 from tfsum.settings.decoding import SavedWeights
 from tfsum.settings.training import Training
 from tfsum.store.checkpoints import load_model
+from tfsum.store.hugging_face import take_weights
 
 _COUNTED_PAIRS = 50_000
 
 
-def start(model: Transformer, featurizer: Featurizer, data: DataDir, settings: Training) -> None:
+def start(
+    model: Transformer,
+    featurizer: Featurizer,
+    data: DataDir,
+    settings: Training,
+    snapshot: Snapshot | None,
+) -> None:
+    if snapshot:
+        take_weights(model, snapshot)
+        revision = f" at revision {snapshot.revision}" if snapshot.revision else ""
+        say(f"Starting from the weights of {snapshot.name}{revision}")
     if settings.init_from:
         _take_weights(model, settings.init_from)
     if settings.embeddings:
         _take_embeddings(model, featurizer, data, settings)
-    if model.settings.length_control:
-        tokens = featurizer.vocabularies[model.unit].spell(tf.range(model.vocab_size))
-        model.length_embedding.token_bytes.assign(token_sizes(tokens, featurizer.conventions)[0])
+    model.observe_tokens(make_tokenizer(featurizer, model.unit).token_bytes)
 
 
 def _take_weights(model: Transformer, model_dir: Path) -> None:

@@ -9,7 +9,7 @@ from tfsum.decoding.summarizer import Summarizer
 from tfsum.evaluation.bleu import corpus_bleu
 from tfsum.evaluation.rouge import Rouge
 from tfsum.evaluation.tokens import choose_tokenizer
-from tfsum.models.transformer import Transformer
+from tfsum.models.interface import Model
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.training import Training
 from tfsum.store.shortlist import Shortlist
@@ -23,7 +23,7 @@ class Validation:
 
     def __init__(
         self,
-        model: Transformer,
+        model: Model,
         featurizer: Featurizer,
         data: DataDir,
         shortlist: Shortlist,

@@ -55,9 +55,8 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
     # Plain variables and tables are tracked, not Keras layers, so each weight is stored once.
     featurizer, model = summarizer.featurizer, summarizer.model
     root = tf.Module()
-    annotator = featurizer.annotator.weights if summarizer.uses_annotator else ()
-    root.weights = [weight.value for weight in (*model.weights, *annotator)]
-    root.tables = featurizer.tables
+    root.weights = [weight.value for weight in model.weights]
+    root.resources = summarizer.tokenizer.resources()
     with staged(export_dir) as folder:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(root, str(folder), _signatures(summarizer), options)

@@ -16,16 +16,20 @@ _LEAST_SHORTLIST = 16
 _BUDGET = {"at_least": 0, "at_most": 16_384, "group": "budget"}
 
 
+def checkpoint_setting() -> Any:
+    return setting(
+        None,
+        "which weights (default: average if trained with --average_checkpoints, or else best)",
+        choices=("best", "latest", "average"),
+    )
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SavedWeights(Settings):
     """The trained model."""
 
     model_dir: Path = required("the folder that train wrote")
-    checkpoint: str | None = setting(
-        None,
-        "which weights (default: average if trained with --average_checkpoints, or else best)",
-        choices=("best", "latest", "average"),
-    )
+    checkpoint: str | None = checkpoint_setting()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

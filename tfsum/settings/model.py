@@ -1,6 +1,7 @@
 """Which model, and how large. The defaults are tf-models' base parameter set."""
 
 import dataclasses
+from typing import ClassVar
 
 from official.legacy.transformer.model_params import BASE_PARAMS
 
@@ -16,6 +17,8 @@ _RATE = {"at_least": 0, "below": 1}
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelSettings(Settings):
     """The model."""
+
+    fits_float16: ClassVar[bool] = True
 
     model: str = setting("bpe", "the kind of model", choices=MODELS)
     hidden_size: int = setting(BASE_PARAMS["hidden_size"], "the width", at_least=4)
@@ -57,16 +60,23 @@ class ModelSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.hidden_size % self.num_heads or self.hidden_size % 2:
-            raise InputError(
-                f"--hidden_size={self.hidden_size} must be even and a multiple of "
-                f"--num_heads={self.num_heads}"
-            )
+        self._check_heads()
         for name in () if self.is_multiscale else _ABLATIONS:
             if getattr(self, name) != getattr(ModelSettings, name):
                 raise InputError(
                     f"--{name} changes umst and umst_rpr, but the model is {self.model}"
                 )
+
+    def _check_heads(self) -> None:
+        if self.hidden_size % self.num_heads or self.hidden_size % 2:
+            raise InputError(
+                f"--hidden_size={self.hidden_size} must be even and a multiple of "
+                f"--num_heads={self.num_heads}"
+            )
+
+    @property
+    def head_size(self) -> int:
+        return self.hidden_size // self.num_heads
 
     @property
     def is_multiscale(self) -> bool:

@@ -12,6 +12,7 @@ import tensorflow as tf
 from tfrecords_tools.base.errors import InputError, first_line, warn
 from tfrecords_tools.base.files import text_output
 from tfsum.models.catalogue import build_model
+from tfsum.models.interface import Model
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import weight_values
 from tfsum.settings.decoding import SavedWeights
@@ -34,7 +35,7 @@ class Checkpoints:
     """One kind of checkpoint, `latest` or `best`, of a model and any further `state`."""
 
     def __init__(
-        self, model_dir: Path, kind: str, model: Transformer, kept: int = 1, **state: Any
+        self, model_dir: Path, kind: str, model: Model, kept: int = 1, **state: Any
     ) -> None:
         self._folder = model_dir / CHECKPOINTS[kind]
         self._model = model
@@ -98,12 +99,14 @@ class Checkpoints:
         with self._reporting("is damaged, or is not this model's"):
             names = self._names()
             paths = [str(self._folder / name) for name in _regular(names) or names[-1:]]
-            sums = [np.zeros(weight.shape, np.float32) for weight in self._model.weights]
+            floats = [w for w in self._model.weights if w.value.dtype.is_floating]
+            sums = [np.zeros(weight.shape, np.float32) for weight in floats]
             for path in paths:
                 self._weights.read(path).expect_partial().assert_existing_objects_matched()
-                for total, weight in zip(sums, self._model.get_weights(), strict=True):
-                    total += weight
-        self._model.set_weights([total / len(paths) for total in sums])
+                for total, weight in zip(sums, floats, strict=True):
+                    total += weight.numpy()
+        for total, weight in zip(sums, floats, strict=True):
+            weight.assign(total / len(paths))
 
     def _names(self) -> list[str]:
         """From the oldest to the newest."""

@@ -1,6 +1,6 @@
-"""Writes the plain models in CTranslate2's format."""
+"""Writes the plain models and T5 in CTranslate2's format."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,24 +9,29 @@ import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import staged
+from tfrecords_tools.base.hub import SENTENCEPIECE
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import EOS_ID, PAD_ID, RESERVED, UNKNOWN_ID
-from tfsum.layers.embedding import sinusoids
+from tfrecords_tools.tokenizing.catalogue import make_tokenizer
 from tfsum.layers.normalization import EPSILON
 from tfsum.models.transformer import Transformer
 from tfsum.settings.decoding import EXTRA_LENGTH, SavedWeights
+from tfsum.settings.pretrained import T5Settings
 from tfsum.store.checkpoints import load_model
 from tfsum.store.shortlist import Shortlist
 
 _POSITIONS = 1024  # The longest source that CTranslate2 reads by default.
 
 
-def convert(saved: SavedWeights, folder: Path) -> None:
+def convert(saved: SavedWeights, folder: Path, quantization: str | None = None) -> None:
     description, model = load_model(saved)
     featurizer, decoding = Featurizer.read(saved.model_dir), description.decoding
     longest = max(featurizer.max_subwords + 1 + EXTRA_LENGTH, decoding.max_length + 1)
-    tokens, shortlist = featurizer.vocabularies[model.unit].tokens, Shortlist.read(saved.model_dir)
-    write_model(model, tokens, shortlist, decoding.shortlist, folder, longest)
+    tokens = list(make_tokenizer(featurizer, model.unit).tokens)
+    tokens += [f"<unused_{row}>" for row in range(len(tokens), model.vocab_size)]
+    shortlist = Shortlist.read(saved.model_dir)
+    files = {SENTENCEPIECE: featurizer.pieces.model} if featurizer.pieces else {}
+    write_model(model, tokens, shortlist, decoding.shortlist, folder, longest, quantization, files)
 
 
 def write_model(
@@ -36,16 +41,20 @@ def write_model(
     shortlist_size: int,
     folder: Path,
     positions: int = 0,
+    quantization: str | None = None,
+    files: Mapping[str, bytes] | None = None,
 ) -> None:
     """Writes a folder for `ctranslate2.Translator`, which adds EOS to a source by itself.
 
     Args:
-        model: A `bpe` or `baseline` model.
+        model: A `bpe`, `baseline` or T5 model.
         tokens: The spelling of each id.
         shortlist: Becomes the vocabulary map that `use_vmap=True` reads.
         shortlist_size: How many frequent ids that map always allows; 0 is all.
         folder: The folder to write.
         positions: The longest source or summary, if that is above 1,024 ids.
+        quantization: `int8`, or None to keep float32.
+        files: What else to put into the folder, by name.
     """
     spec = _spec(model, max(positions, _POSITIONS))
     spec.register_source_vocabulary(list(tokens))
@@ -53,8 +62,10 @@ def write_model(
     with staged(folder) as new:
         new.mkdir()
         spec.validate()
-        spec.optimize()
+        spec.optimize(quantization)
         spec.save(str(new))
+        for name, content in (files or {}).items():
+            (new / name).write_bytes(content)
         frequent = shortlist.ranked[: shortlist_size or None]
         lines = ["\t" + " ".join(tokens[i] for i in frequent)]
         for source, partners in list(enumerate(shortlist.partners))[len(RESERVED) :]:
@@ -65,38 +76,53 @@ def write_model(
 
 def _spec(model: Transformer, positions: int) -> Any:
     settings = model.settings
-    if settings.model not in ("bpe", "baseline") or settings.additions():
+    if settings.model not in ("bpe", "baseline", "t5") or settings.additions():
         raise InputError(
-            "CTranslate2 can run bpe and baseline without additions, but this is "
+            "CTranslate2 can run bpe, baseline and t5 without additions, but this is "
             + " ".join([settings.model, *settings.additions()])
         )
     try:
-        from ctranslate2.specs import TransformerSpec
+        from ctranslate2.specs import Activation, TransformerSpec
     except ImportError as error:
         raise InputError(
             f"this needs tfsum's ctranslate2 extra, pip install -e '.[ctranslate2]' ({error})"
         ) from error
 
     depths = settings.encoder_layers, settings.decoder_layers
-    spec = TransformerSpec.from_config(depths, settings.num_heads)
+    t5 = settings if isinstance(settings, T5Settings) else None
+    spec = TransformerSpec.from_config(
+        depths,
+        settings.num_heads,
+        activation=Activation.GELUTanh if t5 and t5.gated else Activation.RELU,
+        ffn_glu=bool(t5 and t5.gated),
+        relative_attention_bias=bool(t5),
+        rms_norm=bool(t5),
+    )
     config = spec.config
     config.bos_token = config.decoder_start_token = RESERVED[PAD_ID]
     config.eos_token, config.unk_token = RESERVED[EOS_ID], RESERVED[UNKNOWN_ID]
-    config.add_source_eos, config.layer_norm_epsilon = True, EPSILON
+    config.add_source_eos, config.layer_norm_epsilon = True, t5.epsilon if t5 else EPSILON
 
-    source, target = model.source_table(), model.embedding_softmax_layer
-    spec.encoder.embeddings[0].weight = source.table.numpy()
-    spec.decoder.embeddings.weight = spec.decoder.projection.weight = target.table.numpy()
+    spec.encoder.embeddings[0].weight = model.source_table().table.numpy()
+    spec.decoder.embeddings.weight = model.target_table().table.numpy()
+    spec.decoder.projection.weight = model.embedding_softmax_layer.table.numpy()
     for theirs, ours in ((spec.encoder, model.encoder_stack), (spec.decoder, model.decoder_stack)):
-        table = sinusoids(tf.range(positions), settings.hidden_size)
-        theirs.position_encodings.encodings = table.numpy()
+        if not t5:
+            theirs.position_encodings.encodings = model.positions(tf.range(positions)).numpy()
         _set_norm(theirs.layer_norm, ours.output_normalization)
         for layer, (own, *other, network) in zip(theirs.layer, ours.layers, strict=True):
             _set_attention(layer.self_attention, own, ["query", "key", "value"])
+            if t5:
+                layer.self_attention.relative_attention_bias = ours.relative_bias.table.numpy()
+                layer.self_attention.relative_attention_max_distance = np.int32(t5.max_distance)
             if other:
                 _set_attention(layer.attention, other[0], ["query"], ["key", "value"])
             _set_norm(layer.ffn.layer_norm, network.layer_norm)
-            _set_dense(layer.ffn.linear_0, network.layer.filter_layer)
+            if t5 and t5.gated:
+                _set_dense(layer.ffn.linear_0, network.layer.gate_layer)
+                _set_dense(layer.ffn.linear_0_noact, network.layer.filter_layer)
+            else:
+                _set_dense(layer.ffn.linear_0, network.layer.filter_layer)
             _set_dense(layer.ffn.linear_1, network.layer.output_layer)
     return spec
 
@@ -105,14 +131,20 @@ def _set_attention(spec: Any, wrapper: Any, *fused: list[str]) -> None:
     """Each of `fused` names the kernels that CTranslate2 holds as one matrix."""
     attention, width = wrapper.layer, wrapper.layer.hidden_size
     _set_norm(spec.layer_norm, wrapper.layer_norm)
+    spec.queries_scale = attention.head_size**-0.5
     for linear, names in zip(spec.linear, [*fused, ["output_transform"]], strict=True):
-        kernels = [getattr(attention, name).numpy().reshape(width, width) for name in names]
+        shape = (-1, width) if names == ["output_transform"] else (width, -1)
+        kernels = [getattr(attention, name).numpy().reshape(shape) for name in names]
         linear.weight = np.ascontiguousarray(np.concatenate(kernels, axis=1).T)
 
 
 def _set_dense(spec: Any, dense: Any) -> None:
-    spec.weight, spec.bias = np.ascontiguousarray(dense.kernel.numpy().T), dense.bias.numpy()
+    spec.weight = np.ascontiguousarray(dense.kernel.numpy().T)
+    if dense.use_bias:
+        spec.bias = dense.bias.numpy()
 
 
 def _set_norm(spec: Any, norm: Any) -> None:
-    spec.gamma, spec.beta = norm.gamma.numpy(), norm.beta.numpy()
+    spec.gamma = norm.gamma.numpy()
+    if hasattr(norm, "beta"):
+        spec.beta = norm.beta.numpy()

@@ -9,8 +9,9 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import FEATURIZER, read_versioned, reading, staged, write_json
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
+from tfsum.settings.pretrained import AS_IT_IS, T5Settings, stored_settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # It adds pretrained models. The others are still written as version 1.
 DESCRIPTION = "model.json"
 CHECKPOINTS = {"latest": "checkpoints", "best": "best"}
 EVENTS = "events"
@@ -36,14 +37,14 @@ class Description:
     def read(cls, model_dir: Path) -> "Description":
         content = read_versioned(model_dir / DESCRIPTION, "model_dir", FORMAT_VERSION)
         with reading(model_dir / DESCRIPTION):
-            content["model"] = ModelSettings(**content["model"])
+            content["model"] = stored_settings(content["model"])
             content["decoding"] = Decoding(**content["decoding"])
             return cls(**content)
 
     def write(self, model_dir: Path, data_dir: Path) -> None:
         """Starts or updates a model_dir, with its own copy of the data's featurizer."""
-        content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
-        write_json(model_dir / DESCRIPTION, content)
+        version = FORMAT_VERSION if isinstance(self.model, T5Settings) else 1
+        write_json(model_dir / DESCRIPTION, {"format_version": version, **dataclasses.asdict(self)})
         if not has_checkpoint(model_dir):
             with staged(model_dir / FEATURIZER) as copy:
                 copy.mkdir()
@@ -55,13 +56,20 @@ class Description:
         before, now = (
             {**vars(each.model), **each.training, **vars(each.decoding)} for each in (old, self)
         )
+        now.pop("prefix_ids", None)  # They follow from the prefix.
         changed = (name for name in now if before.get(name, now[name]) != now[name])
         return [f"{name}={now[name]} (was {before[name]})" for name in changed]
 
 
-def decoding_of(model_dir: Path, overrides: Mapping[str, Any]) -> Decoding:
-    """The model's own decoding settings, with some replaced."""
-    return Description.read(model_dir).decoding.replaced(overrides)
+def decoding_of(model_dir: Path | None, overrides: Mapping[str, Any]) -> Decoding:
+    """A model's own decoding settings, or those for a T5 as it is, with some replaced."""
+    if model_dir:
+        return Description.read(model_dir).decoding.replaced(overrides)
+    if overrides.get("shortlist"):
+        raise InputError(
+            "a shortlist is learned from a corpus: fine-tune, or leave out --shortlist"
+        )
+    return AS_IT_IS.replaced(overrides)
 
 
 def has_checkpoint(model_dir: Path, kind: str = "latest") -> bool:
@@ -92,6 +100,8 @@ def trained_description(model_dir: Path) -> Description | None:
 
 def check_same_model(model_dir: Path, saved: ModelSettings, wanted: ModelSettings) -> None:
     old, new = saved.architecture(), wanted.architecture()
+    if old.get("pretrained") != new.get("pretrained"):  # All other differences follow from it.
+        old, new = ({"pretrained": each.get("pretrained")} for each in (old, new))
     changes = [
         f"--{name}={value}, not {new[name]}"
         for name, value in old.items()

@@ -12,6 +12,7 @@ from scipy import sparse
 from tfrecords_tools.base.files import read_arrays, reading, staged
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfrecords_tools.records.reader import DataDir
+from tfsum.models.interface import Model
 
 SHORTLIST = "shortlist.npz"
 _PARTNERS = 4
@@ -31,12 +32,12 @@ class Shortlist(NamedTuple):
     partners: np.ndarray
 
     @classmethod
-    def learn(cls, data: DataDir, unit: str) -> "Shortlist":
+    def learn(cls, data: DataDir, model: Model) -> "Shortlist":
         """From the first training pairs, which are in random order."""
-        names = [f"source_{unit}", f"target_{unit}"]
+        names = [f"source_{model.unit}", f"target_{model.unit}"]
         batches = data.examples("train", names).ragged_batch(1024)
         with data.reporting_damage():
-            return cls.from_ids(map(itemgetter(*names), batches), data.manifest.sizes[unit])
+            return cls.from_ids(map(itemgetter(*names), batches), model.vocab_size)
 
     @classmethod
     def from_ids(cls, batches: Iterable[Sequence[tf.RaggedTensor]], size: int) -> "Shortlist":

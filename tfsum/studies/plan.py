@@ -18,6 +18,7 @@ from tfsum.runs.requirements import check_annotated
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
+from tfsum.settings.pretrained import Pretrained
 from tfsum.settings.training import DEFAULT_EPOCHS, Training
 from tfsum.store.model_dir import has_checkpoint
 from tfsum.store.study_note import StudyNote
@@ -38,7 +39,7 @@ class Study(Settings):
     jobs: int = setting(1, "runs at once, which share the cores", at_least=1)
 
 
-CLASSES = [Study, ModelSettings, Training, Decoding, Corpus, Preparation]
+CLASSES = [Study, Pretrained, ModelSettings, Training, Decoding, Corpus, Preparation]
 
 
 class Run(NamedTuple):
@@ -95,8 +96,9 @@ def _name(part: str) -> str:
 def _run(study: Study, flags: Flags, common: Flags, name: str, sweep: list[str]) -> Run:
     model, training = flags.settings(ModelSettings), flags.settings(Training)
     flags.settings(Decoding)
+    flags.settings(Pretrained)
     given: dict[str, Any] = {}
-    for kind in (ModelSettings, Training, Decoding):
+    for kind in (Pretrained, ModelSettings, Training, Decoding):
         given.update({key: str(value) for key, value in flags.given_of(kind).items()})
     if sweep and sweep[0] not in {*given, *flags.given_of(Preparation)} - {"seed"}:
         raise InputError(f"--sweep: {sweep[0]} is no flag of the model, its training or its data")
@@ -132,7 +134,7 @@ def _check_prepared(
     manifest = Manifest.read(data_dir)
     check_annotated(model, manifest, data_dir)
     for key, value in asked.items():
-        if key != "token_features" and manifest.settings.get(key) != value:
+        if key not in ("token_features", "pretrained") and manifest.settings.get(key) != value:
             problem = f"--{key}={value} takes effect when a corpus is prepared"
             if key in sweep[:1]:
                 raise InputError(f"{problem}: name the corpus in place of --data_dir")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from tfrecords_tools.records.reader import WHOLE, DataDir, Part
-from tfsum.models.transformer import Batch, Transformer
+from tfsum.models.interface import Batch, Model
 
 _FIRST_BOUND, _GROWTH, _LAST_BOUND = 8, 1.1, 257
 _SHUFFLED_BATCHES = 1024
@@ -45,7 +45,7 @@ class Batches:
         spec: The types of a batch.
     """
 
-    def __init__(self, data: DataDir, split: str, model: Transformer, batch_tokens: int) -> None:
+    def __init__(self, data: DataDir, split: str, model: Model, batch_tokens: int) -> None:
         self._data, self._split = data, split
         self._names = {
             "source": f"source_{model.unit}",

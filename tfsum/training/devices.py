@@ -13,6 +13,7 @@ from tfrecords_tools.base.errors import InputError, first_line, say
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.processor import processor_facts
 
+_FIRST_WITH_BFLOAT16 = (8, 0)  # Ampere's compute capability.
 _USE_CPU = "To train on the CPU all the same, pass --device=cpu"
 
 
@@ -52,12 +53,19 @@ def choose_strategy(device: str) -> tf.distribute.Strategy:
     return strategy
 
 
-def choose_precision(precision: str) -> str:
-    """float16 is quick on a GPU. On a CPU it is very slow, as is bfloat16 without instructions."""
+def choose_precision(precision: str, fits_float16: bool = True) -> str:
+    """float16 is quick on a GPU. On a CPU it is very slow, as is bfloat16 without instructions.
+
+    A model whose values overflow float16 gets bfloat16 on the cards that have it, or else float32.
+    """
     if precision != "auto":
         return precision
-    if tf.config.get_visible_devices("GPU"):
-        return "mixed_float16"
+    if gpus := tf.config.get_visible_devices("GPU"):
+        if fits_float16:
+            return "mixed_float16"
+        details = map(tf.config.experimental.get_device_details, gpus)
+        oldest = min(each.get("compute_capability", (0, 0)) for each in details)
+        return "mixed_bfloat16" if oldest >= _FIRST_WITH_BFLOAT16 else "float32"
     flags = processor_facts().get("flags", "").split()
     return "mixed_bfloat16" if "amx_bf16" in flags or "avx512_bf16" in flags else "float32"
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.records.reader import DataDir, Part
-from tfsum.models.transformer import Batch, Transformer
+from tfsum.models.interface import Batch, Model
 from tfsum.models.weights import random_states
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.training import DEFAULT_EPOCHS, Training
@@ -50,7 +50,7 @@ class Trainer:
 
     def __init__(
         self,
-        model: Transformer,
+        model: Model,
         strategy: tf.distribute.Strategy,
         settings: Training,
         data: DataDir,

@@ -37,6 +37,8 @@ class LazyAdam:
     Args:
         without_momentum: Tables whose rows take their whole step at once. Momentum pays a gradient
             out over a row's next ten updates or so, for which a rare row may wait all run.
+        one_moment_per_row: Those of them whose second moment is one number for a whole row. A
+            large table then needs next to no memory besides its own.
 
     Attributes:
         moments: The first and second moment of each variable, by name; of those tables, the second.
@@ -47,16 +49,18 @@ class LazyAdam:
         variables: Mapping[str, tf.Variable],
         settings: Training,
         without_momentum: Collection[str] = (),
+        one_moment_per_row: Collection[str] = (),
     ) -> None:
         self._variables = variables
         self._settings = settings
-        self.moments = {
-            name: [
-                tf.Variable(tf.zeros(variable.shape), trainable=False)
+        self._one_moment_per_row = one_moment_per_row
+        self.moments = {}
+        for name, variable in variables.items():
+            shape = [variable.shape[0], 1] if name in one_moment_per_row else variable.shape
+            self.moments[name] = [
+                tf.Variable(tf.zeros(shape), trainable=False)
                 for _ in range(1 if name in without_momentum else 2)
             ]
-            for name, variable in variables.items()
-        }
 
     def apply(
         self, gradients: Mapping[str, Gradient], full_rate: tf.Tensor, step: tf.Tensor
@@ -86,7 +90,10 @@ class LazyAdam:
             merged = merge_rows(gradient)
             ids, rows = merged.indices, merged.values
             first = _moved(m[0], ids, rows, beta1) / (1 - power1) if m else rows
-            second = _moved(v, ids, tf.square(rows), beta2)
+            squares = tf.square(rows)
+            if name in self._one_moment_per_row:
+                squares = tf.reduce_mean(squares, axis=1, keepdims=True)
+            second = _moved(v, ids, squares, beta2)
             change = rate * tf.sqrt(1 - power2) * first / (tf.sqrt(second) + epsilon)
             if decay:
                 value = tf.raw_ops.ResourceGather(resource=var, indices=ids, dtype=tf.float32)

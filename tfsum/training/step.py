@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfsum.models.transformer import Batch, Transformer
+from tfsum.models.interface import Batch, Model
 from tfsum.models.weights import named_weights
 from tfsum.settings.training import Training
 from tfsum.training.loss import smoothed_loss
@@ -45,7 +45,7 @@ class TrainStep:
 
     def __init__(
         self,
-        model: Transformer,
+        model: Model,
         strategy: tf.distribute.Strategy,
         settings: Training,
         spec: Mapping[str, tf.TensorSpec],
@@ -53,7 +53,9 @@ class TrainStep:
         self._model, self._strategy, self._settings = model, strategy, settings
         self._variables = {n: w.value for n, w in named_weights(model).items() if w.trainable}
         with strategy.scope():
-            self._optimizer = LazyAdam(self._variables, settings, model.without_momentum)
+            self._optimizer = LazyAdam(
+                self._variables, settings, model.without_momentum, model.one_moment_per_row
+            )
         self._is_scaled = model.compute_dtype == "float16"
         self._scale = tf.Variable(_FIRST_SCALE, trainable=False)
         self._good_steps = tf.Variable(0, dtype=tf.int64, trainable=False)

@@ -11,13 +11,26 @@ import pytest
 
 from tests.helpers import lines, run
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.corpus.parses import depth
 from tfsum import benchmark
-from tfsum.benchmarks import decoding, peers, preparing, tf_models, timing, training, workload
+from tfsum.benchmarks import (
+    decoding,
+    finetuning,
+    peers,
+    preparing,
+    t5,
+    tf_models,
+    timing,
+    training,
+    workload,
+)
 from tfsum.benchmarks.multiscale import synthetic_batch
 from tfsum.benchmarks.updates import training_turn
 from tfsum.settings.configs import Size
 from tfsum.settings.model import ModelSettings
+from tfsum.settings.pretrained import T5Settings
+from tfsum.store.t5_config import as_config, read_config
 
 
 @pytest.fixture
@@ -79,7 +92,7 @@ def test_a_rival_has_its_own_process_and_padding_and_warm_up_do_not_count():
 )
 def test_a_rival_learns_the_batches_that_it_is_timed_on(rival):
     if rival is peers.torch_updates:
-        pytest.importorskip("torch", reason="make bench installs PyTorch")
+        pytest.importorskip("torch", reason="make peers installs PyTorch")
     _, model, settings = Size.named("tiny")
     rounds = [workload.training_batches(100, 256, 1) * 20]
     losses = rival(model, settings, 100, rounds)(0).output
@@ -126,3 +139,18 @@ def test_without_nltks_data_the_other_suites_are_still_reported(monkeypatch, cap
 def test_an_unknown_size_is_named():
     with pytest.raises(InputError, match="huge"):
         run(benchmark, sizes="small,huge")
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("kind", ["t5", "flan"])
+def test_both_sides_of_finetune_start_at_one_loss_and_learn(tiny_t5, kind):
+    pytest.importorskip("torch", reason="make peers installs PyTorch")
+    snapshot = Snapshot.find(str(tiny_t5(kind)))
+    rates = dict.fromkeys(("dropout", "attention_dropout", "relu_dropout"), 0.0)
+    settings = T5Settings(**read_config(snapshot), **rates)  # LVT holds all of so small a table.
+    rounds = [workload.briefs(settings.table_rows, 4, 1) * 6]
+    ours = finetuning.updates(settings, snapshot, rounds)(0).output
+    theirs = t5.updates(as_config(settings), str(snapshot.folder), 1e-4, rounds)(0).output
+    assert ours[0] == pytest.approx(theirs[0], abs=1e-3)
+    assert ours[-1] < ours[0]
+    assert theirs[-1] < theirs[0]

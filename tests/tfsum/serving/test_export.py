@@ -12,10 +12,11 @@ from tfsum.serving import saved_model
 from tfsum.serving.predictor import Predictor
 
 # The others decode with parts of these graphs.
-MODELS = ("bpe", "headline", "umst_rpr")
+MODELS = ("bpe", "headline", "umst_rpr", "pretrained")
 
 # TensorFlow Serving links in tensorflow-text's `ops_lib`, whose BUILD file lists these.
 LINKED_TEXT_OPS = {"NormalizeUTF8", "FastWordpieceTokenizeWithOffsets", "MaxSpanningTree"}
+LINKED_TEXT_OPS |= {"SentencepieceOp", "SentencepieceTokenizeWithOffsetsOp"}
 
 CLIENT = """
 import json, sys

@@ -1,0 +1,94 @@
+"""Finds a pretrained T5: in a folder, or by its name on the Hugging Face hub."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tfrecords_tools.base.errors import InputError, first_line
+from tfrecords_tools.base.files import reading
+
+CONFIG, SENTENCEPIECE = "config.json", "spiece.model"
+_WEIGHTS = ("model.safetensors", "model-*.safetensors")
+_FAMILY = "T5, T5 v1.1, Flan-T5 or mT5, such as google/flan-t5-small"
+
+
+class Snapshot(NamedTuple):
+    """A T5's files on this machine.
+
+    Attributes:
+        name: The value of `--pretrained`.
+        revision: The hub's commit, or None for a folder that the user named.
+        config: The content of `config.json`.
+    """
+
+    name: str
+    revision: str | None
+    folder: Path
+    config: dict[str, Any]
+
+    @classmethod
+    def find(cls, name: str) -> "Snapshot":
+        """Downloads the configuration and the tokenizer of `NAME` or `NAME@REVISION`."""
+        folder, revision = Path(name).expanduser(), None
+        if not name or not folder.is_dir():
+            if folder.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(@.+)?", name):
+                raise InputError(f"--pretrained={name}: name a model's folder, or {_FAMILY}")
+            folder = _download(name, name.partition("@")[2] or None, [CONFIG, SENTENCEPIECE])
+            revision = folder.name
+        if not (folder / CONFIG).is_file():
+            raise InputError(
+                f"--pretrained={name} is no Hugging Face model: it has no {CONFIG}. To start from "
+                "a model that tfsum trained, use --init_from, and to run one, --model_dir"
+            )
+        with reading(folder / CONFIG):
+            config = dict(json.loads((folder / CONFIG).read_bytes()))
+        if (kind := config.get("model_type")) not in ("t5", "mt5"):
+            raise InputError(f"--pretrained={name} has the architecture {kind}: name a {_FAMILY}")
+        if not (folder / SENTENCEPIECE).is_file():
+            raise InputError(
+                f"--pretrained={name} has no {SENTENCEPIECE}: put the model in a folder, with that "
+                "file from the model that it was trained from"
+            )
+        return cls(name, revision, folder, config)
+
+    def sentencepiece(self) -> bytes:
+        return (self.folder / SENTENCEPIECE).read_bytes()
+
+    def weight_files(self) -> list[Path]:
+        """Downloads the safetensors, unless they are here already."""
+        if self.revision:
+            _download(self.name, self.revision, list(_WEIGHTS))
+        files = sorted(path for pattern in _WEIGHTS for path in self.folder.glob(pattern))
+        if not files:
+            raise InputError(
+                f"--pretrained={self.name} has no {_WEIGHTS[0]}. PyTorch's .bin files are pickles, "
+                "which can run code, so tfsum doesn't read them. Name a revision that has "
+                "safetensors, as NAME@refs/pr/N, or write a folder with transformers' "
+                "save_pretrained"
+            )
+        return files
+
+
+def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
+    """The hub's client draws the progress bar, and falls back on its cache when it is offline."""
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        repository = name.partition("@")[0]
+        return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
+    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, ValueError) as error:
+        answer = getattr(error.__cause__ or error, "response", None)
+        if isinstance(error, errors.LocalEntryNotFoundError) and (
+            answer is None or answer.status_code not in (401, 403, 404)
+        ):
+            raise InputError(
+                f"--pretrained={name} is not in this machine's cache, and the Hugging Face hub "
+                "can't be reached. Check the network, or download the model elsewhere and name its "
+                f"folder ({first_line(error.__cause__ or error)})"
+            ) from error
+        raise InputError(
+            f"--pretrained={name} is no folder, and the Hugging Face hub gives no model of that "
+            "name and revision. Check the spelling, as in google/flan-t5-small, and set HF_TOKEN "
+            "for a private model"
+        ) from error

@@ -1,0 +1,1 @@
+"""Text to the ids that a model reads, and its ids back to text."""

@@ -1,0 +1,128 @@
+"""The SentencePiece pieces of a pretrained model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfrecords_tools.annotation.annotator import Annotations
+from tfrecords_tools.corpus.marks import MARK, SEPARATOR
+from tfrecords_tools.features.conventions import UNKNOWN
+from tfrecords_tools.features.featurizer import PIECE_WORDS, Featurizer, append
+from tfrecords_tools.features.joining import as_written
+from tfrecords_tools.features.pieces import Pieces, PieceVocabulary
+from tfrecords_tools.features.splitting import Words, legible
+from tfrecords_tools.features.vocabulary import EOS_ID, UNKNOWN_ID
+from tfrecords_tools.tokenizing.interface import Sources, Tokenizer, joined
+from tfrecords_tools.tokenizing.respelling import as_in_source, with_accents
+
+_UNKNOWN_BYTES = 2  # Most unknown pieces stand for one accented letter.
+_ANY_LENGTH = 2**30
+_RESPELLED = "[\"'`“”„«»‘’]"  # Splitting writes these otherwise, so aligning doesn't count them.
+
+
+class PieceTokenizer(Tokenizer):
+    """Gives a pretrained model text as people write it.
+
+    Ordinary text is read as it stands. Where the corpus is lower-cased, tokenized or masked, a text
+    is brought to the corpus's words, and those are joined with ordinary spacing.
+    """
+
+    def __init__(self, featurizer: Featurizer, features: Sequence[str] = ()) -> None:
+        super().__init__(featurizer, features)
+        assert featurizer.pieces, "the data's requirements are checked before"
+        self.vocabulary: PieceVocabulary = featurizer.pieces
+        self.tokens = self.vocabulary.tokens
+
+    def read(self, text: tf.Tensor, words: Words, given: Annotations | None = None) -> Sources:
+        featurizer = self.featurizer
+        read = words.surface if featurizer.conventions.is_natural else words.words
+        read = tf.strings.regex_replace(read, f"^{UNKNOWN}$", "UNK")
+        text = self._written(tf.strings.regex_replace(text, MARK, " "), read, words.cut)
+        whole, limit = self.vocabulary.encode(text), featurizer.max_subwords
+        pieces = Pieces(*(part[:, :limit] for part in whole))
+        of_words = [name for name in self.features if name != PIECE_WORDS]
+        rows = featurizer.features(words.words, of_words, given)
+        rows["source"] = append(pieces.ids, EOS_ID)
+        if PIECE_WORDS in self.features:
+            rows[PIECE_WORDS] = _word_ids(pieces, read)
+        words = words._replace(cut=words.cut | (whole.ids.row_lengths() > limit))
+        return _Sources(self, words, rows, pieces, text)
+
+    def target_ids(self, text: tf.Tensor, words: Words) -> tf.RaggedTensor:
+        """The corpus's mark for a rare word is left out, and a sentence ends in a stop."""
+        read = words.surface if self.featurizer.conventions.is_natural else words.words
+        read = tf.ragged.boolean_mask(read, words.words != UNKNOWN)
+        has_marks = tf.reduce_any((words.words == SEPARATOR) | (words.words == UNKNOWN), axis=1)
+        return append(self.vocabulary.encode(self._written(text, read, has_marks)).ids, EOS_ID)
+
+    def _written(self, text: tf.Tensor, words: tf.RaggedTensor, differs: tf.Tensor) -> tf.Tensor:
+        """The text itself, or else its words joined, where they `differ` from it."""
+        conventions = self.featurizer.conventions
+        if not conventions.is_natural:
+            return as_written(words, conventions)
+        rejoined = as_written(tf.ragged.boolean_mask(words, differs), conventions)
+        whole = legible(tf.where(differs, "", text))
+        return tf.tensor_scatter_nd_update(whole, tf.where(differs), rejoined)
+
+    def token_bytes(self, ids: tf.Tensor) -> tf.Tensor:
+        size = tf.strings.length(self.vocabulary.spell(ids))
+        return tf.cast(tf.where(ids == UNKNOWN_ID, _UNKNOWN_BYTES, size), tf.float32)
+
+    def resources(self) -> list[Any]:
+        return [*super().resources(), self.vocabulary.tokenizer]
+
+
+class _Sources(Sources):
+    def __init__(
+        self,
+        tokenizer: PieceTokenizer,
+        words: Words,
+        rows: dict[str, tf.RaggedTensor],
+        pieces: Pieces,
+        text: tf.Tensor,
+    ) -> None:
+        self.words, self.rows = words, rows
+        self._tokenizer, self._pieces, self._text = tokenizer, pieces, text
+        self._featurizer, self._vocabulary = tokenizer.featurizer, tokenizer.vocabulary
+
+    def banned(self, ids: tf.Tensor) -> tf.Tensor:
+        """The unknown id stands for characters of the source, so it needs a source with some."""
+        has_unknown = tf.reduce_any(self._pieces.ids == UNKNOWN_ID, axis=1, keepdims=True)
+        is_special = (self._tokenizer.token_bytes(ids) == 0) & (ids != EOS_ID)
+        banned = is_special | ((ids == UNKNOWN_ID) & ~has_unknown)
+        if self._featurizer.conventions.digits != "kept":
+            has_number = tf.strings.regex_full_match(self._text, ".*#.*")[:, None]
+            banned |= self._matches(ids, ".*[0-9].*") | (self._matches(ids, ".*#.*") & ~has_number)
+        return banned
+
+    def sizes(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self._tokenizer.token_bytes(ids), tf.cast(self._matches(ids, " .*"), tf.float32)
+
+    def _matches(self, ids: tf.Tensor, pattern: str) -> tf.Tensor:
+        distinct, index = tf.unique(tf.reshape(ids, [-1]))
+        found = tf.strings.regex_full_match(self._vocabulary.spell(distinct), pattern)
+        return tf.reshape(tf.gather(found, index), tf.shape(ids))
+
+    def texts(self, ids: tf.Tensor, source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        pieces = Pieces(*(tf.gather(part, source) for part in self._pieces))
+        text = as_in_source(ids, pieces, self._vocabulary)
+        text = with_accents(text, tf.gather(self._text, source))
+        if self._featurizer.conventions.is_natural:
+            return text, text
+        words = self._featurizer.splitter.target(text, _ANY_LENGTH).words
+        return joined(words, self.words, source, self._featurizer)
+
+
+def _word_ids(pieces: Pieces, words: tf.RaggedTensor) -> tf.RaggedTensor:
+    """The word, counted from 1, in which each piece starts. EOS is one more word."""
+
+    def characters(texts: tf.RaggedTensor) -> tf.Tensor:
+        return tf.strings.length(tf.strings.regex_replace(texts, _RESPELLED, "")).to_tensor()
+
+    count = tf.cast(words.row_lengths(), tf.int32)[:, None]
+    starts = tf.cumsum(characters(pieces.surface), axis=1, exclusive=True)
+    passed = tf.searchsorted(tf.cumsum(characters(words), axis=1), starts, side="right")
+    numbers = tf.maximum(tf.minimum(passed + 1, count), 1)
+    ragged = tf.RaggedTensor.from_tensor(numbers, lengths=pieces.ids.row_lengths())
+    return tf.concat([ragged, count + 1], axis=1)

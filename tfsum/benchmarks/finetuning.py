@@ -1,0 +1,68 @@
+"""The suite `finetune`: whole updates of T5, beside `transformers`."""
+
+import dataclasses
+from collections.abc import Iterator
+from functools import partial
+
+import tensorflow as tf
+
+from tfrecords_tools.base.hub import Snapshot
+from tfsum.benchmarks import t5, workload
+from tfsum.benchmarks.timing import Comparison, Rival, Turn, time_in_turns
+from tfsum.benchmarks.training import model_updates
+from tfsum.benchmarks.updates import Rounds
+from tfsum.models.t5 import T5
+from tfsum.settings.pretrained import T5Settings
+from tfsum.settings.training import Training
+from tfsum.store.hugging_face import take_weights
+from tfsum.store.t5_config import as_config, read_config
+
+T5_SMALL = "google-t5/t5-small"
+MT5_SMALL = T5Settings(
+    pretrained="google/mt5-small",
+    table_rows=250_112,
+    hidden_size=512,
+    filter_size=1024,
+    num_heads=6,
+    key_size=64,
+    encoder_layers=8,
+    decoder_layers=8,
+    gated=True,
+    tied=False,
+)
+_TRAINING = Training(peak_learning_rate=1e-4, warmup_steps=1, schedule="linear", label_smoothing=0)
+_BATCH_PAIRS, _TURN_BATCHES = 16, 2
+
+
+def updates(settings: T5Settings, snapshot: Snapshot | None, rounds: Rounds) -> Turn:
+    """tfsum's side. Without a snapshot the weights are random."""
+    model = T5(settings, {})
+    if snapshot:
+        take_weights(model, snapshot)
+    spec = dict.fromkeys(rounds[0][0], tf.TensorSpec([None, None], tf.int32))
+    batches = [batch for turn in rounds for batch in turn]
+    model.observe_batches(tf.data.Dataset.from_generator(lambda: batches, output_signature=spec))
+    return model_updates(model, _TRAINING, rounds)
+
+
+def compare(settings: T5Settings, snapshot: Snapshot | None, rounds: int) -> Comparison:
+    batches = workload.briefs(settings.table_rows, _BATCH_PAIRS, _TURN_BATCHES * (rounds + 1))
+    turns = [batches[at : at + _TURN_BATCHES] for at in range(0, len(batches), _TURN_BATCHES)]
+    folder, rate = str(snapshot.folder) if snapshot else None, _TRAINING.peak_learning_rate or 0
+    rivals: dict[str, Rival] = {
+        "tfsum": partial(updates, settings, snapshot, turns),
+        "transformers": partial(t5.updates, as_config(settings), folder, rate, turns),
+    }
+    speeds, _ = time_in_turns(rivals, rounds)
+    memory = speeds["tfsum"].peak_gib / speeds["transformers"].peak_gib
+    return Comparison.of(speeds, "tokens", dropout=settings.dropout, share_of_memory=memory)
+
+
+def finetune_suite(rounds: int) -> Iterator[tuple[str, Comparison]]:
+    """Both sides have T5's own dropout of 0.1, or both have none. Nothing is frozen."""
+    snapshot = Snapshot.find(T5_SMALL)
+    small = T5Settings(**read_config(snapshot))
+    yield "finetune_vs_transformers", compare(small, snapshot, rounds)
+    without = dataclasses.replace(small, dropout=0, attention_dropout=0, relu_dropout=0)
+    yield "finetune_vs_transformers_no_dropout", compare(without, snapshot, rounds)
+    yield "finetune_vs_transformers_mt5", compare(MT5_SMALL, None, rounds)
