@@ -30,7 +30,7 @@ MT5_SMALL = T5Settings(
     gated=True,
     tied=False,
 )
-_TRAINING = Training(peak_learning_rate=1e-4, warmup_steps=1, schedule="linear", label_smoothing=0)
+_TRAINING = Training(peak_learning_rate=1e-4, warmup_steps=1, schedule="linear", label_smoothing=0.0)
 _BATCH_PAIRS, _TURN_BATCHES = 16, 2
 
 
@@ -63,6 +63,6 @@ def finetune_suite(rounds: int) -> Iterator[tuple[str, Comparison]]:
     snapshot = Snapshot.find(T5_SMALL)
     small = T5Settings(**read_config(snapshot))
     yield "finetune_vs_transformers", compare(small, snapshot, rounds)
-    without = dataclasses.replace(small, dropout=0, attention_dropout=0, relu_dropout=0)
+    without = dataclasses.replace(small, dropout=0.0, attention_dropout=0.0, relu_dropout=0.0)
     yield "finetune_vs_transformers_no_dropout", compare(without, snapshot, rounds)
     yield "finetune_vs_transformers_mt5", compare(MT5_SMALL, None, rounds)
