@@ -18,6 +18,8 @@ from tfrecords_tools.tokenizing.respelling import as_in_source, with_accents
 
 _UNKNOWN_BYTES = 2  # Most unknown pieces stand for one accented letter.
 _ANY_LENGTH = 2**30
+_PIECE_CHARACTERS = 16  # The longest that SentencePiece makes by default.
+_SENTENCE_END = r" (?:[.!?] )+(?:(?:'+|[)\]]) )*"  # Among words with spaces between them.
 _RESPELLED = "[\"'`“”„«»‘’]"  # Splitting writes these otherwise, so aligning doesn't count them.
 
 
@@ -47,7 +49,8 @@ class PieceTokenizer(Tokenizer):
         if PIECE_WORDS in self.features:
             rows[PIECE_WORDS] = _word_ids(pieces, read)
         words = words._replace(cut=words.cut | (whole.ids.row_lengths() > limit))
-        return _Sources(self, words, rows, pieces, text)
+        kept = tf.strings.substr(text, 0, _PIECE_CHARACTERS * limit, unit="UTF8_CHAR")
+        return _Sources(self, words, rows, pieces, kept)
 
     def target_ids(self, text: tf.Tensor, words: Words) -> tf.RaggedTensor:
         """The corpus's mark for a rare word is left out, and a sentence ends in a stop."""
@@ -111,7 +114,9 @@ class _Sources(Sources):
         if self._featurizer.conventions.is_natural:
             return text, text
         words = self._featurizer.splitter.target(text, _ANY_LENGTH).words
-        return joined(words, self.words, source, self._featurizer)
+        spaced = tf.strings.reduce_join(words, axis=1, separator=" ")
+        marked = tf.strings.regex_replace(spaced, _SENTENCE_END, rf"\0{SEPARATOR} ")
+        return joined(tf.strings.split(marked), self.words, source, self._featurizer)
 
 
 def _word_ids(pieces: Pieces, words: tf.RaggedTensor) -> tf.RaggedTensor:

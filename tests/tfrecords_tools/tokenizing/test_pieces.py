@@ -125,6 +125,10 @@ def test_a_masked_corpus_is_read_as_prose_and_gets_its_numbers_back(data_dir, mo
         "Acme fired 120, it said",
         "acme fired ### , it said",
     ]
+    assert spell(tokenizer, source, "acme fired workers. it said so.") == [
+        "Acme fired workers. It said so.",
+        "acme fired workers . <s> it said so .",
+    ]
     text = tf.constant(["<unk> rose <s> it fell !"])
     ids = tokenizer.target_ids(text, featurizer.splitter.target(text, 99)).values
     assert "".join(tokenizer.tokens[i] for i in ids) == "▁rose.▁it▁fell!</s>"

@@ -58,7 +58,7 @@ def test_every_export_gives_what_summarize_gives_without_tfsum(exported, loaded,
         np.testing.assert_allclose(scores, [result.scores for result in expected], atol=1e-3)
 
         stored = tf.train.list_variables(str(exported(name) / "variables/variables"))
-        annotator = summarizer.featurizer.annotator.count_params() * (name != "bpe")
+        annotator = summarizer.featurizer.annotator.count_params() * (name in MODELS[1:3])
         assert sum(np.prod(shape) for _, shape in stored if shape) == pytest.approx(
             summarizer.model.count_params() + annotator, rel=0.01
         )
