@@ -21,6 +21,11 @@ class _Options(Settings):
     quantization: str | None = setting(
         None, "with --to_ctranslate2: store the weights in this type", choices=("int8",)
     )
+    shortlist: int | None = setting(
+        None,
+        "with --to_ctranslate2: the frequent tokens in its vmap (default: the model's own number)",
+        at_least=16,
+    )
     to_huggingface: Path | None = setting(
         None, "a new folder for a fine-tuned T5, for transformers"
     )
@@ -33,8 +38,8 @@ class _Options(Settings):
             raise InputError(
                 "give one of --to_official, --to_ctranslate2, --to_huggingface and --from_official"
             )
-        if self.quantization and not self.to_ctranslate2:
-            raise InputError("--quantization goes with --to_ctranslate2")
+        if (self.quantization or self.shortlist) and not self.to_ctranslate2:
+            raise InputError("--quantization and --shortlist go with --to_ctranslate2")
         if (self.from_official is None) != (self.data_dir is None):
             raise InputError("--from_official and --data_dir go together")
 
@@ -55,7 +60,7 @@ def main(argv: Sequence[str]) -> None:
     if options.from_official and options.data_dir:
         official.import_checkpoint(options.from_official, options.data_dir, output)
     elif options.to_ctranslate2:
-        ct2.convert(saved, output, options.quantization)
+        ct2.convert(saved, output, options.quantization, options.shortlist)
     elif options.to_huggingface:
         hugging_face.convert(saved, output)
     else:

@@ -167,7 +167,7 @@ def test_transformers_loads_a_converted_model(trained, demo, tmp_path):
 
 
 @pytest.mark.peers
-@pytest.mark.parametrize("quantization", [[], ["--quantization=int8"]])
+@pytest.mark.parametrize("quantization", [[], ["--quantization=int8", "--shortlist=200"]])
 def test_ctranslate2_runs_a_converted_model(trained, demo, tmp_path, quantization):
     ctranslate2 = pytest.importorskip("ctranslate2", reason="make peers installs CTranslate2")
     run(convert, *quantization, model_dir=trained("pretrained"), to_ctranslate2=tmp_path / "ct2")
@@ -178,6 +178,8 @@ def test_ctranslate2_runs_a_converted_model(trained, demo, tmp_path, quantizatio
     found = np.array([pieces.decode(result.hypotheses[0]) for result in results])
     same = np.mean(found == tfsum.load(trained("pretrained"), beam_size=1).summarize(texts))
     assert translator.compute_type.startswith("int8" if quantization else "float32")
+    frequent = lines(tmp_path / "ct2/vmap.txt")[0].split()
+    assert len(frequent) == (200 if quantization else 64)
     assert same >= (0.9 if quantization else 1)
 
 

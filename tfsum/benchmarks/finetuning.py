@@ -30,7 +30,9 @@ MT5_SMALL = T5Settings(
     gated=True,
     tied=False,
 )
-_TRAINING = Training(peak_learning_rate=1e-4, warmup_steps=1, schedule="linear", label_smoothing=0.0)
+_TRAINING = Training(
+    peak_learning_rate=1e-4, warmup_steps=1, schedule="linear", label_smoothing=0.0
+)
 _BATCH_PAIRS, _TURN_BATCHES = 16, 2
 
 

@@ -23,7 +23,13 @@ from tfsum.store.shortlist import Shortlist
 _POSITIONS = 1024  # The longest source that CTranslate2 reads by default.
 
 
-def convert(saved: SavedWeights, folder: Path, quantization: str | None = None) -> None:
+def convert(
+    saved: SavedWeights,
+    folder: Path,
+    quantization: str | None = None,
+    shortlist_size: int | None = None,
+) -> None:
+    """`shortlist_size` takes the place of the model's own."""
     description, model = load_model(saved)
     featurizer, decoding = Featurizer.read(saved.model_dir), description.decoding
     longest = max(featurizer.max_subwords + 1 + EXTRA_LENGTH, decoding.max_length + 1)
@@ -31,7 +37,8 @@ def convert(saved: SavedWeights, folder: Path, quantization: str | None = None) 
     tokens += [f"<unused_{row}>" for row in range(len(tokens), model.vocab_size)]
     shortlist = Shortlist.read(saved.model_dir)
     files = {SENTENCEPIECE: featurizer.pieces.model} if featurizer.pieces else {}
-    write_model(model, tokens, shortlist, decoding.shortlist, folder, longest, quantization, files)
+    size = shortlist_size or decoding.shortlist
+    write_model(model, tokens, shortlist, size, folder, longest, quantization, files)
 
 
 def write_model(
