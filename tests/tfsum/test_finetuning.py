@@ -16,6 +16,12 @@ from tfsum.serving.predictor import Predictor
 from tfsum.training import devices
 
 QUICK = {"lvt_size": 50, "lvt_negatives": 8, "batch_tokens": 256, "max_length": 2}
+WITHOUT_PEERS = """
+import sys, tfsum
+
+print(*tfsum.load(pretrained=sys.argv[1], max_length=4).summarize(["Acme rose."]))
+assert not {"torch", "transformers"} & sys.modules.keys()
+"""
 
 
 def test_it_learns_the_demo_corpus(loaded, demo):
@@ -128,13 +134,10 @@ def test_auto_never_gives_it_float16(monkeypatch, capability, expected):
 
 
 def test_as_it_is_it_needs_neither_pytorch_nor_transformers(tiny_t5, tmp_path):
-    script = (
-        "import sys, tfsum; sys.modules.update(torch=None, transformers=None, sentencepiece=None);"
-        "print(*tfsum.load(pretrained=sys.argv[1], max_length=4).summarize(['Acme rose.']))"
-    )
-    done = run_process("-c", script, tiny_t5("flan"), text=True)
+    done = run_process("-c", WITHOUT_PEERS, tiny_t5("flan"), text=True)
     files = {"input": write(tmp_path / "in", ["Acme rose."]), "output": tmp_path / "out"}
     run(summarize, pretrained=tiny_t5("flan"), max_length=4, **files)
+    assert done.returncode == 0, done.stderr
     assert done.stdout == files["output"].read_text() != "\n"
 
 
