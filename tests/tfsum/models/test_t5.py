@@ -112,12 +112,16 @@ def test_a_real_model_is_transformers_own(transformers, hub, real_data, name):
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder)
     texts = [t for n in ("test", "valid") for t in lines(real_data / f"inshorts/{n}.src")]
-    texts += lines(real_data / "google-compression/valid.src")
+    texts += [
+        t for n in ("valid", "test") for t in lines(real_data / f"google-compression/{n}.src")
+    ]
     expected = dict(zip(texts, tokenizer(texts).input_ids, strict=True))
     texts = [text for text in expected if tokenizer.unk_token_id not in expected[text]][:2000]
     found = summarizer.source_ids(texts).to_list()
     assert len(texts) == 2000
-    assert [text for text, ids in zip(texts, found, strict=True) if ids != expected[text]] == []
+    differing = [text for text, ids in zip(texts, found, strict=True) if ids != expected[text]]
+    # We drop a zero-width space, which transformers reads as a space.
+    assert differing == [text for text in texts if "colourism\u200b," in text]
     targets = lines(real_data / "inshorts/test.tgt")[:8]
     sources = [f"summarize: {text}" for text in lines(real_data / "inshorts/test.src")[:8]]
     batch = {"source": summarizer.source_ids(sources), "target": summarizer.source_ids(targets)}
