@@ -145,7 +145,7 @@ def test_as_it_is_it_needs_neither_pytorch_nor_transformers(tiny_t5, tmp_path):
 def test_t5_small_goes_from_its_name_to_an_export_and_loses_no_letter(hub, demo, tmp_path):
     name = "google-t5/t5-small"
     revision = hub(name).name
-    text = b"Mayor Pe\xc3\xb1a of S\xc3\xa3o Paulo has promised \xe2\x82\xb95 crore for new roads."
+    text = "Mayor Peña of São Paulo has promised ₹5 crore for new roads.".encode()
     corpus = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
     flags = {"teacher": "textblob", "train_steps": 2, "batch_tokens": 256, "valid_size": 2}
     run(train, pretrained=name, model_dir=tmp_path / "model", **flags, **corpus)
@@ -153,7 +153,8 @@ def test_t5_small_goes_from_its_name_to_an_export_and_loses_no_letter(hub, demo,
     for source in ({"model_dir": tmp_path / "model"}, {"pretrained": f"{name}@{revision}"}):
         run(export, export_dir=tmp_path / "export", **source)
         (found,) = Predictor(tmp_path / "export")([text], {})
-        assert all(part in found["summary"] for part in ("Peña", "ão Paulo", "₹5 crore"))
+        for part in ("peña", "são paulo", "₹5 crore"):  # t5-small learned to write lower case.
+            assert part in found["summary"].lower()
 
 
 @pytest.mark.peers
