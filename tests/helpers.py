@@ -10,6 +10,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools.corpus.reading import Reading
+from tfrecords_tools.corpus.tables import Table
 from tfsum.decoding.search import Found, search
 from tfsum.models.catalogue import build_model
 from tfsum.settings.decoding import Decoding
@@ -26,6 +28,10 @@ def lines(path):
 def write(path, texts):
     path.write_bytes("".join(text + "\n" for text in texts).encode())
     return path
+
+
+def read_table(path, columns=("source", "target"), **reading):
+    return Table.find(path, Reading(**reading)).texts(columns)
 
 
 def run(command, *arguments, **flags):

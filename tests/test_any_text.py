@@ -9,12 +9,13 @@ import pyarrow.parquet
 import pytest
 import tensorflow as tf
 
-from tests.helpers import conllu, odd_texts, run, write
+from tests.helpers import conllu, odd_texts, read_table, run, write
 from tfrecords_tools import prepare
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.lines import read_lines
-from tfrecords_tools.corpus.separated import as_cell
-from tfrecords_tools.corpus.tables import read_rows, read_table
+from tfrecords_tools.corpus.reading import Reading
+from tfrecords_tools.corpus.separated import joined_cells
+from tfrecords_tools.corpus.tables import Table
 from tfrecords_tools.corpus.treebank import read_treebank
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
@@ -39,24 +40,25 @@ def write_table(path, rows):
 def test_a_table_gives_back_any_text(tmp_path, suffix):
     rows = [(text.replace("\r", "").replace("\n\ufeff", ""), "x") for text in TEXTS]
     path = write_table(tmp_path / f"a{suffix}", rows)
-    assert list(read_table(path, ["source", "target"], "utf-8")) == rows
+    assert list(read_table(path, ["source", "target"])) == rows
 
 
 def test_no_cell_of_a_written_csv_is_a_formula(tmp_path):
     texts = [sign + "A1" + text for text in TEXTS[:50] for sign in ("=", " +", "\t-", "@")]
     path = write_table(tmp_path / "a.csv", [(text, text) for text in texts])
-    rows = read_rows(path, ["source"], "utf-8", ["summary"])
+    rows = Table.find(path, Reading()).rows(path, ["source"], ["summary"])
     cells = [c for row in csv.reader(row.extended(["=1"]) for row in rows) for c in row]
     assert len(cells) == 3 * (len(texts) + 1)
     assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
-    assert [as_cell(value) for value in ("-1.5", -1.5, "-1+2")] == ["-1.5", "-1.5", "'-1+2"]
+    assert joined_cells(["-1.5", -1.5, "-1+2"], ",") == "-1.5,-1.5,'-1+2"
 
 
 READERS = {
     "a.txt": (["a", "b"], lambda path: list(read_lines(path))),
-    "a.csv": (["a,b", '"c",d'], lambda path: list(read_table(path, ["a", "b"], "utf-8"))),
-    "a.tsv": (["a\tb", "c\td"], lambda path: list(read_table(path, ["1", "2"], "utf-8"))),
-    "a.jsonl": (['{"a": {"b": ["c"]}}'], lambda path: list(read_table(path, ["a.b.0"], "utf-8"))),
+    "a.csv": (["a,b", '"c",d'], lambda path: list(read_table(path, ["a", "b"]))),
+    "a.tsv": (["a\tb", "c\td"], lambda path: list(read_table(path, ["1", "2"]))),
+    "a.jsonl": (['{"a": {"b": ["c"]}}'], lambda path: list(read_table(path, ["a.b.0"]))),
+    "a.json": (["[", '{"a": "b"},', '{"a": "c"}]'], lambda path: list(read_table(path, ["a"]))),
     "a.conllu": (conllu("a/X/2 b/X/0"), read_treebank),
     "a.vec": (["a 1.0 2", "b 3 4", "c 5 6"], lambda path: read_vectors(path, "ab", False, "utf-8")),
 }

@@ -4,7 +4,9 @@ import json
 import random
 import shutil
 import time
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tfsum
@@ -37,6 +39,30 @@ def test_stored_folders_open_whole(old, capsys):
     flags = {"data_dir": old / "data", "model_dir": old / "model", "train_steps": steps + 1}
     run(train, *expected["flags"], **flags)
     assert f"at step {steps}:" in capsys.readouterr().err
+
+
+@pytest.fixture
+def begun(tmp_path, monkeypatch):
+    """A run that the release of format 1 began from a corpus with HTML and odd spacing."""
+    shutil.unpack_archive(ROOT / "tests/formats/begun/1.tar.xz", tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads((tmp_path / "expected.json").read_text())
+
+
+def test_a_run_of_format_1_resumes_under_its_command(begun, capsys):
+    run(train, *begun["command"], train_steps=3)
+    said = capsys.readouterr().err
+    assert "already holds this corpus" in said
+    assert "Resuming bpe at step 2" in said
+    assert tfsum.load("model").tokenize(begun["texts"]) == begun["tokens"]
+
+
+def test_what_starts_from_format_1_keeps_its_splitting(begun):
+    run(train, *begun["command"], init_from="model", model_dir="tuned", train_steps=1)
+    assert tfsum.load("tuned").tokenize(begun["texts"]) == begun["tokens"]
+    names = ["source_subwords", "target_subwords", "tags"]
+    old, new = (DataDir(Path(m, "data")).examples("train", names) for m in ("model", "tuned"))
+    np.testing.assert_equal(list(new.as_numpy_iterator()), list(old.as_numpy_iterator()))
 
 
 @pytest.mark.slow

@@ -3,16 +3,16 @@
 import dataclasses
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base import command
-from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.base.errors import warn
 from tfrecords_tools.base.flags import Flags
-from tfrecords_tools.base.settings import Settings, listed_paths, required, setting
-from tfrecords_tools.corpus.lines import read_aligned
+from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.marks import without_marks
 from tfsum.evaluation.bleu import Rows, bleu_report, paired_bleu
+from tfsum.evaluation.first_words import first_words
+from tfsum.evaluation.inputs import Inputs
 from tfsum.evaluation.rouge import Rouge
 from tfsum.evaluation.tokens import choose_tokenizer, unknown_words
 from tfsum.settings.protocols import Scoring
@@ -23,27 +23,25 @@ _Report = tuple[dict[str, Any], list[str], str]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Options(Settings):
-    """Input and output."""
+    """Output."""
 
-    hypotheses: Path = required("the summaries or translations, one a line")
-    references: str = required("files of references, line for line, separated by commas")
-    baseline: Path | None = setting(None, "another system's hypotheses, for a paired test")
     json: bool = setting(False, "print one JSON object")
 
 
 def main(argv: Sequence[str]) -> None:
-    flags = Flags(argv, "tfsum.evaluate", __doc__, [_Options, Scoring])
+    flags = Flags(argv, "tfsum.evaluate", __doc__, [Inputs, Scoring, _Options])
     options, scoring = flags.settings(_Options), flags.settings(Scoring)
-    systems = [options.hypotheses, *filter(None, [options.baseline])]
-    aligned = read_aligned([*systems, *listed_paths(options.references)], scoring.encoding)
-    filled = [row for row in aligned if any(text.strip() for text in row)]
-    rows, *baseline = ([(r[i], *r[len(systems) :]) for r in filled] for i in range(len(systems)))
-    if not any(text.strip() for row in rows for text in row[1:]):
-        raise InputError(f"--references={options.references}: there is no reference to score by")
-    is_bleu = scoring.protocol == "bleu"
-    facts, lines, signature = (
-        _bleu(rows, *baseline) if is_bleu else _rouge(scoring, rows, *baseline)
-    )
+    texts = flags.settings(Inputs).read()
+
+    def with_references(hypotheses: list[str] | None) -> Rows:
+        return list(zip(hypotheses, *texts.references, strict=True)) if hypotheses else []
+
+    rows, baseline = with_references(texts.hypotheses), with_references(texts.baseline)
+    if scoring.protocol == "bleu":
+        facts, lines, signature = _bleu(rows, baseline)
+    else:
+        copied = texts.sources and first_words(texts.sources, texts.references[0])
+        facts, lines, signature = _rouge(scoring, rows, baseline, with_references(copied))
     mean_words = sum(len(without_marks(row[0]).split()) for row in rows) / len(rows)
     unknown = sum(unknown_words(row[0]) for row in rows)
     if options.json:
@@ -60,7 +58,7 @@ def _rounded(facts: Any) -> Any:
     return [_rounded(value) for value in facts] if isinstance(facts, tuple) else round(facts, 4)
 
 
-def _rouge(scoring: Scoring, rows: Rows, baseline: Rows | None = None) -> _Report:
+def _rouge(scoring: Scoring, rows: Rows, baseline: Rows, copied: Rows) -> _Report:
     references = (text for row in rows for text in row[1:])
     rouge = Rouge(scoring.protocol, choose_tokenizer(references, scoring.tokenizer))
     if unscorable := sum(not any(map(rouge.tokenizer.tokenize, row[1:])) for row in rows):
@@ -90,10 +88,14 @@ def _rouge(scoring: Scoring, rows: Rows, baseline: Rows | None = None) -> _Repor
             f"ROUGE-{metric[-1]} {gain.value:+6.2f}   (95%: {low:+.2f} to {high:+.2f})   "
             f"against the baseline, p = {gain.p:.3f}"
         )
+    if copied:
+        facts["first_words"] = rouge.reported(rouge.corpus_score(copied))
+        scores = " / ".join(f"{score:.2f}" for score in facts["first_words"].values())
+        lines.append(f"Copying each source's first words scores {scores}")
     return facts, lines, rouge.signature(len(rows[0]) - 1)
 
 
-def _bleu(rows: Rows, baseline: Rows | None = None) -> _Report:
+def _bleu(rows: Rows, baseline: Rows) -> _Report:
     if 2 * sum(row[0].rstrip().endswith(" .") for row in rows) > len(rows):
         warn("the hypotheses look tokenized, so this BLEU can't be compared with published ones")
     bleu = bleu_report(rows)

@@ -1,7 +1,7 @@
 """Summarizes raw text: one line out for each line in, or a table with a summary column added."""
 
-import contextlib
 import dataclasses
+import functools
 import itertools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,13 +12,13 @@ from tqdm import tqdm
 
 from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, warn
-from tfrecords_tools.base.files import text_output
 from tfrecords_tools.base.flags import Flags
-from tfrecords_tools.base.settings import Settings, setting
-from tfrecords_tools.corpus.columns import Cell, Row
-from tfrecords_tools.corpus.lines import check_encoding, read_lines
-from tfrecords_tools.corpus.parquet import extend_parquet, read_parquet
-from tfrecords_tools.corpus.tables import read_rows, table_kind
+from tfrecords_tools.base.settings import setting
+from tfrecords_tools.corpus.columns import Cell, Row, by_name
+from tfrecords_tools.corpus.extending import extend_table, output_kind, write_records, write_rows
+from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.corpus.reading import Reading
+from tfrecords_tools.corpus.tables import Table, names_table
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
 from tfsum.settings.decoding import BATCH_SIZE, Decoding
@@ -33,19 +33,21 @@ _CHECKED_SENTENCES = 100
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Options(Settings):
+class _Options(Reading):
     """Input and output."""
 
     input: Path | None = setting(
-        None, "texts, one a line, or a CSV, TSV, JSONL or Parquet table (default: standard input)"
+        None,
+        "texts, one a line, or a table, or a folder or glob of tables (default: standard input)",
     )
-    output: Path | None = setting(None, "the file to write, in UTF-8 (default: standard output)")
+    output: Path | None = setting(
+        None, "the file to write; its name sets a table's kind (default: standard output)"
+    )
     source_column: str | None = setting(
         None, "a table's texts: a name ('source'), or a number from 1 if there is no header"
     )
     summary_column: str = setting("summary", "the column to add to a table")
     annotations: Path | None = setting(None, "CoNLL-U parses of the texts, to use as they are")
-    encoding: str = setting("utf-8", "the input's text encoding")
     batch_size: int = setting(
         BATCH_SIZE, "the most texts in a batch; it changes only the speed", at_least=1
     )
@@ -53,35 +55,26 @@ class _Options(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_encoding(self.encoding)
-        for path in filter(None, (self.input, self.annotations)):
-            if not path.exists():
-                raise InputError(f"{path}: no such file")
-            if self.output and path.resolve() == self.output.resolve():
-                raise InputError(f"--output would overwrite the input, {path}")
         if self.source_column and not self.input:
             raise InputError("--source_column needs a table as --input")
-        if self.is_parquet and not (self.output and table_kind(self.output) == "parquet"):
-            raise InputError("a Parquet table is written back as one: end --output in .parquet")
-        if self.table and self.output and _is_table(self.output):
-            kind = table_kind(self.table)
-            if table_kind(self.output) != kind or self.output.suffix.lower() == ".gz":
-                raise InputError(
-                    f"a table is written back in its own format, unzipped: end --output in .{kind}"
-                )
+        for path in filter(None, (None if self.table else self.input, self.annotations)):
+            if not path.exists():
+                raise InputError(f"{path}: no such file")
+        inputs = [self.input, self.annotations, *(self.table.files if self.table else ())]
+        for path in filter(None, inputs):
+            if self.output and self.output.resolve().is_relative_to(path.resolve()):
+                problem = "would become part of" if path.is_dir() else "would overwrite"
+                raise InputError(f"--output {problem} the input, {path}")
+        output_kind(self.table, self.output)
 
-    @property
-    def table(self) -> Path | None:
-        return self.input if self.input and (self.source_column or _is_table(self.input)) else None
+    @functools.cached_property
+    def table(self) -> Table | None:
+        is_table = self.input and (self.source_column or names_table(self.input))
+        return Table.find(self.input, self) if self.input and is_table else None
 
-    @property
-    def is_parquet(self) -> bool:
-        return bool(self.input and table_kind(self.input) == "parquet")
-
-    def rows(self, added: Sequence[str]) -> Iterator[Row]:
-        if self.table:
-            return read_rows(self.table, [self.source_column or "source"], self.encoding, added)
-        return (Row((line,), _with_tabs) for line in read_lines(self.input, self.encoding))
+    def lines(self) -> Iterator[Row]:
+        for line in read_lines(self.input, self.encoding):
+            yield Row((line,), _with_tabs, functools.partial(by_name, ["source"], [line]))
 
     def added_columns(self, n_best: int) -> dict[str, type]:
         name, parts = self.summary_column, {"": str, "_score": float}
@@ -95,11 +88,6 @@ def _with_tabs(values: Sequence[Cell]) -> str:
     return "\t".join("" if value is None else str(value) for value in values)
 
 
-def _is_table(path: Path) -> bool:
-    """A `.txt` file is a table only if a column is asked for."""
-    return bool(table_kind(path)) and not path.name.lower().endswith((".txt", ".txt.gz"))
-
-
 def main(argv: Sequence[str]) -> None:
     flags = Flags(argv, "tfsum.summarize", __doc__, [ModelChoice, _Options, Decoding])
     flags.given = {name: value for name, value in flags.given.items() if str(value) != "-"}
@@ -108,25 +96,18 @@ def main(argv: Sequence[str]) -> None:
     halve_threads()
 
     added = options.added_columns(decoding.n_best)
-    if options.input and options.output and options.is_parquet:
+    compute = functools.partial(_cells, choice, decoding, options)
+    if options.table:
         column = options.source_column or "source"
-        texts = (text for (text,) in read_parquet(options.input, [column]))
-        cells = _cells(choice, decoding, texts, options)
-        extend_parquet(options.input, options.output, added, lambda: next(cells))
-        next(cells, None)
-        return
-    with (
-        text_output(options.output) if options.output else contextlib.nullcontext(sys.stdout) as out
-    ):
-        rows, ahead = itertools.tee(options.rows(list(added)))
-        cells = _cells(choice, decoding, (row.texts[0] for row in ahead if row.texts), options)
-        for row in rows:
-            print(row.extended(next(cells) if row.texts else list(added)), file=out)
-        next(cells, None)  # Lets the parses be checked to their end, and the cut texts be counted.
+        extend_table(options.table, column, options.output, added, compute)
+    elif kind := output_kind(None, options.output):
+        write_records(options.lines(), options.output, kind, list(added), compute)
+    else:
+        write_rows(options.lines(), options.output, list(added), compute)
 
 
 def _cells(
-    choice: ModelChoice, decoding: Decoding, texts: Iterable[str], options: _Options
+    choice: ModelChoice, decoding: Decoding, options: _Options, texts: Iterable[str]
 ) -> Iterator[list[Cell]]:
     """Each text's values for the added columns."""
     from tfsum.decoding.summarizer import Summarizer

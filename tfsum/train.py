@@ -14,7 +14,7 @@ from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.generated import write_demo_corpus
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
-from tfrecords_tools.preparation.pipeline import OtherDataError, prepare
+from tfrecords_tools.preparation.pipeline import TEST_TABLE, OtherDataError, prepare
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.records.manifest import Manifest
 from tfsum.runs.choosing import Start, choose_start
@@ -125,7 +125,7 @@ def _train(
         warn(f"resuming with changed flags: {', '.join(changes)}")
     train(description, training, strategy, data_dir, model_dir, cluster, snapshot)
     if cluster.is_chief:
-        _print_next_steps(model_dir, is_demo)
+        _print_next_steps(model_dir, data_dir, is_demo)
 
 
 def _prepare(corpus: Corpus, start: Start, data_dir: Path, resumed: Path | None) -> Manifest:
@@ -144,22 +144,18 @@ def _prepare(corpus: Corpus, start: Start, data_dir: Path, resumed: Path | None)
 
 
 def _check_prepared_as_asked(manifest: Manifest, flags: Flags, data_dir: Path) -> None:
-    """Training has its own seed, features and start. A flagfile may serve with other data."""
-    for name, value in flags.given_of(Preparation).items():
-        shared = name in ("seed", "token_features", "pretrained")
-        if not shared and manifest.settings.get(name) != value:
-            problem = (
-                f"--{name}={value} takes effect when a corpus is prepared, and {data_dir} is "
-                "prepared already"
-            )
-            if flags.was_typed(name):
-                raise InputError(
-                    f"{problem}: drop the flag, or name the corpus and a new --data_dir"
-                )
-            warn(f"{problem}, with {manifest.settings.get(name)}")
+    """A flagfile may serve with other data, so its flags get only a warning."""
+    for name, value in manifest.differences(flags.given_of(Preparation)).items():
+        problem = (
+            f"--{name}={flags.given[name]} takes effect when a corpus is prepared, and {data_dir} "
+            "is prepared already"
+        )
+        if flags.was_typed(name):
+            raise InputError(f"{problem}: drop the flag, or name the corpus and a new --data_dir")
+        warn(f"{problem}, with {value}")
 
 
-def _print_next_steps(model_dir: Path, is_demo: bool) -> None:
+def _print_next_steps(model_dir: Path, data_dir: Path, is_demo: bool) -> None:
     folder = shlex.quote(str(model_dir))
     source = f"{folder}/{_DEMO_CORPUS}/test.src" if is_demo else "TEXTS"
     lines = [
@@ -168,6 +164,12 @@ def _print_next_steps(model_dir: Path, is_demo: bool) -> None:
         f"  tensorboard --logdir {folder}",
         f"  python -m tfsum.export --model_dir {folder} --export_dir {folder}/export",
     ]
+    if (data_dir / TEST_TABLE).exists():
+        table = shlex.quote(str(data_dir / TEST_TABLE))
+        lines[1:2] = [
+            f"  python -m tfsum.summarize --model_dir {folder} --input {table} --output test.xlsx",
+            "  python -m tfsum.evaluate --hypotheses test.xlsx --source_column source",
+        ]
     if is_demo:
         lines += [
             "A large model learns little in minutes. One that learns the demo corpus:",

@@ -4,7 +4,7 @@ import io
 import socket
 from collections.abc import Callable, Iterable
 
-from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.errors import InputError, first_line, say
 from tfrecords_tools.corpus.parses import ENTITIES, NO_LABEL, Parsed
 
 Teacher = Callable[[list[list[str]]], Iterable[Parsed]]
@@ -21,7 +21,10 @@ def load_teacher(name: str, spacy_model: str) -> tuple[str, Teacher]:
         try:
             return "nltk", _tagging(_nltk_tagger())
         except LookupError as error:
-            problem = f"NLTK's {_NLTK_PACKAGE} is not under NLTK_DATA and can't be downloaded"
+            cause = first_line(error.__cause__ or error)
+            problem = (
+                f"NLTK's {_NLTK_PACKAGE} is not under NLTK_DATA and can't be downloaded ({cause})"
+            )
             if name == "nltk":
                 raise InputError(f"--teacher=nltk: {problem}") from error
             say(f"{problem}: using TextBlob's lexicon tagger, which has the same tag set.")

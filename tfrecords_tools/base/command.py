@@ -3,8 +3,10 @@
 import io
 import logging
 import os
+import re
 import signal
 import sys
+import threading
 from collections.abc import Callable, Sequence
 
 from tfrecords_tools.base.errors import InputError, first_line, say
@@ -17,6 +19,7 @@ _STORAGE_ERRORS = (
     "UnimplementedError",
     "UnauthenticatedError",
 )
+_RETRY_SECONDS = 0.05  # Long enough for the hook to have returned, as an error in it is lost too.
 
 
 def run(main: Callable[[Sequence[str]], None]) -> None:
@@ -31,6 +34,7 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, _terminate)
+    sys.unraisablehook = _repeat_lost_signal
     try:
         main(sys.argv[1:])
         sys.stdout.flush()
@@ -46,12 +50,45 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
         say("interrupted")
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
-        if type(error).__name__ not in _STORAGE_ERRORS:
+        if not _is_storage_error(error):
             raise
-        sys.exit(f"error: {first_line(error)}")
+        sys.exit(f"error: {_with_url(error)}")
+
+
+def _is_storage_error(error: Exception) -> bool:
+    """A bucket's failure may be any of TensorFlow's errors, and is known by its URL or protocol."""
+    is_tensorflows = any(kind.__name__ == "OpError" for kind in type(error).__mro__)
+    is_remote = is_tensorflows and bool(re.search(r"\w://|\b(HTTP|GCS|libcurl)\b", str(error)))
+    return is_remote or type(error).__name__ in _STORAGE_ERRORS
+
+
+def _with_url(error: Exception) -> str:
+    """TensorFlow names a bucket's file only after the server's answer, on a later line."""
+    cause, found = first_line(error), re.search(r"when [\w ]+ (\w+://\S+)", str(error))
+    return f"{found[1]}: {cause}" if found and found[1] not in cause else cause
+
+
+def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception in a destructor or a weak reference's callback, and goes on.
+
+    If SIGTERM or Ctrl-C raised that exception, the signal is sent again once the callback is over.
+    """
+    if isinstance(lost.exc_value, _Terminated):
+        signal.signal(signal.SIGTERM, _terminate)
+        number = signal.SIGTERM
+    elif isinstance(lost.exc_value, KeyboardInterrupt):
+        number = signal.SIGINT
+    else:
+        sys.__unraisablehook__(lost)
+        return
+    threading.Timer(_RETRY_SECONDS, os.kill, (os.getpid(), number)).start()
+
+
+class _Terminated(SystemExit):
+    """SIGTERM has come."""
 
 
 def _terminate(number: int, _: object) -> None:
     """Exits by an exception, so that half-written outputs clean up. A second signal kills."""
     signal.signal(number, signal.SIG_DFL)
-    sys.exit(128 + number)
+    raise _Terminated(128 + number)

@@ -1,6 +1,7 @@
 """Atomic writing, locks, and the versioned JSON file that describes each of our folders."""
 
 import contextlib
+import errno
 import fcntl
 import glob
 import io
@@ -67,6 +68,18 @@ def _clear_abandoned(path: Path) -> None:
 
 
 @contextlib.contextmanager
+def naming_full_disk(output: Path | str) -> Iterator[None]:
+    """Gives a failed write the name of `output`, where it has none or that of a scratch file."""
+    try:
+        yield
+    except OSError as error:
+        is_unnamed = not error.filename or _SCRATCH in str(error.filename)
+        if is_unnamed and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            error.filename = str(output)
+        raise
+
+
+@contextlib.contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yields a free local path that takes the place of `path` if the block succeeds.
 
@@ -81,6 +94,7 @@ def staged(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     _clear_abandoned(path)
     with (
+        naming_full_disk(path),
         tempfile.TemporaryDirectory(_SCRATCH, f".{path.name}.", path.parent) as scratch,
         _locked(Path(scratch)),
     ):

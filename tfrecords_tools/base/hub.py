@@ -1,5 +1,6 @@
 """Finds a pretrained T5: in a folder, or by its name on the Hugging Face hub."""
 
+import hashlib
 import json
 import re
 from pathlib import Path
@@ -68,6 +69,11 @@ class Snapshot(NamedTuple):
                 "save_pretrained"
             )
         return files
+
+
+def tokenizer_digest(sentencepiece: bytes) -> str:
+    """The name under which stored folders know the content of a `spiece.model`."""
+    return hashlib.sha256(sentencepiece).hexdigest()
 
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> Path:

@@ -1,5 +1,6 @@
 """What all kinds of table share: rows, and finding a column by its name."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -7,21 +8,63 @@ from tfrecords_tools.base.errors import InputError
 
 Cell = str | float | None
 
+HEADER_WITHIN = 50  # The first rows, among which a header is looked for.
+
 
 class Row(NamedTuple):
     """A table's row.
 
     Attributes:
-        texts: Its text in the wanted columns. Empty for the header, which includes any title.
-        extended: Given a value for each added column, returns the row as written, with them.
+        texts: Its text in the wanted columns. It is empty for a part of the file that is no row
+            of data, such as the header with any title above it.
+        extended: Given a value for each added column, returns the row as written, with them. Only
+            the rows of text files have it.
+        record: Returns all of its values, by the names of their columns.
     """
 
     texts: tuple[str, ...]
-    extended: Callable[[Sequence[Cell]], str]
+    extended: Callable[[Sequence[Cell]], str] | None
+    record: Callable[[], dict[str, Any]] = dict
+
+
+class MissingColumnError(InputError):
+    """A table lacks a column. The command that asked for it knows which flag to advise."""
+
+    def __init__(self, where: str, column: str, names: Sequence[str], advice: str) -> None:
+        listed = ", ".join(repr(name[:40]) for name in names[:20])
+        super().__init__(f"{where}: no column {column!r}, only {listed}. {advice}")
+        self._where, self._column, self._names = where, column, names
+
+    def has(self, column: str) -> bool:
+        return bool(count_matches([column], self._names))
+
+    def with_advice(self, advice: str) -> "MissingColumnError":
+        return MissingColumnError(self._where, self._column, self._names, advice)
 
 
 def fold(name: str) -> str:
     return "_".join(name.casefold().split())
+
+
+def count_matches(columns: Sequence[str], names: Sequence[str]) -> int:
+    """How many of the wanted columns a row has, if it is the header."""
+    return len(set(map(fold, columns)) & set(map(fold, names)))
+
+
+def numbered_columns(columns: Sequence[str]) -> list[int] | None:
+    """The positions from 0, if every column is given as a number from 1."""
+    if all(column.isdecimal() and int(column) for column in columns):
+        return [int(column) - 1 for column in columns]
+    return None
+
+
+def by_name(names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
+    """A column that has no name gets its number, and one whose name is taken gets both."""
+    record = {}
+    for number, (name, value) in enumerate(itertools.zip_longest(names, values), 1):
+        if name or value not in (None, ""):
+            record[f"{name} {number}" if name in record else name or str(number)] = value
+    return record
 
 
 def find_column(column: str, names: Sequence[str], where: str) -> int:
@@ -31,11 +74,11 @@ def find_column(column: str, names: Sequence[str], where: str) -> int:
     if len(found) > 1:
         raise InputError(f"{where}: {len(found)} columns are named {column!r}")
     if not found:
-        listed = ", ".join(repr(name[:40]) for name in names[:20])
-        raise InputError(
-            f"{where}: no column {column!r}, only {listed}. Name the columns with "
-            "--source_column and --target_column, or number them if there is no header"
+        advice = (
+            "Name the columns with --source_column and --target_column, or number them if there "
+            "is no header"
         )
+        raise MissingColumnError(where, column, names, advice)
     return found[0]
 
 

@@ -1,4 +1,4 @@
-"""Lines of text files, plain or gzipped. Only LF ends a line."""
+"""Lines of text files, plain or gzipped. LF ends a line, or CR where a file has only that."""
 
 import contextlib
 import gzip
@@ -8,14 +8,17 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from tfrecords_tools.base.errors import InputError, warn
-from tfrecords_tools.corpus.limits import EXPANDS, MOST_CHARACTERS, TOO_LONG, expands_too_far
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.corpus.limits import EXPANDS, MOST_CHARACTERS, expands_too_far
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
+# Read as UTF-8, UTF-16 and UTF-32 have NULs all through line 1, or beside its end. One is a stray.
+_WIDE_CHARACTERS = {1: re.compile("\0.*\0|\0\n"), 2: re.compile("^\0")}
+_LOOK_AHEAD = 4096
 _DAMAGED_GZIP = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
@@ -44,10 +47,22 @@ def _check_expansion(path: Path) -> None:
                 raise InputError(f"{path} {EXPANDS}. If it is what you meant, unzip it first")
 
 
-def read_lines(path: Path | None, encoding: str = "utf-8", flag: str = "encoding") -> Iterator[str]:
-    """Yields the lines of a file, or of standard input, without BOM, CRLF or LF.
+def read_lines(
+    path: Path | None,
+    encoding: str = "utf-8",
+    flag: str = "encoding",
+    *,
+    has_quotes: bool = False,
+    most: int = MOST_CHARACTERS,
+) -> Iterator[str]:
+    """Yields the lines of a file, or of standard input, without a BOM or line ends.
 
-    `flag` is the one that names this file's encoding.
+    Args:
+        path: The file, or None for standard input.
+        encoding: Its encoding.
+        flag: The flag that names that encoding, for messages.
+        has_quotes: Whether it is a table, where an LF between quotes may belong to a cell.
+        most: The most characters that a line may have.
     """
     check_encoding(encoding, flag)
     name = path or "standard input"
@@ -56,14 +71,19 @@ def read_lines(path: Path | None, encoding: str = "utf-8", flag: str = "encoding
     # Undecodable bytes are carried to their line, so that the error can name it.
     with io.TextIOWrapper(_open(path), encoding, errors="surrogateescape", newline="\n") as file:
         try:
-            for number, line in enumerate(iter(lambda: file.readline(MOST_CHARACTERS + 1), ""), 1):
-                if len(line) > MOST_CHARACTERS:
-                    raise InputError(f"{name}, line {number}: the line is {TOO_LONG}")
+            for number, line in enumerate(_with_line_ends(file, has_quotes, most), 1):
+                if number <= 2 and _WIDE_CHARACTERS[number].search(line):
+                    raise InputError(
+                        f"{name}, line {number}: it has NUL bytes, as UTF-16 does. Name the file's "
+                        f"encoding, as in --{flag}=utf-16-le, or save it as UTF-8"
+                    )
+                if len(line) > most:
+                    raise InputError(
+                        f"{name}, line {number}: the line is over the limit of {most:,} characters"
+                    )
                 if not line.isascii() and (bad := _UNDECODED.search(line)):
                     byte = ord(bad.group()) - 0xDC00
                     raise InputError(f"{name}, line {number}: byte {byte:#x} is {advice}")
-                if number == 1 and not line.endswith("\n") and "\r" in line[:-1]:
-                    warn(f"{name} has CR but no LF, so it is one line: save it with LF or CRLF")
                 if line := line.removeprefix("\ufeff"):
                     yield line.removesuffix("\n").removesuffix("\r")
         except UnicodeError as error:
@@ -74,11 +94,34 @@ def read_lines(path: Path | None, encoding: str = "utf-8", flag: str = "encoding
             ) from error
 
 
+def _with_line_ends(file: TextIO, has_quotes: bool, most: int) -> Iterator[str]:
+    """CR ends the lines of a file whose first LF comes only at its end, or inside a quoted cell."""
+    pieces = iter(lambda: file.readline(most + 1), "")
+    first = next(pieces, "")
+    if "\r" not in first.rstrip("\r\n"):
+        yield from itertools.chain(filter(None, [first]), pieces)
+        return
+    ahead = file.read(_LOOK_AHEAD)
+    is_in_cell = has_quotes and first.count('"') % 2
+    by_cr = is_in_cell or not (first.endswith("\n") and ahead.strip())
+    ending, pending = re.compile(r"(?<=\n)|(?<=\r)(?=[^\n])" if by_cr else r"(?<=\n)"), ""
+    for piece in itertools.chain([first, ahead], pieces):
+        *lines, pending = ending.split(pending + piece)
+        yield from lines
+        if len(pending) > most:
+            break
+    yield from filter(None, [pending])
+
+
 def read_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> Iterator[tuple[str, ...]]:
-    """Yields line N of every file together. Only blank lines may lie past a file's end."""
-    rows = itertools.zip_longest(*(read_lines(path, encoding) for path in paths))
-    counts, uneven = [0] * len(paths), False
-    for number, row in enumerate(rows, 1):
+    """Yields line N of every file together."""
+    return aligned([(path, read_lines(path, encoding)) for path in paths])
+
+
+def aligned(files: Sequence[tuple[Path, Iterable[str]]]) -> Iterator[tuple[str, ...]]:
+    """Yields text N of every file together. Only blank ones may lie past a file's end."""
+    counts, uneven = [0] * len(files), False
+    for number, row in enumerate(itertools.zip_longest(*(texts for _, texts in files)), 1):
         counts = [
             count if line is None else number for count, line in zip(counts, row, strict=True)
         ]
@@ -87,5 +130,6 @@ def read_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> Iterator[tup
         elif any(line and line.strip() for line in row):
             uneven = True
     if uneven:
-        sizes = ", ".join(f"{path} has {n:,}" for path, n in zip(paths, counts, strict=True))
-        raise InputError(f"the files must have the same number of lines, but {sizes}")
+        each = (f"{path} has {n:,}" for (path, _), n in zip(files, counts, strict=True))
+        sizes = ", ".join(dict.fromkeys(each))
+        raise InputError(f"the files must have the same number of lines or rows, but {sizes}")

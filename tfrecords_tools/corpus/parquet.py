@@ -7,7 +7,7 @@ from typing import Any
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import staged
-from tfrecords_tools.corpus.columns import Cell, check_unused, first_key, nested_text
+from tfrecords_tools.corpus.columns import Cell, Row, check_unused, first_key, nested_text
 from tfrecords_tools.corpus.limits import EXPANDS, MOST_CHARACTERS, TOO_LONG, expands_too_far
 
 _BATCH_ROWS = 32
@@ -29,16 +29,19 @@ def _opened(path: Path) -> Iterator[Any]:
         raise InputError(f"{path} is no Parquet file, or is damaged: {error}") from error
 
 
-def read_parquet(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
+def read_parquet(path: Path, columns: Sequence[str], added: Sequence[str]) -> Iterator[Row]:
+    """Reads only the wanted columns, unless the table is to be written again with `added`."""
     with _opened(path) as file:
-        keys = {first_key(column, file.schema_arrow.names, str(path))[0] for column in columns}
-        batches = file.iter_batches(_BATCH_ROWS, columns=sorted(keys))
+        names = file.schema_arrow.names
+        check_unused(added, names, str(path))
+        keys = {first_key(column, names, str(path))[0] for column in columns}
+        batches = file.iter_batches(_BATCH_ROWS, columns=None if added else sorted(keys))
         for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
             where = f"{path}, row {number}"
             texts = tuple(nested_text(row, column, where) for column in columns)
             if sum(map(len, texts)) > MOST_CHARACTERS:
                 raise InputError(f"{where}: the row is {TOO_LONG}")
-            yield texts
+            yield Row(texts, None, row.copy)
 
 
 def extend_parquet(

@@ -5,44 +5,60 @@ import csv
 import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.columns import Cell, Row, check_unused, find_column, fold
+from tfrecords_tools.corpus.columns import (
+    HEADER_WITHIN,
+    Cell,
+    Row,
+    by_name,
+    check_unused,
+    count_matches,
+    find_column,
+    numbered_columns,
+)
 from tfrecords_tools.corpus.limits import MOST_CHARACTERS, TOO_LONG
 from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.corpus.reading import SEPARATORS, Reading
 
-_SEPARATORS = (",", "\t", ";", "|")
-_HEADER_WITHIN, _HEADER_WIDTH = 50, 2**20  # In lines, and in characters of each.
-_FORMULA = re.compile(r"(?!\s*[-+]?[\d.,]*+%?\s*\Z)\s*[-=+@]")  # A signed number is none.
+_HEADER_WIDTH = 2**20  # The characters of a line that are searched for the header.
+_TRIED_ROWS = 1000  # Without a header, the rows that a separator is tried on.
+_NUMBER = r"\s*[-+]?[\d.,]*+(?:(?<=[\d.])[eE][-+]?\d+)?%?\s*"
+_FORMULA = re.compile(rf"(?!{_NUMBER}\Z)\s*[-=+@]")
 
 _Cells = tuple[int, list[str], str]  # A row's first line number, its cells, and its text.
 
 
-def as_cell(value: Cell) -> str:
-    """An apostrophe keeps a spreadsheet from taking text for a formula."""
-    if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
-    return "" if value is None else str(value)
+def _is_formula(cell: str, quoted: bool = True) -> bool:
+    """Where we take a file's quotes for text, a spreadsheet still strips them from a cell."""
+    if not quoted and cell.lstrip().startswith('"'):
+        cell = cell.replace('"', "")
+    return bool(_FORMULA.match(cell))
 
 
-def _joined(values: Sequence[Cell], separator: str, quoted: bool) -> str:
-    return separator.join(
-        '"' + cell.replace('"', '""') + '"'
-        if quoted and any(mark in cell for mark in (separator, '"', "\n"))
-        else cell
-        for cell in map(as_cell, values)
-    )
+def joined_cells(values: Sequence[Cell], separator: str, quoted: bool = True) -> str:
+    """Writes a row. An apostrophe keeps a spreadsheet from taking text for a formula."""
+
+    def written(value: Cell) -> str:
+        cell = "" if value is None else str(value)
+        if isinstance(value, str) and _is_formula(cell, quoted):
+            cell = f"'{cell}"
+        if quoted and any(mark in cell for mark in (separator, '"', "\n", "\r")):
+            return '"' + cell.replace('"', '""') + '"'
+        return cell
+
+    return separator.join(map(written, values))
 
 
 def _with_cells(
     text: str, cells: Sequence[str], separator: str, quoted: bool, values: Sequence[Cell]
 ) -> str:
     """The row stays as it was written, unless one of its own `cells` would be a formula."""
-    if any(map(_FORMULA.match, cells)):
-        text = _joined(cells, separator, quoted)
-    return text + separator + _joined(values, separator, quoted)
+    if any(_is_formula(cell, quoted) for cell in cells):
+        text = joined_cells(cells, separator, quoted)
+    return text + separator + joined_cells(values, separator, quoted)
 
 
 def _with_title(
@@ -51,39 +67,38 @@ def _with_title(
     *title, header = (line[:-1] for line in head)
     for number, line in enumerate(title):
         cells = next(csv.reader([line], delimiter=separator))
-        if any(map(_FORMULA.match, cells)):
-            title[number] = _joined(cells, separator, True)
+        if any(map(_is_formula, cells)):
+            title[number] = joined_cells(cells, separator)
     return "\n".join([*title, _with_cells(header, names, separator, True, added)])
 
 
 def read_separated(
-    path: Path, columns: Sequence[str], encoding: str, added: Sequence[str], usual: str
+    path: Path, columns: Sequence[str], reading: Reading, added: Sequence[str], usual: str
 ) -> Iterator[Row]:
+    """`usual` is the separator that the file's name stands for."""
     csv.field_size_limit(MOST_CHARACTERS)  # The default is less than some articles.
-    first_lines = itertools.islice(_lines(path, encoding), _HEADER_WITHIN)
-    head = [line[:_HEADER_WIDTH] for line in first_lines]
+    lines = functools.partial(_lines, path, reading.encoding)
+    head = [line[:_HEADER_WIDTH] for line in itertools.islice(lines(), HEADER_WITHIN)]
     if not any(line.strip() for line in head):
-        if any(line.strip() for line in _lines(path, encoding)):
-            raise InputError(f"{path}: the table must begin within {_HEADER_WITHIN} lines")
+        if any(line.strip() for line in lines()):
+            raise InputError(f"{path}: the table must begin within {HEADER_WITHIN} lines")
         return
-    separators = sorted(_SEPARATORS, key=lambda separator: separator != usual)
-    width = None
-    if all(column.isdecimal() and int(column) for column in columns):
-        skip, positions = 0, [int(column) - 1 for column in columns]
-        first = next(line for line in head if line.strip())
-        separator = next((s for s in separators if s in first), usual)
+    separators = sorted(SEPARATORS.values(), key=lambda separator: separator != usual)
+    if reading.separator_character:
+        separators = [reading.separator_character]
+    names: list[str] = []
+    if positions := numbered_columns(columns):
+        skip, separator = 0, _fitting_separator(path, lines, separators, max(positions) + 1)
     else:
         skip, separator, names = _find_header(head, columns, separators)
         positions = [find_column(column, names, f"{path}, line {skip}") for column in columns]
-        width = len(names)
         check_unused(added, names, f"{path}, line {skip}")
         yield Row((), functools.partial(_with_title, head[:skip], names, separator))
 
     def rows(quoted: bool) -> Iterator[_Cells]:
-        lines = itertools.islice(_lines(path, encoding), skip, None)
-        return _split_rows(path, lines, skip, separator, quoted)
+        return _split_rows(path, itertools.islice(lines(), skip, None), skip, separator, quoted)
 
-    quoted = separator != "\t" or _is_quoted_tsv(rows(quoted=True))
+    quoted, width = separator != "\t" or _is_quoted_tsv(rows(quoted=True)), len(names)
     for number, cells, text in rows(quoted):
         if not any(cell.strip() for cell in cells):
             continue
@@ -98,26 +113,58 @@ def read_separated(
         start = text + separator * (width - len(cells))
         texts = tuple(cells[position] for position in positions)
         cells = cells[:width] + [""] * (width - len(cells))
-        yield Row(texts, functools.partial(_with_cells, start, cells, separator, quoted))
+        extended = functools.partial(_with_cells, start, cells, separator, quoted)
+        yield Row(texts, extended, functools.partial(by_name, names, cells))
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
-    """Lines for the csv module, which would take a lone CR for the end of a row."""
-    return (line.replace("\r", " ") + "\n" for line in read_lines(path, encoding))
+    """Lines for the csv module, which would take a stray CR for the end of a row."""
+    return (line.replace("\r", " ") + "\n" for line in read_lines(path, encoding, has_quotes=True))
+
+
+def _fitting_separator(
+    path: Path, lines: Callable[[], Iterator[str]], separators: Sequence[str], least: int
+) -> str:
+    """The separator that gives the most rows `least` columns or more, for a table with no header.
+
+    The first of `separators` is the usual one. A tab wins a tie only in a file named for it.
+    """
+
+    def fitting_rows(separator: str) -> int:
+        count = width = 0
+        with contextlib.suppress(_QuoteError):
+            for _, cells, _ in _split_rows(path, lines(), 0, separator, separator != "\t"):
+                if not any(cell.strip() for cell in cells):
+                    continue
+                width = width or len(cells)
+                is_even = len(cells) >= least and not any(cell.strip() for cell in cells[width:])
+                if width < 2 or not is_even or count == _TRIED_ROWS:
+                    break
+                count += 1
+        return count
+
+    counts = {separator: fitting_rows(separator) for separator in separators}
+    first, *others = (s for s in separators if counts[s] == max(counts.values()))
+    if others and counts[first] and not first == separators[0] == "\t":
+        a, b = (name for name, s in SEPARATORS.items() if s in (first, others[0]))
+        raise InputError(
+            f"{path}, line 1: both {a}s ({SEPARATORS[a]!r}) and {b}s ({SEPARATORS[b]!r}) could "
+            f"part its columns: choose with --separator={a} or --separator={b}"
+        )
+    return first
 
 
 def _find_header(
     head: Sequence[str], columns: Sequence[str], separators: Sequence[str]
 ) -> tuple[int, str, list[str]]:
     """Returns the number, separator and names of the first line that is most like the header."""
-    wanted = {fold(column) for column in columns}
     candidates = (
         (number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
         for number, line in enumerate(head, 1)
         for separator in separators
         if line.strip()
     )
-    return max(candidates, key=lambda c: (len(wanted & set(map(fold, c[2]))), len(c[2]) > 1))
+    return max(candidates, key=lambda c: (count_matches(columns, c[2]), len(c[2]) > 1))
 
 
 def _split_rows(

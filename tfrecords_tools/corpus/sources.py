@@ -2,39 +2,25 @@
 
 import dataclasses
 import itertools
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.settings import Settings, setting
+from tfrecords_tools.base.settings import setting
 from tfrecords_tools.corpus.datasets import read_dataset
-from tfrecords_tools.corpus.lines import check_encoding, read_aligned
-from tfrecords_tools.corpus.stories import read_stories
-from tfrecords_tools.corpus.tables import read_table
+from tfrecords_tools.corpus.lines import read_aligned
+from tfrecords_tools.corpus.reading import Reading
+from tfrecords_tools.corpus.shards import shards
+from tfrecords_tools.corpus.stories import read_stories, story_files
+from tfrecords_tools.corpus.tables import Table
 
 SPLITS = ("train", "valid", "test")
 
 Pairs = Iterator[tuple[str, ...]]
 
 
-def shards(pattern: Path) -> list[Path]:
-    """The file of that name, or else all that match it, with `part-2` before `part-10`."""
-    root = Path(pattern.anchor)
-    if pattern.exists():
-        return [pattern]
-    try:
-        paths = list(root.glob(str(pattern.relative_to(root))))
-    except ValueError as error:
-        raise InputError(f"{pattern}: {error}") from error
-    paths = [path for path in paths if not path.name.startswith(".")]
-    if not paths:
-        raise InputError(f"{pattern}: no such file")
-    return sorted(paths, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(p)), p))
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Corpus(Settings):
+class Corpus(Reading):
     """The corpus: aligned files, tables, stories or a dataset. A name may be a glob of shards."""
 
     train_source: Path | None = setting(None, "training texts, one a line")
@@ -44,7 +30,9 @@ class Corpus(Settings):
     test_source: Path | None = setting(None, "test texts, which are kept out of training")
     test_target: Path | None = setting(None, "their summaries")
     train_file: Path | None = setting(
-        None, "training pairs: a .csv, .tsv, .jsonl or .parquet table, or a folder of .story files"
+        None,
+        "training pairs: a .csv, .tsv, .xlsx, .json, .jsonl or .parquet table, or a folder of "
+        "tables or of .story files",
     )
     valid_file: Path | None = setting(None, "validation pairs, likewise")
     test_file: Path | None = setting(None, "test pairs, likewise")
@@ -59,11 +47,9 @@ class Corpus(Settings):
     target_column: str | None = setting(None, "the summaries' column ('target')")
     tfds_name: str | None = setting(None, "a TensorFlow Dataset, such as gigaword or cnn_dailymail")
     tfds_dir: Path | None = setting(None, "where TensorFlow Datasets keeps its data")
-    encoding: str = setting("utf-8", "the files' text encoding")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_encoding(self.encoding)
         for split in SPLITS:
             source, target, table = self._files(split)
             if (source is None) != (target is None):
@@ -112,9 +98,9 @@ class Corpus(Settings):
                 parts = [read_aligned(paths, self.encoding) for paths in both]
             elif table:
                 parts = [
-                    read_stories(path, self.encoding)
-                    if path.is_dir()
-                    else read_table(path, columns, self.encoding)
+                    read_stories(stories, self.encoding)
+                    if (stories := story_files(path))
+                    else Table.find(path, self).texts(columns)
                     for path in shards(table)
                 ]
             else:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
@@ -12,15 +12,14 @@ from tfrecords_tools.corpus.lines import read_lines
 _MARKER = re.compile(r"^[^\S\n]*@ ?highlight\b", re.IGNORECASE | re.MULTILINE)
 
 
-def read_stories(folder: Path, encoding: str) -> Iterator[tuple[str, ...]]:
-    """Yields each article, and its highlights one a line, in the order of the files' paths."""
-    paths = sorted(
-        path
-        for path in folder.rglob("[!.]*")
-        if path.name.lower().endswith((".story", ".story.gz"))
-    )
-    if not paths:
-        raise InputError(f"{folder} is a folder with no .story file in it")
+def story_files(folder: Path) -> list[Path]:
+    """The stories in a folder and its subfolders, in the order of their paths."""
+    found = folder.rglob("[!.]*") if folder.is_dir() else ()
+    return sorted(path for path in found if path.name.lower().endswith((".story", ".story.gz")))
+
+
+def read_stories(paths: Sequence[Path], encoding: str) -> Iterator[tuple[str, ...]]:
+    """Yields each article, and its highlights one a line."""
     for path in paths:
         story = io.StringIO()
         for number, line in enumerate(read_lines(path, encoding), 1):

@@ -1,44 +1,93 @@
-"""Columns of a table of any kind, and the same table with more columns."""
+"""Tables of every kind, in one file or in many."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.columns import Row
-from tfrecords_tools.corpus.json_lines import read_json_lines
+from tfrecords_tools.corpus.json_tables import read_json, read_json_lines
 from tfrecords_tools.corpus.parquet import read_parquet
+from tfrecords_tools.corpus.reading import Reading
 from tfrecords_tools.corpus.separated import read_separated
+from tfrecords_tools.corpus.shards import files_in, shards
+from tfrecords_tools.corpus.workbooks import read_workbook
 
 _KINDS = {
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
     **dict.fromkeys((".tsv", ".tab", ".txt"), "tsv"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    ".csv": "csv",
+    **{f".{kind}": kind for kind in ("csv", "json", "xlsx")},
 }
+_NAMES = "end in .csv, .tsv, .json or .jsonl, with or without .gz, or in .xlsx or .parquet"
+_OTHER_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def table_kind(path: Path) -> str | None:
-    """`csv`, `tsv`, `jsonl` or `parquet`, by the file's name."""
-    return _KINDS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+    """`csv`, `tsv`, `json`, `jsonl`, `xlsx` or `parquet`, by the file's name."""
+    return _KINDS.get(_suffix(path))
 
 
-def read_table(path: Path, columns: Sequence[str], encoding: str) -> Iterator[tuple[str, ...]]:
-    """Yields each row's text in `columns`, which are names, or positions counted from 1."""
-    if table_kind(path) == "parquet":
-        return read_parquet(path, columns)
-    return (row.texts for row in read_rows(path, columns, encoding) if row.texts)
+def names_table(path: Path) -> bool:
+    """Whether a name can only be a table's. A `.txt` file is one only if a column is asked for."""
+    return path.is_dir() or _suffix(path) in {*_KINDS, *_OTHER_SPREADSHEETS} - {".txt"}
 
 
-def read_rows(
-    path: Path, columns: Sequence[str], encoding: str, added: Sequence[str] = ()
-) -> Iterator[Row]:
-    """Reads a table of text that is to be written back with the columns `added`."""
-    kind = table_kind(path)
-    if not kind:
+class Table(NamedTuple):
+    """A file, a glob or a folder, whose files' rows follow each other.
+
+    Attributes:
+        name: What the user called it.
+    """
+
+    name: Path
+    files: list[Path]
+    reading: Reading
+
+    @classmethod
+    def find(cls, name: Path, reading: Reading) -> "Table":
+        files = [file for path in shards(name) for file in _tables_at(path)]
+        return cls(name, files, reading)
+
+    @property
+    def is_one_file(self) -> bool:
+        return self.files == [self.name]
+
+    def texts(self, columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
+        """Yields each row's text in `columns`, which are names, or positions counted from 1."""
+        for path in self.files:
+            yield from (row.texts for row in self.rows(path, columns) if row.texts)
+
+    def rows(self, path: Path, columns: Sequence[str], added: Sequence[str] = ()) -> Iterator[Row]:
+        """Reads one of the files. It must lack the columns `added`, which are to be written."""
+        kind, reading = table_kind(path), self.reading
+        if kind == "parquet":
+            return read_parquet(path, columns, added)
+        if kind == "xlsx":
+            return read_workbook(path, columns, reading.sheet, added)
+        if kind in ("json", "jsonl"):
+            read = read_json if kind == "json" else read_json_lines
+            return read(path, columns, reading.encoding, added)
+        return read_separated(path, columns, reading, added, "," if kind == "csv" else "\t")
+
+
+def _tables_at(path: Path) -> list[Path]:
+    if not path.is_dir():
+        if not table_kind(path):
+            raise InputError(f"{path}: a table's name must {_NAMES}: save it as one of those")
+        return [path]
+    files = [file for file in files_in(path) if table_kind(file) and names_table(file)]
+    if not files:
+        raise InputError(f"{path} is a folder with no .story file and no table in it")
+    examples = {table_kind(file): file for file in reversed(files)}
+    if len(examples) > 1:
+        first, second, *_ = examples.values()
         raise InputError(
-            f"{path}: a table's name must end in .csv, .tsv or .jsonl, with or without .gz, "
-            "or in .parquet"
+            f"{path} holds several kinds of table, such as {first.name} and {second.name}: name "
+            f"one kind with a glob, as in '{path}/*{first.suffix}'"
         )
-    if kind == "jsonl":
-        return read_json_lines(path, columns, encoding, added)
-    return read_separated(path, columns, encoding, added, "," if kind == "csv" else "\t")
+    return files

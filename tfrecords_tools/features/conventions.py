@@ -5,12 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from tfrecords_tools.corpus.markup import without_tags
+
 UNKNOWN = "<unk>"
+JOINER = "▁"  # Marks a subword that continues a word, since ## would be two masked digits.
+GLUE, GAP = "‿", "␣"  # Mark where words touch, and where they don't. See spacing.py.
 OPEN_QUOTE, CLOSE_QUOTE = "``", "''"
 BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
 ESCAPES = {"&": "&amp;", "/": "\\/", "*": "\\*"}
 INVISIBLE = r"\s\x00-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff▁"  # What is part of no word.
 
+_MOSES_ESCAPES = {"'": "&apos;", '"': "&quot;"}
 _QUOTES = (('"', '"'), (OPEN_QUOTE, CLOSE_QUOTE), ("“", "”"), ("„", "“"), ("«", "»"))
 _NOT_PROSE = re.compile(r"(?i:-[lr][rsc]b-|<unk>)|\bUNK\b")
 
@@ -29,6 +34,7 @@ class Conventions:
         spellings: Its spellings of brackets and escaped characters, such as `-lrb-` for `(`.
         whole_words: Words with punctuation that a tokenized corpus leaves whole, such as `corp.`.
         common_words: A lower-cased corpus's words that take a capital only to start a sentence.
+        reads_html: Tags are dropped and character references are read. It is true from format 3 on.
     """
 
     lowercase: bool = False
@@ -39,6 +45,19 @@ class Conventions:
     spellings: dict[str, str] = dataclasses.field(default_factory=dict)
     whole_words: Sequence[str] = ()
     common_words: Sequence[str] = ()
+    reads_html: bool = False
+
+    @property
+    def keeps_spacing(self) -> bool:
+        """Whether words carry their spacing. Before format 3, rules guessed it back."""
+        return self.reads_html and not self.tokenized
+
+    def as_json(self) -> dict[str, object]:
+        """Conventions of an earlier format are written as they were, so that copies are equal."""
+        fields = dataclasses.asdict(self)
+        if not self.reads_html:
+            del fields["reads_html"]
+        return fields
 
     @property
     def is_natural(self) -> bool:
@@ -58,7 +77,7 @@ class Conventions:
 
 
 def detect_conventions(texts: Sequence[str]) -> Conventions:
-    text = "\n".join(texts)
+    text = "\n".join(without_tags(text).strip() for text in texts)
     chunks = Counter(text.split())
     with_capitals = sum(line != line.lower() for line in _NOT_PROSE.sub("", text).split("\n"))
     apart = len(re.findall(r" (?:,(?= )|\.$)", text, re.MULTILINE))
@@ -70,7 +89,7 @@ def detect_conventions(texts: Sequence[str]) -> Conventions:
         spelled = max((plain, name, name.upper()), key=chunks.__getitem__)
         if spelled != plain:
             spellings[plain] = spelled
-    for plain, escaped in ESCAPES.items():
+    for plain, escaped in {**ESCAPES, **_MOSES_ESCAPES}.items():
         if tokenized and 2 * text.count(escaped) > text.count(plain):
             spellings[plain] = escaped
     return Conventions(
@@ -81,6 +100,7 @@ def detect_conventions(texts: Sequence[str]) -> Conventions:
         quotes=max(_QUOTES, key=lambda pair: min(map(text.count, pair)) / (1 + (pair[0] == '"'))),
         spellings=spellings,
         whole_words=_whole_words(chunks) if tokenized else (),
+        reads_html=True,
     )
 
 

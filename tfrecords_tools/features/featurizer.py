@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from tfrecords_tools.annotation.annotator import Annotations, Annotator
 from tfrecords_tools.annotation.sentences import positions
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import FEATURIZER, FEATURIZER_JSON, reading, write_json
-from tfrecords_tools.base.hub import SENTENCEPIECE
+from tfrecords_tools.base.hub import SENTENCEPIECE, tokenizer_digest
 from tfrecords_tools.corpus.parses import WORD_FEATURES, Parsed
 from tfrecords_tools.features.alignment import project
 from tfrecords_tools.features.conventions import Conventions
@@ -26,6 +25,7 @@ from tfrecords_tools.features.vocabulary import (
     RESERVED,
     SubwordVocabulary,
     Vocabulary,
+    familiar_quotes,
 )
 
 UNITS = ("words", "subwords")
@@ -66,12 +66,13 @@ class Featurizer:
         self.annotator = annotator
         self.splitter = Splitter(conventions)
         self.restorer = Restorer(conventions)
+        quotes = familiar_quotes(tokens["words"], conventions)
         self.vocabularies = {
-            "words": Vocabulary(tokens["words"]),
-            "subwords": SubwordVocabulary(tokens["subwords"]),
+            "words": Vocabulary(tokens["words"], quotes),
+            "subwords": SubwordVocabulary(tokens["subwords"], quotes),
         }
         self._surface = tf.function(
-            lambda text: self.split_source(text).surface,
+            lambda text: self.splitter.plain(self.split_source(text).surface),
             input_signature=[tf.TensorSpec([None], tf.string)],
             autograph=False,
         )
@@ -81,7 +82,7 @@ class Featurizer:
         """For a pretrained model as it is: it knows no words, and so gives no features."""
         tokens = {unit: list(RESERVED) for unit in UNITS}
         nothing = TfIdf((), (), ()), Annotator({"tags": [RESERVED[-1]]})
-        return cls(Conventions(), max_source_length, tokens, *nothing, pieces)
+        return cls(Conventions(reads_html=True), max_source_length, tokens, *nothing, pieces)
 
     @property
     def units(self) -> tuple[str, ...]:
@@ -91,7 +92,7 @@ class Featurizer:
     def tables(self) -> list[tf.lookup.StaticHashTable]:
         """What a SavedModel must track, besides the annotator's weights."""
         words = self.vocabularies["words"].table
-        return [self.splitter.whole_words, self.restorer.common_words, words]
+        return [*self.splitter.tables, self.restorer.common_words, words]
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -127,7 +128,7 @@ class Featurizer:
         """
         features: dict[str, tf.RaggedTensor] = {}
         if self.uses_annotator(names):
-            classes, heads = given or self.annotator.annotate(words)
+            classes, heads = given or self.annotator.annotate(self.splitter.plain(words))
             features["heads"] = append(heads, 0)
             for kind, name in enumerate(self.annotator.classes):
                 features[name] = append(classes.with_values(classes.values[:, kind] + 1), 0)
@@ -163,7 +164,7 @@ class Featurizer:
         folder = parent / FEATURIZER
         folder.mkdir()
         description = {
-            "conventions": dataclasses.asdict(self.conventions),
+            "conventions": self.conventions.as_json(),
             "max_source_length": self.max_source_length,
             "classes": self.annotator.classes,
             "parses": self.annotator.parses,
@@ -194,7 +195,7 @@ class Featurizer:
 
 def _read_pieces(folder: Path, digest: str) -> PieceVocabulary:
     model = (folder / SENTENCEPIECE).read_bytes()
-    if hashlib.sha256(model).hexdigest() != digest:
+    if tokenizer_digest(model) != digest:
         raise InputError(
             f"{folder / SENTENCEPIECE} is damaged: it has changed since it was written"
         )

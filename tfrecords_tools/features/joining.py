@@ -5,16 +5,21 @@ import re
 import tensorflow as tf
 
 from tfrecords_tools.corpus.marks import SEPARATOR
+from tfrecords_tools.features.cleaning import rewrite
 from tfrecords_tools.features.conventions import (
     BRACKETS,
     CLOSE_QUOTE,
+    GAP,
+    GLUE,
+    JOINER,
     OPEN_QUOTE,
     UNKNOWN,
     Conventions,
 )
-from tfrecords_tools.features.splitting import CLITIC, JOINER, UNSPACED, rewrite
+from tfrecords_tools.features.spacing import RESTORE_SPACING, SPACING_MARK, WIDE
+from tfrecords_tools.features.splitting import CLITIC
 
-_WIDE = rf"[{UNSPACED}\x{{3001}}-\x{{303F}}\x{{30FC}}\x{{FF01}}-\x{{FF60}}]"
+# Ordinary spacing, for words that don't carry their own.
 _SPACING = (
     (r"(\pL\.\pL\.) \.( |$)", r"\1\2"),
     (rf" ({CLITIC})\b", r"\1"),
@@ -25,7 +30,7 @@ _SPACING = (
     (r"([(\[{`¿¡]) ", r"\1"),
     (r"(^|[ (`]|\p{Lu})(\p{Sc}) ([\pN#])", r"\1\2\3"),
     (r"(^| )@ ", r"\1@"),
-    *[(rf"({_WIDE}) ({_WIDE})", r"\1\2")] * 2,  # Twice, because matches don't overlap.
+    *[(rf"({WIDE}) ({WIDE})", r"\1\2")] * 2,  # Twice, because matches don't overlap.
 )
 # A sentence of several that ends in no stop gets one, in place of its separator.
 _STOPS = (
@@ -33,11 +38,19 @@ _STOPS = (
     (rf"([.!?:…。！？](?: (?:'+|[)\]]))*) {SEPARATOR}", r"\1"),
     (SEPARATOR, "."),
 )
+_STOPS_AS_TYPED = (
+    _STOPS[0],
+    (f"([。！？][」』）”]*) {SEPARATOR} ?", r"\1"),
+    (rf"""([.!?:…।؟]["'”“’»«)\]]*) {SEPARATOR}""", r"\1"),
+    (f" {SEPARATOR}", "."),
+)
 
 
 def as_written(words: tf.RaggedTensor, conventions: Conventions) -> tf.Tensor:
-    """Joins words [B, (words)] with ordinary spacing and quotes, and no separator."""
-    return _typeset(rewrite(_spaced(words), _STOPS), conventions)
+    """Joins words [B, (words)] with their own spacing or else the usual, and no separator."""
+    if conventions.keeps_spacing:
+        return rewrite(with_spaces(words), (*RESTORE_SPACING, *_STOPS_AS_TYPED))
+    return _typeset(rewrite(with_spaces(words), _STOPS), conventions)
 
 
 def _typeset(text: tf.Tensor, conventions: Conventions) -> tf.Tensor:
@@ -50,9 +63,11 @@ def as_corpus(words: tf.RaggedTensor, conventions: Conventions) -> tf.Tensor:
     """Joins words in the corpus's own spelling, for scoring against its references."""
     if conventions.tokenized:
         opening, closing = conventions.quotes
-        text = rewrite(_spaced(words), ((OPEN_QUOTE, opening), (CLOSE_QUOTE, closing)))
+        text = rewrite(with_spaces(words), ((OPEN_QUOTE, opening), (CLOSE_QUOTE, closing)))
+    elif conventions.keeps_spacing:
+        text = rewrite(with_spaces(words), RESTORE_SPACING)
     else:
-        text = _typeset(_spaced(words), conventions)
+        text = _typeset(with_spaces(words), conventions)
     spellings = {**conventions.spellings, UNKNOWN: conventions.unknown or UNKNOWN}
     return rewrite(text, [(re.escape(k), v.replace("\\", r"\\")) for k, v in spellings.items()])
 
@@ -62,11 +77,21 @@ def token_sizes(tokens: tf.Tensor, conventions: Conventions) -> tuple[tf.Tensor,
     distinct, index = tf.unique(tf.reshape(tokens, [-1]))
     bare = rewrite(distinct, [(f"^{JOINER}", "")])
     starts_word = (bare == distinct) & (distinct != "")
-    has_space = starts_word & (conventions.tokenized | ~tf.strings.regex_full_match(bare, _WIDE))
-    sizes = tf.strings.length(bare) + tf.cast(has_space, tf.int32), starts_word
+    marks = f"{SPACING_MARK}?" if conventions.keeps_spacing else ""
+    is_wide = tf.strings.regex_full_match(bare, f"{marks}{WIDE}{marks}")
+    has_space = starts_word & (conventions.tokenized | ~is_wide)
+    sizes = tf.strings.length(bare) + tf.cast(has_space, tf.int32), tf.cast(starts_word, tf.int32)
+    if conventions.keeps_spacing:  # A mark takes away a space that has been counted, or adds one.
+        glues, gaps = (_count(bare, mark) for mark in (GLUE, GAP))
+        unmarked = sizes[0] - glues * len(GLUE.encode()) - gaps * len(GAP.encode())
+        sizes = unmarked - glues + gaps, sizes[1] - glues
     return tuple(
         tf.reshape(tf.gather(tf.cast(size, tf.float32), index), tf.shape(tokens)) for size in sizes
     )
+
+
+def _count(texts: tf.Tensor, character: str) -> tf.Tensor:
+    return tf.strings.length(rewrite(texts, [(f"[^{character}]", "")]), unit="UTF8_CHAR")
 
 
 def without_placeholders(words: tf.RaggedTensor) -> tf.RaggedTensor:
@@ -76,8 +101,9 @@ def without_placeholders(words: tf.RaggedTensor) -> tf.RaggedTensor:
         words, ~tf.strings.regex_full_match(words, rf"UNK|.*(?i:{marks}).*")
     )
     idle = [(rf"({SEPARATOR} ?)+", r"\1"), (rf"^{SEPARATOR}|{SEPARATOR} ?$", "")]
-    return tf.strings.split(rewrite(_spaced(words), idle))
+    return tf.strings.split(rewrite(with_spaces(words), idle))
 
 
-def _spaced(words: tf.RaggedTensor) -> tf.Tensor:
+def with_spaces(words: tf.RaggedTensor) -> tf.Tensor:
+    """Joins words [B, (words)] with a space between each two."""
     return tf.strings.reduce_join(words, axis=1, separator=" ")

@@ -1,6 +1,5 @@
 """A pretrained model's SentencePiece vocabulary."""
 
-import hashlib
 import re
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import tensorflow_text as tf_text
 from tensorflow_text.python.ops.sentencepiece_tokenizer import gen_sentencepiece_tokenizer
 
 from tfrecords_tools.base.errors import InputError, first_line
-from tfrecords_tools.base.hub import SENTENCEPIECE
+from tfrecords_tools.base.hub import SENTENCEPIECE, tokenizer_digest
 from tfrecords_tools.features.vocabulary import RESERVED
 
 SPACE = "▁"  # SentencePiece's mark on the first piece of a word.
@@ -54,7 +53,7 @@ class PieceVocabulary:
 
     def __init__(self, model: bytes) -> None:
         self.model = model
-        self.digest = hashlib.sha256(model).hexdigest()
+        self.digest = tokenizer_digest(model)
         try:
             self.tokenizer = tf_text.SentencepieceTokenizer(model)
             self.tokenizer._model_resource = _Resource(model, self.digest)

@@ -3,8 +3,10 @@
 import tensorflow as tf
 
 from tfrecords_tools.corpus.marks import SEPARATOR
-from tfrecords_tools.features.conventions import UNKNOWN, Conventions
-from tfrecords_tools.features.splitting import Words, rewrite
+from tfrecords_tools.features.cleaning import rewrite
+from tfrecords_tools.features.conventions import GLUE, UNKNOWN, Conventions
+from tfrecords_tools.features.spacing import plain_words
+from tfrecords_tools.features.splitting import Words
 from tfrecords_tools.features.tables import index_table
 
 # A capital on these says only that a sentence or a title began.
@@ -44,6 +46,8 @@ class Restorer(tf.Module):
     def _opens_sentence(self, source: Words) -> tf.Tensor:
         """Marks `Shares` in `Shares of Acme rose`, but not `General` in `General Motors rose`."""
         surface = _dense(source.surface)
+        if self.conventions.keeps_spacing:
+            surface = plain_words(surface)
         around = tf.pad(surface, [[0, 0], [1, 1]], constant_values="")
         return (
             (self.common_words.lookup(_dense(source.words)) >= 0)
@@ -136,6 +140,6 @@ def _restore_numbers(
     is_lost = is_mask & (tf.reduce_max(fits, axis=2) == 0)
     # A lost number takes its currency sign or its unit with it.
     padded = tf.pad(is_lost, [[0, 0], [1, 1]])
-    is_lost |= padded[:, 2:] & tf.strings.regex_full_match(summary, r"\pL*\p{Sc}")
-    is_lost |= padded[:, :-2] & tf.strings.regex_full_match(summary, "%|percent|pct")
+    is_lost |= padded[:, 2:] & tf.strings.regex_full_match(summary, rf"\pL*\p{{Sc}}{GLUE}?")
+    is_lost |= padded[:, :-2] & tf.strings.regex_full_match(summary, f"{GLUE}?%|percent|pct")
     return _ragged(tf.where(is_lost, "", tf.where(is_mask, found, _dense(words))))

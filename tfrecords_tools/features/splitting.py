@@ -1,30 +1,37 @@
 """Splits text into words, once: tags, TF/IDF and subwords all hang on these words.
 
-The rules follow the Penn Treebank's, and leave text that is already tokenized as it is. Words
-hold plain brackets and no escapes, whatever the corpus writes; double quotes are `` and ''.
+The rules follow the Penn Treebank's, and leave text that is already tokenized as it is. Words hold
+plain brackets and no escapes, whatever the corpus writes. Where the corpus isn't tokenized, they
+keep their quotes as typed and carry their spacing. Otherwise double quotes are `` and ''.
 """
 
-import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
-import tensorflow_text as tf_text
 
 from tfrecords_tools.corpus.marks import ABBREVIATIONS, MARK, SEPARATOR
+from tfrecords_tools.features.cleaning import (
+    ESCAPE_RULES,
+    INVISIBLE_RULES,
+    HtmlReader,
+    composed,
+    rewrite,
+)
 from tfrecords_tools.features.conventions import (
-    BRACKETS,
     CLOSE_QUOTE,
-    ESCAPES,
+    GAP,
+    GLUE,
     OPEN_QUOTE,
     UNKNOWN,
     Conventions,
 )
+from tfrecords_tools.features.spacing import MARK_GAPS, MARK_GLUE, UNSPACED, plain_words
 from tfrecords_tools.features.tables import index_table
 
-JOINER = "▁"  # Marks a subword that continues a word, since ## would be two masked digits.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # Scripts where each character is a word.
-CLITIC = r"(?i:'(?:s|re|ve|ll|d|m)|n't)"
+_CURLY = "\x01"  # Stands in for ’ while a word is split, since the token pattern knows only ASCII.
+_APOSTROPHE = f"['{_CURLY}]"
+CLITIC = rf"(?i:{_APOSTROPHE}(?:s|re|ve|ll|d|m)|n{_APOSTROPHE}t)"
 
 # With Unicode classes in it, the token pattern outgrows RE2's automaton. So punctuation beyond
 # ASCII is set apart first, and then all else beyond ASCII counts as a letter.
@@ -34,7 +41,7 @@ _LETTER = r"[\w#\x{80}-\x{10FFFF}]"
 _INITIAL = r"[A-Za-z\x{C0}-\x{52F}]\."
 _DIGIT = r"[\d#]"
 _PART = rf"(?:{_DIGIT}+(?:[,:]{_DIGIT}+)+|{_LETTER})+"
-_WORD = rf"{_PART}(?:[-./&'@]{_PART})*"
+_WORD = rf"{_PART}(?:[-./&'{_CURLY}@]{_PART})*"
 # Alternatives are tried in order.
 _TOKEN = "|".join(
     [
@@ -44,36 +51,56 @@ _TOKEN = "|".join(
         rf"(?:{_PART}-)*(?:{_INITIAL}){{2,}}(?:-{_WORD}|\B|$)",
         rf"(?i:{ABBREVIATIONS})\.(?:\B|$)",
         rf"^{_INITIAL}$",
-        rf"(?:{CLITIC}|'{_DIGIT}{{2}}s?)(?:\b|$)",
+        rf"(?:{CLITIC}|{_APOSTROPHE}{_DIGIT}{{2}}s?)(?:\b|$)",
         r"[A-Z]{1,3}\$",
         rf"^[-+.]{_DIGIT}(?:\.?{_WORD})?",
         rf"{_WORD}(?:-$)?",
         r"\S",
     ]
 )
-_INVISIBLE = (
-    (r"[\x{AD}\x{200B}\x{200E}\x{200F}\x{2060}\x{FEFF}]", ""),
-    (rf"[\pZ\p{{Cc}}{JOINER}]", " "),
+_APART_FROM_CLITIC = (rf"({_LETTER})({CLITIC}) ", r"\1 \2 ")
+_UNESCAPING = (*ESCAPE_RULES, ("’", "'"), ("‘", "`"))
+
+
+class _Rules(NamedTuple):
+    """The rewritings of a whole text, and then of each stretch between its spaces."""
+
+    cleaning: Sequence[tuple[str, str]]
+    unescaping: Sequence[tuple[str, str]]
+    splitting: Sequence[tuple[str, str]]
+
+
+_AS_TREEBANK = _Rules(
+    cleaning=(
+        *INVISIBLE_RULES,
+        (rf"[{UNSPACED}]", r" \0 "),
+        (r'(^| )" ([^"]*) "( |$)', rf"\1{OPEN_QUOTE} \2 {CLOSE_QUOTE}\3"),
+    ),
+    unescaping=_UNESCAPING,
+    splitting=(
+        (r'^[“„«]$|^["“„«»](.*[\pL\pN#$])', rf"{OPEN_QUOTE}\1"),
+        (r'([(\[:—])["“„«]([\pL\pN])', rf"\1{OPEN_QUOTE}\2"),
+        (r'["“”„«»]', f" {CLOSE_QUOTE} "),
+        (rf"^{CLITIC}$|^'{_DIGIT}{{2}}s?\pP*$", r" \0"),  # Shielded from the next rule.
+        (r"^'([\pL\pN#$])", r"`\1"),
+        (_SYMBOL, r" \0 "),
+        (_TOKEN, r" \0 "),
+        _APART_FROM_CLITIC,
+    ),
 )
-_CLEANING = (
-    *_INVISIBLE,
-    (rf"[{UNSPACED}]", r" \0 "),
-    (r'(^| )" ([^"]*) "( |$)', rf"\1{OPEN_QUOTE} \2 {CLOSE_QUOTE}\3"),
-)
-_ESCAPED = (
-    *((f"(?i){name}", plain) for plain, name in BRACKETS.items()),
-    *((re.escape(escaped), plain) for plain, escaped in ESCAPES.items()),
-)
-_UNESCAPING = (*_ESCAPED, ("’", "'"), ("‘", "`"))
-_SPLITTING = (
-    (r'^[“„«]$|^["“„«»](.*[\pL\pN#$])', rf"{OPEN_QUOTE}\1"),
-    (r'([(\[:—])["“„«]([\pL\pN])', rf"\1{OPEN_QUOTE}\2"),
-    (r'["“”„«»]', f" {CLOSE_QUOTE} "),
-    (rf"^{CLITIC}$|^'{_DIGIT}{{2}}s?\pP*$", r" \0"),  # Shielded from the next rule.
-    (r"^'([\pL\pN#$])", r"`\1"),
-    (_SYMBOL, r" \0 "),
-    (_TOKEN, r" \0 "),
-    (rf"({_LETTER})({CLITIC}) ", r"\1 \2 "),
+# Splitting only adds spaces here, and each of them is marked. So it loses nothing.
+_AS_TYPED = _Rules(
+    cleaning=(*INVISIBLE_RULES, *MARK_GAPS),
+    unescaping=[rule for rule in ESCAPE_RULES if rule[1] != "&"],  # HTML's has been read.
+    splitting=(
+        ("’", _CURLY),
+        (_SYMBOL, r" \0 "),
+        (rf"[{UNSPACED}]", r" \0 "),
+        (_TOKEN, r" \0 "),
+        _APART_FROM_CLITIC,
+        (_CURLY, "’"),
+        *MARK_GLUE,
+    ),
 )
 
 
@@ -91,24 +118,10 @@ class Words(NamedTuple):
     cut: tf.Tensor
 
 
-def rewrite(text: tf.Tensor, rules: Iterable[tuple[str, str]]) -> tf.Tensor:
-    """Applies each (RE2 pattern, replacement) in turn."""
-    for pattern, replacement in rules:
-        text = tf.strings.regex_replace(text, pattern, replacement)
-    return text
-
-
-def legible(text: tf.Tensor) -> tf.Tensor:
-    """Valid UTF-8 without invisible characters or a corpus's escapes, and otherwise as it came."""
-    valid = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", "replace")
-    return rewrite(tf_text.normalize_utf8(valid, "NFC"), (*_INVISIBLE, *_ESCAPED))
-
-
-def _cleaned(text: tf.Tensor) -> tf.Tensor:
+def _cleaned(text: tf.Tensor, rules: _Rules) -> tf.Tensor:
     """Printable ASCII without a double quote needs no cleaning, and most text is that."""
     is_plain = tf.strings.regex_full_match(text, r"[ !#-~]*")
-    other = tf.strings.unicode_transcode(tf.where(is_plain, "", text), "UTF-8", "UTF-8", "replace")
-    return tf.where(is_plain, text, rewrite(tf_text.normalize_utf8(other, "NFC"), _CLEANING))
+    return tf.where(is_plain, text, rewrite(composed(tf.where(is_plain, "", text)), rules.cleaning))
 
 
 class Splitter(tf.Module):
@@ -117,8 +130,18 @@ class Splitter(tf.Module):
     def __init__(self, conventions: Conventions) -> None:
         super().__init__()
         self.conventions = conventions
+        self._rules = _AS_TYPED if conventions.keeps_spacing else _AS_TREEBANK
+        self._html = HtmlReader() if conventions.reads_html else None
         whole = rewrite(tf.constant([UNKNOWN, SEPARATOR, *conventions.whole_words]), _UNESCAPING)
         self.whole_words = index_table(list(dict.fromkeys(whole.numpy())), first=0, default=-1)
+
+    @property
+    def tables(self) -> list[tf.lookup.StaticHashTable]:
+        return [self.whole_words, *([self._html.names] if self._html else [])]
+
+    def without_html(self, text: tf.Tensor) -> tf.Tensor:
+        """The first step of splitting texts [B]. The formats before 3 leave HTML as it is."""
+        return self._html(text) if self._html else text
 
     def __call__(self, text: tf.Tensor, max_words: int) -> Words:
         """Splits sources [B], keeping at most `max_words` of each. Sentence marks are spaces."""
@@ -126,11 +149,12 @@ class Splitter(tf.Module):
 
     def target(self, text: tf.Tensor, max_words: int) -> Words:
         """The same for summaries, where the separator is a word."""
-        chunks = tf.strings.split(_cleaned(text))[:, : max_words + 1]
+        rules = self._rules
+        chunks = tf.strings.split(_cleaned(self.without_html(text), rules))[:, : max_words + 1]
         distinct, index = tf.unique(chunks.values)  # Most of a batch's chunks are repeats.
-        distinct = rewrite(distinct, _UNESCAPING)
+        distinct = rewrite(distinct, rules.unescaping)
         is_whole = self.whole_words.lookup(self.normalize(distinct)) >= 0
-        parts = tf.strings.split(tf.where(is_whole, distinct, rewrite(distinct, _SPLITTING)))
+        parts = tf.strings.split(tf.where(is_whole, distinct, rewrite(distinct, rules.splitting)))
         positions = parts.with_values(tf.range(tf.size(parts.values)))
         positions = chunks.with_values(tf.gather(positions, index)).merge_dims(1, 2)
         kept = positions[:, :max_words]
@@ -140,8 +164,15 @@ class Splitter(tf.Module):
             cut=positions.row_lengths() > max_words,
         )
 
+    def plain(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
+        """The words without their spacing, as annotators and treebanks know them."""
+        if not self.conventions.keeps_spacing:
+            return words
+        distinct, index = tf.unique(words.values)
+        return words.with_values(tf.gather(plain_words(distinct), index))
+
     def from_tokens(self, tokens: tf.Tensor) -> tf.Tensor:
-        """Spells tokens that someone else has split, such as a treebank's, as our words."""
+        """Spells tokens that someone else has split, such as a treebank's, as plain words."""
         return self._words(rewrite(tokens, _UNESCAPING))
 
     def normalize(self, words: tf.Tensor) -> tf.Tensor:
@@ -150,7 +181,8 @@ class Splitter(tf.Module):
         if self.conventions.digits == "masked":
             words = tf.strings.regex_replace(words, r"[0-9]", "#")
         elif self.conventions.digits == "collapsed":
-            words = tf.strings.regex_replace(words, r"^.*[0-9#].*$", "##")
+            rest = f"[^{GLUE}{GAP}]*" if self.conventions.keeps_spacing else ".*"
+            words = tf.strings.regex_replace(words, f"{rest}[0-9#]{rest}", "##")
         return words
 
     def _words(self, surface: tf.Tensor) -> tf.Tensor:

@@ -10,9 +10,10 @@ from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_li
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.marks import SEPARATOR
-from tfrecords_tools.features.conventions import UNKNOWN
+from tfrecords_tools.features.cleaning import rewrite
+from tfrecords_tools.features.conventions import GLUE, JOINER, UNKNOWN, Conventions
 from tfrecords_tools.features.restoring import number_shape
-from tfrecords_tools.features.splitting import JOINER, rewrite
+from tfrecords_tools.features.spacing import DOUBLE_QUOTES
 from tfrecords_tools.features.tables import index_table
 
 RESERVED = ("<pad>", "</s>", UNKNOWN)
@@ -88,12 +89,35 @@ def _just_enough(learn: Callable[[int], list[str]], threshold: int, size: int) -
     return enough or pieces
 
 
-class Vocabulary(tf.Module):
-    """Whole words. Any other word has the unknown id."""
+def familiar_quotes(words: Sequence[str], conventions: Conventions) -> list[tuple[str, str]]:
+    """Rules that turn each kind of quote that a corpus's `words` lack into the corpus's own.
 
-    def __init__(self, tokens: Sequence[str]) -> None:
+    Words that carry their spacing keep their quotes as typed. Without these rules, a model that has
+    seen only straight quotes would not know the curly ones of a text from a word processor.
+    """
+    if not conventions.keeps_spacing:
+        return []
+    seen, rules = set("".join(words)), []
+    if singles := "".join(quote for quote in "'’‘" if quote not in seen):
+        rules.append((f"[{singles}]", "’" if "’" in seen and "'" not in seen else "'"))
+    if doubles := "".join(quote for quote in DOUBLE_QUOTES if quote not in seen):
+        opening, closing = (quote if quote in seen else '"' for quote in conventions.quotes)
+        rules += [(f"[{doubles}]{GLUE}", opening + GLUE), (f"[{doubles}]", closing)]
+    return rules
+
+
+class Vocabulary(tf.Module):
+    """Whole words. Any other word has the unknown id.
+
+    Args:
+        tokens: The word of each id.
+        respellings: RE2 patterns and replacements, for a word before it is looked up.
+    """
+
+    def __init__(self, tokens: Sequence[str], respellings: Sequence[tuple[str, str]] = ()) -> None:
         super().__init__()
         self.tokens = tuple(tokens)
+        self._respellings = tuple(respellings)
         self._strings = tf.constant(["" if i < UNKNOWN_ID else t for i, t in enumerate(tokens)])
         self._masks = tf.constant([i for i, token in enumerate(tokens) if "#" in token], tf.int32)
         self._build()
@@ -103,7 +127,7 @@ class Vocabulary(tf.Module):
 
     def encode(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
         """Maps words [B, (words)] to ids [B, (words), (pieces)]."""
-        ids = self.table.lookup(words.values)
+        ids = self.table.lookup(rewrite(words.values, self._respellings))
         return words.with_values(tf.RaggedTensor.from_row_lengths(ids, tf.ones_like(ids, tf.int64)))
 
     def extended(self, words: tf.RaggedTensor, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -125,6 +149,13 @@ class Vocabulary(tf.Module):
         numbers = tf.reshape(numbers, tf.shape(ids))
         first = tf.argmax(numbers[:, :, None] == numbers[:, None], axis=2, output_type=tf.int32)
         return tf.where(is_new, len(self.tokens) + first, ids), spelled
+
+    def unknown_words(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
+        """The word behind each unknown id of texts [B, (words)], in order."""
+        pieces = self.encode(words)
+        spelled = tf.gather(words.values, pieces.values.value_rowids())
+        ids = pieces.merge_dims(1, 2)
+        return tf.ragged.boolean_mask(ids.with_values(spelled), ids == UNKNOWN_ID)
 
     def spell(self, ids: tf.Tensor, copied: tf.Tensor | None = None) -> tf.Tensor:
         """The tokens of ids [B, T], given the words of `extended`. Padding and EOS are ""."""
@@ -173,5 +204,5 @@ class SubwordVocabulary(Vocabulary):
 
     def encode(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
         # One word a row, because the tokenizer merges the words of a row.
-        pieces = self._tokenize(words.values[:, None])
+        pieces = self._tokenize(rewrite(words.values, self._respellings)[:, None])
         return words.with_values(tf.maximum(pieces, UNKNOWN_ID))

@@ -14,14 +14,14 @@ from tfrecords_tools.annotation.teachers import Teacher
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.alignment import project
 from tfrecords_tools.features.conventions import CLOSE_QUOTE, OPEN_QUOTE, UNKNOWN
+from tfrecords_tools.features.spacing import DOUBLE_QUOTES
 from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.features.tfidf import occurrences, term_frequency
 from tfrecords_tools.preparation.settings import Preparation
-from tfrecords_tools.preparation.spool import BATCH_BYTES, Spool
+from tfrecords_tools.preparation.spool import BATCH_BYTES, EMPTY, Spool
 
 _TAUGHT_WORDS = 200_000
 _COUNTED_BYTES = 2**21  # At once. Only a batch's distinct words are split, and reach Python.
-_QUOTES = set('"“”„«»')
 
 
 def dataset(spool: Spool, split: str, batch_bytes: int = BATCH_BYTES) -> tf.data.Dataset:
@@ -65,15 +65,16 @@ class _Tally:
 
 
 def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
-    """Drops the pairs with over-long targets, and counts the words of the other training pairs."""
+    """Drops the pairs with no words or too many, and counts the words of the training pairs."""
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2, autograph=False)
     def count(source_text: tf.Tensor, target_text: tf.Tensor) -> tuple[Any, ...]:
         target = splitter.target(target_text, settings.max_target_length)
-        source = splitter(tf.boolean_mask(source_text, ~target.cut), settings.max_source_length)
-        target_words = tf.ragged.boolean_mask(target.words, ~target.cut)
-        words, numbers = tf.unique(tf.concat([source.words.values, target_words.values], axis=0))
-        numbered = source.words.with_values(numbers[: tf.size(source.words.values)])
+        sides = splitter(source_text, settings.max_source_length).words, target.words
+        is_empty = tf.minimum(*(side.row_lengths() for side in sides)) == 0  # Nothing but HTML.
+        sources, targets = (tf.ragged.boolean_mask(x, ~(target.cut | is_empty)) for x in sides)
+        words, numbers = tf.unique(tf.concat([sources.values, targets.values], axis=0))
+        numbered = sources.with_values(numbers[: tf.size(sources.values)])
         repeats, _ = occurrences(numbered)
         count_up = functools.partial(tf.math.bincount, minlength=tf.size(words), dtype=tf.float64)
         sums = [
@@ -83,22 +84,24 @@ def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
             count_up(numbered.values, 1 / tf.cast(repeats, tf.float64)),
         ]
         values, _, counts = tf.unique_with_counts(term_frequency(numbered))
-        return target.cut, words, tf.cast(tf.round(tf.stack(sums, 1)), tf.int64), (values, counts)
+        dropped = tf.stack([target.cut, is_empty], axis=1)
+        return dropped, words, tf.cast(tf.round(tf.stack(sums, 1)), tf.int64), (values, counts)
 
     tally = _Tally()
     for split, rows in spool.rows.items():
-        too_long = []
+        dropped = []
         batches = dataset(spool, split, _COUNTED_BYTES).map(count, tf.data.AUTOTUNE)
         with tqdm(
             None, f"counting {split}", len(rows), unit="pair", disable=None, leave=False
         ) as bar:
-            for cut, *counted in batches.as_numpy_iterator():
-                too_long.append(cut)
-                bar.update(len(cut))
+            for flags, *counted in batches.as_numpy_iterator():
+                dropped.append(flags)
+                bar.update(len(flags))
                 if split == "train":
                     tally.add(*counted)
-        reason = f"target over --max_target_length={settings.max_target_length}"
-        spool.drop(split, np.concatenate(too_long), reason)
+        too_long, is_empty = np.concatenate(dropped).T
+        spool.drop(split, too_long, f"target over --max_target_length={settings.max_target_length}")
+        spool.drop(split, is_empty[~too_long], EMPTY)
     return tally.counts()
 
 
@@ -110,7 +113,7 @@ def annotate_sample(
     Without a teacher they have the parses that they came with.
     """
     split = tf.function(
-        lambda text: splitter(text, max_words),
+        lambda text: [splitter.plain(words) for words in splitter(text, max_words)[:2]],
         input_signature=[tf.TensorSpec([None], tf.string)],
         autograph=False,
     )
@@ -122,7 +125,7 @@ def annotate_sample(
         for batch in spool.batches("train"):
             words, surface = (
                 [[word.decode() for word in row] for row in rows.to_list()]
-                for rows in split(batch.sources)[:2]
+                for rows in split(batch.sources)
             )
             if teacher:
                 answers = teacher([list(map(_for_teacher, row)) for row in surface])
@@ -151,6 +154,8 @@ def respell_treebank(sentences: Sequence[Parsed], splitter: Splitter) -> list[Pa
         quotes = itertools.cycle([OPEN_QUOTE, CLOSE_QUOTE])
         spelled = [next(words).decode() for _ in sentence.words]
         respelled.append(
-            sentence._replace(words=[next(quotes) if w in _QUOTES else w for w in spelled])
+            sentence._replace(
+                words=[next(quotes) if w in set(DOUBLE_QUOTES) else w for w in spelled]
+            )
         )
     return respelled

@@ -14,11 +14,13 @@ from tfrecords_tools.base.files import (
     FEATURIZER,
     FEATURIZER_JSON,
     check_replaceable,
+    naming_full_disk,
     reading,
     staged,
 )
-from tfrecords_tools.base.hub import Snapshot
+from tfrecords_tools.base.hub import Snapshot, tokenizer_digest
 from tfrecords_tools.base.remote import RemotePath
+from tfrecords_tools.corpus.markup import without_markup
 from tfrecords_tools.corpus.parses import Parsed, label_names
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
@@ -27,6 +29,7 @@ from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import Spool
 from tfrecords_tools.records.manifest import MANIFEST, Manifest
 
+TEST_TABLE = "test.jsonl"
 _WARNING_SHARE = 0.05
 
 
@@ -66,16 +69,18 @@ def prepare(
     # The spool is as large as the corpus: it belongs on the data_dir's disk, not in /tmp.
     above = () if isinstance(data_dir, RemotePath) else data_dir.resolve().parents
     disk = next((folder for folder in above if folder.exists()), None)
-    with tempfile.TemporaryFile(dir=disk) as file:
+    with naming_full_disk(data_dir), tempfile.TemporaryFile(dir=disk) as file:
         spool = Spool(file)
         for split, pairs in _with_parses(corpus, labels):
             spool.add(split, pairs, corpus.name(split))
-        spool.clean(settings.valid_size, settings.seed)
+        spool.clean(settings.valid_size, settings.seed, settings.test_size)
         recorded = dataclasses.asdict(settings)
         del recorded["treebank"], recorded["featurizer_from"], recorded["overwrite"]
         del recorded["pretrained"]  # Only its tokenizer counts, which several models share.
+        if not settings.test_size:  # Format 1 had no such setting, and its recipes must match.
+            del recorded["test_size"]
         if sentencepiece:
-            recorded["pieces"] = hashlib.sha256(sentencepiece).hexdigest()
+            recorded["pieces"] = tokenizer_digest(sentencepiece)
         recipe = _digest(spool.digest.hexdigest(), recorded, treebank, earlier)
         if (data_dir / MANIFEST).exists():
             if not settings.overwrite:
@@ -87,6 +92,8 @@ def prepare(
         with staged(data_dir) as folder:
             folder.mkdir()
             tokens, built = build(folder, spool, settings, treebank, sentencepiece, announce)
+            if settings.test_size:
+                _write_test_table(spool, folder / TEST_TABLE)
             manifest = Manifest(
                 recipe=recipe, fingerprint=_digest(recipe, tokens), settings=recorded, **built
             )
@@ -124,6 +131,15 @@ def _with_parses(
         yield split, zip(pairs, parses, strict=True)
 
 
+def _write_test_table(spool: Spool, path: Path) -> None:
+    """The pairs that were split off, for `summarize` and `evaluate`."""
+    with path.open("w", encoding="utf-8") as file:
+        for batch in spool.batches("test"):
+            for source, target in zip(batch.sources, batch.targets, strict=True):
+                pair = {"source": source.decode(), "target": without_markup(target.decode())}
+                print(json.dumps(pair, ensure_ascii=False), file=file)
+
+
 def _digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
@@ -142,7 +158,7 @@ def _reuse(data_dir: Path, recipe: str) -> Manifest:
 
 def _check_only_ours(data_dir: Path) -> None:
     for path in data_dir.iterdir():
-        if path.name not in (MANIFEST, FEATURIZER) and path.suffix != ".tfrecord":
+        if path.name not in (MANIFEST, FEATURIZER, TEST_TABLE) and path.suffix != ".tfrecord":
             raise InputError(f"--overwrite would delete {path}: move it out of {data_dir} first")
 
 

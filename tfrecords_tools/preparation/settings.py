@@ -22,6 +22,9 @@ class Preparation(Settings):
         "pairs to split off where no validation set is given (default: 5%, at most 2000)",
         at_least=1,
     )
+    test_size: int = setting(
+        0, "pairs to split off as a test set, which is also written as test.jsonl", at_least=0
+    )
     teacher: str = setting(
         "auto",
         "the annotator's teacher: auto is NLTK's if it can be had; spacy adds heads and entities",

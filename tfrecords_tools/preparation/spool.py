@@ -19,6 +19,7 @@ from tfrecords_tools.features.conventions import INVISIBLE
 
 _VISIBLE = re.compile(f"[^{INVISIBLE}]")
 BATCH_BYTES = 2**18
+EMPTY = "empty source or target"
 _MAX_VALID = 2000
 
 
@@ -65,7 +66,7 @@ class Spool:
             self.read[split] += 1
             source, target = without_marks(pair[0]), with_separators(pair[1])
             if not (_VISIBLE.search(source) and _VISIBLE.search(without_marks(target))):
-                self.dropped[split]["empty source or target"] += 1
+                self.dropped[split][EMPTY] += 1
                 continue
             line = f"{source}\t{target}"
             data = f"{line}\t{json.dumps(parsed)}".encode() if parsed else line.encode()
@@ -87,17 +88,21 @@ class Spool:
             reasons = "; ".join(f"{n:,}: {why}" for why, n in self.dropped[split].items())
             raise InputError(f"no {split} pair is left, for all were dropped ({reasons})")
 
-    def clean(self, valid_size: int | None, seed: int) -> None:
+    def clean(self, valid_size: int | None, seed: int, test_size: int = 0) -> None:
         """Deduplicates and shuffles the training pairs, and keeps held-out sources out of them."""
         pairs = np.frombuffer(self._pair_hashes, np.uint64)[self.rows["train"]]
         repeats = np.ones(len(pairs), bool)
         repeats[np.unique(pairs, return_index=True)[1]] = False
         self.drop("train", repeats, "duplicate")
         self.rows["train"] = np.random.default_rng(seed).permutation(self.rows["train"])
+        if test_size:
+            if "test" in self.rows:
+                raise InputError("this corpus has a test set already: leave out --test_size")
+            self._split_off("test", test_size)
         if "test" in self.rows:
             self._exclude("test")
         if "valid" not in self.rows:
-            self._split_off(valid_size)
+            self._split_off("valid", valid_size)
         self._exclude("valid")
 
     def _exclude(self, held_out: str) -> None:
@@ -105,17 +110,18 @@ class Spool:
         leaked = np.isin(sources[self.rows["train"]], sources[self.rows[held_out]])
         self.drop("train", leaked, f"source is in the {held_out} set")
 
-    def _split_off(self, size: int | None) -> None:
+    def _split_off(self, split: str, size: int | None) -> None:
         total = len(self.rows["train"])
         size = size or min(_MAX_VALID, max(1, total // 20))
         if size >= total:
+            purpose = "validation" if split == "valid" else split
             raise InputError(
                 f"{total:,} distinct training pairs are too few to split off {size:,} for "
-                "validation: add pairs, lower --valid_size or name a validation set"
+                f"{purpose}: add pairs, lower --{split}_size or name a {purpose} set"
             )
-        self.rows["valid"], self.rows["train"] = np.split(self.rows["train"], [size])
-        self.read.update(valid=size, train=-size)
-        self.dropped["valid"] = Counter()
+        self.rows[split], self.rows["train"] = np.split(self.rows["train"], [size])
+        self.read.update({split: size, "train": -size})
+        self.dropped[split] = Counter()
 
     def batches(self, split: str, batch_bytes: int = BATCH_BYTES) -> Iterator[Texts]:
         """Yields batches of about `batch_bytes` of text."""

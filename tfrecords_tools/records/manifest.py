@@ -1,6 +1,7 @@
 """`manifest.json`, which describes a data_dir and carries its format version."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import read_versioned, reading, write_json
 from tfrecords_tools.base.remote import file_size
 
-FORMAT_VERSION = 2  # It adds `pieces`. Data without them is still written as version 1.
+FORMAT_VERSION = 3  # docs/development.md says what each version adds.
 MANIFEST = "manifest.json"
 
 
@@ -60,8 +61,8 @@ class Manifest:
     splits: dict[str, Split]
 
     def write(self, data_dir: Path) -> None:
-        version = FORMAT_VERSION if "pieces" in self.sizes else 1
-        write_json(data_dir / MANIFEST, {"format_version": version, **dataclasses.asdict(self)})
+        content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
+        write_json(data_dir / MANIFEST, content)
 
     @classmethod
     def read(cls, data_dir: Path) -> "Manifest":
@@ -69,6 +70,16 @@ class Manifest:
         with reading(data_dir / MANIFEST):
             content["splits"] = {name: Split(**s) for name, s in dict(content["splits"]).items()}
             return cls(**content)
+
+    def differences(self, asked: Mapping[str, Any]) -> dict[str, Any]:
+        """The values that the data was prepared with, for those of the flags `asked` that differ.
+
+        Training has its own seed, features and pretrained model, so those never differ.
+        """
+        recorded = {"test_size": 0, **self.settings}
+        own = ("seed", "token_features", "pretrained")
+        names = (name for name in asked if name not in own and recorded.get(name) != asked[name])
+        return {name: recorded.get(name) for name in names}
 
     def check_shards(self, data_dir: Path) -> None:
         for split in self.splits.values():

@@ -18,6 +18,7 @@ from tfrecords_tools.records import schema
 from tfrecords_tools.tokenizing.catalogue import make_tokenizer
 
 _SHARD_PAIRS = 20_000
+_HASHES = 2**30
 
 
 class ShardWriter:
@@ -60,7 +61,9 @@ class ShardWriter:
             "source_text": tf.tensor_scatter_nd_update(
                 source_text, tf.where(source.cut), kept_text
             ),
-            "target_text": target_text,
+            "target_text": featurizer.splitter.without_html(target_text)
+            if featurizer.conventions.keeps_spacing
+            else target_text,
             **featurizer.features(source.words, featurizer.feature_names, given),
         }
         lengths = {}
@@ -70,6 +73,9 @@ class ShardWriter:
             batch.update(rows)
             batch[f"source_{unit}"], batch[f"target_{unit}"] = sides
             lengths[unit] = tf.maximum(*(side.row_lengths() for side in sides))
+        for unit, vocabulary in featurizer.vocabularies.items():
+            unknown = tf.concat([vocabulary.unknown_words(x.words) for x in (source, target)], 1)
+            batch[f"unknown_{unit}"] = tf.strings.to_hash_bucket_fast(unknown, _HASHES)
         return {"record": schema.serialize(batch), "cut": source.cut, **lengths}
 
     def write(self, split: str, encoded: Iterable[dict[str, Any]], count: int) -> dict[str, Any]:

@@ -7,11 +7,12 @@ import tensorflow as tf
 
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.corpus.marks import MARK, SEPARATOR
-from tfrecords_tools.features.conventions import UNKNOWN
+from tfrecords_tools.features.cleaning import legible
+from tfrecords_tools.features.conventions import GAP, GLUE, UNKNOWN
 from tfrecords_tools.features.featurizer import PIECE_WORDS, Featurizer, append
-from tfrecords_tools.features.joining import as_written
+from tfrecords_tools.features.joining import as_written, with_spaces
 from tfrecords_tools.features.pieces import Pieces, PieceVocabulary
-from tfrecords_tools.features.splitting import Words, legible
+from tfrecords_tools.features.splitting import Words
 from tfrecords_tools.features.vocabulary import EOS_ID, UNKNOWN_ID
 from tfrecords_tools.tokenizing.interface import Sources, Tokenizer, joined
 from tfrecords_tools.tokenizing.respelling import as_in_source, with_accents
@@ -19,8 +20,10 @@ from tfrecords_tools.tokenizing.respelling import as_in_source, with_accents
 _UNKNOWN_BYTES = 2  # Most unknown pieces stand for one accented letter.
 _ANY_LENGTH = 2**30
 _PIECE_CHARACTERS = 16  # The longest that SentencePiece makes by default.
-_SENTENCE_END = r" (?:[.!?] )+(?:(?:'+|[)\]]) )*"  # Among words with spaces between them.
-_RESPELLED = "[\"'`“”„«»‘’]"  # Splitting writes these otherwise, so aligning doesn't count them.
+# Among words with spaces between them.
+_SENTENCE_END = rf""" (?:{GLUE}?[.!?] )+(?:(?:'+|[)\]]|{GLUE}["'”’»)\]]) )*"""
+# Splitting adds these or writes them otherwise, so aligning doesn't count them.
+_RESPELLED = f"[\"'`“”„«»‘’{GLUE}{GAP}]"
 
 
 class PieceTokenizer(Tokenizer):
@@ -60,9 +63,12 @@ class PieceTokenizer(Tokenizer):
         return append(self.vocabulary.encode(self._written(text, read, has_marks)).ids, EOS_ID)
 
     def _written(self, text: tf.Tensor, words: tf.RaggedTensor, differs: tf.Tensor) -> tf.Tensor:
-        """The text itself, or else its words joined, where they `differ` from it."""
+        """The text itself, or else its words joined, where they `differ` from it.
+
+        Words that carry their spacing give the text itself when they are joined.
+        """
         conventions = self.featurizer.conventions
-        if not conventions.is_natural:
+        if conventions.keeps_spacing or not conventions.is_natural:
             return as_written(words, conventions)
         rejoined = as_written(tf.ragged.boolean_mask(words, differs), conventions)
         whole = legible(tf.where(differs, "", text))
@@ -114,8 +120,7 @@ class _Sources(Sources):
         if self._featurizer.conventions.is_natural:
             return text, text
         words = self._featurizer.splitter.target(text, _ANY_LENGTH).words
-        spaced = tf.strings.reduce_join(words, axis=1, separator=" ")
-        marked = tf.strings.regex_replace(spaced, _SENTENCE_END, rf"\0{SEPARATOR} ")
+        marked = tf.strings.regex_replace(with_spaces(words), _SENTENCE_END, rf"\0{SEPARATOR} ")
         return joined(tf.strings.split(marked), self.words, source, self._featurizer)
 
 

@@ -7,8 +7,8 @@ like any others, so each can be traced to the place in the source that it was co
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from tfrecords_tools.features.cleaning import rewrite
 from tfrecords_tools.features.pieces import Pieces, PieceVocabulary
-from tfrecords_tools.features.splitting import rewrite
 from tfrecords_tools.features.vocabulary import EOS_ID, UNKNOWN_ID
 
 _CONTEXT = 4  # Pieces on either side that help to tell where a piece was copied from.

@@ -141,10 +141,17 @@ class Summarizer:
         """
         items = zip(texts, *([] if parses is None else [parses]), strict=True)
         while window := _window(items, _SORTED_BATCHES * batch_size):
-            parts = sorted_batches([self._rough_words(text) for text, *_ in window], batch_size)
-            done = two_at_once(self._batch, [[window[row] for row in rows] for rows in parts])
+            filled = [item for item in window if item[0].strip()]
+            parts = sorted_batches([self._rough_words(text) for text, *_ in filled], batch_size)
+            done = two_at_once(self._batch, [[filled[row] for row in rows] for rows in parts])
             results = dict(zip(itertools.chain(*parts), itertools.chain(*done), strict=True))
-            yield from (results[row] for row in range(len(window)))
+            found = (results[row] for row in range(len(filled)))
+            yield from (next(found) if text.strip() else self._blank() for text, *_ in window)
+
+    def _blank(self) -> Result:
+        """What `graph` gives for a blank text, at no cost."""
+        count = self.decoding.n_best
+        return Result([""] * count, [""] * count, [0.0] + [MASKED] * (count - 1), False)
 
     def _rough_words(self, text: str) -> int:
         """By bytes, since some scripts have no spaces."""

@@ -13,18 +13,27 @@ from tfsum.evaluation.stems import Stemmer
 # In scripts that are written without spaces, each character is a word.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"(?V1)[[{_UNSPACED}]&&[\pL\pN]]\pM*|[[\pL\pM\pN]--[{_UNSPACED}]]+")
+_ACCENTED_SHARE = 0.1
 _UNKNOWN = re.compile(r"(?i:<unk>|\[unk\])|\bUNK\b")
 
 
 def choose_tokenizer(references: Iterable[str], asked: str = "auto") -> str:
-    """`ascii`, unless it would miss half of a reference's letters. Summaries have no say."""
+    """`ascii`, unless accents are common, or a reference is mostly in another script.
+
+    Accents are common if a tenth of the references have one. A single such reference is a stray,
+    unless it is the only reference. Summaries have no say.
+    """
     if asked != "auto":
         return asked
-    for text in (without_marks(text) for text in references if not text.isascii()):
-        letters = [character for character in text if character.isalpha()]
-        if letters and 2 * sum(map(str.isascii, letters)) <= len(letters):
+    texts, accented = [text for text in references if text.strip()], 0
+    for text in (without_marks(text) for text in texts if not text.isascii()):
+        letters = [letter for letter in unicodedata.normalize("NFC", text) if letter.isalpha()]
+        plain = sum(map(str.isascii, letters))
+        if letters and 2 * plain <= len(letters):
             return "unicode"
-    return "ascii"
+        accented += plain < len(letters)
+    is_common = accented >= max(_ACCENTED_SHARE * len(texts), min(2, len(texts)), 1)
+    return "unicode" if is_common else "ascii"
 
 
 def unknown_words(text: str) -> int:

@@ -53,7 +53,7 @@ class Pointer(AttentionMap):
         source: tf.Tensor,
         target: tf.Tensor,
     ) -> Copying:
-        """A target id is copied from every place of its source that has it."""
+        """A target token is copied from every place of its source that has the same number."""
         gate, shares = self(hidden, layout, memory)
         has_label = tf.gather(source, layout.example) == layout.pick(target)[:, None]
         return Copying(gate[:, 0], tf.reduce_sum(tf.where(has_label, shares, 0.0), axis=1))

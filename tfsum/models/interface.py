@@ -11,6 +11,9 @@ from tfsum.settings.model import ModelSettings
 
 # int32 [B, length] by name, padded with 0: "source", the model's features, and "target".
 Batch = Mapping[str, tf.Tensor]
+# A training batch for a model that copies also has these. They are the source's and the target's
+# ids, with a negative number of its own for each unknown word.
+COPY_KEYS = ("source_copy_keys", "target_copy_keys")
 # Nests of tensors, which a search only gathers from: a memory has the sources on axis 0, and a
 # cache has the hypotheses on axis 1.
 Memory: TypeAlias = Any

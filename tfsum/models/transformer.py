@@ -16,7 +16,7 @@ from tfsum.layers.layout import Layout
 from tfsum.layers.length import LengthEmbedding
 from tfsum.layers.pointer import Pointer, mixture
 from tfsum.layers.stacks import DecoderStack, EncoderStack, Memory, Stack
-from tfsum.models.interface import Batch
+from tfsum.models.interface import COPY_KEYS, Batch
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import stored_settings
 
@@ -160,7 +160,8 @@ class Transformer(keras.Model):
         hidden = self.decode(batch, layout, memory, training)
         classes = (type(self) if training else Transformer).training_classes(self, batch, layout)
         if self.settings.copy:
-            copying = self.pointer.copying(hidden, layout, memory, batch["source"], batch["target"])
+            sides = COPY_KEYS if COPY_KEYS[0] in batch else ("source", "target")
+            copying = self.pointer.copying(hidden, layout, memory, *(batch[s] for s in sides))
             classes = classes._replace(copying=copying)
         return hidden, classes
 

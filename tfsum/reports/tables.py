@@ -1,6 +1,5 @@
 """The report's tables, for the page and for CSV files."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -8,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tfrecords_tools.corpus.columns import Cell
-from tfrecords_tools.corpus.separated import as_cell
+from tfrecords_tools.corpus.separated import joined_cells
 from tfsum.evaluation.bootstrap import Estimate
 from tfsum.reports.scores import Scored, summaries
 from tfsum.reports.systems import Run, System
@@ -47,9 +46,8 @@ class Table(NamedTuple):
                     cells[name] = value
             flat.append([round(x, 4) if isinstance(x, float) else x for x in cells.values()])
         with (folder / f"{self.name}.csv").open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(as_cell, cells))
-            writer.writerows(map(as_cell, line) for line in flat)
+            file.write(joined_cells(list(cells), ",") + "\r\n")
+            file.writelines(joined_cells(line, ",") + "\r\n" for line in flat)
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

@@ -9,7 +9,7 @@ from tfrecords_tools.base.files import FEATURIZER
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.hub import SENTENCEPIECE, Snapshot
 from tfrecords_tools.preparation.settings import Preparation
-from tfsum.settings.decoding import Decoding
+from tfsum.settings.decoding import OFFICIAL_SEARCH, Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, T5Settings
 from tfsum.settings.training import Training
@@ -44,7 +44,10 @@ def choose_start(flags: Flags, model_dir: Path | None) -> Start:
     decoding, preparation = flags.settings(Decoding), flags.settings(Preparation)
     if name is None:
         _check_no_t5_flags(flags, "goes with --pretrained")
-        return Start(flags.settings(ModelSettings), decoding, preparation)
+        model = flags.settings(ModelSettings)
+        if model.model == "fre_lvt_paper":  # The paper decodes as tf-models does.
+            decoding = OFFICIAL_SEARCH.replaced(flags.given_of(Decoding))
+        return Start(model, decoding, preparation)
     if model_dir and saved:
         if not (isinstance(saved.model, T5Settings) and saved.model.pretrained == name):
             raise InputError(

@@ -1,9 +1,9 @@
 """What a model needs of its data. It imports no TensorFlow."""
 
-import hashlib
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.hub import tokenizer_digest
 from tfrecords_tools.corpus.parses import ENTITIES, LABEL_PREFIX, label_names
 from tfrecords_tools.preparation.pipeline import read_featurizer
 from tfrecords_tools.records.manifest import Manifest
@@ -48,7 +48,7 @@ def _check(model: ModelSettings, has_heads: bool, has_entities: bool, cause: str
 
 
 def check_has_pieces(data_dir: Path, pretrained: str, sentencepiece: bytes) -> None:
-    if read_featurizer(data_dir).get("pieces") != hashlib.sha256(sentencepiece).hexdigest():
+    if read_featurizer(data_dir).get("pieces") != tokenizer_digest(sentencepiece):
         raise InputError(
             f"{data_dir} wasn't prepared for the tokenizer of {pretrained}. Name the corpus and a "
             f"new --data_dir, or prepare it with --pretrained={pretrained}"

@@ -1,5 +1,6 @@
 """A new model's first weights: a pretrained T5's, pretrained embeddings or another model's."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
+from tfrecords_tools.features.spacing import SPACING_MARK
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfrecords_tools.records.reader import DataDir
 from tfrecords_tools.tokenizing.catalogue import make_tokenizer
@@ -79,6 +81,8 @@ def _take_embeddings(
 ) -> None:
     reserved = len(RESERVED)
     tokens = featurizer.vocabularies[model.unit].tokens[reserved:]
+    if featurizer.conventions.keeps_spacing:
+        tokens = tuple(re.sub(SPACING_MARK, "", token) for token in tokens)
     vectors = _read(settings, tokens, featurizer.conventions.digits != "kept")
     if np.count_nonzero(vectors.parts) < 2:
         raise InputError(f"--embeddings={settings.embeddings} knows none of this corpus's tokens")

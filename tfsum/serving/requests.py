@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.json_lines import is_too_deep
+from tfrecords_tools.corpus.json_tables import is_too_deep
 from tfrecords_tools.corpus.limits import MOST_NESTING
 from tfsum.serving import DEFAULT_SIGNATURE, LIMITS_SIGNATURE, MOST
 from tfsum.serving.predictor import Prediction

@@ -72,6 +72,12 @@ class Decoding(Settings):
 
     def replaced(self, changes: Mapping[str, Any]) -> "Decoding":
         """A budget of one kind takes the place of the other."""
+        names = [field.name for field in dataclasses.fields(self)]
+        for name, value in changes.items():
+            if name not in names:
+                raise InputError(f"{name} is no search setting: they are {', '.join(names)}")
+            if value is None or isinstance(value, str | list | tuple):
+                raise InputError(f"{name}={value!r}: must be a number")
         budgets = dict.fromkeys(("budget_bytes", "budget_words"), 0)
         return dataclasses.replace(
             self, **{**(budgets if budgets.keys() & changes else {}), **changes}

@@ -9,9 +9,9 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import FEATURIZER, read_versioned, reading, staged, write_json
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import AS_IT_IS, T5Settings, stored_settings
+from tfsum.settings.pretrained import AS_IT_IS, stored_settings
 
-FORMAT_VERSION = 2  # It adds pretrained models. The others are still written as version 1.
+FORMAT_VERSION = 3  # docs/development.md says what each version adds.
 DESCRIPTION = "model.json"
 CHECKPOINTS = {"latest": "checkpoints", "best": "best"}
 EVENTS = "events"
@@ -43,8 +43,8 @@ class Description:
 
     def write(self, model_dir: Path, data_dir: Path) -> None:
         """Starts or updates a model_dir, with its own copy of the data's featurizer."""
-        version = FORMAT_VERSION if isinstance(self.model, T5Settings) else 1
-        write_json(model_dir / DESCRIPTION, {"format_version": version, **dataclasses.asdict(self)})
+        content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
+        write_json(model_dir / DESCRIPTION, content)
         if not has_checkpoint(model_dir):
             with staged(model_dir / FEATURIZER) as copy:
                 copy.mkdir()

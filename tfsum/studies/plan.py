@@ -133,12 +133,11 @@ def _check_prepared(
 ) -> None:
     manifest = Manifest.read(data_dir)
     check_annotated(model, manifest, data_dir)
-    for key, value in asked.items():
-        if key not in ("token_features", "pretrained") and manifest.settings.get(key) != value:
-            problem = f"--{key}={value} takes effect when a corpus is prepared"
-            if key in sweep[:1]:
-                raise InputError(f"{problem}: name the corpus in place of --data_dir")
-            warn(f"{name}: {problem}, and {data_dir} has {manifest.settings.get(key)}")
+    for key, value in manifest.differences(asked).items():
+        problem = f"--{key}={asked[key]} takes effect when a corpus is prepared"
+        if key in sweep[:1]:
+            raise InputError(f"{problem}: name the corpus in place of --data_dir")
+        warn(f"{name}: {problem}, and {data_dir} has {value}")
 
 
 def _check_resumable(run: Run) -> None:

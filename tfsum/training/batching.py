@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
+from tfrecords_tools.features.vocabulary import UNKNOWN_ID
 from tfrecords_tools.records.reader import WHOLE, DataDir, Part
-from tfsum.models.interface import Batch, Model
+from tfsum.models.interface import COPY_KEYS, Batch, Model
 
 _FIRST_BOUND, _GROWTH, _LAST_BOUND = 8, 1.1, 257
 _SHUFFLED_BATCHES = 1024
@@ -37,6 +38,19 @@ def bucketed(pairs: tf.data.Dataset, bounds: list[int], batch_tokens: int) -> tf
     )
 
 
+@tf.autograph.experimental.do_not_convert
+def _with_copy_keys(pair: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    """Puts `COPY_KEYS` in place of the hashes of a pair's unknown words.
+
+    Records from before format 3 have no hashes, and so all their unknown words are one.
+    """
+    pair = dict(pair)
+    hashes, ids = pair.pop("unknown"), tf.concat([pair["source"], pair["target"]], axis=0)
+    places = tf.where(ids == UNKNOWN_ID)[: tf.size(hashes)]
+    keys, length = tf.tensor_scatter_nd_update(ids, places, -1 - hashes), tf.size(pair["source"])
+    return {**pair, **dict(zip(COPY_KEYS, (keys[:length], keys[length:]), strict=True))}
+
+
 class Batches:
     """A split of a data_dir, batched for one model.
 
@@ -52,7 +66,10 @@ class Batches:
             "target": f"target_{model.unit}",
             **{name: name for name in model.features},
         }
-        self.spec = {name: tf.TensorSpec([None, None], tf.int32) for name in self._names}
+        names = [*self._names, *(COPY_KEYS if model.copies else ())]
+        self.spec = {name: tf.TensorSpec([None, None], tf.int32) for name in names}
+        if model.copies:
+            self._names["unknown"] = f"unknown_{model.unit}"
         histogram = data.manifest.splits[split].lengths[model.unit]
         self._bounds = bucket_bounds(len(histogram) - 1)
         self._batch_tokens = batch_tokens
@@ -66,6 +83,8 @@ class Batches:
         """Every pair once: in an order that `seed` fixes, or as stored."""
         records = self._data.examples(self._split, list(self._names.values()), seed, part)
         pairs = records.map(lambda record: {name: record[key] for name, key in self._names.items()})
+        if "unknown" in self._names:
+            pairs = pairs.map(_with_copy_keys)
         batches = bucketed(pairs, self._bounds, self._batch_tokens)
         if seed is None:
             return batches

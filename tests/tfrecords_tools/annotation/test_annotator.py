@@ -122,3 +122,9 @@ def test_a_real_treebank_teaches_lower_cased_text(real_data):
     shares = agreement(teach(train, seed=0)[0], dev)
     assert shares["tags"] > 0.92
     assert shares["heads"] > 0.8
+
+
+def test_the_default_teacher_says_why_nltks_data_could_not_be_fetched(monkeypatch, capsys):
+    monkeypatch.setattr(nltk.data, "path", [])
+    assert load_teacher("auto", "")[0] == "textblob"
+    assert "can't be downloaded (tests have no network)" in capsys.readouterr().err

@@ -15,15 +15,37 @@ def test_line_ends_bom_and_gzip_change_nothing(tmp_path, name, text):
     assert list(read_lines(tmp_path / name)) == ["é", "", "b"]
 
 
-def test_only_lf_ends_a_line(tmp_path):
-    line = "a\rb\u2028c\x85d\x0ce"
-    assert list(read_lines(write(tmp_path / "a", [line]))) == [line]
+@pytest.mark.parametrize("length", [1, 5000])
+def test_a_stray_cr_stays_in_its_line(tmp_path, length):
+    lines = ["a\rb\u2028c\x85d\x0ce", "f" * length, "g\rh"]
+    assert list(read_lines(write(tmp_path / "a", lines))) == lines
 
 
-def test_a_file_with_only_cr_line_ends_gets_a_warning(tmp_path, capsys):
-    (tmp_path / "a").write_bytes(b"one\rtwo\r")
-    assert list(read_lines(tmp_path / "a")) == ["one\rtwo"]
-    assert "has CR but no LF" in capsys.readouterr().err
+@pytest.mark.parametrize("ending", ["", "\r", "\n", "\r\n"])
+def test_cr_ends_the_lines_of_a_file_that_has_no_other_ends(tmp_path, ending):
+    (tmp_path / "a").write_bytes(f"one\r\rtwo{ending}".encode())
+    assert list(read_lines(tmp_path / "a")) == ["one", "", "two"]
+
+
+def test_the_limit_is_on_each_line_of_a_file_with_cr(tmp_path):
+    (tmp_path / "a").write_bytes(b"one\r" * 3000 + b"x" * 12)
+    lines = read_lines(tmp_path / "a", most=10)
+    assert [next(lines) for _ in range(3000)] == ["one"] * 3000
+    with pytest.raises(InputError, match="line 3001: the line is over the limit of 10 "):
+        next(lines)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("lines", [["Acme rose.", "Café"], ["Москва", "Киев"], ["", "a"]])
+def test_utf16_without_a_bom_is_refused(tmp_path, encoding, lines):
+    (tmp_path / "a").write_bytes("".join(f"{line}\n" for line in lines).encode(encoding))
+    with pytest.raises(InputError, match=r"a, line \d: it has NUL bytes.*--encoding"):
+        list(read_lines(tmp_path / "a"))
+    assert list(read_lines(tmp_path / "a", encoding)) == lines
+
+
+def test_a_stray_nul_is_text(tmp_path):
+    assert list(read_lines(write(tmp_path / "a", ["a\0b", "c\0", "\0"]))) == ["a\0b", "c\0", "\0"]
 
 
 def test_bad_utf8_names_the_line_and_the_flag_that_reads_it(tmp_path):

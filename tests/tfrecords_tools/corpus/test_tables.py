@@ -5,17 +5,19 @@ import random
 import pyarrow.parquet
 import pytest
 
+from tests.helpers import read_table
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.parquet import extend_parquet
+from tfrecords_tools.corpus.reading import Reading
 from tfrecords_tools.corpus.sources import Corpus
-from tfrecords_tools.corpus.tables import read_rows, read_table
+from tfrecords_tools.corpus.tables import Table
 
 PAIRS = [("a, b", "c"), ("d", "e")]
 
 
 def read(tmp_path, name, text, columns=("source", "target")):
     (tmp_path / name).write_bytes(text.encode())
-    return list(read_table(tmp_path / name, columns, "utf-8"))
+    return list(read_table(tmp_path / name, columns))
 
 
 @pytest.mark.parametrize(
@@ -25,6 +27,12 @@ def read(tmp_path, name, text, columns=("source", "target")):
         ("a.CSV", '\ufeffid,Target , SOURCE\r\n1,c, "a, b"\r\n\r\n,,\r\n2,e,d'),
         ("a.csv", "Export, March\n\nsource;target\na, b;c\nd;e;\n"),
         ("a.csv", "source\ttarget\na, b\tc\nd\te\n"),
+        ("a.csv", 'source,target\r"a, b",c\rd,e\r'),
+        ("a.csv", 'source,target\r"a, b",c\rd,e\r\n'),
+        ("a.csv", 'source,target,note\r"a, b",c,"two\nlines"\rd,e,\r'),
+        ("a.json", '[{"source": "a, b", "target": "c"},{"source": "d", "target": "e"}]'),
+        ("a.json", json.dumps([{"source": s, "target": t} for s, t in PAIRS], indent=2)),
+        ("a.json", '{"source": "a, b", "target": "c"}\n{"source": "d", "target": "e"}'),
         ("a.tsv", "source\ttarget\na, b\tc\nd\te\n"),
         ("a.tsv", '"source"\t"target"\n"a, b"\t"c"\n"d"\t"e"\n'),
         ("a.jsonl", '{"source": "a, b", "target": "c"}\n\n{"Target": "e", "source": "d", "n": []}'),
@@ -36,6 +44,35 @@ def test_tables_as_people_save_them(tmp_path, name, text):
 
 def test_columns_by_number_need_no_header(tmp_path):
     assert read(tmp_path, "a.tsv", "c\ta, b\ne\td\n", ("2", "1")) == PAIRS
+
+
+def test_where_two_separators_fit_the_user_chooses(tmp_path):
+    rows = [("Acme rose on Monday, police said.", "Acme rises"), ("Beta fell, it said.", "Beta")]
+    text = "".join(f"{source};{target}\n" for source, target in rows)
+    with pytest.raises(InputError, match="line 1: both commas .* and semicolons .*--separator"):
+        read(tmp_path, "a.csv", text, ("1", "2"))
+    for separator in ("semicolon", ";"):
+        assert list(read_table(tmp_path / "a.csv", ("1", "2"), separator=separator)) == rows
+    # A row without a comma settles it, and so does a file's name for a tab.
+    assert read(tmp_path, "a.csv", text + "c;d\n", ("1", "2")) == [*rows, ("c", "d")]
+    assert read(tmp_path, "a.tsv", text.replace(";", "\t"), ("1", "2")) == rows
+    with pytest.raises(InputError, match="--separator=colon: give one of comma"):
+        Reading(separator="colon")
+
+
+@pytest.mark.parametrize("kind", ["json", "csv"])
+def test_a_folder_or_a_glob_of_tables_is_one_table(tmp_path, kind):
+    for name in ("2", "10", "may/1", ".hidden", ".git/1"):
+        path = tmp_path / f"{name}.{kind}"
+        path.parent.mkdir(exist_ok=True)
+        story = json.dumps({"source": name, "target": "t"}, indent=1)
+        path.write_text(story if kind == "json" else f"target,source\nt,{name}\n")
+    (tmp_path / "README.txt").write_text("These are stories.")
+    for name, found in ((tmp_path, ["2", "10", "may/1"]), (tmp_path / f"*.{kind}", ["2", "10"])):
+        assert list(Corpus(train_file=name).read()["train"]) == [(n, "t") for n in found]
+    (tmp_path / "index.tsv").write_text("id")
+    with pytest.raises(InputError, match="several kinds of table.*with a glob"):
+        Corpus(train_file=tmp_path).read()
 
 
 @pytest.mark.parametrize(
@@ -59,7 +96,7 @@ def test_what_the_csv_module_writes_comes_back(tmp_path, name, separator):
     ] + [("long " * 50_000, "y")]
     with (tmp_path / name).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([("source", "target"), *rows])
-    assert list(read_table(tmp_path / name, ("source", "target"), "utf-8")) == rows
+    assert list(read_table(tmp_path / name, ("source", "target"))) == rows
 
 
 def test_a_lone_cr_does_not_end_a_row(tmp_path):
@@ -81,7 +118,14 @@ def test_a_lone_cr_does_not_end_a_row(tmp_path):
         ("a.jsonl", '{"source": {"x": "a"}, "target": "b"}', "name a key, as in source.x"),
         ("a.csv", "\n" * 60 + "source,target\na,b\n", "must begin within 50 lines"),
         ("a.parquet", "source,target", "is no Parquet file"),
-        ("a.xlsx", "", "must end in .csv"),
+        ("a.xlsx", "source,target", "is no .xlsx workbook"),
+        ("a.xls", "", "must end in .csv"),
+        ("a.json", '[{"source": "a", "target": "b"},\n {"source": "c"}]', "line 2: no column"),
+        ("a.json", '[{"source": "a", "target": "b"},\n {"sou', "line 2: the JSON is cut short"),
+        ("a.json", '[{"source": "a", "target": "b"},\n', "line 1: the JSON is cut short"),
+        ("a.json", '[{"source": "a", "target": "b"}]\n[]', "end with one ']'"),
+        ("a.json", '["a"]', "line 1: expected one JSON object for each row"),
+        ("a.jsonl", '[\n{"source": "a", "target": "b"}]', "must end in .json"),
     ],
 )
 def test_a_bad_table_names_line_and_cause(tmp_path, name, text, message):
@@ -91,7 +135,7 @@ def test_a_bad_table_names_line_and_cause(tmp_path, name, text, message):
 
 def extend(tmp_path, name, text, value, column="source"):
     (tmp_path / name).write_text(text)
-    rows = read_rows(tmp_path / name, [column], "utf-8", ["summary"])
+    rows = Table.find(tmp_path / name, Reading()).rows(tmp_path / name, [column], ["summary"])
     return "\n".join(row.extended([value if row.texts else "summary"]) for row in rows)
 
 
@@ -105,6 +149,19 @@ def extend(tmp_path, name, text, value, column="source"):
             'March\nsource;n;summary\n"a\nb"; 007;"x;""y"""\nc;;"x;""y"""\nd;1;"x;""y"""',
         ),
         ("a.csv", "source\n", "", "source,summary"),
+        ("a.csv", "source,n\na,-1.5e-05\n", "-e5", "source,n,summary\na,-1.5e-05,'-e5"),
+        (
+            "a.tsv",
+            'source\tn\n"a\t"-1"\nb\t"=1+1"\n',
+            '"@x',
+            'source\tn\tsummary\n"a\t"-1"\t\'"@x\nb\t\'"=1+1"\t\'"@x',
+        ),
+        (
+            "a.json",
+            '[{"source": "a"}, {\n "source": "b", "n": 1.50\n}]',
+            "x",
+            '[\n{"source": "a", "summary": "x"},\n{\n "source": "b", "n": 1.50, "summary": "x"}\n]',
+        ),
         ("a.csv", "source\na\n", "=1+1", "source,summary\na,'=1+1"),
         ("a.csv", '=a\nsource,@n\n" =b,",-1.5\n', "-", "'=a\nsource,'@n,summary\n\"' =b,\",-1.5,-"),
         ("a.tsv", 'source\tn\n"a" b\t1\n', '"x" y', 'source\tn\tsummary\n"a" b\t1\t"x" y'),
@@ -144,7 +201,7 @@ def test_a_dotted_path_reaches_into_nested_columns(tmp_path, name):
     else:
         pyarrow.parquet.write_table(pyarrow.Table.from_pylist(NESTED), tmp_path / name)
     columns = ["story.a.b", "story.parts.*.t", "titles.1"]
-    assert list(read_table(tmp_path / name, columns, "utf-8")) == [
+    assert list(read_table(tmp_path / name, columns)) == [
         ("one", "x\ny", "2nd"),
         ("",) * 3,
     ]
@@ -153,7 +210,7 @@ def test_a_dotted_path_reaches_into_nested_columns(tmp_path, name):
         ("titles.0.x", "nothing is nested"),
     ]:
         with pytest.raises(InputError, match=f"(line|row) 1: .*{message}"):
-            list(read_table(tmp_path / name, [column], "utf-8"))
+            list(read_table(tmp_path / name, [column]))
 
 
 def test_parquet_is_written_back_with_its_types(tmp_path):

@@ -76,3 +76,13 @@ def test_a_real_treebank_lines_up_with_its_own_text(real_data):
         assert projected.heads.count(0) == 1
         if words[-1] == b"." and parsed.words[-1] == ".":
             assert projected.tags[-1] == parsed.tags[-1]
+
+
+@pytest.mark.parametrize(
+    "parse",
+    ["Lee/N/3 &/C/1 wins/V/0", "</X/0 p/X/1 >/X/1 Lee/N/6 &amp;/C/4 wins/V/0 <br>/X/6"],
+)
+def test_a_parser_may_have_seen_a_text_with_its_html_or_without(tmp_path, parse):
+    path = write(tmp_path / "a", conllu(parse))
+    (parsed,) = aligned_parses(["<p>Lee &amp; wins<br>"], "texts", read_sentences(path), path)
+    assert project(parsed, ["Lee", "&", "wins"])[1:3] == (["N", "C", "V"], [3, 1, 0])

@@ -9,10 +9,11 @@ import tensorflow as tf
 
 from tests.helpers import lines
 from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.features.cleaning import rewrite
 from tfrecords_tools.features.conventions import Conventions, common_words, detect_conventions
 from tfrecords_tools.features.joining import as_corpus, as_written, without_placeholders
 from tfrecords_tools.features.restoring import Restorer
-from tfrecords_tools.features.splitting import _CLEANING, Splitter, _cleaned, rewrite
+from tfrecords_tools.features.splitting import _AS_TREEBANK, _AS_TYPED, Splitter, _cleaned
 
 GIGAWORD_TEXT = [
     "acme corp. -lrb- <unk> -rrb- rose #.# percent , at&amp;t said .",
@@ -20,7 +21,8 @@ GIGAWORD_TEXT = [
     "nyse. closes at ###",
 ]
 GIGAWORD = detect_conventions(GIGAWORD_TEXT)
-RAW = Conventions()
+RAW = Conventions()  # Of format 1, whose words carry no spacing.
+TYPED = Conventions(reads_html=True)
 SENTENCES = [
     "U.S. firm's $3.5bn deal",
     'He said, "I can\'t go (yet)," and left.',
@@ -48,7 +50,10 @@ def split(texts, conventions, limit=100):
     return Splitter(conventions)(tf.constant(texts), limit)
 
 
-@pytest.mark.parametrize("conventions", [RAW, GIGAWORD])
+@pytest.mark.parametrize(
+    "conventions",
+    [RAW, GIGAWORD, TYPED, dataclasses.replace(TYPED, lowercase=True, digits="masked")],
+)
 def test_text_survives_splitting_and_joining(conventions):
     source = split(SENTENCES, conventions)
     joined = as_written(restore(source.words, source, conventions), conventions)
@@ -59,13 +64,15 @@ def test_words_are_those_of_nltks_treebank_tokenizer(demo):
     texts = SENTENCES[:4] + lines(demo / "test.src")
     expected = [nltk.TreebankWordTokenizer().tokenize(text) for text in texts]
     assert strings(split(texts, RAW).words) == expected
+    assert strings(Splitter(TYPED).plain(split(texts, TYPED).words)) == expected
 
 
-def test_text_that_skips_the_cleaning_needs_none():
-    texts = [f"a {chr(code)} b {chr(code)} c{chr(code)}" for code in range(0xC0)]
-    plain = rewrite(tf.constant(texts), _CLEANING)
-    assert strings(_cleaned(tf.constant(texts))) == strings(plain)
-    assert strings(_cleaned(tf.constant([b"a\xff"]))) == ["a\ufffd"]
+@pytest.mark.parametrize("rules", [_AS_TREEBANK, _AS_TYPED])
+def test_text_that_skips_the_cleaning_needs_none(rules):
+    texts = tf.constant([f"a {chr(code)} b {chr(code)} c{chr(code)}" for code in range(0xC0)])
+    both = _cleaned(texts, rules), rewrite(texts, rules.cleaning)
+    assert strings(tf.strings.split(both[0])) == strings(tf.strings.split(both[1]))
+    assert strings(_cleaned(tf.constant([b"a\xff"]), rules)) == ["a\ufffd"]
 
 
 def test_conventions_are_detected():

@@ -4,12 +4,16 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import find, log_softmax, random_batch, small_model
+from tests.helpers import find, log_softmax, random_batch, run, small_model, write
+from tfrecords_tools import prepare
+from tfrecords_tools.features.vocabulary import UNKNOWN_ID
+from tfrecords_tools.records.reader import DataDir
 from tfsum.layers.dropout import WordDropout
 from tfsum.layers.layout import Layout
 from tfsum.models.weights import named_weights
 from tfsum.settings.model import MODELS
 from tfsum.store.shortlist import Shortlist
+from tfsum.training.batching import Batches
 from tfsum.training.loss import plain_loss, smoothed_loss
 
 EVERYTHING = {
@@ -41,6 +45,19 @@ def test_copying_equals_its_formula():
         np.testing.assert_allclose(logits[row, place], np.log(chances), atol=1e-4)
         total -= np.log(chances[target[row, place]])
     assert float(plain_loss(hidden, classes)) == pytest.approx(total, abs=1e-3)
+
+
+def test_in_training_an_unknown_word_is_copied_from_its_own_places_alone(tmp_path):
+    sources = [f"the rare{n} of odd{n} and the rare{n} of the" for n in range(40)]
+    flags = {"train_source": write(tmp_path / "s", sources), "word_vocab_size": 16}
+    flags["train_target"] = write(tmp_path / "t", [f"rare{n} new{n}" for n in range(40)])
+    run(prepare, data_dir=tmp_path / "data", teacher="textblob", **flags)
+    model = copying_model("baseline")
+    (batch,) = Batches(DataDir(tmp_path / "data"), "valid", model, 100).epoch()
+    assert batch["source"].numpy()[:, [1, 3, 6]].tolist() == [[UNKNOWN_ID] * 3] * 2
+    hidden, classes = model.predictions(batch)
+    _, shares = model.pointer(hidden, Layout.of(batch["target"] != 0), model.remember(batch))
+    np.testing.assert_allclose(classes.copying.copied[:2], [shares[0, 1] + shares[0, 6], 0], 1e-6)
 
 
 @pytest.mark.parametrize("size", [0, 16])

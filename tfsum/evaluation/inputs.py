@@ -1,0 +1,149 @@
+"""What `evaluate` scores: lines or tables of summaries, references and sources, row by row."""
+
+import dataclasses
+import itertools
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.settings import listed, listed_paths, required, setting
+from tfrecords_tools.corpus.columns import MissingColumnError, fold
+from tfrecords_tools.corpus.lines import aligned, read_lines
+from tfrecords_tools.corpus.marks import with_separators
+from tfrecords_tools.corpus.markup import without_markup
+from tfrecords_tools.corpus.reading import SEPARATORS, Reading
+from tfrecords_tools.corpus.tables import Table, names_table
+
+_SUMMARY_COLUMNS = ("summary", "summary_1")  # As `summarize` writes one summary, or several.
+
+
+class Texts(NamedTuple):
+    """Columns of equal length, without the rows that are blank in all of them."""
+
+    hypotheses: list[str]
+    references: list[list[str]]
+    baseline: list[str] | None
+    sources: list[str] | None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Inputs(Reading):
+    """What to score: files with one text a line, or tables."""
+
+    hypotheses: Path = required("the summaries or translations")
+    references: str | None = setting(
+        None, "files of references, with commas (default: the table of the hypotheses)"
+    )
+    baseline: Path | None = setting(None, "another system's hypotheses, for a paired test")
+    sources: Path | None = setting(
+        None, "the texts that were summarized, to score their first words as a baseline"
+    )
+    hypothesis_column: str | None = setting(
+        None, "a table's hypotheses: a name ('summary'), or a number from 1 if there is no header"
+    )
+    reference_column: str | None = setting(None, "its references ('target'), with commas")
+    source_column: str | None = setting(
+        None, "its sources; tables that both have them must have them in the same order"
+    )
+
+    def read(self) -> Texts:
+        references = listed_paths(self.references)
+        if not (references or self._is_table(self.hypotheses, self.hypothesis_column)):
+            raise InputError("--references is required, unless --hypotheses is a table with them")
+        systems = [self.hypotheses, *filter(None, [self.baseline])]
+        named = [(path, self._hypotheses(path)) for path in systems]
+        for path in references or [self.hypotheses]:
+            named += [(path, column) for column in self._references(path)]
+        count = len(named)
+        sources = self._sources([*systems, *references])
+        rows = list(aligned([*named, *sources]))
+        self._check_same_sources([path for path, _ in sources], [row[count:] for row in rows])
+        filled = [row for row in rows if any(text.strip() for text in row[:count])]
+        columns = [[row[i] for row in filled] for i in range(count + len(sources))]
+        if not any(text.strip() for column in columns[len(systems) : count] for text in column):
+            named_by = self.references or self.hypotheses
+            raise InputError(f"{named_by}: there is no reference to score by")
+        return Texts(
+            hypotheses=columns[0],
+            references=columns[len(systems) : count],
+            baseline=columns[1] if self.baseline else None,
+            sources=columns[count] if sources else None,
+        )
+
+    def _is_table(self, path: Path, column: str | None) -> bool:
+        """A `.txt` file is a table if its column is asked for, and no other file can be meant."""
+        named = [self.hypotheses, self.baseline, self.sources, *listed_paths(self.references)]
+        return names_table(path) or bool(column and not any(map(names_table, filter(None, named))))
+
+    def _column(self, path: Path, names: tuple[str, ...], flag: str) -> list[str]:
+        """The first of these columns that the table has."""
+        try:
+            return [text for (text,) in Table.find(path, self).texts(names[:1])]
+        except MissingColumnError as error:
+            if names[1:] and error.has(names[1]):
+                return self._column(path, names[1:], flag)
+            raise error.with_advice(
+                f"Name it with --{flag}, or number it if there is no header. For a file with one "
+                "text a line, end its name in .txt"
+            ) from error
+
+    def _hypotheses(self, path: Path) -> list[str]:
+        if self._is_table(path, self.hypothesis_column):
+            names = (self.hypothesis_column,) if self.hypothesis_column else _SUMMARY_COLUMNS
+            return self._column(path, names, "hypothesis_column")
+        lines = list(read_lines(path, self.encoding))
+        if lines and _starts_table(lines[0]):
+            raise InputError(
+                f"{path}, line 1: this is a table with a summary column, and can't be scored as "
+                "lines: end its name in .csv, .tsv or .jsonl"
+            )
+        return lines
+
+    def _references(self, path: Path) -> list[list[str]]:
+        """A table's references lose their HTML, as the targets that a model learns from do."""
+        if not self._is_table(path, self.reference_column):
+            return [list(read_lines(path, self.encoding))]
+        names = listed(self.reference_column) or ["target"]
+        own = fold(self.hypothesis_column or _SUMMARY_COLUMNS[0])
+        if path == self.hypotheses and own in map(fold, names):
+            raise InputError(f"{path}: the column {own!r} would be scored against itself")
+        columns = (self._column(path, (name,), "reference_column") for name in names)
+        return [[without_markup(with_separators(text)) for text in column] for column in columns]
+
+    def _sources(self, paths: list[Path]) -> list[tuple[Path, list[str]]]:
+        """The sources of `--sources`, and then those of each table that has the column."""
+        found, missing = [], None
+        if self.sources and not self._is_table(self.sources, self.source_column):
+            found.append((self.sources, list(read_lines(self.sources, self.encoding))))
+        elif self.sources:
+            name = self.source_column or "source"
+            found.append((self.sources, self._column(self.sources, (name,), "source_column")))
+        if not self.source_column:
+            return found
+        for path in filter(names_table, dict.fromkeys(paths)):
+            try:
+                found.append((path, self._column(path, (self.source_column,), "source_column")))
+            except MissingColumnError as error:
+                missing = missing or error
+        if not found:
+            raise missing or InputError("--source_column needs a table, or --sources")
+        return found
+
+    @staticmethod
+    def _check_same_sources(paths: list[Path], rows: list[tuple[str, ...]]) -> None:
+        """Only the first words count, since a spreadsheet may cut or escape a cell."""
+        for number, row in enumerate(rows, 1):
+            for (path, ours), (other, theirs) in itertools.pairwise(zip(paths, row, strict=True)):
+                if re.findall(r"\w+", ours)[:50] != re.findall(r"\w+", theirs)[:50]:
+                    raise InputError(
+                        f"row {number:,} has one source in {path} and another in {other}: put "
+                        "their rows in the same order"
+                    )
+
+
+def _starts_table(line: str) -> bool:
+    """Whether the line is a header or a JSON object that `summarize` could have written."""
+    if line.startswith("{"):
+        return any(f', "{name}": ' in line for name in _SUMMARY_COLUMNS)
+    return any(name in _SUMMARY_COLUMNS for s in SEPARATORS.values() for name in line.split(s)[1:])
