@@ -2,6 +2,7 @@ import functools
 import gc
 import os
 import re
+import shutil
 from pathlib import Path
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", CUDA_VISIBLE_DEVICES="", TF_ENABLE_ONEDNN_OPTS="1")
@@ -11,6 +12,7 @@ gc.set_threshold(100_000)  # Tracing graphs makes many objects. This saves a ten
 import nltk  # noqa: E402
 import pytest  # noqa: E402
 import tensorflow as tf  # noqa: E402
+from selenium import webdriver  # noqa: E402
 
 import tfsum  # noqa: E402
 from tests.helpers import lines, run, write  # noqa: E402
@@ -58,6 +60,23 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("TFSUM_TEST_DATA names no folder of real corpora")
     return folder
+
+
+@pytest.fixture
+def browser(tmp_path):
+    binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (binary and driver):
+        pytest.skip("the pages' tests need chromium and chromedriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = binary
+    for flag in ("headless", "disable-gpu", "disable-background-networking", "disable-sync"):
+        options.add_argument(f"--{flag}")
+    options.add_argument("--disable-component-update")
+    options.add_argument(f"--user-data-dir={tmp_path}/browser")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
+        yield started
 
 
 @pytest.fixture(scope="session")

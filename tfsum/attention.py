@@ -43,7 +43,7 @@ def main(argv: Sequence[str]) -> None:
     from tfsum.pictures.reading import read_sentence
 
     layer = options.layer or model.encoder_layers
-    summarizer = Summarizer.load(saved, description.decoding)
+    summarizer = Summarizer.load(saved, description.search())
     heads = f"head {options.head}" if options.head else "mean of all heads"
     reading = read_sentence(summarizer, options.text, layer, options.head)
     draw(reading, f"{model.model}, encoder layer {layer}, {heads}", options.output)

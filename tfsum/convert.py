@@ -9,7 +9,7 @@ from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.files import check_replaceable
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
-from tfsum.settings.decoding import SavedWeights
+from tfsum.settings.decoding import LEAST_SHORTLIST, SavedWeights
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class _Options(Settings):
     shortlist: int | None = setting(
         None,
         "with --to_ctranslate2: the frequent tokens in its vmap (default: the model's own number)",
-        at_least=16,
+        at_least=LEAST_SHORTLIST,
     )
     to_huggingface: Path | None = setting(
         None, "a new folder for a fine-tuned T5, for transformers"

@@ -11,6 +11,7 @@ from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.marks import without_marks
 from tfsum.evaluation.bleu import Rows, bleu_report, paired_bleu
+from tfsum.evaluation.bootstrap import stated_p
 from tfsum.evaluation.first_words import first_words
 from tfsum.evaluation.inputs import Inputs
 from tfsum.evaluation.rouge import Rouge
@@ -86,7 +87,7 @@ def _rouge(scoring: Scoring, rows: Rows, baseline: Rows, copied: Rows) -> _Repor
         facts.setdefault("against_baseline", {})[metric] = paired
         lines.append(
             f"ROUGE-{metric[-1]} {gain.value:+6.2f}   (95%: {low:+.2f} to {high:+.2f})   "
-            f"against the baseline, p = {gain.p:.3f}"
+            f"against the baseline, p {stated_p(gain.p)}"
         )
     if copied:
         facts["first_words"] = rouge.reported(rouge.corpus_score(copied))
@@ -111,7 +112,7 @@ def _bleu(rows: Rows, baseline: Rows) -> _Report:
     if baseline:
         gain, p = paired_bleu(rows, baseline)
         facts["against_baseline"] = {"bleu": {"difference": gain, "p": p}}
-        lines.append(f"sacreBLEU {gain:+.2f} against the baseline, p = {p:.3f}")
+        lines.append(f"sacreBLEU {gain:+.2f} against the baseline, p {stated_p(p)}")
     return facts, lines, bleu.signature
 
 

@@ -95,7 +95,9 @@ def _train(
     if corpus and not (corpus.train_annotations or may_parse or preparation.featurizer_from):
         check_teacher_named(model)
 
-    from tfsum.runs.run import train
+    from tfrecords_tools.records.reader import DataDir
+    from tfsum.models.catalogue import CLASSES
+    from tfsum.runs.run import train, usual_longest
     from tfsum.training.devices import choose_strategy
 
     strategy = choose_strategy(training.device)
@@ -114,12 +116,18 @@ def _train(
             f"--data_dir={data_dir} doesn't match the checkpoint in {model_dir}, which was trained "
             "on another corpus or vocabulary: name that data_dir, or a new --model_dir"
         )
+    longest = saved.longest if saved else 0
+    if "max_length" in flags.given:
+        longest = 0
+    elif not saved and training.valid_protocol != "bleu":  # A translation follows its source.
+        longest = usual_longest(DataDir(data_dir), CLASSES[model.model].unit)
     description = Description(
         model=model,
         decoding=saved.decoding.replaced(flags.given_of(Decoding)) if saved else decoding,
         sizes=manifest.sizes,
         data_fingerprint=manifest.fingerprint,
         training={**training.for_the_record(), "devices": strategy.num_replicas_in_sync},
+        longest=longest,
     )
     if saved and (changes := description.changes_from(saved)):
         warn(f"resuming with changed flags: {', '.join(changes)}")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfrecords_tools.features.vocabulary import EOS_ID
+from tfsum.decoding.constraints import Constraint, Start, Step
 from tfsum.layers.layout import MASKED
 from tfsum.layers.length import SLACK
 from tfsum.settings.decoding import Decoding
@@ -16,8 +16,8 @@ Measure = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 _CLOSE = 0.9
 
 
-class Budget(NamedTuple):
-    """That of B sources, in float32. The first word counts a space before it, as all others do.
+class _Allowance(NamedTuple):
+    """The budgets of B sources, in float32. The first word counts a space, as all others do.
 
     Attributes:
         cost: [B, C]: that of each column.
@@ -33,32 +33,36 @@ class Budget(NamedTuple):
     least: tf.Tensor
     unit_bytes: tf.Tensor
 
-    @classmethod
-    def of(
-        cls, settings: Decoding, measure: Measure, ids: tf.Tensor, source: tf.Tensor
-    ) -> "Budget":
-        """From the ids of the columns [B, C], and of the sources [B, S]."""
-        unit = 0 if settings.budget_bytes else 1
-        sizes = [tf.reduce_sum(size, axis=1, keepdims=True) for size in measure(source)]
-        most = tf.zeros_like(sizes[0]) + settings.budget + (1 - unit)
+    def spent(self, step: Step) -> tf.Tensor:
+        """[B, K]: what each hypothesis has cost so far."""
+        return tf.reduce_sum(tf.gather(self.cost, step.columns, batch_dims=1), axis=2)
+
+
+class Budget(Constraint):
+    """Rules out the tokens that don't fit the budget in `settings`, and an end that is too soon."""
+
+    def __init__(self, settings: Decoding, measure: Measure) -> None:
+        self._budget, self._measure = settings.budget, measure
+        self._unit = 0 if settings.budget_bytes else 1
+
+    def start(self, start: Start) -> _Allowance:
+        unit = self._unit
+        sizes = [tf.reduce_sum(size, axis=1, keepdims=True) for size in self._measure(start.source)]
+        most = tf.zeros_like(sizes[0]) + self._budget + (1 - unit)
         aim = tf.minimum(most, sizes[unit])
         least = tf.minimum(tf.math.ceil(_CLOSE * aim), aim - SLACK * (1 - unit))
-        return cls(measure(ids)[unit], most, aim, least, sizes[0] / tf.maximum(sizes[unit], 1))
+        cost = self._measure(start.column_ids)[unit]
+        return _Allowance(cost, most, aim, least, sizes[0] / tf.maximum(sizes[unit], 1))
 
-    def spent(self, columns: tf.Tensor) -> tf.Tensor:
-        """Maps hypotheses [B, K, steps] to [B, K]."""
-        return tf.reduce_sum(tf.gather(self.cost, columns, batch_dims=1), axis=2)
-
-    def bytes_left(self, spent: tf.Tensor) -> tf.Tensor:
-        """[B·K], for a model with length control."""
-        return tf.reshape(tf.round(tf.maximum(self.aim - spent, 0) * self.unit_bytes), [-1])
-
-    def penalty(self, spent: tf.Tensor, must_end: tf.Tensor) -> tf.Tensor:
-        """[B, K, C]: rules out the words that don't fit, and an end that comes too soon."""
-        too_long = self.cost[:, None] > (self.most - spent)[:, :, None]
-        is_eos = tf.range(tf.shape(self.cost)[1]) == EOS_ID
-        too_short = is_eos & ((spent < self.least) & ~must_end)[:, :, None]
+    def penalty(self, state: _Allowance, step: Step) -> tf.Tensor:
+        spent = state.spent(step)
+        too_long = state.cost[:, None] > (state.most - spent)[:, :, None]
+        too_short = step.is_eos & ((spent < state.least) & ~step.must_end)[:, :, None]
         return tf.where(too_long | too_short, MASKED, 0.0)
+
+    def model_inputs(self, state: _Allowance, step: Step) -> dict[str, tf.Tensor]:
+        left = tf.maximum(state.aim - state.spent(step), 0)
+        return {"bytes_left": tf.reshape(tf.round(left * state.unit_bytes), [-1])}
 
 
 def within_budget(text: tf.Tensor, settings: Decoding) -> tf.Tensor:

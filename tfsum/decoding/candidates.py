@@ -1,6 +1,5 @@
 """The ids that a search chooses among: the whole vocabulary, or each source's shortlist."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,6 @@ from tfsum.store.shortlist import Shortlist
 
 BLOCK = 32  # The number of columns is a multiple of this.
 
-# Maps ids [B, C] to true where a source's summary must not hold them.
-Ban = Callable[[tf.Tensor], tf.Tensor]
-
 
 class Own(NamedTuple):
     """What differs between B sources. E is 0 without a shortlist or copying.
@@ -23,13 +19,11 @@ class Own(NamedTuple):
     Attributes:
         ids: [B, E]: the candidates that aren't shared, padded with 0.
         rows: [B, E, d]: their rows of the table.
-        penalty: [B, 1, C]: what a ban adds to the log-probability of each column.
         source_columns: [B, S]: the column of each source token.
     """
 
     ids: tf.Tensor
     rows: tf.Tensor
-    penalty: tf.Tensor
     source_columns: tf.Tensor
 
 
@@ -61,16 +55,18 @@ class Candidates:
         """The ids as the model reads them."""
         return tf.where(ids < self._model.vocab_size, ids, UNKNOWN_ID)
 
-    def of_sources(self, source: tf.Tensor, ban: Ban | None) -> Own:
+    def of_sources(self, source: tf.Tensor) -> Own:
         """From the sources' ids, [B, S]."""
         own = self._own_ids(source) if self._has_own else source[:, :0]
-        ids = self.all_ids(own)
-        penalty = tf.where(ban(ids), MASKED, 0.0) if ban else tf.zeros_like(ids, tf.float32)
         columns = self._shared_columns(source)
         if self._has_own:
             places = tf.argmax(source[:, :, None] == own[:, None], axis=2, output_type=tf.int32)
             columns = tf.where(columns < 0, len(self._shared) + places, columns)
-        return Own(own, self._model.output_rows(self.known(own)), penalty[:, None], columns)
+        return Own(own, self._model.output_rows(self.known(own)), columns)
+
+    def width(self, own: Own) -> tf.Tensor:
+        """The number of columns C."""
+        return len(self._shared) + tf.shape(own.ids)[1]
 
     def all_ids(self, own: tf.Tensor) -> tf.Tensor:
         """The id of every column, [B, C]."""

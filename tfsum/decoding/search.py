@@ -1,14 +1,25 @@
 """Greedy and beam search, as one TensorFlow loop."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID
 from tfsum.decoding.budget import Budget, Measure
-from tfsum.decoding.candidates import BLOCK, Ban, Candidates, Own
+from tfsum.decoding.candidates import BLOCK, Candidates, Own
+from tfsum.decoding.constraints import (
+    Ban,
+    BannedIds,
+    Constraint,
+    Length,
+    NoRepeats,
+    Novelty,
+    Start,
+    Step,
+)
 from tfsum.layers.layout import MASKED
-from tfsum.models.interface import Batch, Memory, Model
+from tfsum.models.interface import Batch, Cache, Memory, Model
 from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
 from tfsum.store.shortlist import Shortlist
 
@@ -38,10 +49,11 @@ class _Open(NamedTuple):
 
     row: tf.Tensor  # [A], their places in the batch
     goes_on: tf.Tensor  # [A]
+    is_settled: tf.Tensor  # [A], whether the best summary is final, so that only others are sought
     limit: tf.Tensor  # [A], the most steps
     own: Own
     memory: Memory
-    budgets: list[Budget]  # One or none.
+    constraints: list[Any]  # The state of each.
     ids: tf.Tensor  # [A, K, steps + 1], as columns of the candidates, behind the start id 0
     log_prob: tf.Tensor  # [A, K]
 
@@ -59,7 +71,8 @@ def search(
 
     A source leaves the batch once no open hypothesis can pass its last n-best one. If none has
     finished at the length limit, the likeliest open one is the result. Without a shortlist and
-    `stop_early`, this is what tf-models finds for each source alone.
+    `stop_early`, this is what tf-models finds for each source alone. The first of the n best is
+    always what a search for one would find.
 
     Args:
         model: The model.
@@ -71,59 +84,90 @@ def search(
         measure: What a budget in `settings` counts by.
         limits: They take the place of those in `settings`.
     """
-    beams, shortest, most = limits or (settings.beam_size, settings.min_length, settings.max_length)
-    # Few distinct lengths, for the reason that `_rounded_up` gives.
-    batch = {name: tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 8]]) for name, x in batch.items()}
-    # Twice the beam, so that as many stay open if every hypothesis could also end.
-    tried = tf.where(beams == 1, 1, 2 * beams)
-    source, size = batch["source"], tf.shape(batch["source"])[0]
+    limits = limits or Limits(settings.beam_size, settings.min_length, settings.max_length)
+    # Those whose penalties have small shapes come first, so that adding them up is cheap.
+    constraints: list[Constraint] = [Length(limits.min_length)]
+    if ban:
+        constraints.append(BannedIds(ban))
+    if measure and settings.budget:
+        constraints.append(Budget(settings, measure))
+    if settings.novel_word_penalty or settings.novel_bigram_penalty:
+        constraints.append(Novelty(settings.novel_word_penalty, settings.novel_bigram_penalty))
+    if settings.block_ngrams:
+        constraints.append(NoRepeats(settings.block_ngrams))
     candidates = Candidates(model, shortlist, settings.shortlist)
-    own = candidates.of_sources(source, ban)
-    is_eos = tf.one_hot(EOS_ID, tf.shape(own.penalty)[2])
+    return _BeamSearch(model, candidates, constraints, settings, limits).run(batch)
 
-    def normalized(log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
-        offset = settings.length_offset
-        relative = (offset + tf.cast(length, tf.float32)) / (offset + 1)
-        return log_prob / relative**settings.length_penalty
 
-    def step(position: tf.Tensor, state: _Open, cache: Any, best: Found) -> tuple[Any, ...]:
-        last = tf.reshape(candidates.ids(state.ids[:, :, -1], state.own), [-1])
-        must_end = (position >= most) & (most > 0)
-        penalty = tf.where(position < shortest, MASKED, 0.0) * is_eos
-        penalty += state.own.penalty + tf.where(must_end, MASKED, 0.0) * (1 - is_eos)
-        bytes_left = None
-        for budget in state.budgets:
-            spent = budget.spent(state.ids)
-            bytes_left, penalty = (
-                budget.bytes_left(spent),
-                penalty + budget.penalty(spent, must_end),
-            )
-        hidden, cache = model.decode_step(
-            candidates.known(last), position, state.memory, cache, bytes_left
+class _BeamSearch:
+    def __init__(
+        self,
+        model: Model,
+        candidates: Candidates,
+        constraints: Sequence[Constraint],
+        settings: Decoding,
+        limits: Limits,
+    ) -> None:
+        self._model, self._candidates, self._constraints = model, candidates, constraints
+        self._settings = settings
+        self._beams, self._shortest, self._longest = limits
+        # Twice the beam, so that as many stay open if every hypothesis could also end.
+        self._tried = tf.where(self._beams == 1, 1, 2 * self._beams)
+
+    def run(self, batch: Batch) -> Found:
+        # Few distinct lengths, for the reason that `_rounded_up` gives.
+        batch = {name: tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 8]]) for name, x in batch.items()}
+        state, cache = self._start(batch)
+        each = [tf.size(state.row), self._settings.n_best]
+        best = Found(tf.zeros([*each, 1], tf.int32), tf.fill(each, MASKED))
+        start = (tf.constant(0), state, cache, best)
+        *_, best = tf.while_loop(
+            lambda _, state, *__: tf.size(state.row) > 0,
+            self._step,
+            start,
+            shape_invariants=tf.nest.map_structure(
+                lambda x: tf.TensorShape([None] * x.shape.rank), start
+            ),
+            parallel_iterations=1,
         )
-        next_word = candidates.log_probabilities(hidden, state.own, state.memory) + penalty
-        if settings.novel_word_penalty or settings.novel_bigram_penalty:
-            next_word -= _novelty(state.own, state.ids[:, :, -1], settings) * (1 - is_eos)
-        if settings.block_ngrams:
-            next_word = _block_repeats(next_word, state.ids, settings.block_ngrams)
-        log_prob, parent, word = _expand(next_word, state.log_prob, tried)
+        return Found(self._candidates.ids(best.ids[:, :, 1:], state.own), best.score)
+
+    def _start(self, batch: Batch) -> tuple[_Open, Cache]:
+        candidates, beams, source = self._candidates, self._beams, batch["source"]
+        size, own = tf.shape(source)[0], candidates.of_sources(source)
+        known = {**batch, "source": candidates.known(source)}
+        memory, cache = self._model.start_decoding(known, beams)
+        by_source = tf.math.count_nonzero(source, axis=1, dtype=tf.int32) + EXTRA_LENGTH
+        by_source = tf.maximum(by_source, self._shortest + 1)
+        start = Start(source, own.source_columns, candidates.all_ids(own.ids))
+        state = _Open(
+            row=tf.range(size),
+            goes_on=tf.ones([size], tf.bool),
+            is_settled=tf.zeros([size], tf.bool),
+            limit=tf.where(self._longest > 0, self._longest + 1, by_source),
+            own=own,
+            memory=memory,
+            constraints=[constraint.start(start) for constraint in self._constraints],
+            ids=tf.zeros([size, beams, 1], tf.int32),
+            log_prob=tf.tile(tf.where(tf.range(beams) == 0, 0.0, MASKED)[None], [size, 1]),
+        )
+        return state, cache
+
+    def _step(
+        self, position: tf.Tensor, state: _Open, cache: Cache, best: Found
+    ) -> tuple[Any, ...]:
+        next_word, cache = self._next_word(position, state, cache)
+        log_prob, parent, word = _expand(next_word, state.log_prob, self._tried)
         ids = tf.concat([tf.gather(state.ids, parent, batch_dims=1), word[:, :, None]], axis=2)
         ends = word == EOS_ID
 
         best = Found(tf.pad(best.ids, [[0, 0], [0, 0], [0, 1]]), best.score)
-        scores = tf.where(ends, normalized(log_prob, position + 1), MASKED)
-        scores = tf.where((log_prob > MASKED / 2) & state.goes_on[:, None], scores, MASKED)
-        found = _best_of(_gather(best, state.row), Found(ids, scores))
-
-        log_prob, kept = tf.nn.top_k(tf.where(ends, MASKED, log_prob), beams)
+        found = self._with_ended(_gather(best, state.row), ids, log_prob, ends, position, state)
+        log_prob, kept = tf.nn.top_k(tf.where(ends, MASKED, log_prob), self._beams)
         ids, parent = (tf.gather(x, kept, batch_dims=1) for x in (ids, parent))
-        is_alive = log_prob > MASKED / 2
         at_limit = position + 1 >= state.limit
-        unfinished = state.goes_on & at_limit & (found.score[:, 0] <= MASKED)
-        scores = tf.where(
-            unfinished[:, None] & is_alive, normalized(log_prob, position + 1), MASKED
-        )
-        found = _best_of(found, Found(ids, scores))
+        has_none = (at_limit & (found.score[:, 0] <= MASKED))[:, None]
+        found = self._with_ended(found, ids, log_prob, has_none, position, state)
         best = Found(
             *(
                 tf.tensor_scatter_nd_update(old, state.row[:, None], new)
@@ -131,45 +175,68 @@ def search(
             )
         )
 
-        longest = position + 2 if settings.stop_early else state.limit
-        may_win = is_alive[:, 0] & (normalized(log_prob[:, 0], longest) > found.score[:, -1])
-        goes_on = state.goes_on & ~at_limit & may_win
-        rest = _rounded_up(goes_on)
-        hypotheses = tf.reshape(rest[:, None] * beams + tf.gather(parent, rest), [-1])
-        moved = state._replace(goes_on=goes_on, ids=ids, log_prob=log_prob)
+        moved = self._judged(state._replace(ids=ids, log_prob=log_prob), found, position, at_limit)
+        rest = _rounded_up(moved.goes_on)
+        hypotheses = tf.reshape(rest[:, None] * self._beams + tf.gather(parent, rest), [-1])
         state = tf.cond(
-            tf.size(rest) == tf.size(goes_on), lambda: moved, lambda: _gather(moved, rest)
+            tf.size(rest) == tf.size(moved.row), lambda: moved, lambda: _gather(moved, rest)
         )
         return position + 1, state, _gather(cache, hypotheses, axis=1), best
 
-    memory, cache = model.start_decoding({**batch, "source": candidates.known(source)}, beams)
-    limit = tf.math.count_nonzero(source, axis=1, dtype=tf.int32) + EXTRA_LENGTH
-    limit = tf.where(most > 0, most + 1, tf.maximum(limit, shortest + 1))
-    state = _Open(
-        row=tf.range(size),
-        goes_on=tf.ones([size], tf.bool),
-        limit=limit,
-        own=own,
-        memory=memory,
-        budgets=[Budget.of(settings, measure, candidates.all_ids(own.ids), source)]
-        if measure and settings.budget
-        else [],
-        ids=tf.zeros([size, beams, 1], tf.int32),
-        log_prob=tf.tile(tf.where(tf.range(beams) == 0, 0.0, MASKED)[None], [size, 1]),
-    )
-    each = [size, settings.n_best]
-    best = Found(tf.zeros([*each, 1], tf.int32), tf.fill(each, MASKED))
-    start = (tf.constant(0), state, cache, best)
-    *_, best = tf.while_loop(
-        lambda _, state, *__: tf.size(state.row) > 0,
-        step,
-        start,
-        shape_invariants=tf.nest.map_structure(
-            lambda x: tf.TensorShape([None] * x.shape.rank), start
-        ),
-        parallel_iterations=1,
-    )
-    return Found(candidates.ids(best.ids[:, :, 1:], own), best.score)
+    def _next_word(self, position: tf.Tensor, state: _Open, cache: Cache) -> tuple[Any, Cache]:
+        """The log-probabilities [A, K, C] under all constraints, and the cache one step on."""
+        candidates = self._candidates
+        must_end = (position >= self._longest) & (self._longest > 0)
+        step = Step(position, state.ids, must_end, candidates.width(state.own))
+        inputs, penalties = {}, []
+        for constraint, its_state in zip(self._constraints, state.constraints, strict=True):
+            inputs.update(constraint.model_inputs(its_state, step))
+            penalties.append(constraint.penalty(its_state, step))
+        last = candidates.known(tf.reshape(candidates.ids(state.ids[:, :, -1], state.own), [-1]))
+        hidden, cache = self._model.decode_step(last, position, state.memory, cache, **inputs)
+        log_probabilities = candidates.log_probabilities(hidden, state.own, state.memory)
+        return log_probabilities + sum(penalties[1:], penalties[0]), cache
+
+    def _score(self, log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+        offset = self._settings.length_offset
+        relative = (offset + tf.cast(length, tf.float32)) / (offset + 1)
+        return log_prob / relative**self._settings.length_penalty
+
+    def _with_ended(
+        self,
+        found: Found,
+        ids: tf.Tensor,
+        log_prob: tf.Tensor,
+        ends: tf.Tensor,
+        position: tf.Tensor,
+        state: _Open,
+    ) -> Found:
+        """The n best of those `found` before, and of the hypotheses that `ends` marks."""
+        scores = self._score(log_prob, position + 1)
+        counts = ends & (log_prob > MASKED / 2) & state.goes_on[:, None]
+        if self._settings.n_best > 1:
+            counts &= ~state.is_settled[:, None] | (scores <= found.score[:, :1])
+        return _best_of(found, Found(ids, tf.where(counts, scores, MASKED)))
+
+    def _judged(
+        self, state: _Open, found: Found, position: tf.Tensor, at_limit: tf.Tensor
+    ) -> _Open:
+        """Tells for each source whether its search goes on.
+
+        Its best summary is settled once a search for one would have stopped. Under a length penalty
+        above 1, an open hypothesis can later pass that summary by its length alone. It has then run
+        away, and the search for other summaries ends too.
+        """
+        leader = state.log_prob[:, 0]
+        reach = self._score(leader, position + 2 if self._settings.stop_early else state.limit)
+        goes_on = state.goes_on & ~at_limit & (leader > MASKED / 2) & (reach > found.score[:, -1])
+        if self._settings.n_best == 1:
+            return state._replace(goes_on=goes_on)
+        may_lead = reach > found.score[:, 0]
+        return state._replace(
+            goes_on=goes_on & ~(state.is_settled & may_lead),
+            is_settled=state.is_settled | ~may_lead,
+        )
 
 
 def _rounded_up(goes_on: tf.Tensor) -> tf.Tensor:
@@ -181,32 +248,6 @@ def _rounded_up(goes_on: tf.Tensor) -> tf.Tensor:
     wanted = tf.reduce_min(tf.where(count <= _SIZES, _SIZES, tf.size(goes_on)))
     fills = tf.cumsum(tf.cast(~goes_on, tf.int32)) <= wanted - count
     return tf.cast(tf.where(goes_on | fills)[:, 0], tf.int32)
-
-
-def _novelty(own: Own, last: tf.Tensor, settings: Decoding) -> tf.Tensor:
-    """[A, K, C]: what each word pays if the source lacks it, or lacks it after `last` [A, K]."""
-    source = own.source_columns[:, None]
-    before = tf.pad(source, [[0, 0], [0, 0], [1, 0]])[:, :, :-1]  # The start id leads it too.
-    word, bigram = settings.novel_word_penalty, settings.novel_bigram_penalty
-    paid = tf.where(before == last[:, :, None], 0.0, bigram)
-    size, beams, width = tf.shape(last)[0], tf.shape(last)[1], tf.shape(own.penalty)[2]
-    places = tf.reshape(tf.range(size * beams), [size, beams, 1]) * width + source
-    least = tf.math.unsorted_segment_min(paid, places, size * beams * width)
-    return tf.reshape(tf.minimum(least, word + bigram), [size, beams, width])
-
-
-def _block_repeats(next_word: tf.Tensor, ids: tf.Tensor, size: int) -> tf.Tensor:
-    """Rules out in [A, K, C] each word that would repeat an n-gram of `ids` [A, K, steps]."""
-    steps = tf.shape(ids)[2]
-    padded = tf.pad(ids, [[0, 0], [0, 0], [size - 1, 0]], constant_values=-1)
-    # Position p matches if the size - 1 ids before it are the last size - 1.
-    matches = ids != 0
-    for shift in range(size - 1):
-        matches &= padded[:, :, shift : shift + steps] == padded[:, :, steps + shift, None]
-    places = tf.cast(tf.where(matches), tf.int32)
-    blocked = tf.concat([places[:, :2], tf.gather_nd(ids, places)[:, None]], axis=1)
-    impossible = tf.fill(tf.shape(places)[:1], MASKED)
-    return tf.tensor_scatter_nd_update(next_word, blocked, impossible)
 
 
 def _expand(next_word: tf.Tensor, so_far: tf.Tensor, count: int) -> tuple[tf.Tensor, ...]:

@@ -31,6 +31,11 @@ class Estimate(NamedTuple):
         return float((as_large.sum() + 1) / (RESAMPLES + 1))
 
 
+def stated_p(p: float) -> str:
+    """`= 0.042`, or `< 0.001` for the least that so many resamples can show."""
+    return f"< {1 / RESAMPLES:.3f}" if p < 1 / RESAMPLES else f"= {p:.3f}"
+
+
 def estimate(
     statistics: np.ndarray, scores: Callable[[np.ndarray], Mapping[str, float]]
 ) -> dict[str, Estimate]:

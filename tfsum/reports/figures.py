@@ -3,7 +3,8 @@
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -17,29 +18,16 @@ from tfsum.reports.tables import METRICS
 
 _MARKERS = "osD^vP*X"
 _PANELS_ACROSS = 4
+_NARROW_INCHES, _NARROW_PANEL_INCHES, _LEGEND_ROW_INCHES = 3.6, 2.6, 0.22  # At 100 pixels an inch.
 
 
 class Picture(NamedTuple):
-    """`name` is its file's."""
+    """`name` is its file's. `narrow_png` has the same panels one above the other, for a phone."""
 
     name: str
     title: str
     png: bytes
-
-
-def _panels(
-    count: int, size: tuple[float, float], sharey: bool = False
-) -> tuple[Figure, list[Axes]]:
-    across = min(count, _PANELS_ACROSS)
-    down = math.ceil(count / across)
-    figure = Figure((max(size[0] * across, 6.5), size[1] * down), layout="constrained")
-    panels = list(figure.subplots(down, across, squeeze=False, sharey=sharey).flat)
-    for panel in panels[count:]:
-        panel.remove()
-    for panel in panels[:count]:
-        panel.grid(alpha=0.3)
-        panel.spines[["top", "right"]].set_visible(False)
-    return figure, panels[:count]
+    narrow_png: bytes
 
 
 def _plain(text: str) -> str:
@@ -52,15 +40,39 @@ def _style(number: int) -> dict[str, Any]:
     return {"color": colors[number % len(colors)], "marker": _MARKERS[number % len(_MARKERS)]}
 
 
-def _picture(name: str, title: str, figure: Figure) -> Picture:
-    named: dict[str, Any] = {}
-    for panel in figure.axes:
-        lines, labels = panel.get_legend_handles_labels()
-        named.update(zip(labels, lines, strict=True))
-    figure.legend(named.values(), named.keys(), loc="outside right center", frameon=False)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=100)
-    return Picture(name, title, buffer.getvalue())
+def _picture(
+    name: str,
+    title: str,
+    draws: Sequence[Callable[[Axes], None]],
+    size: tuple[float, float],
+    sharey: bool = False,
+) -> Picture:
+    """Each of `draws` fills one panel, which has `size` in inches where there is room."""
+
+    def png(across: int, inches: tuple[float, float], is_narrow: bool) -> bytes:
+        figure = Figure(inches, layout="constrained")
+        grid = figure.subplots(math.ceil(len(draws) / across), across, squeeze=False, sharey=sharey)
+        named: dict[str, Any] = {}
+        for panel, draw in zip(grid.flat, draws, strict=False):
+            panel.grid(alpha=0.3)
+            panel.spines[["top", "right"]].set_visible(False)
+            draw(panel)
+            lines, labels = panel.get_legend_handles_labels()
+            named.update(zip(labels, lines, strict=True))
+        for panel in grid.flat[len(draws) :]:
+            panel.remove()
+        if is_narrow:
+            figure.set_figheight(inches[1] + _LEGEND_ROW_INCHES * len(named))
+        place = "outside upper left" if is_narrow else "outside right center"
+        figure.legend(named.values(), named.keys(), loc=place, frameon=False)
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=100)
+        return buffer.getvalue()
+
+    across = min(len(draws), _PANELS_ACROSS)
+    wide = max(size[0] * across, 6.5), size[1] * math.ceil(len(draws) / across)
+    narrow = _NARROW_INCHES, _NARROW_PANEL_INCHES * len(draws)
+    return Picture(name, title, png(across, wide, False), png(1, narrow, True))
 
 
 def validation_figure(systems: Sequence[System]) -> Picture | None:
@@ -69,21 +81,22 @@ def validation_figure(systems: Sequence[System]) -> Picture | None:
     tags = [t for t in ("rouge2", "rougeL", "bleu") if any(t in run.validation for _, run in runs)]
     if not tags:
         return None
-    figure, panels = _panels(len(tags), (5.5, 4))
-    for panel, tag in zip(panels, tags, strict=True):
+
+    def draw(tag: str, panel: Axes) -> None:
         for number, run in (item for item in runs if tag in item[1].validation):
             label = _plain(systems[number].label)
             panel.plot(*run.curve("validation", tag), label=label, markersize=4, **_style(number))
         panel.set(xlabel="epoch", ylabel=f"validation {METRICS[tag]}")
-    return _picture("validation", "Validation scores", figure)
+
+    return _picture("validation", "Validation scores", [partial(draw, t) for t in tags], (5.5, 4))
 
 
 def cross_entropy_figure(systems: Sequence[System]) -> Picture | None:
     systems = [system for system in systems if any(run.train for run in system.runs)]
     if not systems:
         return None
-    figure, panels = _panels(len(systems), (2.8, 2.8), sharey=True)
-    for panel, system in zip(panels, systems, strict=True):
+
+    def draw(system: System, panel: Axes) -> None:
         for run in system.runs:
             panel.plot(*run.curve("train", "cross_entropy"), color="C0", label="training")
             panel.plot(
@@ -91,8 +104,11 @@ def cross_entropy_figure(systems: Sequence[System]) -> Picture | None:
             )
         panel.set_title(_plain(system.label), fontsize="medium", wrap=True)
         panel.set_xlabel("epoch")
-    figure.supylabel("cross-entropy, nats per token", fontsize="medium")
-    return _picture("cross-entropy", "Training against validation cross-entropy", figure)
+        if (place := panel.get_subplotspec()) and place.is_first_col():
+            panel.set_ylabel("cross-entropy, nats per token")
+
+    title, draws = "Training against validation cross-entropy", [partial(draw, s) for s in systems]
+    return _picture("cross-entropy", title, draws, (2.8, 2.8), sharey=True)
 
 
 def sweep_figure(test_set: str, scored: Sequence[Scored]) -> Picture | None:
@@ -106,8 +122,8 @@ def sweep_figure(test_set: str, scored: Sequence[Scored]) -> Picture | None:
     if all(re.fullmatch(r"-?\d*\.?\d+(e-?\d+)?", value) for value in values):
         values.sort(key=float)
     names = list(dict.fromkeys(item.system.name for item in swept))
-    figure, panels = _panels(len(swept[0].estimates), (4, 3.5))
-    for panel, metric in zip(panels, swept[0].estimates, strict=True):
+
+    def draw(metric: str, panel: Axes) -> None:
         for number, name in enumerate(names):
             places, scores, low, high = np.transpose(
                 sorted(
@@ -121,6 +137,7 @@ def sweep_figure(test_set: str, scored: Sequence[Scored]) -> Picture | None:
             panel.vlines(places, low, high, colors=[_style(number)["color"]], alpha=0.6)
         panel.set_xticks(range(len(values)), map(_plain, values))
         panel.set(xlabel=flag, ylabel=METRICS[metric])
-    return _picture(
-        f"sweep-{test_set}", f"Scores on {test_set} by {flag}, with 95% intervals", figure
-    )
+
+    title = f"Scores on {test_set} by {flag}, with 95% intervals"
+    draws = [partial(draw, metric) for metric in swept[0].estimates]
+    return _picture(f"sweep-{test_set}", title, draws, (4, 3.5))

@@ -92,8 +92,8 @@ def training_table(systems: Sequence[System]) -> Table:
         for system in systems
     ]
     note = (
-        "At the end of training, as means over seeds. Validation is greedy. Minutes count training "
-        "steps alone. Cross-entropy is in nats per token, so words and subwords don't compare."
+        "At the end of training, as means over seeds. Minutes count training steps alone. "
+        "Cross-entropy is in nats per token, so words and subwords don't compare."
     )
     return Table("training", "Training", note, rows)
 

@@ -13,6 +13,7 @@ from tfsum.reports.published import published_table
 from tfsum.reports.scores import score_systems
 from tfsum.reports.systems import read_systems
 from tfsum.reports.tables import Table
+from tfsum.reports.verdict import verdict
 from tfsum.settings.held_out import HeldOut
 
 _OURS = (
@@ -28,8 +29,10 @@ def write_report(runs: Sequence[Path], test_sets: Sequence[HeldOut], output_dir:
     systems = read_systems(runs)
     with_references = [test_set for test_set in test_sets if test_set.has_references]
     parts: list[Table | Picture | None] = []
+    verdicts = []
     for test_set in with_references:
         scored = score_systems(systems, test_set)
+        verdicts.append(verdict(test_set.name, scored))
         parts += [tables.score_table(test_set, scored), tables.difference_table(test_set, scored)]
         parts.append(figures.sweep_figure(test_set.name, scored))
     parts.append(tables.training_table(systems))
@@ -42,7 +45,7 @@ def write_report(runs: Sequence[Path], test_sets: Sequence[HeldOut], output_dir:
         if output_dir.exists():
             shutil.copytree(output_dir, folder, True, shutil.ignore_patterns(*_OURS))
         folder.mkdir(exist_ok=True)
-        (folder / PAGE).write_text(page(filled), encoding="utf-8")
+        (folder / PAGE).write_text(page(verdicts, filled), encoding="utf-8")
         for part in [*filled, tables.curves_table(systems)]:
             if isinstance(part, Picture):
                 (folder / f"{part.name}.png").write_bytes(part.png)

@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, first_line
@@ -21,6 +22,17 @@ from tfsum.store.model_dir import Description, has_checkpoint
 from tfsum.store.shortlist import Shortlist
 from tfsum.training.devices import choose_precision
 from tfsum.training.loop import Trainer
+
+_COUNTED_TARGETS = 20_000
+_USUAL_SHARE = 0.999  # So that one stray article among the headlines sets no limit.
+
+
+def usual_longest(data: DataDir, unit: str) -> int:
+    """The length without EOS that all but a thousandth of the training targets keep to."""
+    name = f"target_{unit}"
+    with data.reporting_damage():
+        (sample,) = data.examples("train", [name]).ragged_batch(_COUNTED_TARGETS).take(1)
+    return int(np.quantile(sample[name].row_lengths(), _USUAL_SHARE, method="higher")) - 1
 
 
 def train(
@@ -48,7 +60,7 @@ def train(
             start(model, featurizer, data, settings, snapshot)
         if cluster.is_chief:
             shortlist = Shortlist.read(model_dir) if is_resumed else Shortlist.learn(data, model)
-            decoding = description.decoding
+            decoding = description.search()
             validation = Validation(model, featurizer, data, shortlist, decoding, settings)
         trainer = Trainer(model, strategy, settings, data, model_dir, validation, cluster)
         if cluster.is_chief:
@@ -56,6 +68,8 @@ def train(
             if not is_resumed:
                 shortlist.write(model_dir)
         trainer.run()
+        if validation:
+            validation.warn_unless_beaten(trainer.best_score, description.model)
     except tf.errors.ResourceExhaustedError as error:
         raise InputError(
             "out of memory: lower --batch_tokens and raise --accumulate_steps to match, or choose "

@@ -1,21 +1,26 @@
-"""Validation by greedy decoding."""
+"""Validation by decoding, with the search that the model will be used with."""
 
 import dataclasses
 import itertools
 
+from tfrecords_tools.base.errors import warn
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
 from tfsum.decoding.summarizer import Summarizer
 from tfsum.evaluation.bleu import corpus_bleu
+from tfsum.evaluation.first_words import first_words
 from tfsum.evaluation.rouge import Rouge
 from tfsum.evaluation.tokens import choose_tokenizer
 from tfsum.models.interface import Model
 from tfsum.settings.decoding import Decoding
+from tfsum.settings.model import ModelSettings
+from tfsum.settings.pretrained import T5Settings
 from tfsum.settings.training import Training
 from tfsum.store.shortlist import Shortlist
 from tfsum.training.monitor import Decoded
 
 _SAMPLES = 5
+_DECISIVE = "rougeL"
 
 
 class Validation:
@@ -32,16 +37,33 @@ class Validation:
     ) -> None:
         pairs = list(itertools.islice(data.pairs("valid"), settings.valid_examples))
         self._sources, self._references = zip(*pairs, strict=True)
-        self._rouge = None
+        self._rouge, self._baseline = None, {}
         if settings.valid_protocol != "bleu":
             self._rouge = Rouge(settings.valid_protocol, choose_tokenizer(self._references))
-        greedy = dataclasses.replace(decoding, beam_size=1, n_best=1)
-        self._summarizer = Summarizer(model, featurizer, shortlist, greedy)
+            copied = first_words(self._sources, self._references)
+            rows = list(zip(copied, self._references, strict=True))
+            self._baseline = self._rouge.reported(self._rouge.corpus_score(rows))
+        search = dataclasses.replace(decoding, n_best=1)
+        self._summarizer = Summarizer(model, featurizer, shortlist, search)
 
     def __call__(self) -> Decoded:
         summaries = self._summarizer.summarize(self._sources, raw_output=True)
         rows = list(zip(summaries, self._references, strict=True))
         samples = list(zip(self._sources, self._references, summaries, strict=True))[:_SAMPLES]
         if not self._rouge:
-            return Decoded({"bleu": corpus_bleu(rows)}, "bleu", samples)
-        return Decoded(self._rouge.reported(self._rouge.corpus_score(rows)), "rougeL", samples)
+            return Decoded({"bleu": corpus_bleu(rows)}, "bleu", samples, {})
+        scores = self._rouge.reported(self._rouge.corpus_score(rows))
+        return Decoded(scores, _DECISIVE, samples, self._baseline)
+
+    def warn_unless_beaten(self, best_score: float | None, model: ModelSettings) -> None:
+        """Says so if the best validation score is no better than that of copying first words."""
+        if best_score is None or best_score > self._baseline.get(_DECISIVE, -1):
+            return
+        advice = "start from a pretrained model with --flagfile configs/pretrained.flags"
+        if isinstance(model, T5Settings):
+            advice = "check that each target belongs to its source"
+        warn(
+            "this model is no better than copying each source's first words: its best validation "
+            f"ROUGE-L is {best_score:.2f}, and copying scores {self._baseline[_DECISIVE]:.2f}. Add "
+            f"pairs, train for longer, or {advice}"
+        )

@@ -12,7 +12,7 @@ from tfrecords_tools.base.settings import Settings, required, setting
 
 EXTRA_LENGTH = BASE_PARAMS["extra_decode_length"]
 BATCH_SIZE = 128
-_LEAST_SHORTLIST = 16
+LEAST_SHORTLIST = 16
 _BUDGET = {"at_least": 0, "at_most": 16_384, "group": "budget"}
 
 
@@ -62,7 +62,11 @@ class Decoding(Settings):
     )
     min_length: int = setting(1, "the fewest words or subwords", at_least=0, at_most=4096)
     max_length: int = setting(
-        0, f"the most of them; 0 is the source's length + {EXTRA_LENGTH}", at_least=0, at_most=4096
+        0,
+        f"the most of them; 0 is the source's length + {EXTRA_LENGTH}. Without this flag, a model "
+        "keeps to the length of its training targets",
+        at_least=0,
+        at_most=4096,
     )
     budget_bytes: int = setting(
         0, "summaries come close to this many bytes, and never pass it; 0 is off", **_BUDGET
@@ -95,9 +99,9 @@ class Decoding(Settings):
             raise InputError(
                 f"--n_best={self.n_best} needs a beam as wide, but --beam_size={self.beam_size}"
             )
-        if 0 < self.shortlist < _LEAST_SHORTLIST:
+        if 0 < self.shortlist < LEAST_SHORTLIST:
             raise InputError(
-                f"--shortlist={self.shortlist}: must be 0, or at least {_LEAST_SHORTLIST}"
+                f"--shortlist={self.shortlist}: must be 0, or at least {LEAST_SHORTLIST}"
             )
         if 0 < self.max_length < self.min_length:
             raise InputError(

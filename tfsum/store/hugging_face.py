@@ -121,7 +121,7 @@ def load_pretrained(name: str, prefix: str | None = None) -> tuple[T5, Featurize
 def convert(saved: SavedWeights, folder: Path) -> None:
     """Writes a fine-tuned T5 as a folder that `transformers` loads."""
     description, model = load_model(saved)
-    settings, decoding = description.model, description.decoding
+    settings, decoding = description.model, description.search()
     featurizer = Featurizer.read(saved.model_dir)
     if not (isinstance(settings, T5Settings) and featurizer.pieces) or settings.additions():
         raise InputError(

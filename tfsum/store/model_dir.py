@@ -25,6 +25,7 @@ class Description:
         sizes: The number of `words`, `subwords` and `tags`.
         data_fingerprint: That of the data_dir which the model is trained on.
         training: The flags of the last training run, for the record.
+        longest: The length limit that was learned from the training targets, or 0 for none.
     """
 
     model: ModelSettings
@@ -32,6 +33,18 @@ class Description:
     sizes: dict[str, int]
     data_fingerprint: str
     training: dict[str, Any]
+    longest: int = 0
+
+    def search(self, overrides: Mapping[str, Any] | None = None) -> Decoding:
+        """The model's decoding settings with some replaced.
+
+        The learned limit gives way to any length or budget that the user has asked for.
+        """
+        decoding = self.decoding.replaced(overrides or {})
+        is_asked = "max_length" in (overrides or {}) or decoding.max_length or decoding.budget
+        if is_asked or decoding.min_length >= self.longest:
+            return decoding
+        return decoding.replaced({"max_length": self.longest})
 
     @classmethod
     def read(cls, model_dir: Path) -> "Description":
@@ -64,7 +77,7 @@ class Description:
 def decoding_of(model_dir: Path | None, overrides: Mapping[str, Any]) -> Decoding:
     """A model's own decoding settings, or those for a T5 as it is, with some replaced."""
     if model_dir:
-        return Description.read(model_dir).decoding.replaced(overrides)
+        return Description.read(model_dir).search(overrides)
     if overrides.get("shortlist"):
         raise InputError(
             "a shortlist is learned from a corpus: fine-tune, or leave out --shortlist"

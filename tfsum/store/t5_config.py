@@ -77,13 +77,13 @@ def read_config(snapshot: Snapshot) -> dict[str, Any]:
             f"{' or '.join(_ACTIVATIONS)}"
         )
     tensors = Tensors(snapshot)
-    is_shared = OUTPUT_TABLE not in tensors or np.array_equal(
-        tensors[OUTPUT_TABLE], tensors[INPUT_TABLE]
+    is_tied = scales_outputs(config) and (
+        OUTPUT_TABLE not in tensors or np.array_equal(tensors[OUTPUT_TABLE], tensors[INPUT_TABLE])
     )
     with reading(snapshot.folder / CONFIG):
         config.setdefault("num_decoder_layers", config["num_layers"])
         fields = {ours: config[theirs] for ours, theirs in _NAMES.items() if theirs in config}
-        fields.update(gated=activation != "relu", tied=is_shared and scales_outputs(config))
+        fields.update(gated=activation != "relu", tied=is_tied)
         return T5Settings(
             pretrained=snapshot.name, revision=snapshot.revision, **fields
         ).inherited()

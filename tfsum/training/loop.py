@@ -96,6 +96,11 @@ class Trainer:
         self._last_step = self._planned_steps()
         self._last_second = 60 * (settings.train_minutes or math.inf)
 
+    @property
+    def best_score(self) -> float | None:
+        """The best validation score over all the times that the run was resumed, if it has one."""
+        return self._now.best_score if self._now.best_step else None
+
     def _planned_steps(self) -> float:
         settings, now = self._settings, self._now
         epochs = settings.train_epochs or math.inf

@@ -19,15 +19,17 @@ class Decoded(NamedTuple):
     Attributes:
         decisive: The name of the score that chooses the best weights.
         samples: Each a source, its reference and its summary.
+        baseline: The same scores for copying each source's first words. Translation has none.
     """
 
     scores: dict[str, float]
     decisive: str
     samples: Sequence[tuple[str, str, str]]
+    baseline: dict[str, float]
 
 
 class Monitor:
-    """Writes the runs `train` and `validation`. A tag that both have makes one chart."""
+    """Writes the runs `train`, `validation` and `first-words`. A shared tag makes one chart."""
 
     def __init__(self, folder: Path | None) -> None:
         """Without a folder, it only prints."""
@@ -37,7 +39,7 @@ class Monitor:
                 run: tf.summary.create_file_writer(str(folder / run))
                 if folder
                 else tf.summary.create_noop_writer()
-                for run in ("train", "validation")
+                for run in ("train", "validation", "first-words")
             }
         self._bar = tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None)
         self._step, self._status = 0, ""
@@ -73,15 +75,18 @@ class Monitor:
 
     def log_validation(self, cross_entropy: float, decoded: Decoded, is_best: bool) -> None:
         self._plot("validation", cross_entropy=cross_entropy, **decoded.scores)
+        self._plot("first-words", **decoded.baseline)
         rows = [("source", "reference", "summary"), *decoded.samples]
         with self._reporting(), self._writers["validation"].as_default():
             tf.summary.text(
                 "samples", [[_as_text(cell) for cell in row] for row in rows], self._step
             )
         scores = ", ".join(f"{name} {score:.2f}" for name, score in decoded.scores.items())
+        baseline = " / ".join(f"{score:.2f}" for score in decoded.baseline.values())
         say(
             f"step {self._step:,}: validation cross-entropy {cross_entropy:.3f}, "
             f"{scores}{' (best so far)' if is_best else ''}"
+            f"{baseline and f'; copying the first words scores {baseline}'}"
         )
 
     def _plot(self, run: str, **values: float) -> None:

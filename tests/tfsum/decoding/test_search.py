@@ -131,3 +131,37 @@ def test_stopping_early_finds_the_same_in_fewer_steps():
     assert steps < late.ids.shape[1]
     np.testing.assert_array_equal(early.ids, late.ids[:, :steps])
     np.testing.assert_allclose(early.score, late.score, atol=1e-5)
+
+
+class Rambler:
+    """Most likely ends after one word. If it doesn't, it is sure to go on and on."""
+
+    vocab_size, copies = 6, False
+    BY_POSITION = np.log([[1e-9, 1e-9, 1e-9, 0.6, 0.3, 0.1], [1e-9, 0.9, 1e-9, 0.1, 1e-9, 1e-9]])
+    LATER = np.log([1e-9, 0.02, 1e-9, 0.98, 1e-9, 1e-9])
+
+    def output_rows(self, ids):
+        return tf.one_hot(ids, self.vocab_size)
+
+    def start_decoding(self, batch, beams):
+        return (), ()
+
+    def decode_step(self, ids, position, memory, cache):
+        logits = tf.gather(np.float32([*self.BY_POSITION, self.LATER]), tf.minimum(position, 2))
+        return tf.tile(logits[None], [tf.size(ids), 1]), cache
+
+    def log_probabilities(self, logits, hidden, memory, source_columns):
+        return tf.nn.log_softmax(logits)
+
+
+def test_the_first_of_several_is_the_single_best_even_where_length_pays():
+    def summaries(**settings):
+        batch = {"source": tf.constant([[3, 1]])}
+        found = find(Rambler(), batch, length_penalty=2.2, max_length=40, **settings)
+        return tf.RaggedTensor.from_tensor(found.ids[0], padding=0).to_list()
+
+    assert summaries(n_best=1, stop_early=False) == [[3] * 40 + [1]]  # So length does pay.
+    assert summaries(n_best=1, stop_early=True) == [[3, 1]]
+    several = summaries(n_best=3, stop_early=True)
+    assert several[:2] == [[3, 1], [4, 1]]
+    assert 2 <= len(several[2]) < 15

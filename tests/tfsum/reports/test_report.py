@@ -64,6 +64,10 @@ def test_a_report_pools_seeds_and_keeps_text_as_text(tmp_path):
     assert table(out / "examples-shown.csv")[3]["Text"] == f"'{MARKUP}"
     assert {row["Test set"][:8] for row in table(out / "published.csv")} == {"DUC 2003", "DUC 2004"}
     page = (out / "report.html").read_text()
+    assert "On mine, plain encoder_layers=6 (1 seed) is best, with a ROUGE-L of 75.00." in page
+    assert "That is 37.50 above plain encoder_layers=12 (2 seeds)" in page
+    assert "No model beats the baseline (first 75 characters), which has 100.00." in page
+    assert '<td class="number">&lt; 0.001<' in page and ">0.001<" not in page
     assert "<script" not in page and "=&lt;script&gt;" in page
     assert re.findall('src="(.{10})', page) == ["data:image"] * 3
     assert {path.stem for path in out.glob("*.png")} == {
@@ -78,3 +82,26 @@ def test_a_report_pools_seeds_and_keeps_text_as_text(tmp_path):
     write(runs[0] / "tests/mine.txt", ["a"])
     with pytest.raises(InputError, match="mine.txt has 1 lines, but its texts 4"):
         run(report, output_dir=out, **flags)
+
+
+@pytest.mark.parametrize("width", [390, 1920])
+def test_the_page_can_be_read_on_a_phone_and_on_a_desk(tmp_path, browser, width):
+    name = "a_long_name+--with_a_flag=1"
+    runs = [fake_run(tmp_path / depth, name, depth, 1, "a b") for depth in ("2", "4")]
+    text = write(tmp_path / "text", ["a b c d"] * 4)
+    test_set = write(tmp_path / "mine.flags", [f"--input={text}", f"--references={text}"])
+    run(report, output_dir=tmp_path / "out", runs=",".join(map(str, runs)), test_sets=test_set)
+    screen = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    browser.get((tmp_path / "out/report.html").as_uri())
+
+    def of_each(selector, expression):
+        found = f"[...document.querySelectorAll('{selector}')]"
+        return browser.execute_script(f"return {found}.map((it) => {expression})")
+
+    assert of_each("html", "it.scrollWidth <= it.clientWidth") == [True]
+    assert min(of_each("img", "it.width / it.naturalWidth")) > 0.8  # Its text is 14 px high.
+    assert any(of_each(".table", "(it.scrollLeft = 9999, it.scrollLeft)")) == (width == 390)
+    names = of_each("td:first-child", "it.getBoundingClientRect()")
+    assert min(box["left"] for box in names) >= 0
+    assert max(box["width"] for box in names) < width / 2

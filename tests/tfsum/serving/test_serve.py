@@ -4,13 +4,10 @@ import asyncio
 import base64
 import http.client
 import json
-import os
 import re
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.helpers import lines, odd_texts, start_process, wait_for
@@ -111,23 +108,6 @@ def test_waiting_texts_with_the_same_limits_share_a_batch():
     predictor.kept_bytes = 100
     assert asyncio.run(ask()) == [b"a", b"b", b"cde"]
     assert batches == [b"acd", b"b", b"e"]
-
-
-@pytest.fixture
-def browser(tmp_path):
-    binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (binary and driver):
-        pytest.skip("the page's test needs chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = binary
-    for flag in ("headless", "disable-gpu", "disable-background-networking", "disable-sync"):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--disable-component-update")
-    options.add_argument(f"--user-data-dir={tmp_path}")
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
-        yield started
 
 
 def test_the_page_summarizes_and_shows_markup_as_text(port, browser, loaded, demo):

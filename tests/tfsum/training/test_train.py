@@ -2,6 +2,7 @@ import html
 import json
 import shutil
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from tensorboard import plugin_util
@@ -10,7 +11,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import tfsum
 from tests.helpers import lines, run, snapshot
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.records.reader import DataDir
 from tfsum import train
+from tfsum.evaluation.rouge import Rouge
+from tfsum.store.model_dir import decoding_of
 from tfsum.training import monitor
 
 TINY = "--flagfile=configs/tiny.flags"
@@ -109,3 +113,41 @@ def test_umst_without_a_teacher_says_how_to_get_one(demo, data_dir, tmp_path):
     assert not (tmp_path / "model").exists()
     with pytest.raises(InputError, match="needs dependency heads"):  # The demo, without its trees.
         run(train, TINY, model="umst", model_dir=tmp_path / "model", teacher="textblob")
+
+
+def test_validation_uses_the_models_own_search_beside_the_first_words(trained, loaded, data_dir):
+    events = trained("headline") / "events"
+    sources, references = zip(*DataDir(data_dir).pairs("valid"), strict=True)
+
+    def rouge_l(summaries):
+        return Rouge("gigaword").corpus_score([*zip(summaries, references, strict=True)])["rougeL"]
+
+    best = max(curves(events / "validation")["rougeL"].values())
+    summaries = loaded("headline").summarize(sources, raw_output=True)
+    assert best == pytest.approx(rouge_l(summaries).f1, abs=1e-3)
+    count = round(np.mean([len(text.split()) for text in references]))
+    copied = rouge_l(" ".join(text.split()[:count]) for text in sources).f1
+    assert curves(events / "first-words")["rougeL"] == pytest.approx({300: copied, 500: copied})
+
+
+def test_a_model_that_loses_to_the_first_words_is_said_to(trained, data_dir, tmp_path, capsys):
+    flags = {"data_dir": data_dir, "valid_examples": 5}
+    run(train, TINY, model_dir=tmp_path / "new", train_steps=1, **flags)
+    said = capsys.readouterr().err
+    assert "; copying the first words scores" in said
+    assert "no better than copying each source's first words" in said
+    run(train, TINY, model_dir=shutil.copytree(trained("bpe"), tmp_path / "good"), **flags)
+    assert "no better than" not in capsys.readouterr().err
+
+
+def test_a_model_keeps_to_the_length_of_its_targets_unless_it_is_given_one(trained, data_dir):
+    targets = [target for _, target in DataDir(data_dir).pairs("train")]
+    longest = max(len(target.split()) for target in targets)
+    assert decoding_of(trained("fre_lvt"), {}).max_length == longest
+    for given, limit in [
+        ({"max_length": 99}, 99),
+        ({"max_length": 0}, 0),
+        ({"min_length": 99}, 0),
+        ({"budget_bytes": 200}, 0),
+    ]:
+        assert decoding_of(trained("fre_lvt"), given).max_length == limit
