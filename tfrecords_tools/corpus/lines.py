@@ -16,8 +16,12 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.limits import EXPANDS, MOST_CHARACTERS, expands_too_far
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
-# Read as UTF-8, UTF-16 and UTF-32 have NULs all through line 1, or beside its end. One is a stray.
-_WIDE_CHARACTERS = {1: re.compile("\0.*\0|\0\n"), 2: re.compile("^\0")}
+# Read as UTF-8, a file in UTF-16 or UTF-32 has NULs between the characters of line 1. In another
+# script it has control characters there, and a NUL beside the LF. Other NULs are strays, and text.
+_WIDE_CHARACTERS = {
+    1: re.compile(r"\A[^\0]*\0+[^\0]+\0+[^\0]|\A[^\x01-\x08]*[\x01-\x08].*\0\n"),
+    2: re.compile(r"\A\0"),
+}
 _LOOK_AHEAD = 4096
 _DAMAGED_GZIP = (EOFError, zlib.error, gzip.BadGzipFile)
 

@@ -44,8 +44,9 @@ def test_utf16_without_a_bom_is_refused(tmp_path, encoding, lines):
     assert list(read_lines(tmp_path / "a", encoding)) == lines
 
 
-def test_a_stray_nul_is_text(tmp_path):
-    assert list(read_lines(write(tmp_path / "a", ["a\0b", "c\0", "\0"]))) == ["a\0b", "c\0", "\0"]
+@pytest.mark.parametrize("lines", [["a\0b", "c\0", "\0"], ["padded\0\0", "too\0"]])
+def test_a_stray_nul_is_text(tmp_path, lines):
+    assert list(read_lines(write(tmp_path / "a", lines))) == lines
 
 
 def test_bad_utf8_names_the_line_and_the_flag_that_reads_it(tmp_path):
