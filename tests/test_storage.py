@@ -32,9 +32,12 @@ def test_stored_folders_open_whole(old, capsys):
     expected = json.loads((old / "expected.json").read_text())
     texts, summaries = map(list, zip(*expected["summaries"], strict=True))
     assert [list(pair) for pair in DataDir(old / "data").pairs("valid")] == expected["valid"]
-    assert tfsum.load(old / "model").summarize(texts) == summaries
+    summarizer = tfsum.load(old / "model")
+    assert summarizer.summarize(texts) == summaries
     found = Predictor(old / "export")([text.encode() for text in texts], {})
     assert [each["summary"] for each in found] == summaries
+    if not (old / "model/calibration.json").exists():
+        assert summarizer.checked(texts[:1])[0][0].confidence is None
     steps = expected["steps"]
     flags = {"data_dir": old / "data", "model_dir": old / "model", "train_steps": steps + 1}
     run(train, *expected["flags"], **flags)

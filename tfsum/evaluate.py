@@ -43,6 +43,12 @@ def main(argv: Sequence[str]) -> None:
     else:
         copied = texts.sources and first_words(texts.sources, texts.references[0])
         facts, lines, signature = _rouge(scoring, rows, baseline, with_references(copied))
+    if texts.sources and scoring.protocol != "bleu":
+        from tfsum.checking.shares import warning_shares  # Imports TensorFlow.
+
+        facts["warnings"] = warning_shares(texts.hypotheses, texts.sources)
+        each = (f"{kind} {share:.1%}" for kind, share in facts["warnings"].items())
+        lines.append(f"Summaries with a warning: {', '.join(each)}")
     mean_words = sum(len(without_marks(row[0]).split()) for row in rows) / len(rows)
     unknown = sum(unknown_words(row[0]) for row in rows)
     if options.json:

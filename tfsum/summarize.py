@@ -27,7 +27,7 @@ from tfsum.settings.processor import halve_threads
 from tfsum.store.model_dir import decoding_of
 
 if TYPE_CHECKING:
-    from tfsum.decoding.summarizer import Result, Summarizer
+    from tfsum.decoding.summarizer import Checked, Result, Summarizer
 
 _CHECKED_SENTENCES = 100
 
@@ -52,6 +52,9 @@ class _Options(Reading):
         BATCH_SIZE, "the most texts in a batch; it changes only the speed", at_least=1
     )
     raw_output: bool = setting(False, "spell as the corpus does, to score against its references")
+    checks: bool = setting(
+        False, "add each summary's confidence, and warnings of where it departs from its source"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -77,11 +80,22 @@ class _Options(Reading):
             yield Row((line,), _with_tabs, functools.partial(by_name, ["source"], [line]))
 
     def added_columns(self, n_best: int) -> dict[str, type]:
-        name, parts = self.summary_column, {"": str, "_score": float}
-        ranked = {
-            f"{name}_{n + 1}{end}": kind for n in range(n_best) for end, kind in parts.items()
-        }
-        return ranked if n_best > 1 else {name: str}
+        """For each summary in turn: itself, its score if there are several, and any checks."""
+        name = self.summary_column
+        columns: dict[str, type] = {}
+        for ranked in [f"{name}_{n + 1}" for n in range(n_best)] if n_best > 1 else [name]:
+            prefix = "" if ranked == _Options.summary_column else f"{ranked}_"
+            columns.update({ranked: str, **({f"{prefix}score": float} if n_best > 1 else {})})
+            if self.checks:
+                columns.update({f"{prefix}confidence": float, f"{prefix}warnings": str})
+        return columns
+
+    def cells(self, found: "Checked", n_best: int) -> list[Cell]:
+        """One summary's values for those columns."""
+        cells: list[Cell] = [found.summary, *([round(found.score, 4)] if n_best > 1 else [])]
+        if self.checks:
+            cells += [found.confidence and round(found.confidence, 3), "; ".join(found.warnings)]
+        return cells
 
 
 def _with_tabs(values: Sequence[Cell]) -> str:
@@ -118,8 +132,10 @@ def _cells(
     hidden = True if not options.output and sys.stdout.isatty() else None
     results = _results(summarizer, texts, options)
     for result in tqdm(results, "summarizing", unit=unit, disable=hidden, leave=False):
-        scored = result.scored(options.raw_output)
-        cells = [cell for summary, score in scored for cell in (summary, round(score, 4))]
+        each = (
+            options.cells(found, decoding.n_best) for found in result.checked(options.raw_output)
+        )
+        cells = list(itertools.chain(*each))
         yield [*cells, *[None] * width][:width]
         cut, total = cut + result.cut, total + 1
     if cut:
@@ -138,10 +154,14 @@ def _results(
         name = str(options.input or "standard input")
         needs_heads = summarizer.model.settings.needs_heads
         parses = aligned_parses(ahead, name, sentences, options.annotations, needs_heads)
-        return summarizer.results(texts, options.batch_size, parses)
+        return summarizer.results(texts, options.batch_size, parses, options.checks)
     if not options.input and sys.stdin.isatty():  # Each line is answered as it is typed.
-        return (result for text in texts for result in summarizer.results([text], 1))
-    return summarizer.results(texts, options.batch_size)
+        return (
+            result
+            for text in texts
+            for result in summarizer.results([text], 1, None, options.checks)
+        )
+    return summarizer.results(texts, options.batch_size, None, options.checks)
 
 
 def _checked_annotations(summarizer: "Summarizer", path: Path, encoding: str) -> Iterator[Sentence]:

@@ -99,6 +99,17 @@ def search(
     return _BeamSearch(model, candidates, constraints, settings, limits).run(batch)
 
 
+def mean_probability(found: Found, settings: Decoding) -> tf.Tensor:
+    """[B, n]: the geometric mean of each hypothesis's token probabilities, under its penalties."""
+    length = tf.maximum(tf.math.count_nonzero(found.ids, axis=2, dtype=tf.float32), 1)
+    return tf.exp(found.score * _length_divisor(length, settings) / length)
+
+
+def _length_divisor(length: tf.Tensor, settings: Decoding) -> tf.Tensor:
+    offset = settings.length_offset
+    return ((offset + tf.cast(length, tf.float32)) / (offset + 1)) ** settings.length_penalty
+
+
 class _BeamSearch:
     def __init__(
         self,
@@ -198,9 +209,7 @@ class _BeamSearch:
         return log_probabilities + sum(penalties[1:], penalties[0]), cache
 
     def _score(self, log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
-        offset = self._settings.length_offset
-        relative = (offset + tf.cast(length, tf.float32)) / (offset + 1)
-        return log_prob / relative**self._settings.length_penalty
+        return log_prob / _length_divisor(length, self._settings)
 
     def _with_ended(
         self,

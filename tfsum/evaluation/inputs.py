@@ -37,7 +37,7 @@ class Inputs(Reading):
     )
     baseline: Path | None = setting(None, "another system's hypotheses, for a paired test")
     sources: Path | None = setting(
-        None, "the texts that were summarized, to score their first words as a baseline"
+        None, "the texts that were summarized, for warnings and a baseline"
     )
     hypothesis_column: str | None = setting(
         None, "a table's hypotheses: a name ('summary'), or a number from 1 if there is no header"

@@ -63,7 +63,7 @@ def _picture(
             panel.remove()
         if is_narrow:
             figure.set_figheight(inches[1] + _LEGEND_ROW_INCHES * len(named))
-        place = "outside upper left" if is_narrow else "outside right center"
+        place: Any = "outside upper left" if is_narrow else "outside right center"
         figure.legend(named.values(), named.keys(), loc=place, frameon=False)
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png", dpi=100)

@@ -24,8 +24,8 @@ table { border-collapse: separate; border-spacing: 0; }
 th, td { padding: 0.25em 0.7em; border-bottom: 1px solid #ddd; text-align: left; }
 .number { text-align: right; font-variant-numeric: tabular-nums; }
 td.number { white-space: nowrap; }
-tr > :first-child { position: sticky; left: 0; background: white; overflow-wrap: anywhere; }
-tr > [dir]:first-child { min-width: 7em; }
+tr > :first-child { position: sticky; left: 0; background: white; }
+tr > [dir]:first-child { min-width: 8em; overflow-wrap: anywhere; }
 </style>
 <h1>tfsum report</h1>
 """

@@ -12,10 +12,11 @@ from tfsum.evaluation.first_words import first_words
 from tfsum.evaluation.rouge import Rouge
 from tfsum.evaluation.tokens import choose_tokenizer
 from tfsum.models.interface import Model
-from tfsum.settings.decoding import Decoding
+from tfsum.settings.decoding import BATCH_SIZE, Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import T5Settings
 from tfsum.settings.training import Training
+from tfsum.store.calibration import Calibration
 from tfsum.store.shortlist import Shortlist
 from tfsum.training.monitor import Decoded
 
@@ -47,13 +48,20 @@ class Validation:
         self._summarizer = Summarizer(model, featurizer, shortlist, search)
 
     def __call__(self) -> Decoded:
-        summaries = self._summarizer.summarize(self._sources, raw_output=True)
+        results = list(self._summarizer.results(self._sources, BATCH_SIZE))
+        summaries = [result.raw[0] for result in results]
         rows = list(zip(summaries, self._references, strict=True))
         samples = list(zip(self._sources, self._references, summaries, strict=True))[:_SAMPLES]
         if not self._rouge:
-            return Decoded({"bleu": corpus_bleu(rows)}, "bleu", samples, {})
-        scores = self._rouge.reported(self._rouge.corpus_score(rows))
-        return Decoded(scores, _DECISIVE, samples, self._baseline)
+            return Decoded({"bleu": corpus_bleu(rows)}, "bleu", samples, {}, None)
+        each = self._rouge.line_scores(rows)
+        calibration = Calibration.fit(
+            [result.probabilities[0] for result in results],
+            [self._rouge.named(line)[_DECISIVE].f1 / 100 for line in each],
+            [len(source.split()) for source in self._sources],
+        )
+        scores = self._rouge.reported(self._rouge.named(each.mean(axis=0)))
+        return Decoded(scores, _DECISIVE, samples, self._baseline, calibration)
 
     def warn_unless_beaten(self, best_score: float | None, model: ModelSettings) -> None:
         """Says so if the best validation score is no better than that of copying first words."""

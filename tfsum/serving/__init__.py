@@ -6,6 +6,7 @@ FORMAT_VERSION = 1
 DESCRIPTION = "assets.extra/tfsum.json"  # TensorFlow leaves this folder to its users.
 
 DEFAULT_SIGNATURE, LIMITS_SIGNATURE = "serving_default", "with_limits"
+CHECKS_SIGNATURE = "with_checks"  # Exports from before format 3 of the model_dir lack it.
 # The most that a request may ask for, unless the export's own setting is more.
 MOST = {"beam_size": 16, "min_length": 1024, "max_length": 1024}
 

@@ -1,17 +1,108 @@
-const [form, button, text, summary, problem] =
-  ["form", "button", "#text", "#summary", "#problem"].map((name) => document.querySelector(name));
+const [form, text, progress, problem, summaries, template] =
+  ["form", "#text", "#progress", "#problem", "#summaries", "template"]
+    .map((name) => document.querySelector(name));
+
+const TIMEOUT_SECONDS = 60;
+const EXPLANATIONS = {
+  name: "The article doesn't have this name",
+  number: "The article doesn't have this number",
+  negation: "A “not” may have been lost or added",
+  reversal: "The article may say the opposite",
+  cut: "The article is long, and only its beginning was read",
+  unfamiliar: "This text is unlike those that the model learned from",
+};
+
+let pending = null; // The controller of the request whose answer is still wanted.
+
+function reset() {
+  pending?.abort();
+  pending = null;
+  summaries.replaceChildren();
+  progress.textContent = problem.textContent = "";
+}
+
+// Turns "name: Leeds, Tay; cut" into kinds with their words.
+function parseWarnings(warnings) {
+  return warnings.split("; ").filter(Boolean).map((warning) => {
+    const [kind, words] = warning.split(": ");
+    return { kind, words: words?.split(", ") ?? [] };
+  });
+}
+
+// Returns the summary as text nodes, with a <mark> for each of the words.
+function marked(summary, words) {
+  if (!words.length) return [summary];
+  const escaped = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
+  escaped.sort((a, b) => b.length - a.length);
+  const patterns = escaped.map((word) => {
+    const neighbour = /\p{N}/u.test(word) ? "\\p{N}" : "\\p{L}";
+    return `(?<!${neighbour})${word}(?!${neighbour})`;
+  });
+  return summary.split(new RegExp(`(${patterns.join("|")})`, "u")).map((part, number) =>
+    number % 2 ? Object.assign(document.createElement("mark"), { textContent: part }) : part);
+}
+
+async function copy(paragraph, button) {
+  try {
+    await navigator.clipboard.writeText(paragraph.textContent);
+    button.textContent = "Copied";
+  } catch { // Browsers give the clipboard only to localhost and to HTTPS.
+    getSelection().selectAllChildren(paragraph);
+    button.textContent = "Press Ctrl+C";
+  }
+}
+
+function show(summary, warnings, confidence) {
+  const item = template.content.cloneNode(true);
+  const [paragraph, button, facts, list] =
+    [".summary", "button", ".facts", ".warnings"].map((name) => item.querySelector(name));
+  const found = parseWarnings(warnings ?? "");
+  paragraph.append(...marked(summary, found.flatMap(({ words }) => words)));
+  button.addEventListener("click", () => copy(paragraph, button));
+  facts.textContent = `${[...summary].length} characters` +
+    (confidence === undefined ? "" : `, confidence ${confidence.toFixed(2)}`);
+  for (const { kind, words } of found) {
+    const textContent = `${EXPLANATIONS[kind] ?? kind}${words.length ? ": " : ""}${words.join(", ")}.`;
+    list.append(Object.assign(document.createElement("li"), { textContent }));
+  }
+  summaries.append(item);
+}
+
+async function predict(signal) {
+  const body = JSON.stringify({ signature_name: form.dataset.signature, instances: [text.value] });
+  const response = await fetch(form.action, { method: "POST", body, signal }).catch(() => {
+    throw new Error("The server can't be reached.");
+  });
+  if (response.status === 413) throw new Error("This text is too long. Paste only its beginning.");
+  const answer = await response.json().catch(() => ({}));
+  if (answer.predictions) return answer.predictions[0];
+  throw new Error(answer.error ?? `The server failed, with status ${response.status}. Try again.`);
+}
+
+text.addEventListener("input", reset);
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  button.disabled = true;
-  summary.textContent = problem.textContent = "";
-  try {
-    const body = JSON.stringify({ instances: [text.value] });
-    const answer = await (await fetch(form.action, { method: "POST", body })).json();
-    summary.textContent = answer.predictions?.[0].summary ?? "";
-    problem.textContent = answer.error ?? (summary.textContent ? "" : "The summary is empty.");
-  } catch (error) {
-    problem.textContent = `The server gave no answer: ${error.message}`;
+  reset();
+  if (!text.value.trim()) {
+    problem.textContent = "Paste an article first.";
+    return;
   }
-  button.disabled = false;
+  const request = (pending = new AbortController());
+  const timer = setTimeout(() => request.abort(), 1000 * TIMEOUT_SECONDS);
+  progress.textContent = "Summarizing…";
+  const outcome = await predict(request.signal).catch((error) => error);
+  clearTimeout(timer);
+  if (pending !== request) return; // The text has changed, or a newer request has begun.
+  progress.textContent = "";
+  if (request.signal.aborted) {
+    problem.textContent = `The server gave no answer in ${TIMEOUT_SECONDS} seconds. Try again.`;
+  } else if (outcome instanceof Error) {
+    problem.textContent = outcome.message;
+  } else {
+    (outcome.summaries ?? [outcome.summary]).forEach((summary, number) => {
+      if (summary) show(summary, outcome.warnings?.[number], outcome.confidence?.[number]);
+    });
+    if (!summaries.children.length) problem.textContent = "The model wrote nothing for this text.";
+  }
 });

@@ -9,9 +9,18 @@ from typing import Any
 
 from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.base.files import read_versioned
-from tfsum.serving import DESCRIPTION, FORMAT_VERSION, LIMITS_SIGNATURE, MOST, is_version, versions
+from tfsum.serving import (
+    CHECKS_SIGNATURE,
+    DESCRIPTION,
+    FORMAT_VERSION,
+    LIMITS_SIGNATURE,
+    MOST,
+    is_version,
+    versions,
+)
 
 Prediction = dict[str, Any]  # One text's outputs, by name.
+Asked = dict[str, int] | None  # A request's limits, or None if it asks for the checks.
 
 _WAIT = 0.005  # Seconds for other requests to join a batch.
 _BATCH_BYTES = 50_000  # With each text padded to the longest. It bounds the memory.
@@ -36,14 +45,23 @@ class Predictor:
             self._model = tf.saved_model.load(str(folder))
         except (tf.errors.OpError, OSError, ValueError, IndexError, RuntimeError) as error:
             raise InputError(f"{folder} is damaged: {first_line(error)}") from error
-        self.outputs = list(self([b"The first call is the slowest."], {})[0])
+        self.has_checks = CHECKS_SIGNATURE in self._model.signatures
+        self([b"The first call is the slowest."], {})
 
-    def __call__(self, texts: Sequence[bytes], limits: dict[str, int]) -> list[Prediction]:
+    def outputs(self, limits: Asked) -> list[str]:
+        return sorted(self._signature(limits).structured_outputs)
+
+    def _signature(self, limits: Asked) -> Any:
+        if limits is None and not self.has_checks:
+            raise InputError(f"this export has no {CHECKS_SIGNATURE}: export its model again")
+        return self._model.signatures[CHECKS_SIGNATURE if limits is None else LIMITS_SIGNATURE]
+
+    def __call__(self, texts: Sequence[bytes], limits: Asked) -> list[Prediction]:
         import tensorflow as tf
 
-        inputs = {name: tf.constant(limits.get(name, 0)) for name in MOST}
+        inputs = {} if limits is None else {name: tf.constant(limits.get(name, 0)) for name in MOST}
         try:
-            found = self._model.signatures[LIMITS_SIGNATURE](text=tf.constant(texts), **inputs)
+            found = self._signature(limits)(text=tf.constant(texts), **inputs)
         except tf.errors.InvalidArgumentError as error:
             if refusal := re.search(r"assertion failed: \[(.*?)\]", error.message):
                 raise InputError(refusal[1]) from error
@@ -60,7 +78,7 @@ class Predictor:
 @dataclasses.dataclass
 class _Waiting:
     text: bytes
-    limits: dict[str, int]
+    limits: Asked
     answer: "asyncio.Future[Prediction]"
 
 
@@ -76,7 +94,7 @@ class Batcher:
     def waiting(self) -> int:
         return len(self._queue)
 
-    async def predict(self, texts: Sequence[bytes], limits: dict[str, int]) -> list[Prediction]:
+    async def predict(self, texts: Sequence[bytes], limits: Asked) -> list[Prediction]:
         loop = asyncio.get_running_loop()
         items = [_Waiting(text, limits, loop.create_future()) for text in texts]
         self._queue += items

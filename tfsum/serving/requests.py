@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.json_tables import is_too_deep
 from tfrecords_tools.corpus.limits import MOST_NESTING
-from tfsum.serving import DEFAULT_SIGNATURE, LIMITS_SIGNATURE, MOST
-from tfsum.serving.predictor import Prediction
+from tfsum.serving import CHECKS_SIGNATURE, DEFAULT_SIGNATURE, LIMITS_SIGNATURE, MOST
+from tfsum.serving.predictor import Asked, Prediction
 
 
 class Request(NamedTuple):
     """`by_rows` tells `instances` from `inputs`."""
 
     texts: list[bytes]
-    limits: dict[str, int]
+    limits: Asked
     by_rows: bool
 
     @classmethod
@@ -25,8 +25,8 @@ class Request(NamedTuple):
         if not isinstance(content, dict) or ("instances" in content) == ("inputs" in content):
             raise InputError('the body must be an object with "instances" or with "inputs"')
         signature = content.get("signature_name") or DEFAULT_SIGNATURE
-        if signature not in (DEFAULT_SIGNATURE, LIMITS_SIGNATURE):
-            raise InputError(f"signature_name must be {DEFAULT_SIGNATURE} or {LIMITS_SIGNATURE}")
+        if signature not in (names := (DEFAULT_SIGNATURE, LIMITS_SIGNATURE, CHECKS_SIGNATURE)):
+            raise InputError(f"signature_name must be one of {', '.join(names)}")
         by_rows, limits = "instances" in content, {}
         texts = content["instances" if by_rows else "inputs"]
         if not by_rows and isinstance(texts, dict):
@@ -44,7 +44,8 @@ class Request(NamedTuple):
                 raise InputError(f"{name} must be a whole number, from 0 to about {MOST[name]}")
         if by_rows:
             texts = [x["text"] if isinstance(x, dict) and {*x} == {"text"} else x for x in texts]
-        return cls([_text(text, number) for number, text in enumerate(texts)], limits, by_rows)
+        encoded = [_text(text, number) for number, text in enumerate(texts)]
+        return cls(encoded, None if signature == CHECKS_SIGNATURE else limits, by_rows)
 
     def answer(self, predictions: list[Prediction], outputs: Sequence[str]) -> dict[str, Any]:
         if self.by_rows:

@@ -7,8 +7,15 @@ import tensorflow as tf
 
 from tfrecords_tools.base.files import staged, write_json
 from tfsum.decoding.search import Limits
-from tfsum.decoding.summarizer import Summarizer
-from tfsum.serving import DEFAULT_SIGNATURE, DESCRIPTION, FORMAT_VERSION, LIMITS_SIGNATURE, MOST
+from tfsum.decoding.summarizer import CHECKED_OUTPUTS, Summarizer
+from tfsum.serving import (
+    CHECKS_SIGNATURE,
+    DEFAULT_SIGNATURE,
+    DESCRIPTION,
+    FORMAT_VERSION,
+    LIMITS_SIGNATURE,
+    MOST,
+)
 
 
 def _checked(asked: dict[str, tf.Tensor], own: dict[str, Any]) -> Limits:
@@ -30,25 +37,37 @@ def _checked(asked: dict[str, tf.Tensor], own: dict[str, Any]) -> Limits:
 
 
 def _signatures(summarizer: Summarizer) -> dict[str, Any]:
-    """Both call one graph, which the file holds once."""
+    """All call one graph, which the file holds once."""
     own = vars(summarizer.decoding)
     texts = tf.TensorSpec([None], tf.string, "text")
     numbers = [tf.TensorSpec([], tf.int32, name) for name in Limits._fields]
     zero = tf.constant(0)  # Only a tensor becomes a default of the SignatureDef.
 
     @tf.function(input_signature=[texts, *numbers], autograph=False)
+    def decode(text: tf.Tensor, *limits: tf.Tensor) -> dict[str, tf.Tensor]:
+        return summarizer.graph(text, limits=_checked(Limits(*limits)._asdict(), own))
+
+    def answer(output: dict[str, tf.Tensor], with_all: bool) -> dict[str, tf.Tensor]:
+        best = {"summary": output["summaries"][:, 0], "score": output["scores"][:, 0]}
+        return best | {name: output[name] for name in ("summaries", "scores") if with_all}
+
+    @tf.function(input_signature=[texts, *numbers], autograph=False)
     def with_limits(
         text: tf.Tensor, beam_size: Any = zero, min_length: Any = zero, max_length: Any = zero
     ) -> dict[str, tf.Tensor]:
-        limits = _checked(Limits(beam_size, min_length, max_length)._asdict(), own)
-        output = summarizer.graph(text, limits=limits)
-        best = {"summary": output["summaries"][:, 0], "score": output["scores"][:, 0]}
-        if own["n_best"] == 1:
-            return best
-        return {**best, "summaries": output["summaries"], "scores": output["scores"]}
+        return answer(decode(text, beam_size, min_length, max_length), own["n_best"] > 1)
+
+    @tf.function(input_signature=[texts], autograph=False)
+    def with_checks(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        output = decode(text, *(tf.constant(0) for _ in numbers))
+        return answer(output, True) | summarizer.checks(text, *map(output.get, CHECKED_OUTPUTS))
 
     default = tf.function(lambda text: with_limits(text), input_signature=[texts], autograph=False)
-    return {DEFAULT_SIGNATURE: default, LIMITS_SIGNATURE: with_limits}
+    return {
+        DEFAULT_SIGNATURE: default,
+        LIMITS_SIGNATURE: with_limits,
+        CHECKS_SIGNATURE: with_checks,
+    }
 
 
 def export(summarizer: Summarizer, export_dir: Path) -> None:
@@ -56,7 +75,7 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
     featurizer, model = summarizer.featurizer, summarizer.model
     root = tf.Module()
     root.weights = [weight.value for weight in model.weights]
-    root.resources = summarizer.tokenizer.resources()
+    root.resources = [*summarizer.tokenizer.resources(), *summarizer.checker.tables]
     with staged(export_dir) as folder:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(root, str(folder), _signatures(summarizer), options)

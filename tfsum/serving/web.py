@@ -13,6 +13,7 @@ from aiohttp.typedefs import Handler
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, required, setting
+from tfsum.serving import CHECKS_SIGNATURE, DEFAULT_SIGNATURE
 from tfsum.serving.predictor import Batcher, Predictor
 from tfsum.serving.requests import Request
 
@@ -109,14 +110,17 @@ class _Routes:
         if len(asked.texts) > most:
             return _error(413, f"{len(asked.texts):,} texts are over --max_texts={most}")
         predictions = await self._batcher.predict(asked.texts, asked.limits)
-        return web.json_response(asked.answer(predictions, self._batcher.predictor.outputs))
+        outputs = self._batcher.predictor.outputs(asked.limits)
+        return web.json_response(asked.answer(predictions, outputs))
 
 
-def _file(name: str, model_name: str) -> Callable[[web.Request], Awaitable[web.Response]]:
+def _file(
+    name: str, model_name: str, signature: str
+) -> Callable[[web.Request], Awaitable[web.Response]]:
     text = resources.files(__package__).joinpath(name).read_text("utf-8")
 
     async def send(_: web.Request) -> web.Response:
-        filled = text.replace("MODEL_NAME", model_name)
+        filled = text.replace("SIGNATURE_NAME", signature).replace("MODEL_NAME", model_name)
         return web.Response(text=filled, content_type=_TYPES[Path(name).suffix])
 
     return send
@@ -129,5 +133,7 @@ def application(predictor: Predictor, settings: Serving) -> web.Application:
     model = f"/v1/models/{settings.model_name}"
     for path in (model, f"{model}/versions/{predictor.version}"):
         app.add_routes([web.get(path, routes.status), web.post(f"{path}:predict", routes.predict)])
-    app.add_routes(web.get(path, _file(name, settings.model_name)) for path, name in _PAGE.items())
+    signature = CHECKS_SIGNATURE if predictor.has_checks else DEFAULT_SIGNATURE
+    for path, name in _PAGE.items():
+        app.add_routes([web.get(path, _file(name, settings.model_name, signature))])
     return app

@@ -233,6 +233,8 @@ class Trainer:
         self._save()
         if is_best:
             self._best.save(int(now.step))
+            if decoded.calibration:
+                decoded.calibration.write(self._model_dir)
         monitor.log_validation(cross_entropy, decoded, is_best)
 
     def _save(self, is_stop: bool = False) -> None:

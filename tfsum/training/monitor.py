@@ -10,6 +10,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from tfrecords_tools.base.errors import InputError, first_line, say
+from tfsum.store.calibration import Calibration
 from tfsum.training.step import Totals
 
 
@@ -20,12 +21,14 @@ class Decoded(NamedTuple):
         decisive: The name of the score that chooses the best weights.
         samples: Each a source, its reference and its summary.
         baseline: The same scores for copying each source's first words. Translation has none.
+        calibration: What to store with the weights if they are the best.
     """
 
     scores: dict[str, float]
     decisive: str
     samples: Sequence[tuple[str, str, str]]
     baseline: dict[str, float]
+    calibration: Calibration | None
 
 
 class Monitor:

@@ -55,8 +55,12 @@ def test_sources_add_the_score_of_their_first_words(score, tmp_path):
     write(tmp_path / "sources", ["Acme rises again", "So it goes"])
     expected = {"rouge1": 50.0, "rouge2": 50.0, "rougeL": 50.0}
     assert score(hypotheses="out.csv", sources="sources")["first_words"] == expected
-    found = score(hypotheses="out.csv", source_column="source")["first_words"]
-    assert found == expected | {"rouge2": 0.0}
+    found = score(hypotheses="out.csv", source_column="source")
+    assert found["first_words"] == expected | {"rouge2": 0.0}
+    write(tmp_path / "sources", ["Acme rises again", "So it goes for Beta"])
+    write(tmp_path / "out.txt", ["Acme up 5%", "Beta goes"])
+    shares = score(hypotheses="out.txt", references="in.txt", sources="sources")["warnings"]
+    assert shares == {"name": 0, "number": 0.5, "negation": 0, "reversal": 0, "any": 0.5}
 
 
 def test_tables_in_another_order_are_refused(score, tmp_path):

@@ -6,8 +6,8 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 import tfsum
-from tests.helpers import lines, odd_texts, run, run_process
-from tfsum import export
+from tests.helpers import lines, odd_texts, run, run_process, write
+from tfsum import export, summarize
 from tfsum.serving import saved_model
 from tfsum.serving.predictor import Predictor
 
@@ -91,6 +91,37 @@ def test_the_second_signature_takes_a_beam_and_lengths(exported, trained, demo):
         summaries(beam_size=17)
     with pytest.raises(tfsum.InputError, match="min_length is above max_length"):
         summaries(min_length=5, max_length=4)
+
+
+@pytest.mark.parametrize("name", ["headline", "pretrained"])
+def test_the_checks_are_the_same_in_an_export_in_python_and_in_a_table(
+    exported, trained, loaded, demo, tmp_path, name
+):
+    story = lines(demo / "test.src")[0]
+    banner = "We use cookies to improve your visit. Click to accept them."
+    texts = [story, story.replace(" ", " not ", 3), f"{story} " * 30, "Rain", banner, ""]
+    checked = loaded(name).checked(texts)
+    kinds = [{warning.split(":")[0] for warning in best.warnings} for best, *_ in checked]
+    assert not kinds[0] and not kinds[5]
+    assert ["cut" in each for each in kinds] == [False, False, True, False, False, False]
+    assert ["unfamiliar" in each for each in kinds] == [False, False, False, True, True, False]
+    assert 1 >= checked[0][0].confidence >= checked[4][0].confidence >= 0
+
+    predictor = Predictor(exported(name))
+    served = predictor([text.encode() for text in texts], None)
+    for ranked, found in zip(checked[:-1], served, strict=False):
+        assert found["warnings"][: len(ranked)] == ["; ".join(each.warnings) for each in ranked]
+        assert found["confidence"][0] == pytest.approx(ranked[0].confidence, abs=1e-3)
+    empty = predictor._signature(None)(text=tf.constant([], tf.string))
+    assert empty["warnings"].shape[0] == 0
+
+    if name == "headline":
+        table = write(tmp_path / "in.jsonl", [json.dumps({"source": text}) for text in texts])
+        flags = {"input": table, "output": tmp_path / "out.jsonl", "n_best": 1}
+        run(summarize, "--checks", model_dir=trained(name), **flags)
+        rows = list(map(json.loads, lines(tmp_path / "out.jsonl")))
+        assert list(rows[0]) == ["source", "summary", "confidence", "warnings"]
+        assert [row["warnings"] for row in rows] == ["; ".join(c[0].warnings) for c in checked]
 
 
 def test_each_export_is_a_new_version_and_replaces_no_other_folder(trained, tmp_path, monkeypatch):

@@ -110,22 +110,73 @@ def test_waiting_texts_with_the_same_limits_share_a_batch():
     assert batches == [b"acd", b"b", b"e"]
 
 
-def test_the_page_summarizes_and_shows_markup_as_text(port, browser, loaded, demo):
-    browser.get(f"http://127.0.0.1:{port}/")
+class Page:
+    """The server's page in a browser."""
 
-    def shown(text, where="summary"):
-        box = browser.find_element("id", "text")
-        browser.execute_script("arguments[0].value = arguments[1]", box, text)
-        browser.find_element("tag name", "button").click()
-        return WebDriverWait(browser, 60).until(lambda _: browser.find_element("id", where).text)
+    def __init__(self, browser, port, width=1920):
+        self.browser, self.run = browser, browser.execute_script
+        screen = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        browser.get(f"http://127.0.0.1:{port}/")
 
-    text = lines(demo / "test.src")[0]
-    assert [shown(text)] == loaded("headline").summarize([text])
-    assert "--max_request_bytes" in shown("a " * 250_000, "problem")
+    def texts(self, selector):
+        return [each.text for each in self.browser.find_elements("css selector", selector)]
+
+    def submit(self, text, awaited=".summary"):
+        self.run("document.querySelector('#text').value = arguments[0]", text)
+        self.browser.find_element("css selector", "form button").click()
+        return self.wait_for(awaited)
+
+    def wait_for(self, selector):
+        WebDriverWait(self.browser, 60).until(lambda _: any(self.texts(selector)))
+        return self.texts(selector)
+
+    def type(self, keys):
+        self.browser.find_element("id", "text").send_keys(keys)
+
+
+@pytest.mark.parametrize("width", [390, 1920])
+def test_the_page_shows_alternatives_with_their_checks(port, browser, loaded, demo, width):
+    page, text = Page(browser, port, width), lines(demo / "test.src")[0]
+    (expected,) = loaded("headline").checked([text])
+    assert page.submit(text) == [each.summary for each in expected]
+    assert page.texts(".facts")[0].startswith(f"{len(expected[0].summary)} characters, confidence ")
+    assert browser.switch_to.active_element.text == "Summarize"
+    page.run("navigator.clipboard.writeText = async (text) => { window.copied = text }")
+    browser.find_element("css selector", "li button").click()
+    assert page.run("return window.copied") == expected[0].summary
+    page.type("x")
+    assert not page.texts(".summary")
+    assert any("only its beginning" in each for each in page.submit(f"{text} " * 9, ".warnings"))
 
     # No model writes markup on demand, so the answer is replaced on its way to the page.
-    markup = "<b>bold</b> <img src=x onerror=alert(1)> &amp;"
-    answer = {"predictions": [{"summary": markup}], "error": markup}
-    browser.execute_script("window.fetch = async () => Response.json(arguments[0])", answer)
-    assert shown(markup) == browser.find_element("id", "problem").text == markup
+    markup = "<b>Tay</b> <img src=x onerror=alert(1)> &amp; Taylor pay $2.5m " + "w" * 99
+    answer = {"predictions": [{"summaries": [markup], "warnings": ["name: Tay; number: $2.5m"]}]}
+    page.run("window.fetch = async () => Response.json(arguments[0])", answer)
+    assert page.submit("text") == [markup]
+    assert page.texts("mark") == ["Tay", "$2.5m"]
     assert not browser.find_elements("css selector", "b, img")
+    assert page.run("return document.documentElement.scrollWidth") <= width
+
+
+def test_the_page_says_what_went_wrong_and_drops_an_outdated_answer(port, browser):
+    page = Page(browser, port)
+    assert page.submit("  ", "#problem") == ["Paste an article first."]
+    assert "too long" in page.submit("a " * 250_000, "#problem")[0]
+    page.run("window.fetch = async () => new Response('Oops', {status: 500})")
+    assert "failed, with status 500" in page.submit("text", "#problem")[0]
+
+    page.run(
+        """window.fetch = (_, {signal}) => new Promise((resolve, reject) => {
+            window.answer = () => resolve(Response.json({predictions: [{summary: "late"}]}));
+            window.giveUp = () => signal.aborted && reject();
+        });
+        window.setTimeout = (action) => { window.timeOut = action }"""
+    )
+    assert page.submit("text", "#progress") == ["Summarizing…"]
+    page.type("x")
+    page.run("window.answer()")
+    assert page.texts(".summary, #progress, #problem") == ["", ""]
+    page.submit("text", "#progress")
+    page.run("window.timeOut(); window.giveUp()")
+    assert "no answer in 60 seconds" in page.wait_for("#problem")[0]

@@ -1,0 +1,77 @@
+"""Each kind of warning, on summaries that deserve it and on ones that only look as if they did."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.helpers import odd_texts
+from tfsum.checking.facts import FactChecker, listed
+from tfsum.checking.shares import warning_shares
+from tfsum.store.calibration import Calibration
+
+COUNCIL = "The council voted on Monday not to build a new bridge over the river Tay."
+DEBT = "Zorbatek's debt rose by €2.4 billion to €318 billion in May, the company said."
+PLANT = "<p>Lee &amp; Sons won&#39;t close its plant in Leeds, the company said on Monday.</p>"
+ECONOMY = "LONDON (Reuters) - Britain's economy shrank by 0.3% in March, official figures showed."
+COURT = (
+    "The Supreme Court fined two Indian banks Rs 1,20,000 and the U.S. firm 2.0 million dollars."
+)
+CASES = [
+    (COUNCIL, "Council wants to build new bridge over river Tay", "negation: build"),
+    (COUNCIL, "Council won't build bridge over the Tay", ""),
+    (COUNCIL, "Council rejects building a bridge", ""),
+    (COUNCIL, "Council votes on bridge over the Tyne in Perth", "name: Tyne, Perth"),
+    (COUNCIL, "Members Vote Against Crossing Over River Tyne", "name: Tyne"),
+    (DEBT, "Zorbatek's debt rose 2.4 billion to € in May", "number: 2.4 billion, €"),
+    (DEBT, "Zorbatek debt up €2.4bn to €318bn", ""),
+    (DEBT, "Zorbatek's debt hits €318 million, $2.4bn more", "number: €318 million, $2.4bn"),
+    (DEBT, "Zorbater's debt didn't grow", "name: Zorbater; negation: didn't"),
+    (PLANT, "Sons close plant in Leeds", "negation: close"),
+    (PLANT, "Lee & Sons will not close Leeds plant", ""),
+    (ECONOMY, "Reuters economy grows 0.3% in March", "reversal: grows"),
+    (ECONOMY, "Economy falls 0.3% in March: Data", ""),
+    (ECONOMY, "Economy shrinks 3% in April", "name: April; number: 3"),
+    (COURT, "India's SC fines 2 banks ₹120,000 and one US firm $2m", ""),
+    (COURT, "Court fines three banks", "number: three"),
+    ("Biden visits Pakistan in January.", "Bide to visit Pak in Jan", "name: Bide"),
+    ("Sales rose and costs fell.", "Costs drop", ""),
+    ("Он купил 5 домов в Москве.", "Он купил 6 домов в Киеве", "name: Киеве; number: 6"),
+    ("", "", ""),
+]
+
+
+def warnings(summaries, sources, lowercase=False):
+    found = FactChecker(lowercase)(tf.constant(summaries), tf.constant(sources))
+    return [text.decode() for text in listed(found, {}).numpy()]
+
+
+def test_a_departure_from_the_source_is_named_with_its_words():
+    sources, summaries, _ = zip(*CASES, strict=True)
+    assert list(zip(sources, summaries, warnings(summaries, sources), strict=True)) == CASES
+
+
+def test_in_lower_case_a_name_is_a_word_that_english_lacks():
+    assert warnings(["Officials halt crossing in zorbia"], [COUNCIL], True) == ["name: zorbia"]
+    assert warnings(["Officials halt crossing in zorbia"], [COUNCIL]) == [""]
+
+
+def test_a_copy_of_any_text_has_no_warning():
+    texts = odd_texts(0, 300) + [source for source, *_ in CASES]
+    assert set(warnings(texts, texts)) == {""}
+
+
+def test_shares_count_summaries_and_not_words():
+    sources, summaries, _ = zip(*CASES[:4], strict=True)
+    expected = {"name": 0.25, "number": 0, "negation": 0.25, "reversal": 0, "any": 0.5}
+    assert warning_shares(summaries, sources) == expected
+
+
+def test_confidence_is_the_least_squares_line_and_never_falls():
+    rng = np.random.default_rng(0)
+    probabilities = rng.random(50)
+    scores = 0.1 + 0.6 * probabilities + rng.normal(0, 0.05, 50)
+    fitted = Calibration.fit(probabilities, scores, [60] * 50)
+    assert (fitted.slope, fitted.intercept) == pytest.approx(np.polyfit(probabilities, scores, 1))
+    assert fitted.least_words == 30
+    assert Calibration.fit(probabilities, 1 - scores, [60] * 50).slope == 0
+    assert Calibration.fit(probabilities[:5], scores[:5], [60] * 5) is None

@@ -1,0 +1,1 @@
+"""Checks of a summary against its source, in TensorFlow ops alone."""

@@ -1,0 +1,86 @@
+"""What the checks know of English."""
+
+import functools
+
+NEGATIONS = "not|no|never|nor|without"
+# A text with one of these has said "no" in some way.
+REFUSALS = (
+    f"{NEGATIONS}|none|neither|nobody|nothing|non|against|instead|yet|false|falsely|fake|wrong|"
+    r"unable|unlikely|unaware|unfit|unsafe|impossible|zero|free|banned|barred|bans?|bars?|out|"
+    r"(den(y|ie)|refus|refut|reject|declin|dismiss|fail|avoid|block|stop|halt|skip|miss|lack|"
+    r"oppos|prohibit|cancel|drop|scrap)\w*"
+)
+# These may stand between a negation and the word that it negates, and are never that word.
+FILLERS = (
+    "to|be|been|being|have|a|an|the|any|yet|longer|even|only|just|going|want|in|on|at|of|for|"
+    "it|this|that|one|more|so|as|and|but|with|from|by|his|her|their|its"
+)
+# The first of each row is the usual way to write them all.
+CURRENCIES = (("$", "dollars?"), ("€", "euros?"), ("£", "pounds?"), ("₹", r"rupees?|rs\.?|inr"))
+SCALES = ("million|mln|mn|m", "billion|bln|bn", "trillion|tn", "crores?|cr", "lakhs?")
+_COUNTS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen twenty"
+)
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
+_TENS = "thirty forty fifty sixty seventy eighty ninety hundred"
+NUMBER_WORDS = {
+    **{word: number for number, word in enumerate(_COUNTS.split())},
+    **{word: number for number, word in enumerate(_ORDINALS.split(), 1)},
+    **{word: 10 * number for number, word in enumerate(_TENS.split(), 3)},
+}
+# In a summary these seldom count anything: "one of", "first time", "a second".
+VAGUE_NUMBERS = "one|first|second"
+# Two of these make a text the notice of a website.
+NOTICES = (
+    "cookies|javascript|browser|captcha|subscribe|subscription|consent|preferences|browsing|"
+    "click|newsletter|enable|accept|your"
+)
+NOTICE_SUBJECTS = "cookies|javascript|captcha|subscribe|subscription"
+
+# Each pair is the words for one way that things went, and those for the opposite way.
+OPPOSITES = (
+    (
+        "rise rises rose risen rising grow grows grew grown growing growth increase increases "
+        "increased increasing gain gains gained jump jumps jumped surge surges surged soar soars "
+        "soared climb climbs climbed higher raise raises raised hike hikes hiked expands expanded",
+        "fall falls fell fallen falling shrink shrinks shrank shrunk shrinking decrease decreases "
+        "decreased drop drops dropped decline declines declined plunge plunges plunged slump "
+        "slumps slumped tumble tumbles tumbled dip dips dipped lower lowers lowered cut cuts "
+        "reduce reduces reduced contraction",
+    ),
+    (
+        "win wins won winning beat beats defeat defeats defeated defeating victory",
+        "lose loses lost losing",
+    ),
+    ("profit profits", "loss losses"),
+    ("surplus", "deficit"),
+    ("buy buys bought buying acquires acquired purchased", "sell sells sold selling sale"),
+    (
+        "approve approves approved approval accept accepts accepted allow allows allowed",
+        "reject rejects rejected refuse refuses refused ban bans banned veto vetoes vetoed",
+    ),
+    (
+        "confirm confirms confirmed admit admits admitted",
+        "deny denies denied refute refutes refuted",
+    ),
+    ("open opens opened reopen reopens reopened", "close closes closed shut shuts closure"),
+    ("begin begins began start starts started resume resumes resumed", "ends ended halts halted"),
+    ("hire hires hired appoints appointed", "fires fired sacks sacked resigns resigned quits"),
+    ("convicted convicts guilty", "acquitted acquits innocent"),
+    ("support supports supported backs backed", "oppose opposes opposed"),
+    ("praise praises praised hails hailed", "slams slammed criticises criticised criticizes"),
+    ("stronger strengthens strengthened improves improved", "weaker weakens weakened worsens"),
+    ("dies died dead death killed kills", "survives survived alive"),
+    ("positive", "negative"),
+    ("highest", "lowest"),
+)
+
+
+@functools.cache
+def ordinary_words() -> tuple[str, ...]:
+    """The words that TextBlob's lexicon knows in lower case, and not as names."""
+    from textblob.en import lexicon
+
+    lower = (word for word in lexicon if word.isalpha() and word.islower())
+    return tuple(word for word in lower if not lexicon[word].startswith("NNP"))

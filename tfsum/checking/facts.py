@@ -1,0 +1,172 @@
+"""Finds where a summary departs from its source: names, numbers, negations and opposites."""
+
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from tfrecords_tools.corpus.marks import MARK
+from tfrecords_tools.features.cleaning import HtmlReader, legible, rewrite
+from tfrecords_tools.features.tables import index_table
+from tfsum.checking import english
+from tfsum.checking.matching import find_all, is_among, matches, shifted
+
+KINDS = ("name", "number", "negation", "reversal")
+
+_MOST_CHARACTERS = 100_000  # Of a source. No model reads further.
+# An abbreviation with its dots, a negating clitic, a word, or a mark that a capital follows.
+_WORD = r"""(?:\pL\.){2,}|(?i:\b[a-z]+n['’]t\b)|\pL[\pL\pM]*|[.!?:;"“‘(|]|(?:^| )'"""
+_NO_WORD = r" ?\PL"
+_NEGATION = rf"{english.NEGATIONS}|cannot|.*n['’]t"
+_REFUSAL = rf"{_NEGATION}|{english.REFUSALS}"
+_ACRONYM_LENGTHS = (2, 3, 4, 5)
+
+_CURRENCY_NAMES = "|".join(names for _, names in english.CURRENCIES)
+_SCALE = "|".join(english.SCALES)
+_NUMBER_WORD = "|".join(english.NUMBER_WORDS)
+_AMOUNT = (
+    rf"(?i)(?:\p{{Sc}} ?|\b(?:rs\.?|inr) ?)?(?:\p{{Nd}}+(?:[.,]\p{{Nd}}+)*|\b(?:{_NUMBER_WORD})\b)"
+    rf"(?:[ -]?(?:{_SCALE})\b)?(?:[ -](?:{_CURRENCY_NAMES})\b)?|\p{{Sc}}"
+)
+# These turn an amount in lower case into its currency's sign, its number and its scale.
+_SAME_AMOUNT = (
+    *((rf"^(.*?)\b(?:{names})(\PL.*|$)", rf"{sign}\1\2") for sign, names in english.CURRENCIES),
+    *((rf"([ \-\pN])(?:{names})\b", rf"\1 {names.split('|')[-1][0]}") for names in english.SCALES),
+    (r",(\pN\pN)", r"\1"),
+    (r"\.0+\b", ""),
+    ("-", " "),
+)
+
+
+class FactChecker(tf.Module):
+    """Compares texts as readers see them, so it serves every model, and other systems' too.
+
+    Args:
+        lowercase: Whether a name that the source lacks would be written in lower case.
+    """
+
+    def __init__(self, lowercase: bool = False) -> None:
+        super().__init__()
+        self._lowercase = lowercase
+        self._html = HtmlReader()
+        self._ordinary = index_table(english.ordinary_words(), first=0, default=-1)
+        sides = {
+            word: 2 * number + side
+            for number, pair in enumerate(english.OPPOSITES)
+            for side, words in enumerate(pair)
+            for word in words.split()
+        }
+        self._opposed = index_table(list(sides), first=1, default=0)
+        self._sides = tf.constant([-1, *sides.values()])
+
+    @property
+    def tables(self) -> list[tf.lookup.StaticHashTable]:
+        """What a SavedModel must track."""
+        return [self._html.names, self._ordinary, self._opposed]
+
+    def cleaned(self, text: tf.Tensor) -> tf.Tensor:
+        start = tf.strings.regex_replace(tf.strings.substr(text, 0, _MOST_CHARACTERS), MARK, " ")
+        return legible(self._html(start))
+
+    def __call__(self, summary: tf.Tensor, source: tf.Tensor) -> dict[str, tf.RaggedTensor]:
+        """The words of summaries [N] that each of `KINDS` concerns, beside their sources [N]."""
+        summary, source = self.cleaned(summary), self.cleaned(source)
+        ours, theirs = find_all(summary, _WORD), find_all(source, _WORD)
+        flags = {
+            "name": self._is_new_name(ours, theirs),
+            "negation": _changes_negation(_lower(ours), _lower(theirs)),
+            "reversal": self._reverses(_lower(ours), _lower(theirs)),
+        }
+        found = {kind: tf.ragged.boolean_mask(ours, flag) for kind, flag in flags.items()}
+        found["number"] = _new_amounts(summary, source)
+        return {kind: found[kind] for kind in KINDS}
+
+    def _is_new_name(self, ours: tf.RaggedTensor, theirs: tf.RaggedTensor) -> tf.RaggedTensor:
+        """A capital makes a name, unless it may only begin a sentence or be that of a title."""
+        has_capital = matches(ours, r".*\p{Lu}.*")
+        is_rare = ours.with_values(self._ordinary.lookup(_lower(ours).values) < 0)
+        is_title = ~tf.reduce_any(matches(ours, r"\p{Ll}{5,}"), axis=1, keepdims=True)
+        is_inside = shifted(~matches(ours, _NO_WORD)) & ~is_title
+        may_be = matches(ours, r".*[\p{Lu}\p{Ll}].*") if self._lowercase else has_capital
+        is_name = ((may_be & is_rare) | (has_capital & is_inside)) & ~matches(ours, r"\pL|.*['’]t")
+        is_short = is_among(rewrite(_lower(ours), [(r"\.", "")]), _short_forms(theirs))
+        return is_name & ~is_among(_name_stems(ours), _name_stems(theirs)) & ~is_short
+
+    def _reverses(self, ours: tf.RaggedTensor, theirs: tf.RaggedTensor) -> tf.RaggedTensor:
+        """True where the source has only words for the opposite."""
+        our, their = (
+            tf.gather(self._sides, self._opposed.lookup(x.values)) for x in (ours, theirs)
+        )
+        said = theirs.with_values(tf.strings.as_string(their))
+        same, opposite = (
+            is_among(ours.with_values(tf.strings.as_string(side)), said)
+            for side in (our, tf.bitwise.bitwise_xor(our, 1))
+        )
+        return opposite & ~same
+
+
+def listed(found: Mapping[str, tf.RaggedTensor], flags: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    """Each summary's warnings as one text, such as `name: Leeds, Tay; cut`."""
+    parts = [
+        tf.where(
+            words.row_lengths() > 0,
+            f"{kind}: " + tf.strings.reduce_join(words, axis=1, separator=", ") + "; ",
+            "",
+        )
+        for kind, words in found.items()
+    ]
+    parts += [tf.where(flag, f"{kind}; ", "") for kind, flag in flags.items()]
+    return rewrite(tf.strings.join(parts), [("; $", "")])
+
+
+def _lower(words: tf.RaggedTensor) -> tf.RaggedTensor:
+    return words.with_values(tf.strings.lower(words.values, encoding="utf-8"))
+
+
+def _short_forms(words: tf.RaggedTensor) -> tf.RaggedTensor:
+    """How a headline may shorten these words' names, in lower case: `sc`, `jan` or `sept`."""
+    names = _lower(tf.ragged.boolean_mask(words, matches(words, r"\p{Lu}.*")))
+    initials = rewrite(names, [("^(.).*", r"\1")])
+    clipped = (rewrite(names, [(rf"^(.{{{size}}}).{{3,}}", r"\1")]) for size in (3, 4))
+    return tf.concat([tf.strings.ngrams(initials, _ACRONYM_LENGTHS, separator=""), *clipped], 1)
+
+
+def _name_stems(words: tf.RaggedTensor) -> tf.RaggedTensor:
+    """`India`, `Indian` and `Indians` are one name, as are `US` and `U.S.`."""
+    endings = [(r"\.", ""), ("(...)s$", r"\1"), ("(...)(?:ians?|an|ese|ish|ia|[aeiy])$", r"\1")]
+    return rewrite(_lower(words), [*endings, endings[-1]])
+
+
+def _changes_negation(ours: tf.RaggedTensor, theirs: tf.RaggedTensor) -> tf.RaggedTensor:
+    """True for a negation that the source lacks, and for a word that it has only negated."""
+    we_refuse, they_refuse = (
+        tf.reduce_any(matches(words, _REFUSAL), axis=1, keepdims=True) for words in (ours, theirs)
+    )
+    is_filler, is_negated = matches(theirs, english.FILLERS), shifted(matches(theirs, _NEGATION))
+    for _ in range(2):
+        is_negated |= shifted(is_negated & is_filler)
+    is_negated &= ~is_filler & ~matches(theirs, _NO_WORD)
+    our_stems, stems = (rewrite(x, [("(...)(?:ing|ed|es|s|e)$", r"\1")]) for x in (ours, theirs))
+    as_negated, as_stated = (
+        is_among(our_stems, tf.ragged.boolean_mask(stems, kept))
+        for kept in (is_negated, ~is_negated)
+    )
+    return (matches(ours, _NEGATION) & ~they_refuse) | (as_negated & ~as_stated & ~we_refuse)
+
+
+def _new_amounts(summary: tf.Tensor, source: tf.Tensor) -> tf.RaggedTensor:
+    ours, theirs = find_all(summary, _AMOUNT), find_all(source, _AMOUNT)
+    is_new = ~is_among(_same_amount(ours), _same_amount(theirs))
+    return tf.ragged.boolean_mask(ours, is_new & ~matches(_lower(ours), english.VAGUE_NUMBERS))
+
+
+def _same_amount(amounts: tf.RaggedTensor) -> tf.RaggedTensor:
+    """One spelling for `$2m`, `$2.0 million` and `two million dollars`."""
+    text = rewrite(_lower(amounts).values, _SAME_AMOUNT)
+    around = rf"^(.*?)\b({_NUMBER_WORD})\b(.*)$"
+    before, word, after = (rewrite(text, [(around, rf"\{part}")]) for part in (1, 2, 3))
+    is_word = word[:, None] == list(english.NUMBER_WORDS)
+    digits = tf.gather(list(map(str, english.NUMBER_WORDS.values())), tf.argmax(is_word, axis=1))
+    has_word = tf.strings.regex_full_match(text, around)
+    return amounts.with_values(
+        rewrite(tf.where(has_word, before + digits + after, text), [(" ", "")])
+    )
