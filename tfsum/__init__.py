@@ -18,7 +18,7 @@ def load(
     checkpoint: str | None = None,
     pretrained: str | os.PathLike[str] | None = None,
     prefix: str | None = None,
-    **decoding: float,
+    **decoding: float | str,
 ) -> "Summarizer":
     """Opens a trained model: `tfsum.load(model_dir).summarize(["..."])`.
 

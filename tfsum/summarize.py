@@ -21,13 +21,14 @@ from tfrecords_tools.corpus.reading import Reading
 from tfrecords_tools.corpus.tables import Table, names_table
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
-from tfsum.settings.decoding import BATCH_SIZE, Decoding
+from tfsum.settings.decoding import BATCH_SIZE, PHRASE_SETTINGS, Decoding
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.settings.processor import halve_threads
 from tfsum.store.model_dir import decoding_of
 
 if TYPE_CHECKING:
-    from tfsum.decoding.summarizer import Checked, Result, Summarizer
+    from tfsum.decoding.results import Checked, Result
+    from tfsum.decoding.summarizer import Summarizer
 
 _CHECKED_SENTENCES = 100
 
@@ -46,6 +47,10 @@ class _Options(Reading):
     source_column: str | None = setting(
         None, "a table's texts: a name ('source'), or a number from 1 if there is no header"
     )
+    must_include_column: str | None = setting(
+        None, "a table's column with each text's own words for --must_include"
+    )
+    never_column: str | None = setting(None, "a table's column with each text's own for --never")
     summary_column: str = setting("summary", "the column to add to a table")
     annotations: Path | None = setting(None, "CoNLL-U parses of the texts, to use as they are")
     batch_size: int = setting(
@@ -60,6 +65,8 @@ class _Options(Reading):
         super().__post_init__()
         if self.source_column and not self.input:
             raise InputError("--source_column needs a table as --input")
+        for name in self.phrase_columns if not self.table else ():
+            raise InputError(f"--{name}_column needs a table as --input")
         for path in filter(None, (None if self.table else self.input, self.annotations)):
             if not path.exists():
                 raise InputError(f"{path}: no such file")
@@ -74,6 +81,12 @@ class _Options(Reading):
     def table(self) -> Table | None:
         is_table = self.input and (self.source_column or names_table(self.input))
         return Table.find(self.input, self) if self.input and is_table else None
+
+    @property
+    def phrase_columns(self) -> dict[str, str]:
+        """The columns that were named, by the setting that each adds to."""
+        columns = {name: getattr(self, f"{name}_column") for name in PHRASE_SETTINGS}
+        return {name: column for name, column in columns.items() if column}
 
     def lines(self) -> Iterator[Row]:
         for line in read_lines(self.input, self.encoding):
@@ -109,11 +122,15 @@ def main(argv: Sequence[str]) -> None:
     decoding = decoding_of(choice.model_dir, flags.given_of(Decoding))
     halve_threads()
 
+    is_limited = decoding.max_chars or decoding.must_include or decoding.never
+    is_table = options.table or output_kind(None, options.output)
+    if is_table and (is_limited or options.phrase_columns) and "checks" not in flags.given:
+        options = dataclasses.replace(options, checks=True)  # They flag what can't be met.
     added = options.added_columns(decoding.n_best)
     compute = functools.partial(_cells, choice, decoding, options)
     if options.table:
-        column = options.source_column or "source"
-        extend_table(options.table, column, options.output, added, compute)
+        columns = [options.source_column or "source", *options.phrase_columns.values()]
+        extend_table(options.table, columns, options.output, added, compute)
     elif kind := output_kind(None, options.output):
         write_records(options.lines(), options.output, kind, list(added), compute)
     else:
@@ -121,16 +138,17 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _cells(
-    choice: ModelChoice, decoding: Decoding, options: _Options, texts: Iterable[str]
+    choice: ModelChoice, decoding: Decoding, options: _Options, rows: Iterable[tuple[str, ...]]
 ) -> Iterator[list[Cell]]:
     """Each text's values for the added columns."""
+    from tfsum.decoding.results import unmet_notice
     from tfsum.decoding.summarizer import Summarizer
 
     summarizer = Summarizer.chosen(choice, decoding)
     width, cut, total = len(options.added_columns(decoding.n_best)), 0, 0
     unit = "row" if options.table else "line"
     hidden = True if not options.output and sys.stdout.isatty() else None
-    results = _results(summarizer, texts, options)
+    results, unmet = _results(summarizer, rows, options), []
     for result in tqdm(results, "summarizing", unit=unit, disable=hidden, leave=False):
         each = (
             options.cells(found, decoding.n_best) for found in result.checked(options.raw_output)
@@ -138,6 +156,10 @@ def _cells(
         cells = list(itertools.chain(*each))
         yield [*cells, *[None] * width][:width]
         cut, total = cut + result.cut, total + 1
+        if result.unmet:
+            unmet.append(total)
+    if unmet:
+        warn(unmet_notice(unmet, unit))
     if cut:
         warn(
             f"{cut:,} of {total:,} {unit}s were cut at this model's limit of "
@@ -146,22 +168,20 @@ def _cells(
 
 
 def _results(
-    summarizer: "Summarizer", texts: Iterable[str], options: _Options
+    summarizer: "Summarizer", rows: Iterable[tuple[str, ...]], options: _Options
 ) -> Iterator["Result"]:
+    names = ["text", *options.phrase_columns]
+    items = summarizer.items(dict(zip(names, row, strict=True)) for row in rows)
     if options.annotations:
         sentences = _checked_annotations(summarizer, options.annotations, options.encoding)
-        texts, ahead = itertools.tee(texts)
-        name = str(options.input or "standard input")
+        items, ahead = itertools.tee(items)
+        texts, name = (item.text for item in ahead), str(options.input or "standard input")
         needs_heads = summarizer.model.settings.needs_heads
-        parses = aligned_parses(ahead, name, sentences, options.annotations, needs_heads)
-        return summarizer.results(texts, options.batch_size, parses, options.checks)
-    if not options.input and sys.stdin.isatty():  # Each line is answered as it is typed.
-        return (
-            result
-            for text in texts
-            for result in summarizer.results([text], 1, None, options.checks)
-        )
-    return summarizer.results(texts, options.batch_size, None, options.checks)
+        parses = aligned_parses(texts, name, sentences, options.annotations, needs_heads)
+        items = (item._replace(parse=parse) for item, parse in zip(items, parses, strict=True))
+    elif not options.input and sys.stdin.isatty():  # Each line is answered as it is typed.
+        return (found for item in items for found in summarizer.results([item], 1, options.checks))
+    return summarizer.results(items, options.batch_size, options.checks)
 
 
 def _checked_annotations(summarizer: "Summarizer", path: Path, encoding: str) -> Iterator[Sentence]:

@@ -50,6 +50,8 @@ def main(argv: Sequence[str]) -> None:
     if "pretrained" in flags.given:  # tf-models' defaults would leave it in its warm-up.
         recipe = f"--flagfile={CONFIGS / 'pretrained.flags'}"
         flags = Flags([recipe, *argv], "tfsum.train", __doc__, classes, CONFIGS)
+        if flags.given.get("valid_protocol") == "bleu" and not flags.was_typed("faithful"):
+            del flags.given["faithful"]  # A translation respells names.
     folders = flags.settings(_Folders)
     corpus = flags.settings(Corpus) if flags.given_of(Corpus) else None
 

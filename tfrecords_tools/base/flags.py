@@ -164,7 +164,7 @@ def _parser(program: str, description: str | None, classes: Sequence[type[Settin
                 text += " (required)"
             elif field.default is True:
                 text += f" (--no{field.name} turns it off)"
-            elif field.default is not None and kind is not bool:
+            elif field.default not in (None, "") and kind is not bool:
                 text += f" (default: {field.default})"
             as_path = folder if field.name in _MAY_BE_URLS else path
             options: dict[str, Any] = {

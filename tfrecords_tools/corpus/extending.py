@@ -17,8 +17,8 @@ from tfrecords_tools.corpus.separated import joined_cells
 from tfrecords_tools.corpus.tables import Table, names_table, table_kind
 from tfrecords_tools.corpus.workbooks import extend_workbook, write_workbook
 
-# Maps texts to each one's cells for the added columns. It may read ahead.
-Compute = Callable[[Iterable[str]], Iterator[Sequence[Cell]]]
+# Maps the texts of rows to each row's cells for the added columns. It may read ahead.
+Compute = Callable[[Iterable[tuple[str, ...]]], Iterator[Sequence[Cell]]]
 
 _FILE_COLUMN = "file"
 
@@ -42,21 +42,25 @@ def output_kind(table: Table | None, output: Path | None) -> str | None:
 
 
 def extend_table(
-    table: Table, column: str, output: Path | None, added: Mapping[str, type], compute: Compute
+    table: Table,
+    columns: Sequence[str],
+    output: Path | None,
+    added: Mapping[str, type],
+    compute: Compute,
 ) -> None:
-    """Adds columns that are computed from the texts in `column`. Each is of `str` or `float`."""
+    """Adds columns that are computed from the texts in `columns`. Each is of `str` or `float`."""
     kind, names = output_kind(table, output), list(added)
     if not (table.is_one_file and kind == table_kind(table.name)):
-        write_records(_rows_with_files(table, column, names), output, kind or "", names, compute)
+        write_records(_rows_with_files(table, columns, names), output, kind or "", names, compute)
     elif output and kind in ("parquet", "xlsx"):
-        cells = compute(text for (text,) in table.texts([column]))
+        cells = compute(table.texts(columns))
         if kind == "parquet":
             extend_parquet(table.name, output, dict(added), cells.__next__)
         else:
-            extend_workbook(table.name, output, column, table.reading.sheet, names, cells.__next__)
+            extend_workbook(table.name, output, columns, table.reading.sheet, names, cells.__next__)
         next(cells, None)
     else:
-        write_rows(table.rows(table.name, [column], names), output, names, compute)
+        write_rows(table.rows(table.name, columns, names), output, names, compute)
 
 
 def write_rows(
@@ -111,13 +115,13 @@ def _with_cells(
 ) -> Iterator[tuple[Row, Sequence[Cell]]]:
     """A header's new cells are the names of the new columns."""
     rows, ahead = itertools.tee(rows)
-    cells = compute(row.texts[0] for row in ahead if row.texts)
+    cells = compute(row.texts for row in ahead if row.texts)
     for row in rows:
         yield row, next(cells) if row.texts else added
     next(cells, None)  # Lets `compute` run to its end.
 
 
-def _rows_with_files(table: Table, column: str, added: Sequence[str]) -> Iterator[Row]:
+def _rows_with_files(table: Table, columns: Sequence[str], added: Sequence[str]) -> Iterator[Row]:
     """Rows from several files say which one they came from, unless they have such a column."""
 
     def with_file(row: Row, path: Path) -> Row:
@@ -129,7 +133,7 @@ def _rows_with_files(table: Table, column: str, added: Sequence[str]) -> Iterato
         return row._replace(record=record)
 
     for path in table.files:
-        for row in table.rows(path, [column], added):
+        for row in table.rows(path, columns, added):
             yield row if table.is_one_file else with_file(row, path)
 
 

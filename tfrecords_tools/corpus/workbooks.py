@@ -163,15 +163,15 @@ def read_workbook(
 def extend_workbook(
     path: Path,
     output: Path,
-    column: str,
+    columns: Sequence[str],
     sheet: str | None,
     added: Sequence[str],
     next_cells: Callable[[], Sequence[Cell]],
 ) -> None:
     """Writes a copy with more columns, and with its other sheets, formulas and styles."""
     with _opened(path, read_only=True, data_only=True) as book:
-        place = _find_table(book, path, [column], sheet)
-    numbers = [number for number, *_ in _numbered_rows(path, [column], sheet, added)]
+        place = _find_table(book, path, columns, sheet)
+    numbers = [number for number, *_ in _numbered_rows(path, columns, sheet, added)]
     with _opened(path) as book:
         page = book[place.sheet]
     used = (cell.column for row in page.iter_rows() for cell in row if cell.value is not None)

@@ -10,6 +10,9 @@ from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.joining import as_corpus, as_written, without_placeholders
 from tfrecords_tools.features.splitting import Words
+from tfrecords_tools.features.vocabulary import EOS_ID
+
+ANY_LENGTH = 2**30
 
 
 class Sources(ABC):
@@ -34,6 +37,19 @@ class Sources(ABC):
     @abstractmethod
     def sizes(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Maps ids [B, C] to about how many bytes and words each adds to a summary, in float32."""
+
+    def ids_of(self, phrases: tf.Tensor) -> tf.Tensor:
+        """The ids [B, P, L] in which each source's summary would have phrases [B, P].
+
+        They have no EOS, and end in at least one 0.
+        """
+        size, count = tf.unstack(tf.shape(phrases))
+        ids = self._phrase_ids(tf.reshape(phrases, [-1]), tf.repeat(tf.range(size), count))
+        return tf.reshape(tf.where(ids == EOS_ID, 0, ids), [size, count, -1])
+
+    @abstractmethod
+    def _phrase_ids(self, phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
+        """The ids [N, L], with EOS, of phrases [N] whose sources have the numbers `source`."""
 
     @abstractmethod
     def texts(self, ids: tf.Tensor, source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

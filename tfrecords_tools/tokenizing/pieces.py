@@ -14,11 +14,10 @@ from tfrecords_tools.features.joining import as_written, with_spaces
 from tfrecords_tools.features.pieces import Pieces, PieceVocabulary
 from tfrecords_tools.features.splitting import Words
 from tfrecords_tools.features.vocabulary import EOS_ID, UNKNOWN_ID
-from tfrecords_tools.tokenizing.interface import Sources, Tokenizer, joined
+from tfrecords_tools.tokenizing.interface import ANY_LENGTH, Sources, Tokenizer, joined
 from tfrecords_tools.tokenizing.respelling import as_in_source, with_accents
 
 _UNKNOWN_BYTES = 2  # Most unknown pieces stand for one accented letter.
-_ANY_LENGTH = 2**30
 _PIECE_CHARACTERS = 16  # The longest that SentencePiece makes by default.
 # Among words with spaces between them.
 _SENTENCE_END = rf""" (?:{GLUE}?[.!?] )+(?:(?:'+|[)\]]|{GLUE}["'”’»)\]]) )*"""
@@ -108,6 +107,10 @@ class _Sources(Sources):
     def sizes(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return self._tokenizer.token_bytes(ids), tf.cast(self._matches(ids, " .*"), tf.float32)
 
+    def _phrase_ids(self, phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
+        words = self._featurizer.splitter.target(phrases, ANY_LENGTH)
+        return self._tokenizer.target_ids(phrases, words).to_tensor()
+
     def _matches(self, ids: tf.Tensor, pattern: str) -> tf.Tensor:
         distinct, index = tf.unique(tf.reshape(ids, [-1]))
         found = tf.strings.regex_full_match(self._vocabulary.spell(distinct), pattern)
@@ -119,7 +122,7 @@ class _Sources(Sources):
         text = with_accents(text, tf.gather(self._text, source))
         if self._featurizer.conventions.is_natural:
             return text, text
-        words = self._featurizer.splitter.target(text, _ANY_LENGTH).words
+        words = self._featurizer.splitter.target(text, ANY_LENGTH).words
         marked = tf.strings.regex_replace(with_spaces(words), _SENTENCE_END, rf"\0{SEPARATOR} ")
         return joined(tf.strings.split(marked), self.words, source, self._featurizer)
 

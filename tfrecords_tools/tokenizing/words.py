@@ -9,7 +9,7 @@ from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.joining import token_sizes
 from tfrecords_tools.features.splitting import Words
 from tfrecords_tools.features.vocabulary import EOS_ID, PAD_ID, UNKNOWN_ID
-from tfrecords_tools.tokenizing.interface import Sources, Tokenizer, joined
+from tfrecords_tools.tokenizing.interface import ANY_LENGTH, Sources, Tokenizer, joined
 
 
 class WordTokenizer(Tokenizer):
@@ -42,7 +42,7 @@ class WordTokenizer(Tokenizer):
 class _Sources(Sources):
     def __init__(self, tokenizer: WordTokenizer, words: Words, given: Annotations | None) -> None:
         self._featurizer, self._vocabulary = tokenizer.featurizer, tokenizer.vocabulary
-        self.words = words
+        self.words, self._unit = words, tokenizer.unit
         self.rows = self._featurizer.features(words.words, tokenizer.features, given)
         self.rows["source"] = self._featurizer.ids(words.words, tokenizer.unit)
         self._known = self._extended = self.rows["source"].to_tensor()
@@ -62,6 +62,16 @@ class _Sources(Sources):
 
     def sizes(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return token_sizes(self._vocabulary.spell(ids, self._copied), self._featurizer.conventions)
+
+    def _phrase_ids(self, phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
+        words = self._featurizer.splitter.target(phrases, ANY_LENGTH).words
+        ids = self._featurizer.ids(words, self._unit).to_tensor()
+        if self._copied is None:
+            return ids
+        _, spelled = self._vocabulary.extended(words, ids)
+        is_there = spelled[:, :, None] == tf.gather(self._copied, source)[:, None]
+        copies = tf.gather(tf.gather(self._extended, source), tf.argmax(is_there, 2), batch_dims=1)
+        return tf.where((ids == UNKNOWN_ID) & tf.reduce_any(is_there, axis=2), copies, ids)
 
     def texts(self, ids: tf.Tensor, source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         copied = None if self._copied is None else tf.gather(self._copied, source)

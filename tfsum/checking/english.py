@@ -15,6 +15,14 @@ FILLERS = (
     "to|be|been|being|have|a|an|the|any|yet|longer|even|only|just|going|want|in|on|at|of|for|"
     "it|this|that|one|more|so|as|and|but|with|from|by|his|her|their|its"
 )
+# A summary that ends in one of these has stopped before its point.
+DANGLING = (
+    "to|of|for|with|from|at|by|as|in|on|into|amid|after|before|about|against|during|despite|than|"
+    "that|and|or|but|if|a|an|the|its|their|his|is|are|was|were|has|have|will|who|which|"
+    "be|been|To|Of|For|With|From|And|The|[^ ]+['’]s"
+)
+# Only these take "n't".
+AUXILIARIES = "do|does|did|is|are|was|were|has|have|had|ca|wo|sha|ai|could|would|should|must|need"
 # The first of each row is the usual way to write them all.
 CURRENCIES = (("$", "dollars?"), ("€", "euros?"), ("£", "pounds?"), ("₹", r"rupees?|rs\.?|inr"))
 SCALES = ("million|mln|mn|m", "billion|bln|bn", "trillion|tn", "crores?|cr", "lakhs?")

@@ -1,6 +1,7 @@
 """Finds where a summary departs from its source: names, numbers, negations and opposites."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -8,7 +9,7 @@ from tfrecords_tools.corpus.marks import MARK
 from tfrecords_tools.features.cleaning import HtmlReader, legible, rewrite
 from tfrecords_tools.features.tables import index_table
 from tfsum.checking import english
-from tfsum.checking.matching import find_all, is_among, matches, shifted
+from tfsum.checking.matching import find_all, is_among, lowered, matches, shifted
 
 KINDS = ("name", "number", "negation", "reversal")
 
@@ -23,7 +24,7 @@ _ACRONYM_LENGTHS = (2, 3, 4, 5)
 _CURRENCY_NAMES = "|".join(names for _, names in english.CURRENCIES)
 _SCALE = "|".join(english.SCALES)
 _NUMBER_WORD = "|".join(english.NUMBER_WORDS)
-_AMOUNT = (
+AMOUNT = (
     rf"(?i)(?:\p{{Sc}} ?|\b(?:rs\.?|inr) ?)?(?:\p{{Nd}}+(?:[.,]\p{{Nd}}+)*|\b(?:{_NUMBER_WORD})\b)"
     rf"(?:[ -]?(?:{_SCALE})\b)?(?:[ -](?:{_CURRENCY_NAMES})\b)?|\p{{Sc}}"
 )
@@ -35,6 +36,14 @@ _SAME_AMOUNT = (
     (r"\.0+\b", ""),
     ("-", " "),
 )
+
+
+class Facts(NamedTuple):
+    """What B sources have, each [B, (items)] in the spelling in which they are compared."""
+
+    names: tf.RaggedTensor
+    short_names: tf.RaggedTensor
+    amounts: tf.RaggedTensor
 
 
 class FactChecker(tf.Module):
@@ -67,29 +76,48 @@ class FactChecker(tf.Module):
         start = tf.strings.regex_replace(tf.strings.substr(text, 0, _MOST_CHARACTERS), MARK, " ")
         return legible(self._html(start))
 
+    def is_ordinary(self, words: tf.Tensor) -> tf.Tensor:
+        """True for the words of English in lower case that are no names."""
+        return self._ordinary.lookup(words) >= 0
+
     def __call__(self, summary: tf.Tensor, source: tf.Tensor) -> dict[str, tf.RaggedTensor]:
         """The words of summaries [N] that each of `KINDS` concerns, beside their sources [N]."""
         summary, source = self.cleaned(summary), self.cleaned(source)
-        ours, theirs = find_all(summary, _WORD), find_all(source, _WORD)
-        flags = {
-            "name": self._is_new_name(ours, theirs),
-            "negation": _changes_negation(_lower(ours), _lower(theirs)),
-            "reversal": self._reverses(_lower(ours), _lower(theirs)),
-        }
-        found = {kind: tf.ragged.boolean_mask(ours, flag) for kind, flag in flags.items()}
-        found["number"] = _new_amounts(summary, source)
-        return {kind: found[kind] for kind in KINDS}
+        found = self.new_facts(summary, self.facts(source), tf.range(tf.size(source)))
+        words = find_all(summary, _WORD)
+        ours, theirs = lowered(words), lowered(find_all(source, _WORD))
+        for kind, flag in (("negation", _changes_negation), ("reversal", self._reverses)):
+            found[kind] = tf.ragged.boolean_mask(words, flag(ours, theirs))
+        return found
 
-    def _is_new_name(self, ours: tf.RaggedTensor, theirs: tf.RaggedTensor) -> tf.RaggedTensor:
+    def facts(self, sources: tf.Tensor) -> Facts:
+        """Reads cleaned texts [B]."""
+        words = find_all(sources, _WORD)
+        amounts = _same_amount(find_all(sources, AMOUNT))
+        return Facts(_name_stems(words), _short_forms(words), amounts)
+
+    def new_facts(
+        self, summary: tf.Tensor, facts: Facts, source: tf.Tensor
+    ) -> dict[str, tf.RaggedTensor]:
+        """Each `name` and `number` of summaries [N] that the row `source` [N] of `facts` lacks."""
+        words, amounts = find_all(summary, _WORD), find_all(summary, AMOUNT)
+        is_known = is_among(_name_stems(words), facts.names, source)
+        is_known |= is_among(rewrite(lowered(words), [(r"\.", "")]), facts.short_names, source)
+        is_stated = is_among(_same_amount(amounts), facts.amounts, source)
+        is_stated |= matches(lowered(amounts), english.VAGUE_NUMBERS)
+        return {
+            "name": tf.ragged.boolean_mask(words, self._is_name(words) & ~is_known),
+            "number": tf.ragged.boolean_mask(amounts, ~is_stated),
+        }
+
+    def _is_name(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
         """A capital makes a name, unless it may only begin a sentence or be that of a title."""
-        has_capital = matches(ours, r".*\p{Lu}.*")
-        is_rare = ours.with_values(self._ordinary.lookup(_lower(ours).values) < 0)
-        is_title = ~tf.reduce_any(matches(ours, r"\p{Ll}{5,}"), axis=1, keepdims=True)
-        is_inside = shifted(~matches(ours, _NO_WORD)) & ~is_title
-        may_be = matches(ours, r".*[\p{Lu}\p{Ll}].*") if self._lowercase else has_capital
-        is_name = ((may_be & is_rare) | (has_capital & is_inside)) & ~matches(ours, r"\pL|.*['’]t")
-        is_short = is_among(rewrite(_lower(ours), [(r"\.", "")]), _short_forms(theirs))
-        return is_name & ~is_among(_name_stems(ours), _name_stems(theirs)) & ~is_short
+        has_capital = matches(words, r".*\p{Lu}.*")
+        is_rare = words.with_values(~self.is_ordinary(lowered(words).values))
+        is_title = ~tf.reduce_any(matches(words, r"\p{Ll}{5,}"), axis=1, keepdims=True)
+        is_inside = shifted(~matches(words, _NO_WORD)) & ~is_title
+        may_be = matches(words, r".*[\p{Lu}\p{Ll}].*") if self._lowercase else has_capital
+        return ((may_be & is_rare) | (has_capital & is_inside)) & ~matches(words, r"\pL|.*['’]t")
 
     def _reverses(self, ours: tf.RaggedTensor, theirs: tf.RaggedTensor) -> tf.RaggedTensor:
         """True where the source has only words for the opposite."""
@@ -118,13 +146,9 @@ def listed(found: Mapping[str, tf.RaggedTensor], flags: Mapping[str, tf.Tensor])
     return rewrite(tf.strings.join(parts), [("; $", "")])
 
 
-def _lower(words: tf.RaggedTensor) -> tf.RaggedTensor:
-    return words.with_values(tf.strings.lower(words.values, encoding="utf-8"))
-
-
 def _short_forms(words: tf.RaggedTensor) -> tf.RaggedTensor:
     """How a headline may shorten these words' names, in lower case: `sc`, `jan` or `sept`."""
-    names = _lower(tf.ragged.boolean_mask(words, matches(words, r"\p{Lu}.*")))
+    names = lowered(tf.ragged.boolean_mask(words, matches(words, r"\p{Lu}.*")))
     initials = rewrite(names, [("^(.).*", r"\1")])
     clipped = (rewrite(names, [(rf"^(.{{{size}}}).{{3,}}", r"\1")]) for size in (3, 4))
     return tf.concat([tf.strings.ngrams(initials, _ACRONYM_LENGTHS, separator=""), *clipped], 1)
@@ -133,7 +157,7 @@ def _short_forms(words: tf.RaggedTensor) -> tf.RaggedTensor:
 def _name_stems(words: tf.RaggedTensor) -> tf.RaggedTensor:
     """`India`, `Indian` and `Indians` are one name, as are `US` and `U.S.`."""
     endings = [(r"\.", ""), ("(...)s$", r"\1"), ("(...)(?:ians?|an|ese|ish|ia|[aeiy])$", r"\1")]
-    return rewrite(_lower(words), [*endings, endings[-1]])
+    return rewrite(lowered(words), [*endings, endings[-1]])
 
 
 def _changes_negation(ours: tf.RaggedTensor, theirs: tf.RaggedTensor) -> tf.RaggedTensor:
@@ -153,15 +177,9 @@ def _changes_negation(ours: tf.RaggedTensor, theirs: tf.RaggedTensor) -> tf.Ragg
     return (matches(ours, _NEGATION) & ~they_refuse) | (as_negated & ~as_stated & ~we_refuse)
 
 
-def _new_amounts(summary: tf.Tensor, source: tf.Tensor) -> tf.RaggedTensor:
-    ours, theirs = find_all(summary, _AMOUNT), find_all(source, _AMOUNT)
-    is_new = ~is_among(_same_amount(ours), _same_amount(theirs))
-    return tf.ragged.boolean_mask(ours, is_new & ~matches(_lower(ours), english.VAGUE_NUMBERS))
-
-
 def _same_amount(amounts: tf.RaggedTensor) -> tf.RaggedTensor:
     """One spelling for `$2m`, `$2.0 million` and `two million dollars`."""
-    text = rewrite(_lower(amounts).values, _SAME_AMOUNT)
+    text = rewrite(lowered(amounts).values, _SAME_AMOUNT)
     around = rf"^(.*?)\b({_NUMBER_WORD})\b(.*)$"
     before, word, after = (rewrite(text, [(around, rf"\{part}")]) for part in (1, 2, 3))
     is_word = word[:, None] == list(english.NUMBER_WORDS)

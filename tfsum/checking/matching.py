@@ -15,9 +15,22 @@ def matches(words: tf.RaggedTensor, pattern: str) -> tf.RaggedTensor:
     return words.with_values(tf.strings.regex_full_match(words.values, pattern))
 
 
-def is_among(ours: tf.RaggedTensor, theirs: tf.RaggedTensor) -> tf.RaggedTensor:
-    """True for each of our strings that the same row of theirs has. It takes linear time."""
-    keys = [tf.strings.as_string(x.value_rowids()) + " " + x.values for x in (theirs, ours)]
+def lowered(words: tf.RaggedTensor) -> tf.RaggedTensor:
+    return words.with_values(tf.strings.lower(words.values, encoding="utf-8"))
+
+
+def is_among(
+    ours: tf.RaggedTensor, theirs: tf.RaggedTensor, source: tf.Tensor | None = None
+) -> tf.RaggedTensor:
+    """True for each of our strings that its row of theirs has. It takes linear time.
+
+    `source` has the number of that row for each of ours. By default it is the same row.
+    """
+    rows = ours.value_rowids() if source is None else tf.gather(source, ours.value_rowids())
+    keys = [
+        tf.strings.as_string(row) + " " + words.values
+        for row, words in ((theirs.value_rowids(), theirs), (rows, ours))
+    ]
     _, numbers = tf.unique(tf.concat(keys, axis=0))  # In the order of their first occurrences.
     count = tf.size(keys[0])
     return ours.with_values(numbers[count:] <= tf.reduce_max(numbers[:count]))

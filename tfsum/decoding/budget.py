@@ -1,17 +1,13 @@
 """A length budget in bytes or words, which summaries come close to and never pass."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfsum.decoding.constraints import Constraint, Start, Step
+from tfsum.decoding.constraints import Constraint, Measure, Start, Step
 from tfsum.layers.layout import MASKED
 from tfsum.layers.length import SLACK
 from tfsum.settings.decoding import Decoding
-
-# Maps ids [B, C] to the bytes, and to the words, that each adds to its source's summary.
-Measure = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 _CLOSE = 0.9
 
@@ -63,6 +59,24 @@ class Budget(Constraint):
     def model_inputs(self, state: _Allowance, step: Step) -> dict[str, tf.Tensor]:
         left = tf.maximum(state.aim - state.spent(step), 0)
         return {"bytes_left": tf.reshape(tf.round(left * state.unit_bytes), [-1])}
+
+
+class Room(Constraint):
+    """Tells a model with length control what is left of `room` [B] bytes. 0 tells it nothing."""
+
+    def __init__(self, room: tf.Tensor, measure: Measure) -> None:
+        self._room, self._measure = room, measure
+
+    def start(self, start: Start) -> tuple[tf.Tensor, tf.Tensor]:
+        return tf.cast(self._room, tf.float32)[:, None], self._measure(start.column_ids)[0]
+
+    def penalty(self, state: tuple[tf.Tensor, tf.Tensor], step: Step) -> tf.Tensor:
+        return tf.constant(0.0)
+
+    def model_inputs(self, state: tuple[tf.Tensor, tf.Tensor], step: Step) -> dict[str, tf.Tensor]:
+        room, cost = state
+        left = room + 1 - tf.reduce_sum(tf.gather(cost, step.columns, batch_dims=1), axis=2)
+        return {"bytes_left": tf.reshape(tf.where(room > 0, tf.maximum(left, 0), -1), [-1])}
 
 
 def within_budget(text: tf.Tensor, settings: Decoding) -> tf.Tensor:

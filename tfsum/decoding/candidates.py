@@ -55,14 +55,20 @@ class Candidates:
         """The ids as the model reads them."""
         return tf.where(ids < self._model.vocab_size, ids, UNKNOWN_ID)
 
-    def of_sources(self, source: tf.Tensor) -> Own:
-        """From the sources' ids, [B, S]."""
-        own = self._own_ids(source) if self._has_own else source[:, :0]
-        columns = self._shared_columns(source)
-        if self._has_own:
-            places = tf.argmax(source[:, :, None] == own[:, None], axis=2, output_type=tf.int32)
-            columns = tf.where(columns < 0, len(self._shared) + places, columns)
-        return Own(own, self._model.output_rows(self.known(own)), columns)
+    def of_sources(self, source: tf.Tensor, more: tf.Tensor | None = None) -> Own:
+        """From the sources' ids, [B, S], and any `more` ids [B, X] that must be candidates."""
+        ids = source if more is None else tf.concat([source, more], axis=1)
+        own = self._own_ids(ids) if self._has_own else source[:, :0]
+        return Own(own, self._model.output_rows(self.known(own)), self.columns(source, own))
+
+    def columns(self, ids: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
+        """The columns of ids [B, X], given `Own.ids`. An id that is no candidate gets 0."""
+        columns = self._shared_columns(ids)
+        if not self._has_own:
+            return columns
+        is_there = ids[:, :, None] == own[:, None]
+        places = len(self._shared) + tf.argmax(is_there, axis=2, output_type=tf.int32)
+        return tf.where(columns < 0, tf.where(tf.reduce_any(is_there, axis=2), places, 0), columns)
 
     def width(self, own: Own) -> tf.Tensor:
         """The number of columns C."""

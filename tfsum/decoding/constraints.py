@@ -11,6 +11,8 @@ from tfsum.layers.layout import MASKED
 
 # Maps ids [B, C] to true where a source's summary must not hold them.
 Ban = Callable[[tf.Tensor], tf.Tensor]
+# Maps ids [B, C] to the bytes, and to the words, that each adds to its source's summary.
+Measure = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
 class Start(NamedTuple):
@@ -20,11 +22,13 @@ class Start(NamedTuple):
         source: [B, S]: the sources' ids.
         source_columns: [B, S]: the column of each of those.
         column_ids: [B, C]: the id of each column. A reserved id is its own column.
+        columns_of: Maps ids [B, X] to their columns, or to 0 where they have none.
     """
 
     source: tf.Tensor
     source_columns: tf.Tensor
     column_ids: tf.Tensor
+    columns_of: Callable[[tf.Tensor], tf.Tensor]
 
 
 class Step(NamedTuple):
@@ -119,10 +123,17 @@ class Novelty(Constraint):
 
 
 class NoRepeats(Constraint):
-    """Rules out each token that would repeat an n-gram of `size` tokens."""
+    """Rules out each token that would repeat an n-gram of `size` tokens.
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    Given a `measure`, it rules out only tokens that start a word, so that a name which has begun
+    again can be spelled to its end. Its state then says which columns do.
+    """
+
+    def __init__(self, size: int, measure: Measure | None = None) -> None:
+        self._size, self._measure = size, measure
+
+    def start(self, start: Start) -> Any:
+        return self._measure(start.column_ids)[1] > 0 if self._measure else ()
 
     def penalty(self, state: Any, step: Step) -> tf.Tensor:
         columns, shape = step.columns, tf.shape(step.columns)
@@ -130,9 +141,40 @@ class NoRepeats(Constraint):
         padded = tf.pad(columns, [[0, 0], [0, 0], [self._size - 1, 0]], constant_values=-1)
         # A position matches if the size - 1 tokens before it are the last size - 1.
         matches = columns != 0
+        if self._measure:
+            matches &= tf.gather(state, columns, batch_dims=1)
         for shift in range(self._size - 1):
             matches &= padded[:, :, shift : shift + steps] == padded[:, :, steps + shift, None]
         places = tf.cast(tf.where(matches), tf.int32)
         blocked = tf.concat([places[:, :2], tf.gather_nd(columns, places)[:, None]], axis=1)
         masked = tf.fill(tf.shape(places)[:1], MASKED)
         return tf.scatter_nd(blocked, masked, [shape[0], shape[1], step.width])
+
+
+class Unlike(Constraint):
+    """Charges for a word that follows the same token as in an earlier summary, or begins as one.
+
+    Args:
+        earlier: [B, n, T]: those summaries' ids, padded with 0.
+        charge: [B]: the log-probability that such a word loses.
+        measure: Tells which ids start a word. The others are free, so that no name is misspelled.
+    """
+
+    def __init__(self, earlier: tf.Tensor, charge: tf.Tensor, measure: Measure) -> None:
+        self._earlier = tf.pad(earlier, [[0, 0], [0, 0], [1, 0]])  # The start id leads each.
+        self._charge, self._measure = charge, measure
+
+    def start(self, start: Start) -> tuple[tf.Tensor, tf.Tensor]:
+        ids = tf.reshape(self._earlier, [tf.size(self._charge), -1])
+        starts_word = (self._measure(ids)[1] > 0) & (ids > EOS_ID)
+        return start.columns_of(ids), tf.where(starts_word, self._charge[:, None], 0.0)
+
+    def penalty(self, state: tuple[tf.Tensor, tf.Tensor], step: Step) -> tf.Tensor:
+        columns, charges = (x[:, None] for x in state)
+        last = step.columns[:, :, -1:]
+        paid = tf.where(columns[:, :, :-1] == last, charges[:, :, 1:], 0.0)
+        size, beams = tf.shape(last)[0], tf.shape(last)[1]
+        rows = tf.reshape(tf.range(size * beams), [size, beams, 1])
+        places = rows * step.width + columns[:, :, 1:]
+        most = tf.math.unsorted_segment_max(paid, places, size * beams * step.width)
+        return -tf.reshape(tf.maximum(most, 0), [size, beams, step.width])

@@ -1,18 +1,20 @@
 """Greedy and beam search, as one TensorFlow loop."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID
-from tfsum.decoding.budget import Budget, Measure
+from tfsum.decoding.budget import Budget
 from tfsum.decoding.candidates import BLOCK, Candidates, Own
 from tfsum.decoding.constraints import (
     Ban,
     BannedIds,
     Constraint,
     Length,
+    Measure,
     NoRepeats,
     Novelty,
     Start,
@@ -43,8 +45,27 @@ class Limits(NamedTuple):
     min_length: Any
     max_length: Any
 
+    @classmethod
+    def of(cls, settings: Decoding) -> "Limits":
+        return cls(settings.beam_size, settings.min_length, settings.max_length)
 
-class _Open(NamedTuple):
+
+class Continuations(NamedTuple):
+    """N hypotheses for each of A sources, which are one token longer than the open ones.
+
+    Attributes:
+        ids: [A, N, steps + 2], as in `Open`.
+        parent: [A, N]: the open hypothesis that each continues.
+        priority: [A, N]: those with the highest stay open. The likeliest that goes on comes first.
+    """
+
+    ids: tf.Tensor
+    log_prob: tf.Tensor
+    parent: tf.Tensor
+    priority: tf.Tensor
+
+
+class Open(NamedTuple):
     """The A sources whose search goes on, with a few finished ones that round A up."""
 
     row: tf.Tensor  # [A], their places in the batch
@@ -84,7 +105,20 @@ def search(
         measure: What a budget in `settings` counts by.
         limits: They take the place of those in `settings`.
     """
-    limits = limits or Limits(settings.beam_size, settings.min_length, settings.max_length)
+    limits = limits or Limits.of(settings)
+    constraints = constraints_of(settings, limits, ban, measure)
+    candidates = Candidates(model, shortlist, settings.shortlist)
+    return BeamSearch(model, candidates, constraints, settings, limits).run(batch)
+
+
+def constraints_of(
+    settings: Decoding,
+    limits: Limits,
+    ban: Ban | None,
+    measure: Measure | None,
+    whole_words: bool = False,
+) -> list[Constraint]:
+    """Those that the settings ask for. With `whole_words`, no repeat is blocked inside a word."""
     # Those whose penalties have small shapes come first, so that adding them up is cheap.
     constraints: list[Constraint] = [Length(limits.min_length)]
     if ban:
@@ -94,9 +128,8 @@ def search(
     if settings.novel_word_penalty or settings.novel_bigram_penalty:
         constraints.append(Novelty(settings.novel_word_penalty, settings.novel_bigram_penalty))
     if settings.block_ngrams:
-        constraints.append(NoRepeats(settings.block_ngrams))
-    candidates = Candidates(model, shortlist, settings.shortlist)
-    return _BeamSearch(model, candidates, constraints, settings, limits).run(batch)
+        constraints.append(NoRepeats(settings.block_ngrams, measure if whole_words else None))
+    return constraints
 
 
 def mean_probability(found: Found, settings: Decoding) -> tf.Tensor:
@@ -110,7 +143,9 @@ def _length_divisor(length: tf.Tensor, settings: Decoding) -> tf.Tensor:
     return ((offset + tf.cast(length, tf.float32)) / (offset + 1)) ** settings.length_penalty
 
 
-class _BeamSearch:
+class BeamSearch:
+    """The loop of `search`. A subclass may choose otherwise which hypotheses to try and keep."""
+
     def __init__(
         self,
         model: Model,
@@ -143,15 +178,16 @@ class _BeamSearch:
         )
         return Found(self._candidates.ids(best.ids[:, :, 1:], state.own), best.score)
 
-    def _start(self, batch: Batch) -> tuple[_Open, Cache]:
+    def _start(self, batch: Batch) -> tuple[Open, Cache]:
         candidates, beams, source = self._candidates, self._beams, batch["source"]
-        size, own = tf.shape(source)[0], candidates.of_sources(source)
+        size, own = tf.shape(source)[0], self._own_candidates(source)
         known = {**batch, "source": candidates.known(source)}
         memory, cache = self._model.start_decoding(known, beams)
         by_source = tf.math.count_nonzero(source, axis=1, dtype=tf.int32) + EXTRA_LENGTH
         by_source = tf.maximum(by_source, self._shortest + 1)
-        start = Start(source, own.source_columns, candidates.all_ids(own.ids))
-        state = _Open(
+        columns_of = functools.partial(candidates.columns, own=own.ids)
+        start = Start(source, own.source_columns, candidates.all_ids(own.ids), columns_of)
+        state = Open(
             row=tf.range(size),
             goes_on=tf.ones([size], tf.bool),
             is_settled=tf.zeros([size], tf.bool),
@@ -164,20 +200,18 @@ class _BeamSearch:
         )
         return state, cache
 
-    def _step(
-        self, position: tf.Tensor, state: _Open, cache: Cache, best: Found
-    ) -> tuple[Any, ...]:
+    def _step(self, position: tf.Tensor, state: Open, cache: Cache, best: Found) -> tuple[Any, ...]:
         next_word, cache = self._next_word(position, state, cache)
-        log_prob, parent, word = _expand(next_word, state.log_prob, self._tried)
-        ids = tf.concat([tf.gather(state.ids, parent, batch_dims=1), word[:, :, None]], axis=2)
-        ends = word == EOS_ID
+        ids, log_prob, parent, priority = self._continuations(next_word, state)
+        ends = ids[:, :, -1] == EOS_ID
 
         best = Found(tf.pad(best.ids, [[0, 0], [0, 0], [0, 1]]), best.score)
         found = self._with_ended(_gather(best, state.row), ids, log_prob, ends, position, state)
-        log_prob, kept = tf.nn.top_k(tf.where(ends, MASKED, log_prob), self._beams)
-        ids, parent = (tf.gather(x, kept, batch_dims=1) for x in (ids, parent))
+        _, kept = tf.nn.top_k(priority, self._beams)
+        log_prob = tf.where(ends, MASKED, log_prob)
+        ids, log_prob, parent = (tf.gather(x, kept, batch_dims=1) for x in (ids, log_prob, parent))
         at_limit = position + 1 >= state.limit
-        has_none = (at_limit & (found.score[:, 0] <= MASKED))[:, None]
+        has_none = (self._unended(at_limit) & (found.score[:, 0] <= MASKED))[:, None]
         found = self._with_ended(found, ids, log_prob, has_none, position, state)
         best = Found(
             *(
@@ -194,7 +228,19 @@ class _BeamSearch:
         )
         return position + 1, state, _gather(cache, hypotheses, axis=1), best
 
-    def _next_word(self, position: tf.Tensor, state: _Open, cache: Cache) -> tuple[Any, Cache]:
+    def _own_candidates(self, source: tf.Tensor) -> Own:
+        return self._candidates.of_sources(source)
+
+    def _unended(self, at_limit: tf.Tensor) -> tf.Tensor:
+        """[A]: the sources whose open hypotheses will do as summaries, if none has ended."""
+        return at_limit
+
+    def _continuations(self, next_word: tf.Tensor, state: Open) -> Continuations:
+        log_prob, parent, word = likeliest(next_word, state.log_prob, self._tried)
+        ids = tf.concat([tf.gather(state.ids, parent, batch_dims=1), word[:, :, None]], axis=2)
+        return Continuations(ids, log_prob, parent, tf.where(word == EOS_ID, MASKED, log_prob))
+
+    def _next_word(self, position: tf.Tensor, state: Open, cache: Cache) -> tuple[Any, Cache]:
         """The log-probabilities [A, K, C] under all constraints, and the cache one step on."""
         candidates = self._candidates
         must_end = (position >= self._longest) & (self._longest > 0)
@@ -218,7 +264,7 @@ class _BeamSearch:
         log_prob: tf.Tensor,
         ends: tf.Tensor,
         position: tf.Tensor,
-        state: _Open,
+        state: Open,
     ) -> Found:
         """The n best of those `found` before, and of the hypotheses that `ends` marks."""
         scores = self._score(log_prob, position + 1)
@@ -227,9 +273,7 @@ class _BeamSearch:
             counts &= ~state.is_settled[:, None] | (scores <= found.score[:, :1])
         return _best_of(found, Found(ids, tf.where(counts, scores, MASKED)))
 
-    def _judged(
-        self, state: _Open, found: Found, position: tf.Tensor, at_limit: tf.Tensor
-    ) -> _Open:
+    def _judged(self, state: Open, found: Found, position: tf.Tensor, at_limit: tf.Tensor) -> Open:
         """Tells for each source whether its search goes on.
 
         Its best summary is settled once a search for one would have stopped. Under a length penalty
@@ -259,7 +303,7 @@ def _rounded_up(goes_on: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.where(goes_on | fills)[:, 0], tf.int32)
 
 
-def _expand(next_word: tf.Tensor, so_far: tf.Tensor, count: int) -> tuple[tf.Tensor, ...]:
+def likeliest(next_word: tf.Tensor, so_far: tf.Tensor, count: int) -> tuple[tf.Tensor, ...]:
     """The likeliest continuations of [A, K] by [A, K, C]: log-probability, parent and word.
 
     `top_k` is slow, so it sees only the best of each block, and then the `count` best blocks.

@@ -16,6 +16,8 @@ _TOLD = 0.5  # The other examples teach the model to choose a length by itself.
 class LengthEmbedding(keras.layers.Layer):
     """Maps the bytes that are left, [N], to what is added to the decoder's inputs, [N, d].
 
+    A negative number adds nothing, so the model chooses the length.
+
     Attributes:
         token_bytes: What each id adds to a summary. It must be set before training.
     """
@@ -31,7 +33,7 @@ class LengthEmbedding(keras.layers.Layer):
 
     def call(self, bytes_left: tf.Tensor) -> tf.Tensor:
         embedded = sinusoids(bytes_left, self.hidden_size) @ self.kernel.value
-        return tf.cast(embedded, self.compute_dtype)
+        return tf.cast(tf.where(bytes_left[:, None] < 0, 0.0, embedded), self.compute_dtype)
 
     def of_targets(self, target: tf.Tensor, layout: Layout) -> tf.Tensor:
         """For training on ids [B, T]."""

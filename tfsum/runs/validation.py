@@ -48,7 +48,7 @@ class Validation:
         self._summarizer = Summarizer(model, featurizer, shortlist, search)
 
     def __call__(self) -> Decoded:
-        results = list(self._summarizer.results(self._sources, BATCH_SIZE))
+        results = list(self._summarizer.results(self._summarizer.items(self._sources), BATCH_SIZE))
         summaries = [result.raw[0] for result in results]
         rows = list(zip(summaries, self._references, strict=True))
         samples = list(zip(self._sources, self._references, summaries, strict=True))[:_SAMPLES]

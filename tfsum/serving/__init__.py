@@ -1,6 +1,7 @@
 """The SavedModel, and a server for it. This module imports no TensorFlow."""
 
 from pathlib import Path
+from typing import Any
 
 FORMAT_VERSION = 1
 DESCRIPTION = "assets.extra/tfsum.json"  # TensorFlow leaves this folder to its users.
@@ -9,6 +10,14 @@ DEFAULT_SIGNATURE, LIMITS_SIGNATURE = "serving_default", "with_limits"
 CHECKS_SIGNATURE = "with_checks"  # Exports from before format 3 of the model_dir lack it.
 # The most that a request may ask for, unless the export's own setting is more.
 MOST = {"beam_size": 16, "min_length": 1024, "max_length": 1024}
+# The inputs of the checks' signature besides the text, with the values that leave the export's own.
+UNASKED: dict[str, Any] = {
+    "max_chars": -1,
+    "must_include": "",
+    "never": "",
+    "faithful": -1,
+    "diversity": -1.0,
+}
 
 
 def is_version(path: Path) -> bool:

@@ -1,9 +1,10 @@
-const [form, text, progress, problem, summaries, template] =
-  ["form", "#text", "#progress", "#problem", "#summaries", "template"]
+const [form, text, limits, progress, problem, summaries, template] =
+  ["form", "#text", "#limits", "#progress", "#problem", "#summaries", "template"]
     .map((name) => document.querySelector(name));
 
 const TIMEOUT_SECONDS = 60;
 const EXPLANATIONS = {
+  unmet: "No summary was found that meets this limit",
   name: "The article doesn't have this name",
   number: "The article doesn't have this number",
   negation: "A “not” may have been lost or added",
@@ -11,6 +12,14 @@ const EXPLANATIONS = {
   cut: "The article is long, and only its beginning was read",
   unfamiliar: "This text is unlike those that the model learned from",
 };
+const LIMIT_LABELS = {
+  max_chars: "Most characters",
+  must_include: "Must include",
+  never: "Never",
+  faithful: "Names and numbers",
+};
+
+limits.hidden = form.dataset.signature !== "with_checks"; // An older export takes none.
 
 let pending = null; // The controller of the request whose answer is still wanted.
 
@@ -25,7 +34,8 @@ function reset() {
 function parseWarnings(warnings) {
   return warnings.split("; ").filter(Boolean).map((warning) => {
     const [kind, words] = warning.split(": ");
-    return { kind, words: words?.split(", ") ?? [] };
+    const named = words?.split(", ") ?? [];
+    return { kind, words: kind === "unmet" ? named.map((name) => LIMIT_LABELS[name]) : named };
   });
 }
 
@@ -57,7 +67,7 @@ function show(summary, warnings, confidence) {
   const [paragraph, button, facts, list] =
     [".summary", "button", ".facts", ".warnings"].map((name) => item.querySelector(name));
   const found = parseWarnings(warnings ?? "");
-  paragraph.append(...marked(summary, found.flatMap(({ words }) => words)));
+  paragraph.append(...marked(summary, found.flatMap(({ kind, words }) => kind === "unmet" ? [] : words)));
   button.addEventListener("click", () => copy(paragraph, button));
   facts.textContent = `${[...summary].length} characters` +
     (confidence === undefined ? "" : `, confidence ${confidence.toFixed(2)}`);
@@ -69,7 +79,11 @@ function show(summary, warnings, confidence) {
 }
 
 async function predict(signal) {
-  const body = JSON.stringify({ signature_name: form.dataset.signature, instances: [text.value] });
+  const instance = { text: text.value };
+  for (const { name, type, value } of limits.elements) {
+    if (value) instance[name] = type === "text" ? value : Number(value);
+  }
+  const body = JSON.stringify({ signature_name: form.dataset.signature, instances: [instance] });
   const response = await fetch(form.action, { method: "POST", body, signal }).catch(() => {
     throw new Error("The server can't be reached.");
   });
@@ -79,7 +93,7 @@ async function predict(signal) {
   throw new Error(answer.error ?? `The server failed, with status ${response.status}. Try again.`);
 }
 
-text.addEventListener("input", reset);
+form.addEventListener("input", reset);
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();

@@ -15,11 +15,13 @@ from tfsum.serving import (
     FORMAT_VERSION,
     LIMITS_SIGNATURE,
     MOST,
+    UNASKED,
     is_version,
     versions,
 )
 
 Prediction = dict[str, Any]  # One text's outputs, by name.
+Demanded = dict[str, Any]  # Those inputs of the checks' signature that one text has.
 Asked = dict[str, int] | None  # A request's limits, or None if it asks for the checks.
 
 _WAIT = 0.005  # Seconds for other requests to join a batch.
@@ -56,29 +58,35 @@ class Predictor:
             raise InputError(f"this export has no {CHECKS_SIGNATURE}: export its model again")
         return self._model.signatures[CHECKS_SIGNATURE if limits is None else LIMITS_SIGNATURE]
 
-    def __call__(self, texts: Sequence[bytes], limits: Asked) -> list[Prediction]:
+    def __call__(
+        self, texts: Sequence[bytes], limits: Asked, demands: Sequence[Demanded] = ()
+    ) -> list[Prediction]:
         import tensorflow as tf
 
-        inputs = {} if limits is None else {name: tf.constant(limits.get(name, 0)) for name in MOST}
+        from tfsum.decoding.results import as_rows
+
+        if limits is None:
+            each = demands or [{}] * len(texts)
+            inputs = {
+                name: tf.constant([type(unasked)(one.get(name, unasked)) for one in each])
+                for name, unasked in UNASKED.items()
+            }
+        else:
+            inputs = {name: tf.constant(limits.get(name, 0)) for name in MOST}
         try:
             found = self._signature(limits)(text=tf.constant(texts), **inputs)
         except tf.errors.InvalidArgumentError as error:
             if refusal := re.search(r"assertion failed: \[(.*?)\]", error.message):
                 raise InputError(refusal[1]) from error
             raise
-        columns = {
-            name: tf.nest.map_structure(
-                lambda x: x.decode() if isinstance(x, bytes) else x, values.numpy().tolist()
-            )
-            for name, values in sorted(found.items())
-        }
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return as_rows(dict(sorted(found.items())))
 
 
 @dataclasses.dataclass
 class _Waiting:
     text: bytes
     limits: Asked
+    demands: Demanded
     answer: "asyncio.Future[Prediction]"
 
 
@@ -94,9 +102,12 @@ class Batcher:
     def waiting(self) -> int:
         return len(self._queue)
 
-    async def predict(self, texts: Sequence[bytes], limits: Asked) -> list[Prediction]:
+    async def predict(
+        self, texts: Sequence[bytes], limits: Asked, demands: Sequence[Demanded]
+    ) -> list[Prediction]:
         loop = asyncio.get_running_loop()
-        items = [_Waiting(text, limits, loop.create_future()) for text in texts]
+        pairs = zip(texts, demands, strict=True)
+        items = [_Waiting(text, limits, own, loop.create_future()) for text, own in pairs]
         self._queue += items
         self._has_work.set()
         return await asyncio.gather(*(item.answer for item in items))
@@ -108,9 +119,9 @@ class Batcher:
             if not (batch := self._next_batch()):
                 self._has_work.clear()
                 continue
-            texts = [item.text for item in batch]
+            asked = [item.text for item in batch], batch[0].limits, [item.demands for item in batch]
             try:
-                found: list[Any] = await asyncio.to_thread(self.predictor, texts, batch[0].limits)
+                found: list[Any] = await asyncio.to_thread(self.predictor, *asked)
             except Exception as error:  # The batch's requests fail, and the server goes on.
                 found = [error] * len(batch)
             for item, result in zip(batch, found, strict=True):

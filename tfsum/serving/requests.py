@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.json_tables import is_too_deep
 from tfrecords_tools.corpus.limits import MOST_NESTING
-from tfsum.serving import CHECKS_SIGNATURE, DEFAULT_SIGNATURE, LIMITS_SIGNATURE, MOST
-from tfsum.serving.predictor import Asked, Prediction
+from tfsum.serving import CHECKS_SIGNATURE, DEFAULT_SIGNATURE, LIMITS_SIGNATURE, MOST, UNASKED
+from tfsum.serving.predictor import Asked, Demanded, Prediction
+from tfsum.settings.decoding import Decoding
 
 
 class Request(NamedTuple):
@@ -17,6 +18,7 @@ class Request(NamedTuple):
 
     texts: list[bytes]
     limits: Asked
+    demands: list[Demanded]
     by_rows: bool
 
     @classmethod
@@ -27,30 +29,62 @@ class Request(NamedTuple):
         signature = content.get("signature_name") or DEFAULT_SIGNATURE
         if signature not in (names := (DEFAULT_SIGNATURE, LIMITS_SIGNATURE, CHECKS_SIGNATURE)):
             raise InputError(f"signature_name must be one of {', '.join(names)}")
-        by_rows, limits = "instances" in content, {}
+        by_rows, beside = "instances" in content, {}
         texts = content["instances" if by_rows else "inputs"]
         if not by_rows and isinstance(texts, dict):
-            limits = {name: value for name, value in texts.items() if name != "text"}
+            beside = {name: value for name, value in texts.items() if name != "text"}
             texts = texts.get("text")
         if not isinstance(texts, list):
             raise InputError("the texts must be a list")
-        for name, value in limits.items():
-            if name not in MOST or signature != LIMITS_SIGNATURE:
-                raise InputError(
-                    f"{signature} has no input {name[:40]!r}; {LIMITS_SIGNATURE} has "
-                    f"{', '.join(MOST)}"
-                )
-            if type(value) is not int or not 0 <= value < 2**15:
-                raise InputError(f"{name} must be a whole number, from 0 to about {MOST[name]}")
-        if by_rows:
-            texts = [x["text"] if isinstance(x, dict) and {*x} == {"text"} else x for x in texts]
-        encoded = [_text(text, number) for number, text in enumerate(texts)]
-        return cls(encoded, None if signature == CHECKS_SIGNATURE else limits, by_rows)
+        rows = [
+            x if by_rows and isinstance(x, dict) and "text" in x else {"text": x} for x in texts
+        ]
+        for name in {*beside, *(name for row in rows for name in row)} - {"text"}:
+            _check_is_input(name, signature, by_rows)
+        encoded = [_text(row.pop("text"), number) for number, row in enumerate(rows)]
+        if signature != CHECKS_SIGNATURE:
+            return cls(encoded, _limits(beside), rows, by_rows)
+        for name, values in beside.items():
+            if not isinstance(values, list) or len(values) != len(rows):
+                raise InputError(f"{name} must be a list with one value for each text")
+            for row, value in zip(rows, values, strict=True):
+                row[name] = value
+        return cls(encoded, None, [_demands(*each) for each in enumerate(rows)], by_rows)
 
     def answer(self, predictions: list[Prediction], outputs: Sequence[str]) -> dict[str, Any]:
         if self.by_rows:
             return {"predictions": predictions}
         return {"outputs": {name: [each[name] for each in predictions] for name in outputs}}
+
+
+def _check_is_input(name: str, signature: str, by_rows: bool) -> None:
+    if name not in {CHECKS_SIGNATURE: [*UNASKED], LIMITS_SIGNATURE: [*MOST]}.get(signature, []):
+        raise InputError(
+            f"{signature} has no input {name[:40]!r}. {LIMITS_SIGNATURE} has {', '.join(MOST)}, "
+            f"and {CHECKS_SIGNATURE} has {', '.join(UNASKED)}"
+        )
+    if by_rows and name in MOST:
+        raise InputError(f'{name} is one number for all texts: put it beside "text" in "inputs"')
+
+
+def _limits(given: dict[str, Any]) -> dict[str, int]:
+    for name, value in given.items():
+        if type(value) is not int or not 0 <= value < 2**15:
+            raise InputError(f"{name} must be a whole number, from 0 to about {MOST[name]}")
+    return given
+
+
+def _demands(number: int, row: dict[str, Any]) -> Demanded:
+    """Checks one text's inputs as flags are checked. Null leaves the export's own value."""
+    given = {name: value for name, value in row.items() if value not in (None, UNASKED[name])}
+    try:
+        Decoding().replaced(given)
+        json.dumps(given, ensure_ascii=False).encode()
+    except UnicodeError as error:
+        raise InputError(f"text {number}: its phrases are not valid Unicode") from error
+    except InputError as error:
+        raise InputError(f"text {number}: {str(error).removeprefix('--')}") from error
+    return given
 
 
 def _json(body: bytes) -> Any:
@@ -71,4 +105,4 @@ def _text(value: Any, number: int) -> bytes:
             return value.encode()
     except ValueError as error:
         raise InputError(f"text {number} is not valid Unicode or base64") from error
-    raise InputError(f'text {number} must be a string. Limits go beside "text" in "inputs"')
+    raise InputError(f'text {number} must be a string, or an object that has one as "text"')

@@ -6,8 +6,9 @@ from typing import Any
 import tensorflow as tf
 
 from tfrecords_tools.base.files import staged, write_json
+from tfsum.decoding.graph import DEMANDS, RANKED, Ranked
 from tfsum.decoding.search import Limits
-from tfsum.decoding.summarizer import CHECKED_OUTPUTS, Summarizer
+from tfsum.decoding.summarizer import Summarizer
 from tfsum.serving import (
     CHECKS_SIGNATURE,
     DEFAULT_SIGNATURE,
@@ -16,6 +17,8 @@ from tfsum.serving import (
     LIMITS_SIGNATURE,
     MOST,
 )
+from tfsum.settings.decoding import MOST_DIVERSITY
+from tfsum.settings.demands import Demands
 
 
 def _checked(asked: dict[str, tf.Tensor], own: dict[str, Any]) -> Limits:
@@ -36,31 +39,68 @@ def _checked(asked: dict[str, tf.Tensor], own: dict[str, Any]) -> Limits:
         return Limits(**{name: tf.identity(value) for name, value in values.items()})
 
 
+def _demands(asked: Demands, own: Demands) -> Demands:
+    """A negative number stands for the export's own, and phrases are added to the export's own."""
+
+    def with_own(phrases: tf.Tensor, ours: str) -> tf.Tensor:
+        return ours + ", " + phrases if ours else phrases
+
+    diversity = tf.minimum(asked.diversity, MOST_DIVERSITY)
+    return Demands(
+        max_chars=tf.where(asked.max_chars < 0, own.max_chars, asked.max_chars),
+        must_include=with_own(asked.must_include, own.must_include),
+        never=with_own(asked.never, own.never),
+        faithful=tf.where(asked.faithful < 0, own.faithful, asked.faithful > 0),
+        diversity=tf.where(asked.diversity >= 0, diversity, own.diversity),
+    )
+
+
+def _not_empty(values: tf.Tensor) -> tf.Tensor:
+    """Some ops refuse an empty batch, so that one is given a blank text."""
+    return tf.concat([values, tf.zeros([tf.maximum(1 - tf.size(values), 0)], values.dtype)], 0)
+
+
 def _signatures(summarizer: Summarizer) -> dict[str, Any]:
-    """All call one graph, which the file holds once."""
-    own = vars(summarizer.decoding)
+    """All call the same two searches, which the file holds once."""
+    graph, own = summarizer.graph, vars(summarizer.decoding)
+    own_demands = Demands.of(summarizer.decoding)
     texts = tf.TensorSpec([None], tf.string, "text")
     numbers = [tf.TensorSpec([], tf.int32, name) for name in Limits._fields]
+    kinds = DEMANDS._replace(faithful=DEMANDS.max_chars)._asdict()  # It may be negative too.
+    each = [tf.TensorSpec([None], spec.dtype, name) for name, spec in kinds.items()]
     zero = tf.constant(0)  # Only a tensor becomes a default of the SignatureDef.
 
     @tf.function(input_signature=[texts, *numbers], autograph=False)
-    def decode(text: tf.Tensor, *limits: tf.Tensor) -> dict[str, tf.Tensor]:
-        return summarizer.graph(text, limits=_checked(Limits(*limits)._asdict(), own))
+    def first(text: tf.Tensor, *limits: tf.Tensor) -> tuple[Ranked, tf.Tensor]:
+        return graph.first(text, limits=_checked(Limits(*limits)._asdict(), own))
 
-    def answer(output: dict[str, tf.Tensor], with_all: bool) -> dict[str, tf.Tensor]:
-        best = {"summary": output["summaries"][:, 0], "score": output["scores"][:, 0]}
-        return best | {name: output[name] for name in ("summaries", "scores") if with_all}
+    @tf.function(input_signature=[texts, DEMANDS, RANKED, *numbers], autograph=False)
+    def revised(text: tf.Tensor, demands: Demands, ranked: Ranked, *limits: tf.Tensor) -> Ranked:
+        return graph.revised(text, demands, ranked, None, _checked(Limits(*limits)._asdict(), own))
+
+    def answer(ranked: Ranked, with_all: bool) -> dict[str, tf.Tensor]:
+        best = {"summary": ranked["summaries"][:, 0], "score": ranked["scores"][:, 0]}
+        return best | {name: ranked[name] for name in ("summaries", "scores") if with_all}
 
     @tf.function(input_signature=[texts, *numbers], autograph=False)
     def with_limits(
         text: tf.Tensor, beam_size: Any = zero, min_length: Any = zero, max_length: Any = zero
     ) -> dict[str, tf.Tensor]:
-        return answer(decode(text, beam_size, min_length, max_length), own["n_best"] > 1)
+        size, text, limits = tf.size(text), _not_empty(text), (beam_size, min_length, max_length)
+        ranked, _ = first(text, *limits)
+        if any(own_demands):
+            demands = Demands(*(tf.fill(tf.shape(text), value) for value in own_demands))
+            ranked = revised(text, demands, ranked, *limits)
+        return {name: x[:size] for name, x in answer(ranked, own["n_best"] > 1).items()}
 
-    @tf.function(input_signature=[texts], autograph=False)
-    def with_checks(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        output = decode(text, *(tf.constant(0) for _ in numbers))
-        return answer(output, True) | summarizer.checks(text, *map(output.get, CHECKED_OUTPUTS))
+    @tf.function(input_signature=[texts, *each], autograph=False)
+    def with_checks(text: tf.Tensor, *asked: tf.Tensor) -> dict[str, tf.Tensor]:
+        size, text, limits = tf.size(text), _not_empty(text), [tf.constant(0)] * len(numbers)
+        demands = _demands(Demands(*map(_not_empty, asked)), own_demands)
+        ranked, cut = first(text, *limits)
+        ranked = revised(text, demands, ranked, *limits)
+        checks = graph.checks(text, ranked, cut, graph.unmet(text, demands, ranked["summaries"]))
+        return {name: x[:size] for name, x in (answer(ranked, True) | checks).items()}
 
     default = tf.function(lambda text: with_limits(text), input_signature=[texts], autograph=False)
     return {
@@ -75,7 +115,7 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
     featurizer, model = summarizer.featurizer, summarizer.model
     root = tf.Module()
     root.weights = [weight.value for weight in model.weights]
-    root.resources = [*summarizer.tokenizer.resources(), *summarizer.checker.tables]
+    root.resources = [*summarizer.tokenizer.resources(), *summarizer.graph.checker.tables]
     with staged(export_dir) as folder:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(root, str(folder), _signatures(summarizer), options)

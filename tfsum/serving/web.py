@@ -109,7 +109,7 @@ class _Routes:
         asked, most = Request.parse(await request.read()), self._settings.max_texts
         if len(asked.texts) > most:
             return _error(413, f"{len(asked.texts):,} texts are over --max_texts={most}")
-        predictions = await self._batcher.predict(asked.texts, asked.limits)
+        predictions = await self._batcher.predict(asked.texts, asked.limits, asked.demands)
         outputs = self._batcher.predictor.outputs(asked.limits)
         return web.json_response(asked.answer(predictions, outputs))
 

@@ -13,6 +13,9 @@ from tfrecords_tools.base.settings import Settings, required, setting
 EXTRA_LENGTH = BASE_PARAMS["extra_decode_length"]
 BATCH_SIZE = 128
 LEAST_SHORTLIST = 16
+MOST_DIVERSITY = 100
+PHRASE_SETTINGS = ("must_include", "never")
+_MOST_PHRASE_CHARACTERS = 10_000
 _BUDGET = {"at_least": 0, "at_most": 16_384, "group": "budget"}
 
 
@@ -73,6 +76,21 @@ class Decoding(Settings):
     )
     budget_words: int = setting(0, "the same in words", **_BUDGET)
     n_best: int = setting(1, "this many summaries of each text, with their scores", at_least=1)
+    diversity: float = setting(
+        0.0,
+        "makes the alternatives of --n_best differ; try 2. A word loses this much log-probability "
+        "where an earlier summary has it after the same word",
+        at_least=0,
+        at_most=MOST_DIVERSITY,
+    )
+    max_chars: int = setting(
+        0, "no summary has more characters, and none is padded; 0 is off", at_least=0, at_most=10**6
+    )
+    must_include: str = setting("", "words or phrases that every summary must have, with commas")
+    never: str = setting("", "words or phrases that no summary may have, with commas")
+    faithful: bool = setting(
+        False, "write a name or a number only as the source has it, and close brackets and quotes"
+    )
 
     def replaced(self, changes: Mapping[str, Any]) -> "Decoding":
         """A budget of one kind takes the place of the other."""
@@ -80,8 +98,11 @@ class Decoding(Settings):
         for name, value in changes.items():
             if name not in names:
                 raise InputError(f"{name} is no search setting: they are {', '.join(names)}")
-            if value is None or isinstance(value, str | list | tuple):
-                raise InputError(f"{name}={value!r}: must be a number")
+            if name in PHRASE_SETTINGS:
+                if not isinstance(value, str):
+                    raise InputError(f"{name} must be one string, with commas between its phrases")
+            elif value is None or isinstance(value, str | list | tuple | dict):
+                raise InputError(f"{name}={value!r:.40}: must be a number")
         budgets = dict.fromkeys(("budget_bytes", "budget_words"), 0)
         return dataclasses.replace(
             self, **{**(budgets if budgets.keys() & changes else {}), **changes}
@@ -95,6 +116,13 @@ class Decoding(Settings):
         super().__post_init__()
         if self.budget_bytes and self.budget_words:
             raise InputError("give --budget_bytes or --budget_words, not both")
+        if self.faithful not in (True, False):
+            raise InputError(f"--faithful={self.faithful}: must be true or false")
+        if self.max_chars != int(self.max_chars):
+            raise InputError(f"--max_chars={self.max_chars}: must be a whole number")
+        for name in PHRASE_SETTINGS:
+            if len(getattr(self, name)) > _MOST_PHRASE_CHARACTERS:
+                raise InputError(f"{name} has over {_MOST_PHRASE_CHARACTERS:,} characters")
         if self.n_best > self.beam_size:
             raise InputError(
                 f"--n_best={self.n_best} needs a beam as wide, but --beam_size={self.beam_size}"

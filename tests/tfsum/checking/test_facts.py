@@ -33,7 +33,7 @@ CASES = [
     (ECONOMY, "Economy shrinks 3% in April", "name: April; number: 3"),
     (COURT, "India's SC fines 2 banks ₹120,000 and one US firm $2m", ""),
     (COURT, "Court fines three banks", "number: three"),
-    ("Biden visits Pakistan in January.", "Bide to visit Pak in Jan", "name: Bide"),
+    ("Biden visits Pakistan in January.", "Pak awaits Bide in Jan", "name: Bide"),
     ("Sales rose and costs fell.", "Costs drop", ""),
     ("Он купил 5 домов в Москве.", "Он купил 6 домов в Киеве", "name: Киеве; number: 6"),
     ("", "", ""),

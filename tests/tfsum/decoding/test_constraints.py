@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfsum.decoding.budget import Budget
-from tfsum.decoding.constraints import BannedIds, Length, NoRepeats, Novelty, Start, Step
+from tfsum.decoding.budget import Budget, Room
+from tfsum.decoding.constraints import BannedIds, Length, NoRepeats, Novelty, Start, Step, Unlike
 from tfsum.layers.layout import MASKED
 from tfsum.settings.decoding import Decoding
 
 SOURCE = tf.constant([[4, 5, 6, 5, 7, 1]])
-START = Start(source=SOURCE, source_columns=SOURCE, column_ids=tf.range(8)[None])
+START = Start(
+    source=SOURCE, source_columns=SOURCE, column_ids=tf.range(8)[None], columns_of=tf.identity
+)
 
 
 def step(*hypotheses, must_end=False):
@@ -60,3 +62,28 @@ def test_a_budget_bars_what_does_not_fit_and_tells_the_model_what_is_left():
     budget, now = Budget(Decoding(budget_bytes=19), measure), step([3, 3, 3], [7, 4, 4])
     assert ruled_out(budget, now) == [[1], [6, 7]]
     assert budget.model_inputs(budget.start(START), now)["bytes_left"].numpy().tolist() == [11, 5]
+
+
+def five_continues_a_word(ids):
+    return tf.cast(ids > 1, tf.float32) * 4, tf.cast((ids > 1) & (ids != 5), tf.float32)
+
+
+def test_no_repeats_can_let_a_word_that_has_begun_again_be_finished():
+    now = step([4, 5, 6, 4], [6, 7, 3, 6])
+    assert ruled_out(NoRepeats(2), now) == [[5], [7]]
+    assert ruled_out(NoRepeats(2, five_continues_a_word), now) == [[], [7]]
+
+
+def test_unlike_charges_for_the_words_that_followed_in_earlier_summaries():
+    earlier = tf.constant([[[4, 5, 6, 0], [7, 4, 3, 0]]])
+    unlike = Unlike(earlier, tf.constant([2.0]), five_continues_a_word)
+    assert penalties(unlike, step([])).tolist() == [[0, 0, 0, 0, -2, 0, 0, -2]]
+    after_4, after_5, after_6 = penalties(unlike, step([4], [5], [6]))
+    assert [np.flatnonzero(row).tolist() for row in (after_4, after_5, after_6)] == [[3], [6], []]
+
+
+@pytest.mark.parametrize(("room", "left"), [(11, 4), (5, 0), (0, -1)])
+def test_room_tells_the_model_what_is_left_and_bars_nothing(room, left):
+    constraint, now = Room(tf.constant([room]), five_continues_a_word), step([4, 6])
+    assert ruled_out(constraint, now) == [[]]
+    assert constraint.model_inputs(constraint.start(START), now)["bytes_left"].numpy() == [left]

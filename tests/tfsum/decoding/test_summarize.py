@@ -103,8 +103,9 @@ def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_
 
     tree = read_treebank(demo / "test.conllu")[0]
     chain = tree._replace(heads=list(range(len(tree.words))))
-    (own,) = summarizer.results(texts[:1], 1)
-    same, other = summarizer.results(texts[:1] * 2, 2, [tree, chain])
+    (own,) = summarizer.results(summarizer.items(texts[:1]), 1)
+    (item,) = summarizer.items(texts[:1])
+    same, other = summarizer.results([item._replace(parse=x) for x in (tree, chain)], 2)
     assert same.scores == pytest.approx(own.scores, abs=1e-5)
     assert other.scores != pytest.approx(own.scores, abs=1e-5)
 

@@ -53,7 +53,7 @@ def test_every_export_gives_what_summarize_gives_without_tfsum(exported, loaded,
     assert b"custom gradients" not in done.stderr
     for name, (summaries, scores) in zip(MODELS, json.loads(done.stdout).values(), strict=True):
         summarizer = loaded(name)
-        expected = list(summarizer.results(texts, batch_size=16))
+        expected = list(summarizer.results(summarizer.items(texts), batch_size=16))
         assert summaries == [result.summaries for result in expected]
         np.testing.assert_allclose(scores, [result.scores for result in expected], atol=1e-3)
 
@@ -112,8 +112,20 @@ def test_the_checks_are_the_same_in_an_export_in_python_and_in_a_table(
     for ranked, found in zip(checked[:-1], served, strict=False):
         assert found["warnings"][: len(ranked)] == ["; ".join(each.warnings) for each in ranked]
         assert found["confidence"][0] == pytest.approx(ranked[0].confidence, abs=1e-3)
-    empty = predictor._signature(None)(text=tf.constant([], tf.string))
+    signature = predictor._signature(None)
+    inputs = signature.structured_input_signature[1]
+    assert {tuple(spec.shape) for spec in inputs.values()} == {(None,)}
+    empty = signature(**{name: tf.constant([], spec.dtype) for name, spec in inputs.items()})
     assert empty["warnings"].shape[0] == 0
+
+    demands = [{"max_chars": 20, "faithful": 1}, {}, {"never": "to, on", "must_include": "Monday"}]
+    demands += [{"diversity": 3.0, "faithful": 0}, {"must_include": "a, b", "never": "a"}]
+    served = predictor([story.encode()] * len(demands), None, demands)
+    expected = loaded(name).checked({"text": story, **each} for each in demands)
+    assert len({found["summary"] for found in served}) >= 3
+    for ranked, found in zip(expected, served, strict=True):
+        assert [*filter(None, found["summaries"])] == [each.summary for each in ranked]
+        assert found["warnings"][0] == "; ".join(ranked[0].warnings)
 
     if name == "headline":
         table = write(tmp_path / "in.jsonl", [json.dumps({"source": text}) for text in texts])

@@ -60,6 +60,21 @@ def test_status_and_both_forms_of_predict(port, demo):
     assert len(short.split()) == 1 < len(summary.split())
 
 
+def test_each_text_of_a_request_has_its_own_demands(port, demo):
+    text = lines(demo / "test.src")[0]
+    rows = [{"text": text, "max_chars": 20}, text, {"text": text, "must_include": "Monday"}]
+    short, plain, dated = call(port, demanding(instances=rows))[1]["predictions"]
+    assert len(short["summary"]) <= 20 < len(plain["summary"])
+    assert "Monday" in dated["summary"] and "Monday" not in plain["summary"]
+    columns = {"text": [text] * 2, "max_chars": [20, -1], "never": ["", None]}
+    outputs = call(port, demanding(inputs=columns))[1]["outputs"]
+    assert outputs["summary"] == [short["summary"], plain["summary"]]
+
+
+def demanding(**body):
+    return {"signature_name": "with_checks", **body}
+
+
 def limited(**limits):
     return {"signature_name": "with_limits", "inputs": {"text": ["a", "b"], **limits}}
 
@@ -76,6 +91,12 @@ def limited(**limits):
         ({"inputs": {"text": ["a"], "beam_size": 1}}, {}, 400, "serving_default has no input"),
         (limited(beam_size=99), {}, 400, "beam_size must be from 2 to 16"),
         (limited(max_length="3"), {}, 400, "whole number"),
+        (demanding(inputs={"text": ["a"], "max_chars": 9}), {}, 400, "one value for each text"),
+        (demanding(instances=["a", {"text": "b", "max_chars": 2**40}]), {}, 400, "text 1: max_c"),
+        (demanding(instances=[{"text": "a", "never": ["b"]}]), {}, 400, "one string, with commas"),
+        (demanding(instances=[{"text": "a", "never": "\ud83d"}]), {}, 400, "not valid Unicode"),
+        (demanding(instances=[{"text": "a", "faithful": "no"}]), {}, 400, "must be a number"),
+        ({"instances": [{"text": "a", "never": "b"}]}, {}, 400, "with_checks has max_chars"),
         ({"instances": ["a"] * 257}, {}, 413, "--max_texts=256"),
         ({"instances": ["a" * 500_000]}, {}, 413, "--max_request_bytes"),
         (None, {"path": "/v1/models/other"}, 404, "has /v1/models/tfsum, version 1"),
@@ -93,7 +114,7 @@ def test_a_bad_request_is_told_its_cause(port, body, options, status, message):
 def test_waiting_texts_with_the_same_limits_share_a_batch():
     batches = []
 
-    def predictor(texts, limits):
+    def predictor(texts, limits, demands):
         batches.append(b"".join(texts))
         return [{"summary": text} for text in texts]
 
@@ -101,7 +122,7 @@ def test_waiting_texts_with_the_same_limits_share_a_batch():
         batcher = Batcher(predictor, batch_size=3)
         worker = asyncio.create_task(batcher.work())
         asked = [([b"a"], {}), ([b"b"], {"beam_size": 1}), ([b"c", b"d", b"e"], {})]
-        answers = await asyncio.gather(*(batcher.predict(*each) for each in asked))
+        answers = await asyncio.gather(*(batcher.predict(*x, [{}] * len(x[0])) for x in asked))
         worker.cancel()
         return [b"".join(each["summary"] for each in answer) for answer in answers]
 
@@ -148,6 +169,12 @@ def test_the_page_shows_alternatives_with_their_checks(port, browser, loaded, de
     page.type("x")
     assert not page.texts(".summary")
     assert any("only its beginning" in each for each in page.submit(f"{text} " * 9, ".warnings"))
+
+    browser.find_element("name", "max_chars").send_keys("20")
+    assert not page.texts(".summary")
+    assert page.submit(text) == [x for x, _ in loaded("headline").n_best([text], max_chars=20)[0]]
+    browser.find_element("name", "must_include").send_keys("more than twenty characters")
+    assert "meets this limit: Must include." in page.submit(text, ".warnings")[0]
 
     # No model writes markup on demand, so the answer is replaced on its way to the page.
     markup = "<b>Tay</b> <img src=x onerror=alert(1)> &amp; Taylor pay $2.5m " + "w" * 99

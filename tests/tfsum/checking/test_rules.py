@@ -1,0 +1,103 @@
+"""Each of an editor's rules alone, on texts that are written by hand."""
+
+import random
+import re
+
+import pytest
+import tensorflow as tf
+
+from tests.helpers import odd_texts
+from tfrecords_tools.features.vocabulary import RESERVED, Vocabulary
+from tfsum.checking.facts import FactChecker
+from tfsum.checking.phrases import Phrases, in_case_of
+from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never
+
+KEPT, OPEN, BROKEN = (True, True), (False, True), (False, False)
+SOURCE = "Joe Biden and Jill Biden pledged €2.4 billion, or 5% more, for zorbing in Leeds."
+
+
+def assert_verdicts(rule, expected):
+    verdict = rule.judge(tf.constant(list(expected)), tf.zeros(len(expected), tf.int32))
+    found = zip(verdict.holds.numpy().tolist(), verdict.may_hold.numpy().tolist(), strict=True)
+    assert dict(zip(expected, found, strict=True)) == expected
+
+
+def test_max_chars_counts_characters_and_allows_no_dangling_end():
+    expected = {"São Tomé ₹5": KEPT, "São Tomé ₹50": BROKEN, "Vote to": OPEN, "Vote for IS": KEPT}
+    expected |= {"Rain,": OPEN, "Won by Acme": KEPT, "Won Acme's": OPEN, "Toronto": KEPT}
+    assert_verdicts(MaxChars(tf.constant([11])), expected)
+    assert_verdicts(MaxChars(tf.constant([0])), dict.fromkeys(expected, KEPT))
+
+
+def test_phrases_are_whole_words_in_any_case():
+    lists = tf.constant([" new york,₹1,20,000\nO’Hara ,, 北京"])
+    assert Phrases(lists).texts.numpy().tolist() == [
+        [text.encode() for text in ("new york", "₹1,20,000", "O’Hara", "北京")]
+    ]
+    has_all = "O'Hara's New York: ₹1,20,000 在北京市"
+    assert_verdicts(MustInclude(lists), {has_all: KEPT, has_all.replace("York", "Yorker"): OPEN})
+    expected = {"New Yorker in York": KEPT, "NEW  YORK!": BROKEN, "₹1,20,000.5": KEPT, "": KEPT}
+    assert_verdicts(Never(lists), expected)
+
+
+def test_phrases_are_found_where_a_regular_expression_finds_them():
+    rng = random.Random(0)
+
+    def words(most):
+        return " ".join(rng.choices(["a", "ab", "b", "é"], k=rng.randint(1, most)))
+
+    lists = [[words(3) for _ in range(3)] for _ in range(5)]
+    texts, source = [words(8) for _ in range(200)], rng.choices(range(5), k=200)
+    found = Phrases(tf.constant([", ".join(each) for each in lists])).found(
+        tf.constant(texts), tf.constant(source)
+    )
+    assert found.numpy().tolist() == [
+        [bool(re.search(rf"\b{phrase}\b", text)) for phrase in lists[number]]
+        for text, number in zip(texts, source, strict=True)
+    ]
+
+
+def test_a_phrase_takes_the_capitals_that_the_source_always_gives_it():
+    found = in_case_of(tf.constant([["jill biden's", "for", "PLEDGED", ""]]), tf.constant([SOURCE]))
+    assert found.numpy().tolist() == [[b"Jill Biden's", b"for", b"PLEDGED", b""]]
+
+
+@pytest.fixture(scope="module")
+def faithful():
+    checker, words = FactChecker(), Vocabulary([*RESERVED, "vlogger"])
+    return lambda sources, is_asked=True: Faithful(
+        tf.fill([len(sources)], is_asked), tf.constant(sources), checker, words
+    )
+
+
+def test_faithful_judges_a_last_word_only_once_it_is_finished(faithful):
+    expected = {
+        "Bidens pledge €2.4bn for Leeds": KEPT,
+        "A pledge by Biden, Jill Bi": OPEN,
+        "Pledge by Biden, Jill Bider": OPEN,
+        "Pledge by Biden, Jill Bider for": BROKEN,
+        "Biden pledges €2.4": OPEN,
+        "Biden pledges €2.4 bil": OPEN,
+        "Biden pledges €2.4 million for zorbing": BROKEN,
+        "Biden pledges 2.4 billion to help": BROKEN,
+        "Biden didn't pledge 5% to vlogger, zorbing": KEPT,
+        "Biden withoutn't a pledge": BROKEN,
+        "Biden pledges greenhouse% more": BROKEN,
+        "Biden pledgement is near": BROKEN,
+        "Biden (the pledger": OPEN,
+        "Biden: 'we pledge": OPEN,
+        "Biden pledges more' money": OPEN,
+        'Biden: "we pledge': OPEN,
+        "Biden [a (big) man]: “It's 'the' voters' money”": KEPT,
+        "Biden (a [big) man]": OPEN,
+    }
+    assert_verdicts(faithful([SOURCE]), expected)
+    assert_verdicts(faithful([SOURCE], is_asked=False), dict.fromkeys(expected, KEPT))
+
+
+def test_no_text_or_list_breaks_a_rule_s_graph(faithful):
+    texts = [text[:300] for text in odd_texts(3, 100)]
+    cleaned, source = FactChecker().cleaned(tf.constant(texts)), tf.range(len(texts))
+    assert all(faithful(texts).judge(cleaned, source).may_hold.numpy()[16:])
+    lists = tf.constant([text.replace(",", "") for text in texts])
+    assert all(MustInclude(lists).judge(Phrases(lists).texts[:, 0], source).holds.numpy()[:15])

@@ -1,0 +1,85 @@
+"""Lists of words and phrases, as editors type them, and the texts that have them."""
+
+import tensorflow as tf
+
+from tfrecords_tools.features.cleaning import legible, rewrite
+from tfrecords_tools.features.spacing import DOUBLE_QUOTES, UNSPACED
+from tfsum.checking.matching import find_all, lowered
+
+SPACED_LETTER = rf"[^\PL{UNSPACED}]"  # A letter of a script that puts spaces between its words.
+
+_WORD = rf"(?:{SPACED_LETTER}|\pM|\pN(?:[.,]\pN)?)+|[^ ]"
+_KEPT_COMMA = "\x02"  # A cleaned text has no control character.
+_INSIDE_NUMBER = (r"(\pN),(\pN\pN\pN?)\b", rf"\1{_KEPT_COMMA}\2")
+_SAME_QUOTES = (("[‘’]", "'"), (f"[{DOUBLE_QUOTES}]", '"'))
+
+
+class Phrases:
+    """A list for each of B sources. Commas and line breaks part it, but not the comma of `1,000`.
+
+    Attributes:
+        texts: [B, P]: the phrases, padded with "" so that P is at least 1.
+    """
+
+    def __init__(self, lists: tf.Tensor) -> None:
+        lists = legible(rewrite(lists, [("\n", ", ")]))
+        parts = tf.strings.split(rewrite(lists, [_INSIDE_NUMBER] * 2), ",")
+        parts = rewrite(parts, [(_KEPT_COMMA, ","), ("^ +| +$", "")])
+        self.texts = _padded(tf.ragged.boolean_mask(parts, parts != ""))
+        words, shape = _words(tf.reshape(self.texts, [-1])), tf.shape(self.texts)
+        self._whole = tf.reshape(_joined(words), shape)
+        self._first = tf.reshape(_numbered(_padded(words)[:, 0]), shape)
+
+    def found(self, text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
+        """[N, P]: whether texts [N] have each phrase of their sources [N], as whole words.
+
+        Letter case doesn't count. Only places that have a phrase's first word are compared with it.
+        """
+        words = _words(text)
+        dense, first = _padded(words), tf.gather(self._first, source)
+        starts = tf.cumsum(tf.strings.length(dense) + 1, axis=1, exclusive=True)
+        begins = (_numbered(dense)[:, :, None] == first[:, None]) & (dense != "")[:, :, None]
+        places = tf.where(begins)
+        pairs = tf.gather(places, [0, 2], axis=1)
+        phrase = tf.gather_nd(tf.gather(self._whole, source), pairs)
+        there = tf.strings.substr(
+            tf.gather(_joined(words), places[:, 0]),
+            tf.gather_nd(starts, places[:, :2]),
+            tf.strings.length(phrase),
+        )
+        counts = tf.cast(there == phrase, tf.int32)
+        return tf.scatter_nd(pairs, counts, tf.shape(first, tf.int64)) > 0
+
+
+def in_case_of(phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
+    """Gives a lower-case word of phrases [B, P] its capitals, if its source [B] always has some."""
+    parts = find_all(tf.reshape(phrases, [-1]), r"\pL+|\PL+")
+    ours = tf.reshape(_padded(parts), [tf.size(source), -1])
+    theirs = _padded(find_all(source, r"\pL+"))
+    exact, folded = (
+        tf.cast(_numbered(ours)[:, :, None] == _numbered(words)[:, None], tf.int32)
+        for words in (theirs, tf.strings.lower(theirs, encoding="utf-8"))
+    )
+    score = 2 * exact + folded
+    found = tf.gather(theirs, tf.argmax(score, axis=2), batch_dims=1)
+    ours = tf.where(tf.reduce_max(score, axis=2) > 0, found, ours)
+    return tf.strings.reduce_join(tf.reshape(ours, [*tf.unstack(tf.shape(phrases)), -1]), axis=2)
+
+
+def _words(text: tf.Tensor) -> tf.RaggedTensor:
+    return lowered(find_all(rewrite(text, _SAME_QUOTES), _WORD))
+
+
+def _joined(words: tf.RaggedTensor) -> tf.Tensor:
+    """A space follows each word, so that no word matches the beginning of a longer one."""
+    return tf.strings.reduce_join(words, axis=1, separator=" ") + " "
+
+
+def _padded(rows: tf.RaggedTensor) -> tf.Tensor:
+    dense = rows.to_tensor("")
+    return tf.pad(dense, [[0, 0], [0, tf.maximum(1 - tf.shape(dense)[1], 0)]], constant_values="")
+
+
+def _numbered(words: tf.Tensor) -> tf.Tensor:
+    """Numbers are compared much faster than strings."""
+    return tf.strings.to_hash_bucket_fast(words, 2**62)

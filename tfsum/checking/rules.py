@@ -1,0 +1,115 @@
+"""What an editor may ask of a summary, as rules that are judged on the text that readers see."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+import tensorflow as tf
+
+from tfrecords_tools.features.cleaning import rewrite
+from tfrecords_tools.features.vocabulary import Vocabulary
+from tfsum.checking import english
+from tfsum.checking.facts import AMOUNT, FactChecker
+from tfsum.checking.phrases import Phrases
+from tfsum.checking.wholeness import GluedWords, is_closed
+
+_DANGLING = rf"(?:^|.* )(?:{english.DANGLING})|.*[,;:&(\[/–—-]"
+# More tokens may yet change a text's last word, and the scale or currency of an amount before it.
+_UNSETTLED = rf"(?:(?:{AMOUNT}) )?[^ ]*$"
+
+
+class Verdict(NamedTuple):
+    """For each of N texts: whether it keeps a rule as it is, and whether a longer one still can."""
+
+    holds: tf.Tensor
+    may_hold: tf.Tensor
+
+
+class Rule(ABC):
+    """One demand on the summaries of B sources. It holds for a source of which it asks nothing.
+
+    Attributes:
+        name: The setting that asks for it.
+    """
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
+        """Judges summaries or their beginnings [N]. `source` [N] numbers their sources."""
+
+
+class MaxChars(Rule):
+    """A summary has at most `most` [B] characters, and its last word leads to nothing more."""
+
+    name = "max_chars"
+
+    def __init__(self, most: tf.Tensor) -> None:
+        self._most = most
+
+    def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
+        most = tf.gather(self._most, source)
+        fits = tf.strings.length(text, unit="UTF8_CHAR") <= most
+        dangles = tf.strings.regex_full_match(text, _DANGLING)
+        return Verdict((fits & ~dangles) | (most == 0), fits | (most == 0))
+
+
+class MustInclude(Rule):
+    """A summary has every phrase of its source's list."""
+
+    name = "must_include"
+
+    def __init__(self, lists: tf.Tensor) -> None:
+        self.phrases = Phrases(lists)
+
+    def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
+        is_padding = tf.gather(self.phrases.texts, source) == ""
+        holds = tf.reduce_all(self.phrases.found(text, source) | is_padding, axis=1)
+        return Verdict(holds, tf.ones_like(holds))
+
+
+class Never(Rule):
+    """A summary has no phrase of its source's list."""
+
+    name = "never"
+
+    def __init__(self, lists: tf.Tensor) -> None:
+        self._phrases = Phrases(lists)
+
+    def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
+        holds = ~tf.reduce_any(self._phrases.found(text, source), axis=1)
+        return Verdict(holds, holds)
+
+
+class Faithful(Rule):
+    """A summary has only its source's names and numbers, whole words and closed brackets.
+
+    Args:
+        is_asked: [B]: the sources for which it must.
+        sources: Their texts, [B].
+        checker: It says what a name is, and when two numbers are the same.
+        corpus_words: The words of the training corpus, which count as whole.
+    """
+
+    name = "faithful"
+
+    def __init__(
+        self,
+        is_asked: tf.Tensor,
+        sources: tf.Tensor,
+        checker: FactChecker,
+        corpus_words: Vocabulary,
+    ) -> None:
+        self._is_asked, self._checker = is_asked, checker
+        sources = checker.cleaned(tf.where(is_asked, sources, ""))
+        self._facts = checker.facts(sources)
+        self._has_glued = GluedWords(sources, checker, corpus_words)
+
+    def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
+        text = tf.where(tf.gather(self._is_asked, source), text, "")
+        both = tf.concat([text, rewrite(text, [(_UNSETTLED, "")])], axis=0)
+        source = tf.tile(source, [2])
+        is_sound = ~self._has_glued(both, source)
+        for words in self._checker.new_facts(both, self._facts, source).values():
+            is_sound &= words.row_lengths() == 0
+        whole, settled = tf.split(is_sound, 2)
+        return Verdict(whole & is_closed(text), settled)

@@ -1,0 +1,64 @@
+"""Tells whether a summary's brackets and quotes are closed, and whether its words are whole."""
+
+import tensorflow as tf
+
+from tfrecords_tools.features.cleaning import rewrite
+from tfrecords_tools.features.spacing import DOUBLE_QUOTES
+from tfrecords_tools.features.vocabulary import UNKNOWN_ID, Vocabulary
+from tfsum.checking import english
+from tfsum.checking.facts import FactChecker
+from tfsum.checking.matching import find_all, is_among, lowered, matches
+
+_INSIDE = r"[^()\[\]{}]*"
+_PAIR = rf"\({_INSIDE}\)|\[{_INSIDE}\]|\{{{_INSIDE}\}}"
+_DEEPEST = 3
+# What these leave of a text's single quotes are those that open or close nothing.
+_SINGLE_QUOTES = (
+    ("[‘’]", "'"),
+    (r"'(\pN\pNs?\b)", r"\1"),
+    (r"([\pL\pN.])'(\pL)", r"\1\2"),
+    (r"""(^|[ (\["“])'(.*?[^ ])'""", r"\1\2"),
+    (r"(?i)(s|in)'", r"\1"),
+)
+# A word with its negating clitic, a per cent sign with what is before it, or a plain word.
+_PART = r"\pL*n't\b|[\pL\pN]* ?%|[\pL\pM]+"
+_WELL_JOINED = rf"(?i)(?:{english.AUXILIARIES})n't|.*\pN ?%"
+_ENDINGS = [(r"(...)(?:ing|ed|es|ly|ers?|s|e)$", r"\1")]
+
+
+def is_closed(text: tf.Tensor) -> tf.Tensor:
+    """True for each of texts [N] in which every bracket and quote has its partner."""
+    quote = f"[{DOUBLE_QUOTES}]"
+    pairs = [*[(_PAIR, " ")] * _DEEPEST, (f"{quote}(.*?){quote}", r" \1 ")]
+    rest = rewrite(text, [*_SINGLE_QUOTES, *pairs])
+    return tf.strings.regex_full_match(rest, rf"[^()\[\]{{}}'{DOUBLE_QUOTES}]*")
+
+
+class GluedWords:
+    """Finds words that were put together from halves, such as `withoutn't` or `greenhouse%`.
+
+    Args:
+        sources: Cleaned texts [B]. Whatever a source has is whole.
+        checker: It knows the words of English.
+        corpus_words: Those of the training corpus.
+    """
+
+    def __init__(self, sources: tf.Tensor, checker: FactChecker, corpus_words: Vocabulary) -> None:
+        self._theirs = rewrite(lowered(_parts(sources)), _ENDINGS)
+        self._checker, self._corpus_words = checker, corpus_words
+
+    def __call__(self, text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
+        """True for each of texts [N] that has such a word. `source` [N] numbers their sources."""
+        ours = _parts(text)
+        stems = rewrite(lowered(ours), _ENDINGS)
+        is_known = self._corpus_words.table.lookup(ours.values) != UNKNOWN_ID
+        for form in (ours.values, stems.values, stems.values + "e"):
+            is_known |= self._checker.is_ordinary(form)
+        # A word with a capital is judged as a name.
+        is_odd = matches(ours, r"\p{Ll}{4,}") & ~ours.with_values(is_known)
+        is_odd |= matches(ours, ".*['%].*") & ~matches(ours, _WELL_JOINED)
+        return tf.reduce_any(is_odd & ~is_among(stems, self._theirs, source), axis=1)
+
+
+def _parts(text: tf.Tensor) -> tf.RaggedTensor:
+    return find_all(rewrite(text, [("’", "'")]), _PART)

@@ -1,0 +1,223 @@
+"""The way from raw text to checked summaries, in TensorFlow ops alone, as an export holds it."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tfrecords_tools.annotation.annotator import Annotations
+from tfrecords_tools.tokenizing.interface import Sources, Tokenizer
+from tfsum.checking.facts import FactChecker, listed
+from tfsum.checking.familiarity import LEAST_WORDS, is_unfamiliar
+from tfsum.checking.phrases import in_case_of
+from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, Rule
+from tfsum.decoding.budget import Room, within_budget
+from tfsum.decoding.candidates import Candidates
+from tfsum.decoding.constraints import Unlike
+from tfsum.decoding.editing import Editor
+from tfsum.decoding.guided import GuidedSearch
+from tfsum.decoding.search import Found, Limits, constraints_of, mean_probability, search
+from tfsum.layers.layout import MASKED
+from tfsum.models.interface import Model
+from tfsum.settings.decoding import Decoding
+from tfsum.settings.demands import Demands
+from tfsum.store.calibration import Calibration
+from tfsum.store.shortlist import Shortlist
+
+# `summaries`, `raw`, `scores` and `probabilities`, each [B, n], as `Result` describes them.
+Ranked = dict[str, tf.Tensor]
+
+TEXTS = tf.TensorSpec([None], tf.string)
+_MATRICES = {
+    "summaries": "string",
+    "raw": "string",
+    "scores": "float32",
+    "probabilities": "float32",
+}
+RANKED = {name: tf.TensorSpec([None, None], kind) for name, kind in _MATRICES.items()}
+DEMANDS = Demands(
+    *(tf.TensorSpec([None], kind) for kind in ("int32", "string", "string", "bool", "float32"))
+)
+
+_STEERED_PHRASES, _STEERED_TOKENS = 8, 32  # A search steers to this much of what is required.
+
+
+class SummaryGraph:
+    """Its three stages are `first`, `revised` and `checks`. No stage takes an empty batch."""
+
+    def __init__(
+        self,
+        model: Model,
+        tokenizer: Tokenizer,
+        shortlist: Shortlist | None,
+        decoding: Decoding,
+        calibration: Calibration | None,
+    ) -> None:
+        self._model, self._tokenizer, self._shortlist = model, tokenizer, shortlist
+        self._decoding, self._calibration = decoding, calibration
+        self.unmet = tf.function(
+            self._unmet, input_signature=[TEXTS, DEMANDS, RANKED["summaries"]], autograph=False
+        )
+
+    @functools.cached_property
+    def checker(self) -> FactChecker:
+        """It is made on first use, since its lexicon takes a while to load."""
+        with tf.init_scope():
+            return FactChecker(self._tokenizer.featurizer.conventions.lowercase)
+
+    def first(
+        self, text: tf.Tensor, given: Annotations | None = None, limits: Limits | None = None
+    ) -> tuple[Ranked, tf.Tensor]:
+        """The summaries of texts [B] without regard to demands, and which texts were cut."""
+        read, decoding = self._tokenizer.sources(text, given), self._decoding
+        found = search(
+            self._model, read.batch(), decoding, read.banned, self._shortlist, read.sizes, limits
+        )
+        is_blank = (read.words.words.row_lengths() == 0)[:, None]
+        ranked = self._spelled(read, found._replace(ids=tf.where(is_blank[:, None], 0, found.ids)))
+        blank = {"scores": [0.0] + [MASKED] * (decoding.n_best - 1), "probabilities": 0.0}
+        ranked.update({name: tf.where(is_blank, blank[name], ranked[name]) for name in blank})
+        return ranked, read.words.cut
+
+    def _spelled(self, read: Sources, found: Found) -> Ranked:
+        size, count = tf.shape(found.score)[0], tf.shape(found.score)[1]
+        texts = read.texts(tf.reshape(found.ids, [size * count, -1]), _numbers(found.score))
+        summaries, raw = (tf.reshape(within_budget(x, self._decoding), [size, -1]) for x in texts)
+        probabilities = mean_probability(found, self._decoding)
+        return dict(zip(RANKED, (summaries, raw, found.score, probabilities), strict=True))
+
+    def _rules(self, text: tf.Tensor, demands: Demands) -> tuple[MustInclude, list[Rule]]:
+        """What an editor requires is as true as what the source says."""
+        words = self._tokenizer.featurizer.vocabularies["words"]
+        sources = demands.must_include + ". " + text
+        faithful = Faithful(demands.faithful, sources, self.checker, words)
+        others = [MaxChars(demands.max_chars), Never(demands.never), faithful]
+        return MustInclude(demands.must_include), others
+
+    def _unmet(self, text: tf.Tensor, demands: Demands, summaries: tf.Tensor) -> tf.Tensor:
+        """[B, n]: the names of the rules that each summary breaks, with commas."""
+        (required, others), flat = self._rules(text, demands), tf.reshape(summaries, [-1])
+        names = [
+            tf.where(rule.judge(flat, _numbers(summaries)).holds | (flat == ""), "", rule.name)
+            for rule in (required, *others)
+        ]
+        broken = tf.strings.split(tf.strings.join(names, " "))
+        joined = tf.strings.reduce_join(broken, axis=1, separator=", ")
+        return tf.reshape(joined, tf.shape(summaries))
+
+    def revised(
+        self,
+        text: tf.Tensor,
+        demands: Demands,
+        ranked: Ranked,
+        given: Annotations | None = None,
+        limits: Limits | None = None,
+    ) -> Ranked:
+        """Searches again for each summary that breaks a rule, or that is to be unlike the others.
+
+        Turn 0 is for the best summary. Where it finds none, turn 1 tries without the required
+        phrases, and after that the best stays as it was. Each later turn is for one alternative,
+        which is dropped if none is found.
+        """
+        count = self._decoding.n_best
+        is_asked = functools.reduce(tf.logical_or, (x != tf.zeros_like(x) for x in demands))
+        is_asked &= ranked["summaries"][:, 0] != ""
+
+        def take_turn(turn: tf.Tensor, phrases: tf.Tensor, ranked: Ranked) -> tuple[Any, ...]:
+            rank, now = tf.maximum(turn - 1, 0), demands._replace(must_include=phrases)
+            summary = ranked["summaries"][:, rank, None]
+            earlier = tf.where(tf.range(count) < rank, ranked["summaries"], "")
+            is_due = self.unmet(text, now, summary)[:, 0] != ""
+            is_due |= tf.reduce_any((summary == earlier) & (summary != ""), axis=1)
+            is_due |= (rank > 0) & (demands.diversity > 0)
+            is_due &= is_asked & ((turn != 1) | (phrases != demands.must_include))
+            new = _for_rows(
+                is_due,
+                functools.partial(self._guided, limits=limits),
+                (text, now, summary[:, 0], earlier, given),
+            )
+            has_failed = is_due & (new["scores"][:, 0] <= MASKED)
+            is_replaced = (is_due & (~has_failed | (rank > 0)))[:, None] & (tf.range(count) == rank)
+            ranked = {name: tf.where(is_replaced, new[name], ranked[name]) for name in ranked}
+            return turn + 1, tf.where(has_failed & (turn == 0), "", phrases), ranked
+
+        *_, ranked = tf.while_loop(
+            lambda turn, *_: turn <= count,
+            take_turn,
+            (tf.constant(0), demands.must_include, ranked),
+            shape_invariants=(tf.TensorSpec([], tf.int32), TEXTS, RANKED),
+            parallel_iterations=1,
+        )
+        order = tf.nn.top_k(tf.where(tf.range(count) == 0, 1.0, ranked["scores"]), count).indices
+        return {name: tf.gather(x, order, batch_dims=1) for name, x in ranked.items()}
+
+    def _guided(
+        self,
+        text: tf.Tensor,
+        demands: Demands,
+        summary: tf.Tensor,
+        earlier: tf.Tensor,
+        given: Annotations | None,
+        limits: Limits | None,
+    ) -> Ranked:
+        """One summary of each text, in the place of `summary` [B] and unlike `earlier` [B, n]."""
+        decoding, read = self._decoding, self._tokenizer.sources(text, given)
+        limits = limits or Limits.of(decoding)
+        constraints = constraints_of(decoding, limits, read.banned, read.sizes, whole_words=True)
+        if decoding.n_best > 1:
+            constraints.append(Unlike(read.ids_of(earlier), demands.diversity, read.sizes))
+        if not decoding.budget:  # A summary that was short enough is not to be stretched.
+            was_long = tf.strings.length(summary, unit="UTF8_CHAR") > demands.max_chars
+            constraints.append(Room(tf.where(was_long, demands.max_chars, 0), read.sizes))
+        required, others = self._rules(text, demands)
+        phrases = required.phrases.texts[:, :_STEERED_PHRASES]
+        phrase_ids = read.ids_of(in_case_of(phrases, self.checker.cleaned(text)))
+        editor = Editor(read, others, required, phrase_ids[:, :, :_STEERED_TOKENS], earlier)
+        candidates = Candidates(self._model, self._shortlist, decoding.shortlist)
+        guided = GuidedSearch(self._model, candidates, constraints, decoding, limits, editor)
+        return self._spelled(read, guided.run(read.batch()))
+
+    def checks(
+        self, text: tf.Tensor, ranked: Ranked, cut: tf.Tensor, unmet: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """The `warnings` and any `confidence` of each summary, [B, n]."""
+        featurizer, summaries = self._tokenizer.featurizer, ranked["summaries"]
+        flat, source = tf.reshape(summaries, [-1]), _numbers(summaries)
+        least = max(LEAST_WORDS, self._calibration.least_words if self._calibration else 0)
+        is_odd = is_unfamiliar(featurizer.split_source(text).words, featurizer, least)
+        unmet = tf.reshape(unmet, [-1, 1])
+        warnings = listed(
+            {
+                "unmet": tf.ragged.boolean_mask(unmet, unmet != ""),
+                **self.checker(flat, tf.gather(text, source)),
+            },
+            {
+                kind: tf.gather(flag, source) & (flat != "")
+                for kind, flag in (("cut", cut), ("unfamiliar", is_odd))
+            },
+        )
+        output = {"warnings": tf.reshape(warnings, tf.shape(summaries))}
+        if self._calibration:
+            confidence = self._calibration.confidence(ranked["probabilities"])
+            output["confidence"] = tf.where(summaries == "", 0.0, confidence)
+        return output
+
+
+def _numbers(matrix: tf.Tensor) -> tf.Tensor:
+    """The row of each entry of a matrix that is flattened."""
+    return tf.repeat(tf.range(tf.shape(matrix)[0]), tf.shape(matrix)[1])
+
+
+def _for_rows(is_due: tf.Tensor, find: Callable[..., Ranked], inputs: tuple[Any, ...]) -> Ranked:
+    """[B, 1]: what `find` gives for the rows of `inputs` that are due. The rest found nothing."""
+    rows, shape = tf.where(is_due), [tf.size(is_due), 1]
+    nothing = {name: tf.zeros(shape, spec.dtype) for name, spec in RANKED.items()}
+    nothing["scores"] = tf.fill(shape, MASKED)
+
+    def run() -> Ranked:
+        due = tf.nest.map_structure(lambda x: x if x is None else tf.gather(x, rows[:, 0]), inputs)
+        found = find(*due)
+        return {n: tf.tensor_scatter_nd_update(x, rows, found[n]) for n, x in nothing.items()}
+
+    return tf.cond(tf.size(rows) > 0, run, lambda: nothing)
