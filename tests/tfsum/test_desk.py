@@ -54,12 +54,12 @@ def test_blank_lines_are_not_decoded(loaded, monkeypatch):
     summarizer, text = loaded("headline"), "Shares of Altrix rose 37% on Monday."
     (expected,), decoded = summarizer.n_best([text]), []
     run_batch = summarizer._batch
-    blank = [each[:2] for each in run_batch([("",)], False)[0].checked(False)]
+    blank = [each[:2] for each in run_batch([*summarizer.items([""])], False)[0].checked(False)]
     monkeypatch.setattr(
         summarizer, "_batch", lambda rows, checks: decoded.extend(rows) or run_batch(rows, checks)
     )
     assert summarizer.n_best(["", text, " \t"]) == [blank, expected, blank]
-    assert decoded == [(text,)]
+    assert [item.text for item in decoded] == [text]
 
 
 @pytest.mark.parametrize(
