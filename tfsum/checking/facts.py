@@ -9,7 +9,7 @@ from tfrecords_tools.corpus.marks import MARK
 from tfrecords_tools.features.cleaning import HtmlReader, legible, rewrite
 from tfrecords_tools.features.tables import index_table
 from tfsum.checking import english
-from tfsum.checking.matching import find_all, is_among, lowered, matches, shifted
+from tfsum.checking.matching import Matches, find_all
 
 KINDS = ("name", "number", "negation", "reversal")
 
@@ -39,11 +39,11 @@ _SAME_AMOUNT = (
 
 
 class Facts(NamedTuple):
-    """What B sources have, each [B, (items)] in the spelling in which they are compared."""
+    """What B sources have, in the spelling in which they are compared."""
 
-    names: tf.RaggedTensor
-    short_names: tf.RaggedTensor
-    amounts: tf.RaggedTensor
+    names: Matches
+    short_names: Matches
+    amounts: Matches
 
 
 class FactChecker(tf.Module):
@@ -80,14 +80,14 @@ class FactChecker(tf.Module):
         """True for the words of English in lower case that are no names."""
         return self._ordinary.lookup(words) >= 0
 
-    def __call__(self, summary: tf.Tensor, source: tf.Tensor) -> dict[str, tf.RaggedTensor]:
+    def __call__(self, summary: tf.Tensor, source: tf.Tensor) -> dict[str, Matches]:
         """The words of summaries [N] that each of `KINDS` concerns, beside their sources [N]."""
         summary, source = self.cleaned(summary), self.cleaned(source)
         found = self.new_facts(summary, self.facts(source), tf.range(tf.size(source)))
         words = find_all(summary, _WORD)
-        ours, theirs = lowered(words), lowered(find_all(source, _WORD))
+        ours, theirs = words.lowered(), find_all(source, _WORD).lowered()
         for kind, flag in (("negation", _changes_negation), ("reversal", self._reverses)):
-            found[kind] = tf.ragged.boolean_mask(words, flag(ours, theirs))
+            found[kind] = words.where(flag(ours, theirs))
         return found
 
     def facts(self, sources: tf.Tensor) -> Facts:
@@ -96,90 +96,87 @@ class FactChecker(tf.Module):
         amounts = _same_amount(find_all(sources, AMOUNT))
         return Facts(_name_stems(words), _short_forms(words), amounts)
 
-    def new_facts(
-        self, summary: tf.Tensor, facts: Facts, source: tf.Tensor
-    ) -> dict[str, tf.RaggedTensor]:
+    def new_facts(self, summary: tf.Tensor, facts: Facts, source: tf.Tensor) -> dict[str, Matches]:
         """Each `name` and `number` of summaries [N] that the row `source` [N] of `facts` lacks."""
         words, amounts = find_all(summary, _WORD), find_all(summary, AMOUNT)
-        is_known = is_among(_name_stems(words), facts.names, source)
-        is_known |= is_among(rewrite(lowered(words), [(r"\.", "")]), facts.short_names, source)
-        is_stated = is_among(_same_amount(amounts), facts.amounts, source)
-        is_stated |= matches(lowered(amounts), english.VAGUE_NUMBERS)
+        is_known = _name_stems(words).is_among(facts.names, source)
+        is_known |= words.lowered().rewritten([(r"\.", "")]).is_among(facts.short_names, source)
+        is_stated = _same_amount(amounts).is_among(facts.amounts, source)
+        is_stated |= amounts.lowered().match(english.VAGUE_NUMBERS)
         return {
-            "name": tf.ragged.boolean_mask(words, self._is_name(words) & ~is_known),
-            "number": tf.ragged.boolean_mask(amounts, ~is_stated),
+            "name": words.where(self._is_name(words) & ~is_known),
+            "number": amounts.where(~is_stated),
         }
 
-    def _is_name(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
+    def _is_name(self, words: Matches) -> tf.Tensor:
         """A capital makes a name, unless it may only begin a sentence or be that of a title."""
-        has_capital = matches(words, r".*\p{Lu}.*")
-        is_rare = words.with_values(~self.is_ordinary(lowered(words).values))
-        is_title = ~tf.reduce_any(matches(words, r"\p{Ll}{5,}"), axis=1, keepdims=True)
-        is_inside = shifted(~matches(words, _NO_WORD)) & ~is_title
-        may_be = matches(words, r".*[\p{Lu}\p{Ll}].*") if self._lowercase else has_capital
-        return ((may_be & is_rare) | (has_capital & is_inside)) & ~matches(words, r"\pL|.*['’]t")
+        has_capital = words.match(r".*\p{Lu}.*")
+        is_rare = ~self.is_ordinary(words.lowered().values)
+        is_title = ~_text_has(words, r"\p{Ll}{5,}", words.rows)
+        is_inside = words.follows(~words.match(_NO_WORD)) & ~is_title
+        may_be = words.match(r".*[\p{Lu}\p{Ll}].*") if self._lowercase else has_capital
+        return ((may_be & is_rare) | (has_capital & is_inside)) & ~words.match(r"\pL|.*['’]t")
 
-    def _reverses(self, ours: tf.RaggedTensor, theirs: tf.RaggedTensor) -> tf.RaggedTensor:
+    def _reverses(self, ours: Matches, theirs: Matches) -> tf.Tensor:
         """True where the source has only words for the opposite."""
         our, their = (
             tf.gather(self._sides, self._opposed.lookup(x.values)) for x in (ours, theirs)
         )
         said = theirs.with_values(tf.strings.as_string(their))
         same, opposite = (
-            is_among(ours.with_values(tf.strings.as_string(side)), said)
+            ours.with_values(tf.strings.as_string(side)).is_among(said)
             for side in (our, tf.bitwise.bitwise_xor(our, 1))
         )
         return opposite & ~same
 
 
-def listed(found: Mapping[str, tf.RaggedTensor], flags: Mapping[str, tf.Tensor]) -> tf.Tensor:
+def listed(found: Mapping[str, Matches], flags: Mapping[str, tf.Tensor]) -> tf.Tensor:
     """Each summary's warnings as one text, such as `name: Leeds, Tay; cut`."""
     parts = [
-        tf.where(
-            words.row_lengths() > 0,
-            f"{kind}: " + tf.strings.reduce_join(words, axis=1, separator=", ") + "; ",
-            "",
-        )
+        tf.where(words.count() > 0, f"{kind}: " + words.joined(", ") + "; ", "")
         for kind, words in found.items()
     ]
     parts += [tf.where(flag, f"{kind}; ", "") for kind, flag in flags.items()]
     return rewrite(tf.strings.join(parts), [("; $", "")])
 
 
-def _short_forms(words: tf.RaggedTensor) -> tf.RaggedTensor:
+def _text_has(words: Matches, pattern: str, rows: tf.Tensor) -> tf.Tensor:
+    """True for each of `rows` whose text has such a word."""
+    return tf.gather(words.count(words.match(pattern)) > 0, rows)
+
+
+def _short_forms(words: Matches) -> Matches:
     """How a headline may shorten these words' names, in lower case: `sc`, `jan` or `sept`."""
-    names = lowered(tf.ragged.boolean_mask(words, matches(words, r"\p{Lu}.*")))
-    initials = rewrite(names, [("^(.).*", r"\1")])
-    clipped = (rewrite(names, [(rf"^(.{{{size}}}).{{3,}}", r"\1")]) for size in (3, 4))
-    return tf.concat([tf.strings.ngrams(initials, _ACRONYM_LENGTHS, separator=""), *clipped], 1)
+    names = words.where(words.match(r"\p{Lu}.*")).lowered()
+    initials = names.rewritten([("^(.).*", r"\1")]).ragged()
+    acronyms = Matches.of(tf.strings.ngrams(initials, _ACRONYM_LENGTHS, separator=""))
+    clipped = (names.rewritten([(rf"^(.{{{size}}}).{{3,}}", r"\1")]) for size in (3, 4))
+    return Matches.together([acronyms, *clipped])
 
 
-def _name_stems(words: tf.RaggedTensor) -> tf.RaggedTensor:
+def _name_stems(words: Matches) -> Matches:
     """`India`, `Indian` and `Indians` are one name, as are `US` and `U.S.`."""
     endings = [(r"\.", ""), ("(...)s$", r"\1"), ("(...)(?:ians?|an|ese|ish|ia|[aeiy])$", r"\1")]
-    return rewrite(lowered(words), [*endings, endings[-1]])
+    return words.lowered().rewritten([*endings, endings[-1]])
 
 
-def _changes_negation(ours: tf.RaggedTensor, theirs: tf.RaggedTensor) -> tf.RaggedTensor:
+def _changes_negation(ours: Matches, theirs: Matches) -> tf.Tensor:
     """True for a negation that the source lacks, and for a word that it has only negated."""
-    we_refuse, they_refuse = (
-        tf.reduce_any(matches(words, _REFUSAL), axis=1, keepdims=True) for words in (ours, theirs)
-    )
-    is_filler, is_negated = matches(theirs, english.FILLERS), shifted(matches(theirs, _NEGATION))
+    we_refuse, they_refuse = (_text_has(words, _REFUSAL, ours.rows) for words in (ours, theirs))
+    is_filler, is_negated = theirs.match(english.FILLERS), theirs.follows(theirs.match(_NEGATION))
     for _ in range(2):
-        is_negated |= shifted(is_negated & is_filler)
-    is_negated &= ~is_filler & ~matches(theirs, _NO_WORD)
-    our_stems, stems = (rewrite(x, [("(...)(?:ing|ed|es|s|e)$", r"\1")]) for x in (ours, theirs))
+        is_negated |= theirs.follows(is_negated & is_filler)
+    is_negated &= ~is_filler & ~theirs.match(_NO_WORD)
+    our_stems, stems = (x.rewritten([("(...)(?:ing|ed|es|s|e)$", r"\1")]) for x in (ours, theirs))
     as_negated, as_stated = (
-        is_among(our_stems, tf.ragged.boolean_mask(stems, kept))
-        for kept in (is_negated, ~is_negated)
+        our_stems.is_among(stems.where(kept)) for kept in (is_negated, ~is_negated)
     )
-    return (matches(ours, _NEGATION) & ~they_refuse) | (as_negated & ~as_stated & ~we_refuse)
+    return (ours.match(_NEGATION) & ~they_refuse) | (as_negated & ~as_stated & ~we_refuse)
 
 
-def _same_amount(amounts: tf.RaggedTensor) -> tf.RaggedTensor:
+def _same_amount(amounts: Matches) -> Matches:
     """One spelling for `$2m`, `$2.0 million` and `two million dollars`."""
-    text = rewrite(lowered(amounts).values, _SAME_AMOUNT)
+    text = rewrite(amounts.lowered().values, _SAME_AMOUNT)
     around = rf"^(.*?)\b({_NUMBER_WORD})\b(.*)$"
     before, word, after = (rewrite(text, [(around, rf"\{part}")]) for part in (1, 2, 3))
     is_word = word[:, None] == list(english.NUMBER_WORDS)

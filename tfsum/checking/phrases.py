@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tfrecords_tools.features.cleaning import legible, rewrite
 from tfrecords_tools.features.spacing import DOUBLE_QUOTES, UNSPACED
-from tfsum.checking.matching import find_all, lowered
+from tfsum.checking.matching import Matches, find_all
 
 SPACED_LETTER = rf"[^\PL{UNSPACED}]"  # A letter of a script that puts spaces between its words.
 
@@ -23,9 +23,8 @@ class Phrases:
 
     def __init__(self, lists: tf.Tensor) -> None:
         lists = legible(rewrite(lists, [("\n", ", ")]))
-        parts = tf.strings.split(rewrite(lists, [_INSIDE_NUMBER] * 2), ",")
-        parts = rewrite(parts, [(_KEPT_COMMA, ","), ("^ +| +$", "")])
-        self.texts = _padded(tf.ragged.boolean_mask(parts, parts != ""))
+        parts = find_all(rewrite(lists, [_INSIDE_NUMBER] * 2), "[^, ](?:[^,]*[^, ])?")
+        self.texts = _padded(parts.rewritten([(_KEPT_COMMA, ",")]))
         words, shape = _words(tf.reshape(self.texts, [-1])), tf.shape(self.texts)
         self._whole = tf.reshape(_joined(words), shape)
         self._first = tf.reshape(_numbered(_padded(words)[:, 0]), shape)
@@ -66,17 +65,17 @@ def in_case_of(phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
     return tf.strings.reduce_join(tf.reshape(ours, [*tf.unstack(tf.shape(phrases)), -1]), axis=2)
 
 
-def _words(text: tf.Tensor) -> tf.RaggedTensor:
-    return lowered(find_all(rewrite(text, _SAME_QUOTES), _WORD))
+def _words(text: tf.Tensor) -> Matches:
+    return find_all(rewrite(text, _SAME_QUOTES), _WORD).lowered()
 
 
-def _joined(words: tf.RaggedTensor) -> tf.Tensor:
+def _joined(words: Matches) -> tf.Tensor:
     """A space follows each word, so that no word matches the beginning of a longer one."""
-    return tf.strings.reduce_join(words, axis=1, separator=" ") + " "
+    return words.joined(" ") + " "
 
 
-def _padded(rows: tf.RaggedTensor) -> tf.Tensor:
-    dense = rows.to_tensor("")
+def _padded(rows: Matches) -> tf.Tensor:
+    dense = rows.ragged().to_tensor("")
     return tf.pad(dense, [[0, 0], [0, tf.maximum(1 - tf.shape(dense)[1], 0)]], constant_values="")
 
 

@@ -12,7 +12,7 @@ from tfsum.checking.facts import AMOUNT, FactChecker
 from tfsum.checking.phrases import Phrases
 from tfsum.checking.wholeness import GluedWords, is_closed
 
-_DANGLING = rf"(?:^|.* )(?:{english.DANGLING})|.*[,;:&(\[/–—-]"
+_DANGLING = rf"(?:^|.* )(?:{english.DANGLING})|.*\pL \p{{Sc}}|.*[,;:&(\[/–—-]"
 # More tokens may yet change a text's last word, and the scale or currency of an amount before it.
 _UNSETTLED = rf"(?:(?:{AMOUNT}) )?[^ ]*$"
 
@@ -110,6 +110,6 @@ class Faithful(Rule):
         source = tf.tile(source, [2])
         is_sound = ~self._has_glued(both, source)
         for words in self._checker.new_facts(both, self._facts, source).values():
-            is_sound &= words.row_lengths() == 0
+            is_sound &= words.count() == 0
         whole, settled = tf.split(is_sound, 2)
         return Verdict(whole & is_closed(text), settled)

@@ -18,7 +18,7 @@ def warning_shares(summaries: Sequence[str], sources: Sequence[str]) -> dict[str
         found = check(
             *(tf.constant(texts[start : start + _BATCH]) for texts in (summaries, sources))
         )
-        flags.append(np.stack([found[kind].row_lengths() > 0 for kind in KINDS], axis=1))
+        flags.append(np.stack([found[kind].count() > 0 for kind in KINDS], axis=1))
     each = np.concatenate(flags)
     shares = [*each.mean(axis=0), each.any(axis=1).mean()]
     return dict(zip([*KINDS, "any"], map(float, shares), strict=True))

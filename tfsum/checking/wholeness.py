@@ -7,7 +7,7 @@ from tfrecords_tools.features.spacing import DOUBLE_QUOTES
 from tfrecords_tools.features.vocabulary import UNKNOWN_ID, Vocabulary
 from tfsum.checking import english
 from tfsum.checking.facts import FactChecker
-from tfsum.checking.matching import find_all, is_among, lowered, matches
+from tfsum.checking.matching import Matches, find_all
 
 _INSIDE = r"[^()\[\]{}]*"
 _PAIR = rf"\({_INSIDE}\)|\[{_INSIDE}\]|\{{{_INSIDE}\}}"
@@ -44,21 +44,21 @@ class GluedWords:
     """
 
     def __init__(self, sources: tf.Tensor, checker: FactChecker, corpus_words: Vocabulary) -> None:
-        self._theirs = rewrite(lowered(_parts(sources)), _ENDINGS)
+        self._theirs = _parts(sources).lowered().rewritten(_ENDINGS)
         self._checker, self._corpus_words = checker, corpus_words
 
     def __call__(self, text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
         """True for each of texts [N] that has such a word. `source` [N] numbers their sources."""
         ours = _parts(text)
-        stems = rewrite(lowered(ours), _ENDINGS)
+        stems = ours.lowered().rewritten(_ENDINGS)
         is_known = self._corpus_words.table.lookup(ours.values) != UNKNOWN_ID
         for form in (ours.values, stems.values, stems.values + "e"):
             is_known |= self._checker.is_ordinary(form)
         # A word with a capital is judged as a name.
-        is_odd = matches(ours, r"\p{Ll}{4,}") & ~ours.with_values(is_known)
-        is_odd |= matches(ours, ".*['%].*") & ~matches(ours, _WELL_JOINED)
-        return tf.reduce_any(is_odd & ~is_among(stems, self._theirs, source), axis=1)
+        is_odd = ours.match(r"\p{Ll}{4,}") & ~is_known
+        is_odd |= ours.match(".*['%].*") & ~ours.match(_WELL_JOINED)
+        return ours.count(is_odd & ~stems.is_among(self._theirs, source)) > 0
 
 
-def _parts(text: tf.Tensor) -> tf.RaggedTensor:
+def _parts(text: tf.Tensor) -> Matches:
     return find_all(rewrite(text, [("’", "'")]), _PART)

@@ -10,6 +10,7 @@ from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.tokenizing.interface import Sources, Tokenizer
 from tfsum.checking.facts import FactChecker, listed
 from tfsum.checking.familiarity import LEAST_WORDS, is_unfamiliar
+from tfsum.checking.matching import Matches, find_all
 from tfsum.checking.phrases import in_case_of
 from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, Rule
 from tfsum.decoding.budget import Room, within_budget
@@ -102,9 +103,8 @@ class SummaryGraph:
             tf.where(rule.judge(flat, _numbers(summaries)).holds | (flat == ""), "", rule.name)
             for rule in (required, *others)
         ]
-        broken = tf.strings.split(tf.strings.join(names, " "))
-        joined = tf.strings.reduce_join(broken, axis=1, separator=", ")
-        return tf.reshape(joined, tf.shape(summaries))
+        broken = find_all(tf.strings.join(names, " "), "[^ ]+")
+        return tf.reshape(broken.joined(", "), tf.shape(summaries))
 
     def revised(
         self,
@@ -185,11 +185,10 @@ class SummaryGraph:
         featurizer, summaries = self._tokenizer.featurizer, ranked["summaries"]
         flat, source = tf.reshape(summaries, [-1]), _numbers(summaries)
         least = max(LEAST_WORDS, self._calibration.least_words if self._calibration else 0)
-        is_odd = is_unfamiliar(featurizer.split_source(text).words, featurizer, least)
-        unmet = tf.reshape(unmet, [-1, 1])
+        is_odd = is_unfamiliar(Matches.of(featurizer.split_source(text).words), featurizer, least)
         warnings = listed(
             {
-                "unmet": tf.ragged.boolean_mask(unmet, unmet != ""),
+                "unmet": find_all(tf.reshape(unmet, [-1]), ".+"),
                 **self.checker(flat, tf.gather(text, source)),
             },
             {

@@ -25,6 +25,7 @@ def assert_verdicts(rule, expected):
 def test_max_chars_counts_characters_and_allows_no_dangling_end():
     expected = {"São Tomé ₹5": KEPT, "São Tomé ₹50": BROKEN, "Vote to": OPEN, "Vote for IS": KEPT}
     expected |= {"Rain,": OPEN, "Won by Acme": KEPT, "Won Acme's": OPEN, "Toronto": KEPT}
+    expected |= {"Acme wins $": OPEN, "Gagne 5 €": KEPT}
     assert_verdicts(MaxChars(tf.constant([11])), expected)
     assert_verdicts(MaxChars(tf.constant([0])), dict.fromkeys(expected, KEPT))
 

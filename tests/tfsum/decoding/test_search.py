@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import all_but, find, log_softmax, random_batch, small_model
-from tfsum.decoding.search import _expand
+from tfsum.decoding.search import likeliest
 
 
 def repeats(ids, size):
@@ -118,7 +118,7 @@ def test_the_best_by_blocks_are_the_best_of_all(beams, columns, count):
     next_word, so_far = (np.float32(rng.normal(size=s)) for s in ((9, beams, columns), (9, beams)))
     next_word[0, 0, :count] += 9  # All in one block.
     totals = (next_word + so_far[:, :, None]).reshape(9, -1)
-    log_prob, parent, word = _expand(tf.constant(next_word), tf.constant(so_far), count)
+    log_prob, parent, word = likeliest(tf.constant(next_word), tf.constant(so_far), count)
     np.testing.assert_array_equal(parent * columns + word, np.argsort(-totals)[:, :count])
     np.testing.assert_array_equal(log_prob, -np.sort(-totals)[:, :count])
 
