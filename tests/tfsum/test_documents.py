@@ -10,9 +10,10 @@ import tensorflow as tf
 
 import tfsum
 from tests.helpers import run, write
+from tfrecords_tools import prepare
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.marks import with_separators
-from tfrecords_tools.corpus.stories import read_stories
+from tfrecords_tools.corpus.stories import read_stories, story_files
 from tfrecords_tools.records.reader import DataDir
 from tfsum import evaluate, summarize, train
 
@@ -90,19 +91,19 @@ def test_every_way_of_marking_sentences_becomes_one(text):
 
 def test_stories_as_people_have_them(tmp_path):
     with pytest.raises(InputError, match="no .story file"):
-        list(read_stories(tmp_path, "utf-8"))
+        run(prepare, train_file=tmp_path, data_dir=tmp_path / "data")
     (tmp_path / "cnn").mkdir()
     (tmp_path / "cnn/b.STORY").write_bytes(
         b"\xef\xbb\xbfB\r\n\r\n@highlight \r\n\r\nc\r\nd\r\n@highlight e"
     )
     write(tmp_path / "a.story", ["No @highlight here"])
     (tmp_path / "._a.story").write_bytes(b"\xff")
-    assert [(s.strip(), t) for s, t in read_stories(tmp_path, "utf-8")] == [
+    assert [(s.strip(), t) for s, t in read_stories(story_files(tmp_path), "utf-8")] == [
         ("No @highlight here", ""),
         ("B", "c d\ne"),
     ]
 
 
-def test_a_table_keeps_its_format(tmp_path):
-    with pytest.raises(InputError, match="end --output in .csv"):
-        run(summarize, model_dir="m", input=write(tmp_path / "a.csv", []), output="a.jsonl")
+def test_a_table_that_cannot_be_written_is_refused_before_the_model_is_opened(tmp_path):
+    with pytest.raises(InputError, match="end its name in .csv"):
+        run(summarize, model_dir="m", input=write(tmp_path / "a.csv", []), output="a.jsonl.gz")

@@ -31,7 +31,8 @@ def test_it_learns_the_demo_corpus(loaded, demo):
 
 def test_budgets_and_n_best_hold(trained, demo):
     texts = lines(demo / "test.src")[:20]
-    for ranked in tfsum.load(trained("pretrained"), budget_bytes=20, n_best=3).n_best(texts):
+    model = tfsum.load(trained("pretrained"), budget_bytes=20, n_best=3, faithful=False)
+    for ranked in model.n_best(texts):
         summaries, scores = zip(*ranked, strict=True)
         assert len(scores) == 3
         assert list(scores) == sorted(scores, reverse=True)

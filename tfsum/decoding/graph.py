@@ -11,6 +11,7 @@ from tfrecords_tools.tokenizing.interface import Sources, Tokenizer
 from tfsum.checking.facts import FactChecker, listed
 from tfsum.checking.familiarity import LEAST_WORDS, is_unfamiliar
 from tfsum.checking.matching import Matches, find_all
+from tfsum.checking.opening import opening_share
 from tfsum.checking.phrases import in_case_of
 from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, Rule
 from tfsum.decoding.budget import Room, within_budget
@@ -42,6 +43,7 @@ DEMANDS = Demands(
 )
 
 _STEERED_PHRASES, _STEERED_TOKENS = 8, 32  # A search steers to this much of what is required.
+_FAITHFUL_TURN, _FULL_TURN, _FALLBACK_TURN = range(3)
 
 
 class SummaryGraph:
@@ -116,22 +118,31 @@ class SummaryGraph:
     ) -> Ranked:
         """Searches again for each summary that breaks a rule, or that is to be unlike the others.
 
-        Turn 0 is for the best summary. Where it finds none, turn 1 tries without the required
-        phrases, and after that the best stays as it was. Each later turn is for one alternative,
-        which is dropped if none is found.
+        The first turns are for the best summary. It is made faithful before anything else, so
+        that a demand which that summary meets changes nothing. Then it is to meet all demands, or
+        failing that, all but the required phrases. After that it stays as it is. Each later turn
+        is for one alternative, which is dropped if none is found.
         """
         count = self._decoding.n_best
-        is_asked = functools.reduce(tf.logical_or, (x != tf.zeros_like(x) for x in demands))
-        is_asked &= ranked["summaries"][:, 0] != ""
+        nothing = Demands(*map(tf.zeros_like, demands))
+        is_asked = Demands(*map(tf.not_equal, demands, nothing))
+        is_limited = is_asked.max_chars | is_asked.must_include | is_asked.never
+        is_open = tf.reduce_any(list(is_asked), axis=0) & (ranked["summaries"][:, 0] != "")
 
         def take_turn(turn: tf.Tensor, phrases: tf.Tensor, ranked: Ranked) -> tuple[Any, ...]:
-            rank, now = tf.maximum(turn - 1, 0), demands._replace(must_include=phrases)
+            now = tf.nest.map_structure(
+                functools.partial(tf.where, turn == _FAITHFUL_TURN),
+                nothing._replace(faithful=demands.faithful),
+                demands._replace(must_include=phrases),
+            )
+            rank = tf.maximum(turn - _FALLBACK_TURN, 0)
             summary = ranked["summaries"][:, rank, None]
             earlier = tf.where(tf.range(count) < rank, ranked["summaries"], "")
             is_due = self.unmet(text, now, summary)[:, 0] != ""
             is_due |= tf.reduce_any((summary == earlier) & (summary != ""), axis=1)
-            is_due |= (rank > 0) & (demands.diversity > 0)
-            is_due &= is_asked & ((turn != 1) | (phrases != demands.must_include))
+            is_due |= (rank > 0) & is_asked.diversity
+            is_due &= is_open & ((turn != _FULL_TURN) | is_limited)
+            is_due &= (turn != _FALLBACK_TURN) | (phrases != demands.must_include)
             new = _for_rows(
                 is_due,
                 functools.partial(self._guided, limits=limits),
@@ -140,12 +151,12 @@ class SummaryGraph:
             has_failed = is_due & (new["scores"][:, 0] <= MASKED)
             is_replaced = (is_due & (~has_failed | (rank > 0)))[:, None] & (tf.range(count) == rank)
             ranked = {name: tf.where(is_replaced, new[name], ranked[name]) for name in ranked}
-            return turn + 1, tf.where(has_failed & (turn == 0), "", phrases), ranked
+            return turn + 1, tf.where(has_failed & (turn == _FULL_TURN), "", phrases), ranked
 
         *_, ranked = tf.while_loop(
-            lambda turn, *_: turn <= count,
+            lambda turn, *_: turn < _FALLBACK_TURN + count,
             take_turn,
-            (tf.constant(0), demands.must_include, ranked),
+            (tf.constant(_FAITHFUL_TURN), demands.must_include, ranked),
             shape_invariants=(tf.TensorSpec([], tf.int32), TEXTS, RANKED),
             parallel_iterations=1,
         )
@@ -198,7 +209,9 @@ class SummaryGraph:
         )
         output = {"warnings": tf.reshape(warnings, tf.shape(summaries))}
         if self._calibration:
-            confidence = self._calibration.confidence(ranked["probabilities"])
+            opening = opening_share(flat, tf.gather(self.checker.cleaned(text), source))
+            opening = tf.reshape(opening, tf.shape(summaries))
+            confidence = self._calibration.confidence(ranked["probabilities"], opening)
             output["confidence"] = tf.where(summaries == "", 0.0, confidence)
         return output
 

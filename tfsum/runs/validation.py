@@ -3,9 +3,13 @@
 import dataclasses
 import itertools
 
+import tensorflow as tf
+
 from tfrecords_tools.base.errors import warn
+from tfrecords_tools.corpus.marks import without_marks
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
+from tfsum.checking.opening import opening_share
 from tfsum.decoding.summarizer import Summarizer
 from tfsum.evaluation.bleu import corpus_bleu
 from tfsum.evaluation.first_words import first_words
@@ -55,8 +59,11 @@ class Validation:
         if not self._rouge:
             return Decoded({"bleu": corpus_bleu(rows)}, "bleu", samples, {}, None)
         each = self._rouge.line_scores(rows)
+        printed = tf.constant([result.summaries[0] for result in results])
+        sources = tf.constant([without_marks(source) for source in self._sources])
         calibration = Calibration.fit(
             [result.probabilities[0] for result in results],
+            opening_share(printed, sources).numpy(),
             [self._rouge.named(line)[_DECISIVE].f1 / 100 for line in each],
             [len(source.split()) for source in self._sources],
         )

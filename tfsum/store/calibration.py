@@ -17,30 +17,41 @@ _FEWEST_PAIRS = 20
 class Calibration(NamedTuple):
     """Confidence is the ROUGE-L, from 0 to 1, to expect of a summary.
 
+    It is a linear function of two signs, and falls with neither.
+
     Attributes:
-        intercept: It and `slope` give a line, from the geometric mean of a summary's token
-            probabilities to its confidence.
+        probability_slope: For the geometric mean of the summary's token probabilities.
+        opening_slope: For the share of its source's first words that it has.
         least_words: A source with fewer words is unlike the validation sources.
     """
 
     intercept: float
-    slope: float
+    probability_slope: float
+    opening_slope: float
     least_words: int
 
     @classmethod
     def fit(
-        cls, probabilities: Sequence[float], scores: Sequence[float], source_words: Sequence[int]
+        cls,
+        probabilities: Sequence[float],
+        openings: Sequence[float],
+        scores: Sequence[float],
+        source_words: Sequence[int],
     ) -> "Calibration | None":
-        """Fits the line by least squares, but never a falling one. A few pairs give none."""
+        """Fits by non-negative least squares. A few pairs give none."""
+        from scipy.optimize import nnls  # It is slow to import, and only training needs it.
+
         if len(scores) < _FEWEST_PAIRS:
             return None
-        (variance, covariance), _ = np.cov(probabilities, scores)
-        slope = max(covariance, 0) / max(variance, 1e-9)
-        intercept = np.mean(scores) - slope * np.mean(probabilities)
-        return cls(float(intercept), float(slope), int(np.percentile(source_words, 5) / 2))
+        signs = np.transpose([probabilities, openings])
+        slopes, _ = nnls(signs - signs.mean(axis=0), np.subtract(scores, np.mean(scores)))
+        intercept = np.mean(scores) - signs.mean(axis=0) @ slopes
+        least_words = int(np.percentile(source_words, 5) / 2)
+        return cls(float(intercept), float(slopes[0]), float(slopes[1]), least_words)
 
-    def confidence(self, probability: tf.Tensor) -> tf.Tensor:
-        return tf.clip_by_value(self.intercept + self.slope * probability, 0, 1)
+    def confidence(self, probability: tf.Tensor, opening: tf.Tensor) -> tf.Tensor:
+        rise = self.probability_slope * probability + self.opening_slope * opening
+        return tf.clip_by_value(self.intercept + rise, 0, 1)
 
     def write(self, model_dir: Path) -> None:
         write_json(model_dir / CALIBRATION, self._asdict())

@@ -1,11 +1,11 @@
 """Each kind of warning, on summaries that deserve it and on ones that only look as if they did."""
 
 import numpy as np
-import pytest
 import tensorflow as tf
 
 from tests.helpers import odd_texts
 from tfsum.checking.facts import FactChecker, listed
+from tfsum.checking.opening import opening_share
 from tfsum.checking.shares import warning_shares
 from tfsum.store.calibration import Calibration
 
@@ -66,12 +66,20 @@ def test_shares_count_summaries_and_not_words():
     assert warning_shares(summaries, sources) == expected
 
 
-def test_confidence_is_the_least_squares_line_and_never_falls():
-    rng = np.random.default_rng(0)
-    probabilities = rng.random(50)
-    scores = 0.1 + 0.6 * probabilities + rng.normal(0, 0.05, 50)
-    fitted = Calibration.fit(probabilities, scores, [60] * 50)
-    assert (fitted.slope, fitted.intercept) == pytest.approx(np.polyfit(probabilities, scores, 1))
+def test_confidence_is_the_least_squares_fit_and_never_falls():
+    rng, words = np.random.default_rng(0), [60] * 50
+    signs = rng.random((2, 50))
+    scores = 0.1 + [0.4, 0.2] @ signs + rng.normal(0, 0.05, 50)
+    fitted, design = Calibration.fit(*signs, scores, words), np.c_[np.ones(50), signs.T]
+    expected = design @ np.linalg.lstsq(design, scores, rcond=None)[0]
+    np.testing.assert_allclose(fitted.confidence(*signs), expected)
     assert fitted.least_words == 30
-    assert Calibration.fit(probabilities, 1 - scores, [60] * 50).slope == 0
-    assert Calibration.fit(probabilities[:5], scores[:5], [60] * 5) is None
+    assert Calibration.fit(*signs, 1 - scores, words)[1:3] == (0, 0)
+    assert Calibration.fit(*signs[:, :5], scores[:5], words[:5]) is None
+
+
+def test_the_opening_is_the_first_25_words_of_a_source():
+    summaries = ["W0, w24 and w25", "北京", "Rain", ""]
+    sources = [" ".join(f"w{number}" for number in range(40)), "在北京市", "", "Rain fell"]
+    shares = opening_share(tf.constant(summaries), tf.constant(sources))
+    np.testing.assert_allclose(shares, [2 / 25, 1 / 2, 0, 0])

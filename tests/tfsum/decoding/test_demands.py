@@ -60,7 +60,7 @@ def texts(demo):
 
 
 def has(summary, phrase):
-    return bool(re.search(rf"(?i)\b{re.escape(phrase)}\b", summary))
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(phrase)}(?!\w)", summary))
 
 
 def test_max_chars_shortens_only_what_is_too_long(model, texts):
@@ -116,6 +116,12 @@ def test_faithful_takes_no_number_from_elsewhere(loaded, texts):
 
     assert with_new_numbers(faithful=False)
     assert not with_new_numbers(faithful=True)
+    faithful = model.summarize(strange)
+    already_met = [
+        {"text": text, "must_include": summary.split()[-1], "max_chars": len(summary)}
+        for text, summary in zip(strange, faithful, strict=True)
+    ]
+    assert model.summarize(already_met) == faithful
 
 
 def test_diversity_changes_how_the_alternatives_begin_but_not_the_best(loaded, texts):

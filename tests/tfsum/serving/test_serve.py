@@ -65,7 +65,7 @@ def test_each_text_of_a_request_has_its_own_demands(port, demo):
     rows = [{"text": text, "max_chars": 20}, text, {"text": text, "must_include": "Monday"}]
     short, plain, dated = call(port, demanding(instances=rows))[1]["predictions"]
     assert len(short["summary"]) <= 20 < len(plain["summary"])
-    assert "Monday" in dated["summary"] and "Monday" not in plain["summary"]
+    assert "monday" in dated["summary"].lower() and "monday" not in plain["summary"].lower()
     columns = {"text": [text] * 2, "max_chars": [20, -1], "never": ["", None]}
     outputs = call(port, demanding(inputs=columns))[1]["outputs"]
     assert outputs["summary"] == [short["summary"], plain["summary"]]
