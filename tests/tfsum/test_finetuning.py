@@ -16,6 +16,7 @@ from tfsum.serving.predictor import Predictor
 from tfsum.training import devices
 
 QUICK = {"lvt_size": 50, "lvt_negatives": 8, "batch_tokens": 256, "max_length": 2}
+QUICK["faithful"] = False  # Its second search takes longer to build than these runs take.
 WITHOUT_PEERS = """
 import sys, tfsum
 
@@ -69,10 +70,10 @@ def test_two_replicas_equal_two_accumulated_batches(tiny_t5, pieces_dir, tmp_pat
 def test_a_fine_tuned_model_is_fine_tuned_again(trained, demo, tmp_path):
     corpus = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
     flags = {"init_from": trained("pretrained"), "model_dir": tmp_path, "train_steps": 1}
-    run(train, "--flagfile=configs/pretrained.flags", "--nolvt", **flags, **corpus)
+    run(train, "--flagfile=configs/pretrained.flags", "--nolvt", "--nofaithful", **flags, **corpus)
     texts = lines(demo / "test.src")[:10]
     assert tfsum.load(tmp_path, shortlist=64).summarize(texts) == tfsum.load(
-        trained("pretrained")
+        trained("pretrained"), faithful=False
     ).summarize(texts)
 
 
@@ -149,6 +150,7 @@ def test_t5_small_goes_from_its_name_to_an_export_and_loses_no_letter(hub, demo,
     text = "Mayor Peña of São Paulo has promised ₹5 crore for new roads.".encode()
     corpus = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
     flags = {"teacher": "textblob", "train_steps": 2, "batch_tokens": 256, "valid_size": 2}
+    flags["max_length"] = 40  # The demo's headlines would teach a lower limit.
     run(train, pretrained=name, model_dir=tmp_path / "model", **flags, **corpus)
     assert json.loads((tmp_path / "model/model.json").read_text())["model"]["revision"] == revision
     for source in ({"model_dir": tmp_path / "model"}, {"pretrained": f"{name}@{revision}"}):
@@ -168,7 +170,8 @@ def test_transformers_loads_a_converted_model(trained, demo, tmp_path):
     texts, prefix = lines(demo / "test.src"), model.config.task_specific_params["summarization"]
     inputs = tokenizer([prefix["prefix"] + t for t in texts], padding=True, return_tensors="pt")
     found = tokenizer.batch_decode(model.generate(**inputs, num_beams=1), skip_special_tokens=True)
-    assert found == tfsum.load(trained("pretrained"), beam_size=1, shortlist=0).summarize(texts)
+    ours = tfsum.load(trained("pretrained"), beam_size=1, shortlist=0, faithful=False)
+    assert found == ours.summarize(texts)
 
 
 @pytest.mark.peers

@@ -32,7 +32,7 @@ def test_n_best_goes_into_columns_and_keeps_to_a_budget(trained, demo, tmp_path)
     with table.open("w", newline="") as file:
         csv.writer(file).writerows([["source"], *zip(lines(demo / "test.src"))])
     flags = {"input": table, "output": tmp_path / "out.csv", "budget_bytes": 24}
-    run(summarize, model_dir=trained("headline"), **flags)
+    run(summarize, "--nofaithful", model_dir=trained("headline"), **flags)
     header, *rows = csv.reader(lines(tmp_path / "out.csv"))
     assert header == ["source", "summary_1", "summary_1_score", "summary_2", "summary_2_score"]
     assert all(0 > float(row[2]) >= float(row[4]) for row in rows)
