@@ -38,10 +38,10 @@ def rewrite_sheet(path, old, new):
 
 
 def extend(path, output, column="source"):
-    def compute(texts):
-        return ([f"={text.upper()}"] for text in texts)
+    def compute(rows):
+        return ([f"={text.upper()}"] for (text,) in rows)
 
-    extend_table(Table.find(path, Reading()), column, output, {"summary": str}, compute)
+    extend_table(Table.find(path, Reading()), [column], output, {"summary": str}, compute)
     return output
 
 

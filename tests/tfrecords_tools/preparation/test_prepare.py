@@ -75,7 +75,14 @@ def test_records_hold_the_features_of_the_formulas(data_dir):
     words = featurizer.vocabularies["words"].tokens
     for source, example in zip(sources, examples, strict=True):
         assert [words[i] for i in example["source_words"].int64_list.value] == [*source, "</s>"]
-        assert set(example) == {*schema.TEXTS, *schema.LISTS, "entities", "label_number"}
+        assert set(example) == {
+            *schema.TEXTS,
+            *schema.LISTS,
+            "entities",
+            "label_number",
+            "unknown_words",
+            "unknown_subwords",
+        }
         assert example["tags"].int64_list.value[len(source) :] == [0]
 
 
