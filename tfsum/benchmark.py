@@ -14,7 +14,7 @@ from tfrecords_tools.base.settings import Settings, setting
 from tfsum.benchmarks.timing import Comparison, hardware
 from tfsum.settings.configs import Size
 
-_SUITES = ("train", "lvt", "finetune", "decode", "umst", "prepare")
+_SUITES = ("train", "lvt", "finetune", "decode", "umst", "prepare", "serve")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,9 @@ class _Options(Settings):
         None, "timed turns of each side, after a warm-up (default: 5, and 2 of prepare)", at_least=1
     )
     pairs: int = setting(400_000, "the size of the corpus to prepare", at_least=100)
-    model_dir: Path | None = setting(None, "a bpe model to decode with, not a synthetic one")
+    model_dir: Path | None = setting(
+        None, "a trained model to serve, or a bpe model to decode with, in place of a synthetic one"
+    )
     input: Path | None = setting(None, "with --model_dir: its texts, one a line")
     json: bool = setting(False, "print one JSON object")
 
@@ -54,7 +56,7 @@ def main(argv: Sequence[str]) -> None:
 
 def _run(suite: str, sizes: list[Size], options: _Options) -> Iterator[tuple[str, Comparison]]:
     from tfrecords_tools.annotation.teachers import load_teacher
-    from tfsum.benchmarks import decoding, finetuning, multiscale, preparing, training
+    from tfsum.benchmarks import decoding, finetuning, multiscale, preparing, serving, training
 
     rounds = options.rounds or (2 if suite == "prepare" else 5)
     if suite == "prepare":
@@ -70,6 +72,8 @@ def _run(suite: str, sizes: list[Size], options: _Options) -> Iterator[tuple[str
     elif suite == "finetune":
         if _is_installed("torch") and _is_installed("transformers"):
             yield from finetuning.finetune_suite(rounds)
+    elif suite == "serve":
+        yield "wait_vs_quiet", serving.against_quiet(options.model_dir, options.input, rounds)
     elif suite == "decode":
         with_ct2 = _is_installed("ctranslate2")
         if options.model_dir and options.input:

@@ -1,15 +1,16 @@
 """Serves an export as TensorFlow Serving's REST API does, with a page to try it on."""
 
+import asyncio
+import os
+import signal
 import socket
 from collections.abc import Sequence
-
-from aiohttp import web
 
 from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.flags import Flags
-from tfsum.serving.predictor import Predictor
-from tfsum.serving.web import Serving, application, is_loopback
+from tfsum.serving.lifecycle import serve
+from tfsum.serving.web import Service, Serving, is_loopback
 from tfsum.settings.processor import halve_threads
 
 
@@ -25,11 +26,13 @@ def main(argv: Sequence[str]) -> None:
         if not is_loopback(host):
             warn(f"whoever can reach {host} can use this server: it has no authentication or TLS")
         halve_threads()
-        predictor = Predictor(settings.export_dir)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        service = Service(settings)
         url = f"http://{f'[{host}]' if is_six else host}:{listener.getsockname()[1]}"
-        say(f"Serving version {predictor.version} of {settings.model_name} at {url}")
-        app = application(predictor, settings)
-        web.run_app(app, sock=listener, print=None, handler_cancellation=True)
+        version = service.versions.current.version
+        say(f"Serving version {version} of {settings.model_name} at {url}")
+        asyncio.new_event_loop().run_until_complete(serve(service, listener))
+    os._exit(0)  # An ordinary exit would wait for any batch or load that is still running.
 
 
 if __name__ == "__main__":

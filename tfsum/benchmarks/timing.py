@@ -87,7 +87,7 @@ def time_in_turns(
                 if number:
                     rates[name].append(work.amount / (seconds - work.untimed))
                     outputs[name].append(work.output)
-        peaks = {name: worker.submit(_peak_gib).result() for name, worker in workers.items()}
+        peaks = {name: worker.submit(peak_gib).result() for name, worker in workers.items()}
     speeds = {n: Speed(statistics.median(r), min(r), max(r), peaks[n]) for n, r in rates.items()}
     return speeds, outputs
 
@@ -110,9 +110,10 @@ def _take_turn(name: str, number: int) -> tuple[Work, float]:
     return work, time.perf_counter() - began
 
 
-def _peak_gib() -> float:
+def peak_gib(process: int | str = "self") -> float:
     """`getrusage` would start from the parent's peak."""
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 2**20
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 2**20
 
 
 def hardware() -> str:

@@ -5,6 +5,8 @@ from typing import Any
 
 FORMAT_VERSION = 1
 DESCRIPTION = "assets.extra/tfsum.json"  # TensorFlow leaves this folder to its users.
+WARM_UP_REQUESTS = "assets.extra/tf_serving_warmup_requests"  # TensorFlow Serving runs these first.
+WARM_UP_TEXT = b"The council of Leeds voted on Monday to spend $3 million on a new bridge."
 
 DEFAULT_SIGNATURE, LIMITS_SIGNATURE = "serving_default", "with_limits"
 CHECKS_SIGNATURE = "with_checks"  # Exports from before format 3 of the model_dir lack it.

@@ -1,7 +1,5 @@
-"""A loaded export, and a queue that joins requests into batches."""
+"""A loaded export."""
 
-import asyncio
-import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,16 +14,34 @@ from tfsum.serving import (
     LIMITS_SIGNATURE,
     MOST,
     UNASKED,
+    WARM_UP_TEXT,
     is_version,
     versions,
 )
+from tfsum.settings.decoding import PHRASE_SETTINGS
 
 Prediction = dict[str, Any]  # One text's outputs, by name.
 Demanded = dict[str, Any]  # Those inputs of the checks' signature that one text has.
 Asked = dict[str, int] | None  # A request's limits, or None if it asks for the checks.
 
-_WAIT = 0.005  # Seconds for other requests to join a batch.
-_BATCH_BYTES = 50_000  # With each text padded to the longest. It bounds the memory.
+_USUAL_LENGTH = 64  # Of a summary, in an export that has no longest length of its own.
+_USUAL_PHRASE_CHARACTERS = 500
+
+
+def _signature_defs(folder: Path) -> dict[str, Any]:
+    """The signatures as TensorFlow Serving's metadata route spells them."""
+    from google.protobuf.json_format import MessageToDict
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    (graph,) = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
+    return {
+        name: MessageToDict(
+            signature,
+            always_print_fields_with_no_presence=True,
+            preserving_proto_field_name=True,
+        )
+        for name, signature in graph.signature_def.items()
+    }
 
 
 class Predictor:
@@ -35,10 +51,11 @@ class Predictor:
         found = [export_dir] if (export_dir / DESCRIPTION).exists() else versions(export_dir)
         if not (found and (found[-1] / DESCRIPTION).exists()):
             raise InputError(f"{export_dir} holds no export: python -m tfsum.export writes one")
-        folder = found[-1]
+        self.folder = folder = found[-1]
         described = read_versioned(folder / DESCRIPTION, "export", FORMAT_VERSION)
         self.version = int(folder.name) if is_version(folder) else 1
         self.kept_bytes = 6 * described["max_source_length"]  # About what is read of a text.
+        self._decoding = described["decoding"]
 
         import tensorflow as tf
         import tensorflow_text  # noqa: F401  Registers the tokenizer's ops.
@@ -47,8 +64,25 @@ class Predictor:
             self._model = tf.saved_model.load(str(folder))
         except (tf.errors.OpError, OSError, ValueError, IndexError, RuntimeError) as error:
             raise InputError(f"{folder} is damaged: {first_line(error)}") from error
+        self.signature_defs = _signature_defs(folder)
         self.has_checks = CHECKS_SIGNATURE in self._model.signatures
-        self([b"The first call is the slowest."], {})
+
+    def warm_up(self) -> None:
+        """Calls each signature that the server uses, since its first call takes seconds."""
+        self([WARM_UP_TEXT], {})
+        if self.has_checks:
+            self([WARM_UP_TEXT], None, [{"max_chars": 10}])
+
+    def cost(self, limits: Asked, demands: Sequence[Demanded]) -> float:
+        """Roughly what a request's costliest text may take, in units of the export's own search."""
+        if limits is None:
+            phrases = max(
+                sum(len(one.get(name, "")) for name in PHRASE_SETTINGS) for one in demands
+            )
+            return max(1, phrases / _USUAL_PHRASE_CHARACTERS)
+        beam, length = self._decoding["beam_size"], self._decoding["max_length"] or _USUAL_LENGTH
+        asked_length = max(limits.get("max_length") or length, limits.get("min_length", 0))
+        return max(1, (limits.get("beam_size") or beam) / beam * asked_length / length)
 
     def outputs(self, limits: Asked) -> list[str]:
         return sorted(self._signature(limits).structured_outputs)
@@ -80,68 +114,3 @@ class Predictor:
                 raise InputError(refusal[1]) from error
             raise
         return as_rows(dict(sorted(found.items())))
-
-
-@dataclasses.dataclass
-class _Waiting:
-    text: bytes
-    limits: Asked
-    demands: Demanded
-    answer: "asyncio.Future[Prediction]"
-
-
-class Batcher:
-    """Answers texts in the order that they came. Those with the same limits share a batch."""
-
-    def __init__(self, predictor: Predictor, batch_size: int) -> None:
-        self.predictor, self._batch_size = predictor, batch_size
-        self._queue: list[_Waiting] = []
-        self._has_work = asyncio.Event()
-
-    @property
-    def waiting(self) -> int:
-        return len(self._queue)
-
-    async def predict(
-        self, texts: Sequence[bytes], limits: Asked, demands: Sequence[Demanded]
-    ) -> list[Prediction]:
-        loop = asyncio.get_running_loop()
-        pairs = zip(texts, demands, strict=True)
-        items = [_Waiting(text, limits, own, loop.create_future()) for text, own in pairs]
-        self._queue += items
-        self._has_work.set()
-        return await asyncio.gather(*(item.answer for item in items))
-
-    async def work(self) -> None:
-        """Runs until it is cancelled. Two at once keep more cores busy than one."""
-        while await self._has_work.wait():
-            await asyncio.sleep(_WAIT)
-            if not (batch := self._next_batch()):
-                self._has_work.clear()
-                continue
-            asked = [item.text for item in batch], batch[0].limits, [item.demands for item in batch]
-            try:
-                found: list[Any] = await asyncio.to_thread(self.predictor, *asked)
-            except Exception as error:  # The batch's requests fail, and the server goes on.
-                found = [error] * len(batch)
-            for item, result in zip(batch, found, strict=True):
-                if item.answer.done():  # Its client has gone.
-                    continue
-                if isinstance(result, Exception):
-                    item.answer.set_exception(result)
-                else:
-                    item.answer.set_result(result)
-
-    def _next_batch(self) -> list[_Waiting]:
-        batch: list[_Waiting] = []
-        rest, longest = [], 0
-        for item in (item for item in self._queue if not item.answer.done()):
-            size = max(longest, min(len(item.text), self.predictor.kept_bytes))
-            fits = len(batch) < self._batch_size and size * (len(batch) + 1) <= _BATCH_BYTES
-            if not batch or (fits and item.limits == batch[0].limits):
-                batch.append(item)
-                longest = size
-            else:
-                rest.append(item)
-        self._queue = rest
-        return batch

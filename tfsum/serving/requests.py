@@ -100,7 +100,8 @@ def _json(body: bytes) -> Any:
 def _text(value: Any, number: int) -> bytes:
     try:
         if isinstance(value, dict) and {*value} == {"b64"} and isinstance(value["b64"], str):
-            return base64.b64decode(value["b64"], validate=True)
+            digits = "".join(value["b64"].split()).rstrip("=")
+            return base64.b64decode(digits + "=" * (-len(digits) % 4), b"-_", validate=True)
         if isinstance(value, str):
             return value.encode()
     except ValueError as error:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tfrecords_tools.base.files import staged, write_json
 from tfsum.decoding.graph import DEMANDS, RANKED, Ranked
@@ -16,6 +17,9 @@ from tfsum.serving import (
     FORMAT_VERSION,
     LIMITS_SIGNATURE,
     MOST,
+    UNASKED,
+    WARM_UP_REQUESTS,
+    WARM_UP_TEXT,
 )
 from tfsum.settings.decoding import MOST_DIVERSITY
 from tfsum.settings.demands import Demands
@@ -110,6 +114,18 @@ def _signatures(summarizer: Summarizer) -> dict[str, Any]:
     }
 
 
+def _write_warm_up(path: Path) -> None:
+    """`with_limits` is left out: under batching, its scalars would keep the model from loading."""
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for signature, others in ((DEFAULT_SIGNATURE, {}), (CHECKS_SIGNATURE, UNASKED)):
+            record = PredictionLog()
+            request = record.predict_log.request
+            request.model_spec.signature_name = signature
+            for name, value in {"text": WARM_UP_TEXT, **others}.items():
+                request.inputs[name].CopyFrom(tf.make_tensor_proto([value]))
+            writer.write(record.SerializeToString())
+
+
 def export(summarizer: Summarizer, export_dir: Path) -> None:
     # Plain variables and tables are tracked, not Keras layers, so each weight is stored once.
     featurizer, model = summarizer.featurizer, summarizer.model
@@ -128,3 +144,4 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
                 "decoding": vars(summarizer.decoding),
             },
         )
+        _write_warm_up(folder / WARM_UP_REQUESTS)

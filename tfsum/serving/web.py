@@ -1,24 +1,31 @@
-"""TensorFlow Serving's status and predict routes, and a page that calls them."""
+"""TensorFlow Serving's routes, those for monitoring, and a page that asks for summaries."""
 
-import asyncio
 import dataclasses
 import ipaddress
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+import time
+import traceback
 from importlib import resources
 from pathlib import Path
 
+import prometheus_client
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, required, setting
 from tfsum.serving import CHECKS_SIGNATURE, DEFAULT_SIGNATURE
-from tfsum.serving.predictor import Batcher, Predictor
+from tfsum.serving.batcher import Batcher, Unavailable
+from tfsum.serving.monitoring import Metrics, log
+from tfsum.serving.predictor import Predictor
 from tfsum.serving.requests import Request
+from tfsum.serving.uploads import Uploads
+from tfsum.serving.watch import Versions
 
 _MOST_WAITING = 16  # Times --max_texts.
-_MOST_REQUESTS = 256  # At once. With the size of each, it bounds the memory.
+_CLIENT_LEFT = 499  # The status that nginx logs for it.
+_PREDICTED = web.RequestKey("predicted", dict)  # A prediction's version and number of texts.
+_METRICS_TYPE = prometheus_client.CONTENT_TYPE_PLAIN_0_0_4
 _PAGE = {"/": "page.html", "/page.js": "page.js", "/page.css": "page.css"}
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _HEADERS = {
@@ -58,19 +65,52 @@ def _error(status: int, message: str) -> web.Response:
     return web.json_response({"error": message}, status=status)
 
 
-class _Routes:
-    def __init__(self, predictor: Predictor, settings: Serving) -> None:
-        self._batcher, self._settings = Batcher(predictor, settings.batch_size), settings
-        self._requests = 0
+class Service:
+    """The routes, with the versions, the queue and the metrics behind them."""
 
-    async def working(self, _: web.Application) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(self._batcher.work()) for _ in range(2)]
-        yield
-        for task in tasks:
-            task.cancel()
+    def __init__(self, settings: Serving) -> None:
+        self._settings, self._metrics = settings, Metrics()
+        self._uploads = Uploads(settings.max_request_bytes)
+        self.versions = Versions(settings.export_dir, self._metrics)
+        self.batcher = Batcher(settings.batch_size, _MOST_WAITING * settings.max_texts)
+        self._metrics.waiting.set_function(lambda: self.batcher.waiting)
+
+    def application(self) -> web.Application:
+        app = web.Application(middlewares=[self._record, self._guard])
+        model = f"/v1/models/{self._settings.model_name}"
+        for path in (model, model + "/versions/{version:[0-9]{1,18}}"):
+            app.router.add_get(path, self._status)
+            app.router.add_get(f"{path}/metadata", self._metadata)
+            app.router.add_post(f"{path}:predict", self._predict)
+        app.router.add_get("/healthz", self._healthz)
+        app.router.add_get("/metrics", self._prometheus)
+        for path in _PAGE:
+            app.router.add_get(path, self._page)
+        return app
 
     @web.middleware
-    async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _record(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Counts and logs a request under its route's pattern, as its path may hold any text."""
+        resource = request.match_info.route.resource
+        route, began = resource.canonical if resource else "unknown", time.monotonic()
+        status = _CLIENT_LEFT
+        try:
+            response = await handler(request)
+            status = response.status
+            response.headers.update(_HEADERS)
+            return response
+        finally:
+            seconds, predicted = time.monotonic() - began, request.get(_PREDICTED, {})
+            self._metrics.requests.labels(route, status).inc()
+            if predicted and status == 200:
+                self._metrics.seconds.observe(seconds)
+                self._metrics.texts.inc(predicted["texts"])
+            if route not in ("/healthz", "/metrics"):
+                outcome = {"status": status, "seconds": round(seconds, 3), **predicted}
+                log(event="request", client=request.remote, route=route, **outcome)
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """Keeps other sites' pages away from a local server, and puts every error into JSON."""
         settings = self._settings
         host = re.sub(r":\d*$", "", request.host).strip("[]").lower()
@@ -78,62 +118,67 @@ class _Routes:
             return _error(403, "this server answers at localhost alone: see --host")
         if request.headers.get("Origin", f"://{request.host}").partition("://")[2] != request.host:
             return _error(403, "pages of other sites may not call this server")
-        waiting = self._batcher.waiting / settings.max_texts
-        if request.method == "POST" and (
-            self._requests >= _MOST_REQUESTS or waiting >= _MOST_WAITING
-        ):
-            return _error(503, "too many requests are waiting: try again later")
-        self._requests += 1
         try:
-            response = await handler(request)
+            return await handler(request)
         except InputError as error:
-            response = _error(400, str(error))
+            return _error(400, str(error))
+        except Unavailable as error:
+            return _error(503, str(error))
         except web.HTTPRequestEntityTooLarge:
-            response = _error(413, f"over --max_request_bytes={settings.max_request_bytes}")
+            return _error(413, f"over --max_request_bytes={settings.max_request_bytes}")
+        except web.HTTPRequestTimeout:
+            response = _error(408, "the body arrived too slowly")
+            response.force_close()
+            return response
         except web.HTTPException as error:
-            served = f"/v1/models/{settings.model_name}, version {self._batcher.predictor.version}"
-            response = _error(error.status, f"{error.reason}. This server has {served}")
+            served = f"/v1/models/{settings.model_name}, version {self.versions.current.version}"
+            return _error(error.status, f"{error.reason}. This server has {served}")
         except web.RequestPayloadError:
-            response = _error(400, "the body is cut short, or wrongly compressed")
-        finally:
-            self._requests -= 1
-        response.headers.update(_HEADERS)
-        return response
+            return _error(400, "the body is cut short, or wrongly compressed")
+        except Exception as error:
+            # An error's message may quote a text, so only its kind and its place are logged.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            log(event="failure", error=type(error).__name__, at=f"{place.filename}:{place.lineno}")
+            return _error(500, f"the server failed with {type(error).__name__}")
 
-    async def status(self, _: web.Request) -> web.Response:
+    def _predictor(self, request: web.Request) -> Predictor:
+        current = self.versions.current
+        if int(request.match_info.get("version", current.version)) != current.version:
+            raise web.HTTPNotFound
+        return current
+
+    async def _status(self, request: web.Request) -> web.Response:
         state = {"state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
-        version = str(self._batcher.predictor.version)
+        version = str(self._predictor(request).version)
         return web.json_response({"model_version_status": [{"version": version, **state}]})
 
-    async def predict(self, request: web.Request) -> web.Response:
-        asked, most = Request.parse(await request.read()), self._settings.max_texts
+    async def _metadata(self, request: web.Request) -> web.Response:
+        predictor, name = self._predictor(request), self._settings.model_name
+        spec = {"name": name, "signature_name": "", "version": str(predictor.version)}
+        metadata = {"signature_def": {"signature_def": predictor.signature_defs}}
+        return web.json_response({"model_spec": spec, "metadata": metadata})
+
+    async def _predict(self, request: web.Request) -> web.Response:
+        asked, most = Request.parse(await self._uploads.read(request)), self._settings.max_texts
         if len(asked.texts) > most:
             return _error(413, f"{len(asked.texts):,} texts are over --max_texts={most}")
-        predictions = await self._batcher.predict(asked.texts, asked.limits, asked.demands)
-        outputs = self._batcher.predictor.outputs(asked.limits)
-        return web.json_response(asked.answer(predictions, outputs))
+        predictor = self._predictor(request)
+        request[_PREDICTED] = {"version": predictor.version, "texts": len(asked.texts)}
+        outputs = predictor.outputs(asked.limits)
+        found = await self.batcher.predict(predictor, asked.texts, asked.limits, asked.demands)
+        return web.json_response(asked.answer(found, outputs))
 
+    async def _healthz(self, _: web.Request) -> web.Response:
+        return web.json_response({"status": "ok", "version": self.versions.current.version})
 
-def _file(
-    name: str, model_name: str, signature: str
-) -> Callable[[web.Request], Awaitable[web.Response]]:
-    text = resources.files(__package__).joinpath(name).read_text("utf-8")
+    async def _prometheus(self, _: web.Request) -> web.Response:
+        body = prometheus_client.generate_latest(self._metrics.registry)
+        return web.Response(body=body, headers={"Content-Type": _METRICS_TYPE})
 
-    async def send(_: web.Request) -> web.Response:
-        filled = text.replace("SIGNATURE_NAME", signature).replace("MODEL_NAME", model_name)
-        return web.Response(text=filled, content_type=_TYPES[Path(name).suffix])
-
-    return send
-
-
-def application(predictor: Predictor, settings: Serving) -> web.Application:
-    routes = _Routes(predictor, settings)
-    app = web.Application(middlewares=[routes.guard], client_max_size=settings.max_request_bytes)
-    app.cleanup_ctx.append(routes.working)
-    model = f"/v1/models/{settings.model_name}"
-    for path in (model, f"{model}/versions/{predictor.version}"):
-        app.add_routes([web.get(path, routes.status), web.post(f"{path}:predict", routes.predict)])
-    signature = CHECKS_SIGNATURE if predictor.has_checks else DEFAULT_SIGNATURE
-    for path, name in _PAGE.items():
-        app.add_routes([web.get(path, _file(name, settings.model_name, signature))])
-    return app
+    async def _page(self, request: web.Request) -> web.Response:
+        name = _PAGE[request.path]
+        signature = CHECKS_SIGNATURE if self.versions.current.has_checks else DEFAULT_SIGNATURE
+        text = resources.files(__package__).joinpath(name).read_text("utf-8")
+        text = text.replace("SIGNATURE_NAME", signature)
+        text = text.replace("MODEL_NAME", self._settings.model_name)
+        return web.Response(text=text, content_type=_TYPES[Path(name).suffix])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 import tfsum
 from tests.helpers import lines, odd_texts, run, run_process, write
@@ -117,6 +118,14 @@ def test_the_checks_are_the_same_in_an_export_in_python_and_in_a_table(
     assert {tuple(spec.shape) for spec in inputs.values()} == {(None,)}
     empty = signature(**{name: tf.constant([], spec.dtype) for name, spec in inputs.items()})
     assert empty["warnings"].shape[0] == 0
+    warm_up = tf.data.TFRecordDataset(
+        str(exported(name) / "assets.extra/tf_serving_warmup_requests")
+    )
+    plain, demanding = (PredictionLog.FromString(x.numpy()).predict_log.request for x in warm_up)
+    assert (plain.model_spec.signature_name, [*plain.inputs]) == ("serving_default", ["text"])
+    assert (demanding.model_spec.signature_name, {*demanding.inputs}) == ("with_checks", {*inputs})
+    tensors = {name: tf.constant(tf.make_ndarray(x)) for name, x in demanding.inputs.items()}
+    assert signature(**tensors)["summary"].shape == [1]
 
     demands = [{"max_chars": 20, "faithful": 1}, {}, {"never": "to, on", "must_include": "Monday"}]
     demands += [{"diversity": 3.0, "faithful": 0}, {"must_include": "a, b", "never": "a"}]

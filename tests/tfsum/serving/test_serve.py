@@ -1,41 +1,30 @@
-"""The server, as a process of its own on loopback."""
+"""The server's routes and its page, as a process of its own on loopback."""
 
-import asyncio
 import base64
-import http.client
-import json
-import re
+import gzip
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from selenium.webdriver.support.wait import WebDriverWait
 
-from tests.helpers import lines, odd_texts, start_process, wait_for
-from tfsum.serving.predictor import Batcher
-
-PREDICT = "/v1/models/tfsum:predict"
+from tests.helpers import lines, odd_texts
+from tests.tfsum.serving.client import call, metrics
+from tfsum.benchmarks.serving import PREDICT, running_server
+from tfsum.serving.requests import Request
 
 
 @pytest.fixture(scope="module")
-def port(exported, tmp_path_factory):
+def server(exported, tmp_path_factory):
     log = tmp_path_factory.mktemp("serve") / "log"
-    flags = f"--export_dir={exported('headline').parent}", "--port=0", "--max_request_bytes=500000"
-    process = start_process("-m", "tfsum.serve", *flags, log=log)
-    try:
-        found = wait_for(lambda: re.search(r"http://127.0.0.1:(\d+)\n", log.read_text()), process)
-        yield int(found[1])
-    finally:
-        process.terminate()
-        process.wait(60)
+    with running_server(exported("headline").parent, log, "--max_request_bytes=500000") as running:
+        yield running
     assert "Traceback" not in log.read_text()
 
 
-def call(port, body=None, path=PREDICT, **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
-    data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
-    connection.request("GET" if body is None else "POST", path, data, headers)
-    response = connection.getresponse()
-    return response.status, json.loads(response.read())
+@pytest.fixture
+def port(server):
+    return server.port
 
 
 def test_16_clients_each_get_what_summarize_gives(port, loaded, demo):
@@ -84,6 +73,9 @@ def limited(**limits):
     [
         (b"{", {}, 400, "not JSON"),
         (b"\xff", {}, 400, "UTF-8"),
+        (b"not gzip at all", {"Content-Encoding": "gzip"}, 400, "wrongly compressed"),
+        (gzip.compress(b" " * 10**7, mtime=0), {"Content-Encoding": "gzip"}, 413, "--max_request"),
+        ({"instances": [{"b64": "a"}]}, {}, 400, "text 0 is not valid Unicode or base64"),
         (b"[" * 5000, {}, 400, "nested over the limit"),
         (b'{"instances": ["\\ud83d"]}', {}, 400, "text 0 is not valid Unicode"),
         ({"instances": ["a", 1]}, {}, 400, "text 1 must be a string"),
@@ -111,24 +103,38 @@ def test_a_bad_request_is_told_its_cause(port, body, options, status, message):
     assert message in answer["error"]
 
 
-def test_waiting_texts_with_the_same_limits_share_a_batch():
-    batches = []
+@pytest.mark.parametrize("spelled", ["Pz8/Pn4+YQ==", "Pz8/Pn4+YQ", "Pz8_Pn4-YQ", "Pz8/\\nPn4+YQ=="])
+def test_base64_may_be_unpadded_url_safe_or_wrapped(spelled):
+    body = f'{{"instances": [{{"b64": "{spelled}"}}]}}'
+    assert Request.parse(body.encode()).texts == [b"???>~>a"]
 
-    def predictor(texts, limits, demands):
-        batches.append(b"".join(texts))
-        return [{"summary": text} for text in texts]
 
-    async def ask():
-        batcher = Batcher(predictor, batch_size=3)
-        worker = asyncio.create_task(batcher.work())
-        asked = [([b"a"], {}), ([b"b"], {"beam_size": 1}), ([b"c", b"d", b"e"], {})]
-        answers = await asyncio.gather(*(batcher.predict(*x, [{}] * len(x[0])) for x in asked))
-        worker.cancel()
-        return [b"".join(each["summary"] for each in answer) for answer in answers]
+def test_metadata_has_the_signatures_as_tensorflow_serving_spells_them(port):
+    status, answer = call(port, path="/v1/models/tfsum/versions/1/metadata")
+    assert (status, answer) == call(port, path="/v1/models/tfsum/metadata")
+    assert answer["model_spec"] == {"name": "tfsum", "signature_name": "", "version": "1"}
+    default = answer["metadata"]["signature_def"]["signature_def"]["serving_default"]
+    assert default["method_name"] == "tensorflow/serving/predict"
+    assert default["inputs"]["text"] == {
+        "dtype": "DT_STRING",
+        "tensor_shape": {"dim": [{"size": "-1", "name": ""}], "unknown_rank": False},
+        "name": "serving_default_text:0",
+    }
 
-    predictor.kept_bytes = 100
-    assert asyncio.run(ask()) == [b"a", b"b", b"cde"]
-    assert batches == [b"acd", b"b", b"e"]
+
+def test_requests_are_counted_and_logged_without_their_text(server, port):
+    before, body = metrics(port), gzip.compress(b'{"instances": ["secret one", "secret two"]}')
+    assert call(port, body, **{"Content-Encoding": "gzip"})[0] == 200
+    assert call(port, path="/secret?secret")[0] == 404
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.sendall(b"secret\r\n\r\n")
+        assert b" 400 " in connection.recv(99)
+    grown = {name: value - before.get(name, 0) for name, value in metrics(port).items()}
+    assert grown["tfsum_texts_total",] == 2
+    assert grown["tfsum_requests_total", PREDICT, "200"] == 1
+    assert grown["tfsum_predict_seconds_count",] == 1
+    assert '"version": 1, "texts": 2' in lines(server.log)[-2]
+    assert "secret" not in server.log.read_text() + str(grown)
 
 
 class Page:

@@ -1,0 +1,153 @@
+"""The queue that joins small requests into batches, and cuts large ones into slices.
+
+A call into TensorFlow can't be interrupted. So each batch is kept to about the same cost, requests
+take turns, and those that ask for a costly search never hold more than one of the two workers.
+"""
+
+import asyncio
+import dataclasses
+from collections.abc import Sequence
+
+from tfsum.serving.predictor import Asked, Demanded, Prediction, Predictor
+
+WORKERS = 2  # Two batches at once keep more cores busy than one.
+MOST_REQUESTS = 256
+_MOST_COSTLY_REQUESTS = 64
+_COSTLY = 8  # A text is costly if its search may cost this many times the export's own.
+_WAIT = 0.005  # Seconds for other requests to join a batch.
+_BATCH_BYTES = 50_000  # With each text padded to the longest. It bounds the memory.
+
+
+class Unavailable(Exception):
+    """The server can't answer a request now, though nothing is wrong with it."""
+
+
+@dataclasses.dataclass(eq=False)
+class _Job:
+    """One request. Its texts before `started` have been given to a worker."""
+
+    predictor: Predictor
+    texts: Sequence[bytes]
+    limits: Asked
+    demands: Sequence[Demanded]
+    cost: float
+    answer: "asyncio.Future[list[Prediction]]"
+    started: int = 0
+    predictions: dict[int, Prediction] = dataclasses.field(default_factory=dict)
+
+    @property
+    def waiting(self) -> int:
+        """How many texts have yet to be started. None has, once the client has gone."""
+        return 0 if self.answer.done() else len(self.texts) - self.started
+
+    @property
+    def is_costly(self) -> bool:
+        return self.cost >= _COSTLY
+
+
+_Batch = list[tuple[_Job, int]]  # Requests, each with the number of one of its texts.
+
+
+class Batcher:
+    """Answers requests in turns. Those with the same version and limits share a batch."""
+
+    def __init__(self, batch_size: int, most_texts: int) -> None:
+        """While `most_texts` are waiting, only small requests are taken."""
+        self._batch_size, self._most_texts = batch_size, most_texts
+        self._jobs: list[_Job] = []
+        self._has_work = asyncio.Event()
+        self._runs_costly = False
+
+    @property
+    def waiting(self) -> int:
+        return sum(job.waiting for job in self._jobs)
+
+    async def predict(
+        self,
+        predictor: Predictor,
+        texts: Sequence[bytes],
+        limits: Asked,
+        demands: Sequence[Demanded],
+    ) -> list[Prediction]:
+        """If this is cancelled, the texts that have not been started are dropped."""
+        if not texts:
+            return []
+        answer = asyncio.get_running_loop().create_future()
+        job = _Job(predictor, texts, limits, demands, predictor.cost(limits, demands), answer)
+        if not self._has_room_for(job):
+            raise Unavailable("too many requests are waiting: try again later")
+        self._jobs.append(job)
+        self._has_work.set()
+        try:
+            return await job.answer
+        finally:
+            self._jobs.remove(job)
+
+    def refuse_waiting(self, reason: str) -> None:
+        for job in self._jobs:
+            if not job.answer.done():
+                job.answer.set_exception(Unavailable(reason))
+
+    def _has_room_for(self, job: _Job) -> bool:
+        """Large and costly requests run out of room first, so they can't shut out the others."""
+        is_large = len(job.texts) > max(1, self._most_texts // MOST_REQUESTS)
+        costly = sum(other.is_costly for other in self._jobs)
+        return not (
+            len(self._jobs) >= MOST_REQUESTS
+            or (is_large and self.waiting >= self._most_texts)
+            or (job.is_costly and costly >= _MOST_COSTLY_REQUESTS)
+        )
+
+    async def work(self) -> None:
+        """Runs one worker until it is cancelled."""
+        while await self._has_work.wait():
+            await asyncio.sleep(_WAIT)
+            if not (batch := self._next_batch()):
+                self._has_work.clear()
+            elif any(job.is_costly for job, _ in batch):
+                self._runs_costly = True
+                await self._run(batch)
+                self._runs_costly = False
+                self._has_work.set()
+            else:
+                await self._run(batch)
+
+    async def _run(self, batch: _Batch) -> None:
+        first = batch[0][0]
+        texts = [job.texts[number] for job, number in batch]
+        demands = [job.demands[number] for job, number in batch]
+        try:
+            found = await asyncio.to_thread(first.predictor, texts, first.limits, demands)
+        except Exception as error:  # The batch's requests fail, and the server goes on.
+            for job, _ in batch:
+                if not job.answer.done():
+                    job.answer.set_exception(error)
+            return
+        for (job, number), prediction in zip(batch, found, strict=True):
+            job.predictions[number] = prediction
+            if len(job.predictions) == len(job.texts) and not job.answer.done():
+                job.answer.set_result([job.predictions[n] for n in range(len(job.texts))])
+
+    def _next_batch(self) -> _Batch:
+        """Takes one text at a time from the first request and those like it, until it is full.
+
+        The requests that it served go to the back of the queue.
+        """
+        ready = [j for j in self._jobs if j.waiting and not (j.is_costly and self._runs_costly)]
+        kinds = [(job.predictor, job.limits, job.is_costly) for job in ready]
+        turns = [job for job, kind in zip(ready, kinds, strict=True) if kind == kinds[0]]
+        batch: _Batch = []
+        longest, costliest = 0, 0.0
+        while turns:
+            job, count = turns.pop(0), len(batch) + 1
+            size = max(longest, min(len(job.texts[job.started]), job.predictor.kept_bytes))
+            cost = max(costliest, job.cost)
+            if batch and (cost * count > self._batch_size or size * count > _BATCH_BYTES):
+                continue
+            batch.append((job, job.started))
+            job.started, longest, costliest = job.started + 1, size, cost
+            if job.waiting:
+                turns.append(job)
+        served = {job for job, _ in batch}
+        self._jobs.sort(key=served.__contains__)
+        return batch
