@@ -13,11 +13,10 @@ import numpy as np
 import tensorflow as tf
 from tqdm import trange
 
-from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.lines import read_lines
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfsum.benchmarks import peers, tf_models, workload
+from tfsum.benchmarks.texts import first_texts
 from tfsum.benchmarks.timing import Comparison, Rival, Turn, Work, time_in_turns
 from tfsum.decoding.search import search
 from tfsum.decoding.summarizer import Summarizer, sorted_batches, two_at_once
@@ -64,9 +63,7 @@ def synthetic_subject(size: Size) -> Subject:
 def trained_subject(model_dir: Path, texts: Path) -> Subject:
     model, shortlist = load_model(SavedWeights(model_dir=model_dir))[1], Shortlist.read(model_dir)
     official.official_params(model.settings, 0)  # Refuses what the rivals can't run.
-    lines = list(itertools.islice(filter(str.strip, read_lines(texts)), 100 * CT2_SENTENCES))
-    if not lines:
-        raise InputError(f"{texts} has no text")
+    lines = first_texts(texts, 100 * CT2_SENTENCES)
     summarizer = Summarizer(model, Featurizer.read(model_dir), shortlist, Decoding())
     return Subject(model, shortlist, summarizer.source_ids(lines))
 

@@ -18,7 +18,7 @@ import aiohttp
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.generated import write_demo_corpus
-from tfrecords_tools.corpus.lines import read_lines
+from tfsum.benchmarks.texts import first_texts
 from tfsum.benchmarks.timing import Comparison, Speed, peak_gib
 
 CLIENTS, STALLED_UPLOADS = 16, 256
@@ -123,9 +123,7 @@ def against_quiet(model_dir: Path | None, texts_file: Path | None, rounds: int) 
         scratch, seconds = Path(name), rounds * _ROUND_SECONDS
         if not (model_dir and texts_file):
             model_dir, texts_file = _demo_model(scratch)
-        texts = list(itertools.islice(filter(str.strip, read_lines(texts_file)), 1000))
-        if not texts:
-            raise InputError(f"{texts_file} has no text")
+        texts = first_texts(texts_file, 1000)
         exports = scratch / "export"
         _command("export", f"--model_dir={model_dir}", f"--export_dir={exports}")
         with running_server(exports, scratch / "log") as (process, port, _):

@@ -30,3 +30,8 @@ def versions(folder: Path) -> list[Path]:
     """The numbered folders in one, from the oldest to the newest."""
     found = filter(is_version, folder.iterdir()) if folder.is_dir() else ()
     return sorted(found, key=lambda path: int(path.name))
+
+
+def exports_in(export_dir: Path) -> list[Path]:
+    """The folder itself if it is an export, and otherwise its versions, the newest last."""
+    return [export_dir] if (export_dir / DESCRIPTION).exists() else versions(export_dir)

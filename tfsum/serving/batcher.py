@@ -44,6 +44,10 @@ class _Job:
     def is_costly(self) -> bool:
         return self.cost >= _COSTLY
 
+    def fail(self, error: Exception) -> None:
+        if not self.answer.done():
+            self.answer.set_exception(error)
+
 
 _Batch = list[tuple[_Job, int]]  # Requests, each with the number of one of its texts.
 
@@ -85,8 +89,7 @@ class Batcher:
 
     def refuse_waiting(self, reason: str) -> None:
         for job in self._jobs:
-            if not job.answer.done():
-                job.answer.set_exception(Unavailable(reason))
+            job.fail(Unavailable(reason))
 
     def _has_room_for(self, job: _Job) -> bool:
         """Large and costly requests run out of room first, so they can't shut out the others."""
@@ -120,8 +123,7 @@ class Batcher:
             found = await asyncio.to_thread(first.predictor, texts, first.limits, demands)
         except Exception as error:  # The batch's requests fail, and the server goes on.
             for job, _ in batch:
-                if not job.answer.done():
-                    job.answer.set_exception(error)
+                job.fail(error)
             return
         for (job, number), prediction in zip(batch, found, strict=True):
             job.predictions[number] = prediction

@@ -15,8 +15,8 @@ from tfsum.serving import (
     MOST,
     UNASKED,
     WARM_UP_TEXT,
+    exports_in,
     is_version,
-    versions,
 )
 from tfsum.settings.decoding import PHRASE_SETTINGS
 
@@ -48,7 +48,7 @@ class Predictor:
     """The export in a version folder, or the newest in a folder of versions."""
 
     def __init__(self, export_dir: Path) -> None:
-        found = [export_dir] if (export_dir / DESCRIPTION).exists() else versions(export_dir)
+        found = exports_in(export_dir)
         if not (found and (found[-1] / DESCRIPTION).exists()):
             raise InputError(f"{export_dir} holds no export: python -m tfsum.export writes one")
         self.folder = folder = found[-1]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.base.remote import file_size
-from tfsum.serving import DESCRIPTION, versions
+from tfsum.serving import exports_in
 from tfsum.serving.monitoring import Metrics, log
 from tfsum.serving.predictor import Predictor
 
@@ -29,7 +29,7 @@ class Versions:
         self._refused: dict[Path, _Sizes] = {}
         self._arriving: _Sizes = {}
         self._last_problem = ""
-        *older, newest = self._folders() or [export_dir]
+        *older, newest = exports_in(export_dir) or [export_dir]
         while True:
             try:
                 self._serve(newest)
@@ -56,7 +56,7 @@ class Versions:
 
         A version that was refused is tried again only when the sizes of its files have changed.
         """
-        for folder in reversed(self._folders()):
+        for folder in reversed(exports_in(self._export_dir)):
             if folder == self.current.folder:
                 return
             sizes = _sizes(folder)
@@ -75,10 +75,6 @@ class Versions:
 
     def forget_refusals(self) -> None:
         self._refused = {}
-
-    def _folders(self) -> list[Path]:
-        is_export = (self._export_dir / DESCRIPTION).exists()
-        return [self._export_dir] if is_export else versions(self._export_dir)
 
     def _serve(self, folder: Path) -> None:
         gc.collect()  # Frees the version before the current one, whose objects refer to each other.

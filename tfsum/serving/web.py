@@ -74,6 +74,8 @@ class Service:
         self.versions = Versions(settings.export_dir, self._metrics)
         self.batcher = Batcher(settings.batch_size, _MOST_WAITING * settings.max_texts)
         self._metrics.waiting.set_function(lambda: self.batcher.waiting)
+        files = resources.files(__package__)
+        self._page_texts = {name: (files / name).read_text("utf-8") for name in _PAGE.values()}
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._record, self._guard])
@@ -178,7 +180,6 @@ class Service:
     async def _page(self, request: web.Request) -> web.Response:
         name = _PAGE[request.path]
         signature = CHECKS_SIGNATURE if self.versions.current.has_checks else DEFAULT_SIGNATURE
-        text = resources.files(__package__).joinpath(name).read_text("utf-8")
-        text = text.replace("SIGNATURE_NAME", signature)
+        text = self._page_texts[name].replace("SIGNATURE_NAME", signature)
         text = text.replace("MODEL_NAME", self._settings.model_name)
         return web.Response(text=text, content_type=_TYPES[Path(name).suffix])
