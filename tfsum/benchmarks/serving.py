@@ -28,6 +28,7 @@ HEAVY_REQUEST = {
 }
 PREDICT = "/v1/models/tfsum:predict"
 _ROUND_SECONDS = 6
+_START_SECONDS, _STOP_SECONDS = 240, 60
 _SWAP_SECONDS = 600  # After this long, a new version counts as never served.
 
 
@@ -51,13 +52,18 @@ def running_server(export_dir: Path, log: Path, *flags: str) -> Iterator[Server]
     command = [sys.executable, "-m", "tfsum.serve", f"--export_dir={export_dir}", "--port=0"]
     with log.open("wb") as file, subprocess.Popen([*command, *flags], stderr=file) as process:
         try:
+            deadline = time.monotonic() + _START_SECONDS
             while not (found := re.search(r"http://127.0.0.1:(\d+)\n", log.read_text())):
-                if process.poll() is not None:
+                if process.poll() is not None or time.monotonic() > deadline:
                     raise InputError(f"the server did not start: {log.read_text()}")
                 time.sleep(0.1)
             yield Server(process, int(found[1]), log)
         finally:
             process.terminate()
+            try:
+                process.wait(_STOP_SECONDS)
+            finally:
+                process.kill()
 
 
 async def ordinary_waits(port: int, texts: Sequence[str], seconds: float, version: int) -> Waits:
