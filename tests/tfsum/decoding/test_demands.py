@@ -69,10 +69,15 @@ def test_max_chars_shortens_only_what_is_too_long(model, texts):
     assert max(map(len, plain)) > most
     words = set(re.findall(r"\w+", " ".join([*texts, *plain])))
     halves = {word[:size] for word in words for size in range(1, len(word))} - words
-    for before, ranked in zip(plain, model.checked(texts, max_chars=most), strict=True):
+    for text, before, ranked in zip(
+        texts, plain, model.checked(texts, max_chars=most), strict=True
+    ):
         assert all(0 < len(each.summary) <= most for each in ranked)
         assert (ranked[0].summary == before) == (len(before) <= most)
-        assert ranked[0].summary.split()[-1] not in {"to", "of", *halves}
+        last = ranked[0].summary.split()[-1]
+        assert last not in {"to", "of", *halves}
+        if model.model.unit == "words":  # A T5 may put a short word together from its pieces.
+            assert has(" ".join([text, *plain]), last)
 
 
 def test_each_text_has_its_own_phrases_whatever_else_is_in_its_batch(model, texts):
