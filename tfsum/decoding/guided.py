@@ -62,6 +62,10 @@ class GuidedSearch(BeamSearch):
         super().__init__(model, candidates, constraints, settings.replaced({"n_best": 1}), limits)
         self._guide = guide
 
+    def _first_beams(self, columns: tf.Tensor) -> tf.Tensor:
+        """One hypothesis has too few continuations here to fill the beam."""
+        return self._beams
+
     def _own_candidates(self, source: tf.Tensor) -> Own:
         return self._candidates.of_sources(source, self._guide.wanted)
 

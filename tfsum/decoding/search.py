@@ -179,8 +179,9 @@ class BeamSearch:
         return Found(self._candidates.ids(best.ids[:, :, 1:], state.own), best.score)
 
     def _start(self, batch: Batch) -> tuple[Open, Cache]:
-        candidates, beams, source = self._candidates, self._beams, batch["source"]
+        candidates, source = self._candidates, batch["source"]
         size, own = tf.shape(source)[0], self._own_candidates(source)
+        beams = self._first_beams(candidates.width(own))
         known = {**batch, "source": candidates.known(source)}
         memory, cache = self._model.start_decoding(known, beams)
         by_source = tf.math.count_nonzero(source, axis=1, dtype=tf.int32) + EXTRA_LENGTH
@@ -222,11 +223,15 @@ class BeamSearch:
 
         moved = self._judged(state._replace(ids=ids, log_prob=log_prob), found, position, at_limit)
         rest = _rounded_up(moved.goes_on)
-        hypotheses = tf.reshape(rest[:, None] * self._beams + tf.gather(parent, rest), [-1])
+        hypotheses = rest[:, None] * tf.shape(state.log_prob)[1] + tf.gather(parent, rest)
         state = tf.cond(
             tf.size(rest) == tf.size(moved.row), lambda: moved, lambda: _gather(moved, rest)
         )
-        return position + 1, state, _gather(cache, hypotheses, axis=1), best
+        return position + 1, state, _gather(cache, tf.reshape(hypotheses, [-1]), axis=1), best
+
+    def _first_beams(self, columns: tf.Tensor) -> tf.Tensor:
+        """All hypotheses start alike, so one will do, unless it has too few columns to try."""
+        return (self._tried + columns - 1) // columns
 
     def _own_candidates(self, source: tf.Tensor) -> Own:
         return self._candidates.of_sources(source)
@@ -306,18 +311,21 @@ def _rounded_up(goes_on: tf.Tensor) -> tf.Tensor:
 def likeliest(next_word: tf.Tensor, so_far: tf.Tensor, count: int) -> tuple[tf.Tensor, ...]:
     """The likeliest continuations of [A, K] by [A, K, C]: log-probability, parent and word.
 
-    `top_k` is slow, so it sees only the best of each block, and then the `count` best blocks.
+    `top_k` is slow, so it sees only the best of each block, and then the `count` best blocks. A
+    block's columns are evenly spaced, since the maxima of such blocks take a third of the time.
     """
-    size, blocks = tf.shape(next_word)[0], tf.shape(next_word)[2] // BLOCK
-    grouped = tf.reshape(next_word, [size, -1, BLOCK])
-    peaks = tf.reshape(tf.reduce_max(grouped, axis=2), [size, -1, blocks]) + so_far[:, :, None]
-    peaks = tf.reshape(peaks, [size, -1])
+    size, _, width = tf.unstack(tf.shape(next_word))
+    blocks = width // BLOCK
+    peaks = tf.reduce_max(tf.reshape(next_word, [-1, BLOCK, blocks]), axis=1)
+    peaks = tf.reshape(peaks + tf.reshape(so_far, [-1, 1]), [size, -1])
     _, chosen = tf.nn.top_k(peaks, tf.minimum(count, tf.shape(peaks)[1]))
-    before = tf.gather(so_far, chosen // blocks, batch_dims=1)
-    totals = tf.gather(grouped, chosen, batch_dims=1) + before[:, :, None]
+    parent = chosen // blocks
+    places = (parent * width + chosen % blocks)[:, :, None] + tf.range(BLOCK) * blocks
+    totals = tf.gather(tf.reshape(next_word, [size, -1]), places, batch_dims=1)
+    totals += tf.gather(so_far, parent, batch_dims=1)[:, :, None]
     log_prob, picked = tf.nn.top_k(tf.reshape(totals, [size, -1]), count)
-    block = tf.gather(chosen, picked // BLOCK, batch_dims=1)
-    return log_prob, block // blocks, block % blocks * BLOCK + picked % BLOCK
+    place = tf.gather(tf.reshape(places, [size, -1]), picked, batch_dims=1)
+    return log_prob, place // width, place % width
 
 
 def _gather(structure: Any, rows: tf.Tensor, axis: int = 0) -> Any:
