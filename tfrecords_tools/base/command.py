@@ -1,5 +1,7 @@
 """The edge of every command: a quiet start, and errors without a traceback."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -29,6 +31,10 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
     # are slow, and each large tensor gets fresh pages from the system.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    # Importing TensorFlow makes a million objects that live to the end. Looking for garbage among
+    # them would cost two seconds, most of it as Python exits.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
         logging.disable(logging.WARNING)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -200,7 +200,9 @@ class SubwordVocabulary(Vocabulary):
         tokenizer = keras_nlp.tokenizers.WordPieceTokenizer(
             list(self.tokens), split=False, suffix_indicator=JOINER, oov_token=UNKNOWN
         )
-        self._tokenize = tokenizer.tokenize
+        # Called eagerly, the tokenizer would return Python lists.
+        words = tf.TensorSpec([None, 1], tf.string)
+        self._tokenize = tf.function(tokenizer.tokenize, input_signature=[words], autograph=False)
 
     def encode(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
         # One word a row, because the tokenizer merges the words of a row.

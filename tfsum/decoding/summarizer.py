@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ Text = str | Mapping[str, Any]  # A text alone, or as `text` beside demands of i
 
 _SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
 _BATCH_WORDS, _WINDOW_CHARACTERS = 8192, 2**25  # These bound the memory.
+_EAGER_TEXTS = 8  # Tracing the graph takes several times as long as summarizing so few without it.
 
 
 class Item(NamedTuple):
@@ -38,10 +40,13 @@ class Item(NamedTuple):
     parse: Parsed | None = None
 
 
-def sorted_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
-    """Groups the numbers of texts by their lengths. Long texts make smaller batches."""
+def sorted_batches(lengths: Sequence[int], batch_size: int, at_least: int = 2) -> list[list[int]]:
+    """Groups the numbers of texts by their lengths. Long texts make smaller batches.
+
+    There are `at_least` that many batches, if there are as many texts, so that two can run at once.
+    """
     batches: list[list[int]] = []
-    batch_size = min(batch_size, (len(lengths) + 1) // 2)  # So that two can run at once.
+    batch_size = min(batch_size, math.ceil(len(lengths) / at_least))
     for row in sorted(range(len(lengths)), key=lengths.__getitem__):
         if not batches or len(batches[-1]) >= min(batch_size, _BATCH_WORDS / max(lengths[row], 1)):
             batches.append([])
@@ -106,6 +111,7 @@ class Summarizer:
         )
         cut = tf.TensorSpec([None], tf.bool)
         self._checks = _compiled(graph.checks, TEXTS, RANKED, cut, RANKED["summaries"])
+        self._is_new = True
         self._source_ids = _compiled(
             lambda text: self.tokenizer.sources(text).rows["source"], TEXTS
         )
@@ -194,9 +200,13 @@ class Summarizer:
         items = iter(items)
         while window := _window(items, _SORTED_BATCHES * batch_size):
             filled = [item for item in window if item.text.strip()]
-            parts = sorted_batches([self._rough_words(item.text) for item in filled], batch_size)
+            eagerly = self._is_new and 0 < len(filled) <= _EAGER_TEXTS
+            self._is_new &= not filled
+            lengths = [self._rough_words(item.text) for item in filled]
+            parts = sorted_batches(lengths, batch_size, at_least=1 if eagerly else 2)
             batches = [[filled[row] for row in rows] for rows in parts]
-            done = two_at_once(functools.partial(self._batch, checks=checks), batches)
+            summarize = functools.partial(self._batch, checks=checks, eagerly=eagerly)
+            done = two_at_once(summarize, batches)
             results = dict(zip(itertools.chain(*parts), itertools.chain(*done), strict=True))
             found = (results[row] for row in range(len(filled)))
             yield from (next(found) if item.text.strip() else self._blank() for item in window)
@@ -211,24 +221,27 @@ class Summarizer:
         """By bytes, since some scripts have no spaces."""
         return min(len(_encoded(text)) // 6, self.featurizer.max_source_length)
 
-    def _batch(self, items: Sequence[Item], checks: bool) -> list[Result]:
+    def _batch(self, items: Sequence[Item], checks: bool, eagerly: bool) -> list[Result]:
+        def run(stage: Any, *inputs: Any) -> Any:
+            return (stage.python_function if eagerly else stage)(*inputs)
+
         texts, asked, parses = zip(*items, strict=True)
-        text = list(map(_encoded, texts))
+        text = tf.constant(list(map(_encoded, texts)))
         given = [] if parses[0] is None else [self.featurizer.given_annotations(text, parses)]
-        ranked, cut = self._first[len(given)](text, *given)
+        ranked, cut = run(self._first[len(given)], text, *given)
         unmet = tf.zeros_like(ranked["summaries"])
         if any(map(any, asked)):
             columns = zip(zip(*asked, strict=True), DEMANDS, strict=True)
             demands = Demands(
                 *(tf.constant([*map(_encoded, x)], spec.dtype) for x, spec in columns)
             )
-            unmet = self.graph.unmet(text, demands, ranked["summaries"])
+            unmet = run(self.graph.unmet, text, demands, ranked["summaries"])
             if unmet.numpy().any() or self.decoding.n_best > 1:
-                ranked = self._revised[len(given)](text, demands, ranked, *given)
-                unmet = self.graph.unmet(text, demands, ranked["summaries"])
+                ranked = run(self._revised[len(given)], text, demands, ranked, *given)
+                unmet = run(self.graph.unmet, text, demands, ranked["summaries"])
         output = {**ranked, "cut": cut, "unmet": unmet[:, 0]}
         if checks:
-            output.update(self._checks(text, ranked, cut, unmet))
+            output.update(run(self._checks, text, ranked, cut, unmet))
         return [Result(**row) for row in as_rows(output)]
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:

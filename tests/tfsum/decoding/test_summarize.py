@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 import tfsum
-from tests.helpers import conllu, lines, run, run_process, write
+from tests.helpers import conllu, lines, odd_texts, run, run_process, write
 from tfrecords_tools.corpus.treebank import read_treebank
 from tfsum import summarize
 from tfsum.decoding.summarizer import sorted_batches
@@ -117,3 +117,17 @@ def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_
     ]:
         with pytest.raises(tfsum.InputError, match=message):
             run(summarize, model_dir=trained(name), **flags)
+
+
+@pytest.mark.parametrize("name", ["headline", "umst_rpr", "pretrained"])
+def test_the_first_few_texts_get_the_graphs_results_without_tracing_it(trained, demo, name):
+    summarizer = tfsum.load(trained(name))
+    texts = [*lines(demo / "test.src")[:2], {"text": "Zürich rose 9%.", "must_include": "Zürich"}]
+    texts += odd_texts(0, 0)[1:6]
+    eager = summarizer.checked(texts)
+    assert summarizer._first[0].experimental_get_tracing_count() == 0
+    traced = summarizer.checked(texts)
+    assert summarizer._first[0].experimental_get_tracing_count() == 1
+    for ours, theirs in zip(sum(eager, []), sum(traced, []), strict=True):
+        assert (ours.summary, ours.warnings) == (theirs.summary, theirs.warnings)
+        assert ours.score == pytest.approx(theirs.score, abs=1e-3)
