@@ -16,7 +16,7 @@ from tfrecords_tools.corpus.generated import write_demo_corpus
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.preparation.pipeline import TEST_TABLE, OtherDataError, prepare
 from tfrecords_tools.preparation.settings import Preparation
-from tfrecords_tools.records.manifest import Manifest
+from tfrecords_tools.records.manifest import NO_TEACHER, Manifest
 from tfsum.runs.choosing import Start, choose_start
 from tfsum.runs.requirements import (
     check_annotated,
@@ -33,7 +33,7 @@ from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, check_same_model, trained_description
 
 _DEMO_MINUTES = 2.5  # With preparation and validation, the whole command stays under 5.
-_DEMO_CORPUS = "demo-corpus"
+_DEMO_CORPUS, _ANNOTATED_DATA = "demo-corpus", "annotated-data"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -97,6 +97,7 @@ def _train(
     if corpus and not (corpus.train_annotations or may_parse or preparation.featurizer_from):
         check_teacher_named(model)
 
+    from tfrecords_tools.preparation.annotating import annotated_copy
     from tfrecords_tools.records.reader import DataDir
     from tfsum.models.catalogue import CLASSES
     from tfsum.runs.run import train, usual_longest
@@ -104,11 +105,18 @@ def _train(
 
     strategy = choose_strategy(training.device)
     if corpus:
-        manifest = _prepare(corpus, start, data_dir, model_dir if saved else None)
+        annotates = bool(folders.data_dir) or model.reads_annotations
+        manifest = _prepare(corpus, start, data_dir, model_dir if saved else None, annotates)
     else:
         manifest = Manifest.read(data_dir)
         _check_prepared_as_asked(manifest, flags, data_dir)
     check_annotated(model, manifest, data_dir)
+    if model.reads_annotations and manifest.teacher == NO_TEACHER:
+        if cluster.workers > 1:
+            raise InputError(f"{data_dir} has no tags: run prepare, and name its --data_dir")
+        say(f"{data_dir} was prepared for a model that reads no tags, so this annotates a copy.")
+        manifest = annotated_copy(data_dir, model_dir / _ANNOTATED_DATA)
+        data_dir = model_dir / _ANNOTATED_DATA
     if sentencepiece and preparation.pretrained:
         check_has_pieces(data_dir, preparation.pretrained, sentencepiece)
     if training.init_from and not saved:
@@ -138,12 +146,14 @@ def _train(
         _print_next_steps(model_dir, data_dir, is_demo)
 
 
-def _prepare(corpus: Corpus, start: Start, data_dir: Path, resumed: Path | None) -> Manifest:
+def _prepare(
+    corpus: Corpus, start: Start, data_dir: Path, resumed: Path | None, annotates: bool
+) -> Manifest:
     """Never replaces the data of a model that is being `resumed`."""
     overwrite = start.preparation.overwrite and not resumed
     preparation = dataclasses.replace(start.preparation, overwrite=overwrite)
     try:
-        return prepare(corpus, preparation, data_dir, sentencepiece=start.sentencepiece)
+        return prepare(corpus, preparation, data_dir, say, start.sentencepiece, annotates)
     except OtherDataError as error:
         if not resumed:
             raise

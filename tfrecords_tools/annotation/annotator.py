@@ -82,6 +82,15 @@ class Annotator(keras.Model):
             self.arc_ends = _dense(_WIDTH, 2 * (_ARC_WIDTH + _DISTANCE_CLASSES))
         self.built = True
 
+    @classmethod
+    def untaught(cls) -> "Annotator":
+        """Gives every word the same tag, for a model that reads no annotations."""
+        return cls({"tags": [OTHER_TAG]})
+
+    @property
+    def is_taught(self) -> bool:
+        return len(self.classes["tags"]) > 1
+
     @property
     def classes(self) -> dict[str, tuple[str, ...]]:
         return dict(self._classes)
@@ -137,6 +146,9 @@ class Annotator(keras.Model):
 
     def annotate(self, words: tf.RaggedTensor) -> Annotations:
         """Annotates texts [B, (words)] of any number of sentences."""
+        if not self.is_taught:
+            zeros = tf.zeros_like(words.values, tf.int32)
+            return Annotations(words.with_values(zeros[:, None]), words.with_values(zeros))
         sentences = split_sentences(words)
         clues, index = word_clues(words.values)
         states = self.states(sentences.with_values(tf.gather(self.embed(clues), index)))

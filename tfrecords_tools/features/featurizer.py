@@ -81,7 +81,7 @@ class Featurizer:
     def without_corpus(cls, pieces: PieceVocabulary, max_source_length: int) -> "Featurizer":
         """For a pretrained model as it is: it knows no words, and so gives no features."""
         tokens = {unit: list(RESERVED) for unit in UNITS}
-        nothing = TfIdf((), (), ()), Annotator({"tags": [RESERVED[-1]]})
+        nothing = TfIdf((), (), ()), Annotator.untaught()
         return cls(Conventions(reads_html=True), max_source_length, tokens, *nothing, pieces)
 
     @property

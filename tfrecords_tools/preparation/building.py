@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfrecords_tools.annotation.annotator import Annotator
 from tfrecords_tools.annotation.teachers import load_teacher
 from tfrecords_tools.annotation.teaching import teach
 from tfrecords_tools.corpus.marks import without_marks
@@ -20,7 +21,7 @@ from tfrecords_tools.features.vocabulary import learn_subwords, learn_words
 from tfrecords_tools.preparation import learning
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import Spool
-from tfrecords_tools.records.manifest import Split
+from tfrecords_tools.records.manifest import NO_TEACHER, Split
 from tfrecords_tools.records.writer import ShardWriter
 
 TEACHING = "Teaching the annotator"
@@ -34,15 +35,32 @@ def build(
     treebank: Sequence[Parsed] | None,
     sentencepiece: bytes | None,
     announce: Callable[[str], None],
+    annotates: bool,
 ) -> tuple[dict[str, tuple[str, ...]], dict[str, Any]]:
     """Fills `folder`. Returns the tokens of each kind, and the manifest's facts about them."""
     agreement: dict[str, float] = {}
     pieces = PieceVocabulary(sentencepiece) if sentencepiece else None
-    if settings.featurizer_from:
-        featurizer, taught_by = Featurizer.read(settings.featurizer_from), "an earlier teacher"
-        learning.survey(spool, featurizer.splitter, settings)  # For the targets that it drops.
+    earlier = Featurizer.read(settings.featurizer_from) if settings.featurizer_from else None
+    teacher = None  # It is loaded first, so that a missing one is reported at once.
+    if earlier and earlier.annotator.is_taught:
+        taught_by, annotates = "an earlier teacher", False
+    elif treebank or spool.has_parses("train"):
+        taught_by, annotates = "treebank" if treebank else "annotations", True
+    elif annotates:
+        taught_by, teacher = load_teacher(settings.teacher, settings.spacy_model)
     else:
-        featurizer, taught_by, agreement = _learn(spool, settings, treebank, announce)
+        taught_by = NO_TEACHER
+    if earlier:
+        learning.survey(spool, earlier.splitter, settings)  # For the targets that it drops.
+    featurizer = earlier or _learn(spool, settings, announce)
+    if annotates:
+        announce(f"{TEACHING} from {taught_by}")
+        splitter = featurizer.splitter
+        if treebank:
+            lessons = learning.respell_treebank(treebank, splitter)
+        else:
+            lessons = learning.annotate_sample(spool, splitter, teacher, settings.max_source_length)
+        featurizer.annotator, agreement = teach(lessons, settings.seed)
     featurizer.pieces = pieces or featurizer.pieces
     announce("Writing records")
     featurizer.write(folder)
@@ -76,17 +94,8 @@ def build(
     }
 
 
-def _learn(
-    spool: Spool,
-    settings: Preparation,
-    treebank: Sequence[Parsed] | None,
-    announce: Callable[[str], None],
-) -> tuple[Featurizer, str, dict[str, float]]:
-    """Returns a featurizer, the name of its annotator's teacher, and how far those two agree."""
-    if treebank or spool.has_parses("train"):
-        taught_by, teacher = "treebank" if treebank else "annotations", None
-    else:
-        taught_by, teacher = load_teacher(settings.teacher, settings.spacy_model)
+def _learn(spool: Spool, settings: Preparation, announce: Callable[[str], None]) -> Featurizer:
+    """Learns all of a featurizer but its annotator."""
     sample = itertools.islice(spool.batches("train"), _SAMPLE_BATCHES)
     conventions = detect_conventions(
         [without_marks(t.decode()) for batch in sample for t in batch.sources + batch.targets]
@@ -103,12 +112,4 @@ def _learn(
     tfidf = TfIdf.learn(
         words, len(spool.rows["train"]), counts.source_words, counts.documents, counts.frequencies
     )
-
-    announce(f"{TEACHING} from {taught_by}")
-    if treebank:
-        lessons = learning.respell_treebank(treebank, splitter)
-    else:
-        lessons = learning.annotate_sample(spool, splitter, teacher, settings.max_source_length)
-    annotator, agreement = teach(lessons, settings.seed)
-    featurizer = Featurizer(conventions, settings.max_source_length, tokens, tfidf, annotator)
-    return featurizer, taught_by, agreement
+    return Featurizer(conventions, settings.max_source_length, tokens, tfidf, Annotator.untaught())

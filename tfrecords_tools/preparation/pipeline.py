@@ -43,11 +43,13 @@ def prepare(
     data_dir: Path,
     announce: Callable[[str], None] = say,
     sentencepiece: bytes | None = None,
+    annotates: bool = True,
 ) -> Manifest:
     """Writes `data_dir` whole or not at all. One made from the same input is left as it is.
 
     `announce` is told of each stage as it begins. `sentencepiece` is the tokenizer of
-    `settings.pretrained`, if the caller has it already.
+    `settings.pretrained`, if the caller has it already. Without `annotates`, the annotator is
+    taught only if the settings or the corpus name its teacher.
     """
     check_replaceable(data_dir, MANIFEST)
     if corpus.train_annotations and settings.names_teacher:
@@ -91,7 +93,10 @@ def prepare(
 
         with staged(data_dir) as folder:
             folder.mkdir()
-            tokens, built = build(folder, spool, settings, treebank, sentencepiece, announce)
+            annotates |= settings.names_teacher
+            tokens, built = build(
+                folder, spool, settings, treebank, sentencepiece, announce, annotates
+            )
             if settings.test_size:
                 _write_test_table(spool, folder / TEST_TABLE)
             manifest = Manifest(

@@ -11,6 +11,7 @@ from tfrecords_tools.base.remote import file_size
 
 FORMAT_VERSION = 3  # docs/development.md says what each version adds.
 MANIFEST = "manifest.json"
+NO_TEACHER = "none"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,7 @@ class Manifest:
         fingerprint: A hash of the recipe and the vocabularies. A model_dir remembers it.
         settings: The flags of `prepare`, without paths.
         conventions: How the corpus spells its text; the featurizer has the details.
-        teacher: What taught the annotator.
+        teacher: What taught the annotator, or `NO_TEACHER` if the data has no annotations.
         parses: Whether it taught heads as well as tags.
         agreement: The share of held-out words with the teacher's `tags`, labels and `heads`.
         sizes: The number of `words`, `subwords`, any `pieces`, `tags` and each label's values.
@@ -104,8 +105,11 @@ class Manifest:
         lines += [
             f"conventions: {self.conventions}",
             "vocabularies: " + ", ".join(f"{self.sizes[unit]:,} {unit}" for unit in units),
-            f"annotator: {self.sizes['tags']} tags and {'' if self.parses else 'no '}heads, "
-            f"taught by {self.teacher}",
-            *(f"  held-out {name}: {share:.1%} agree" for name, share in self.agreement.items()),
         ]
+        if self.teacher != NO_TEACHER:
+            lines.append(
+                f"annotator: {self.sizes['tags']} tags and {'' if self.parses else 'no '}heads, "
+                f"taught by {self.teacher}"
+            )
+        lines += [f"  held-out {name}: {share:.1%} agree" for name, share in self.agreement.items()]
         return "\n".join(lines)

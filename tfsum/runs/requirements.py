@@ -56,7 +56,10 @@ def check_has_pieces(data_dir: Path, pretrained: str, sentencepiece: bytes) -> N
 
 
 def check_same_featurizer(parent: Path, data_dir: Path) -> None:
-    if read_featurizer(parent) != read_featurizer(data_dir):
+    old, new = read_featurizer(parent), read_featurizer(data_dir)
+    if len(old["classes"]["tags"]) == 1:  # The parent's annotator is untaught, so any will do.
+        old.update(classes=new["classes"], parses=new["parses"])
+    if old != new:
         raise InputError(
             f"{data_dir} has other vocabularies than {parent}. Name the corpus and a new "
             f"--data_dir, or prepare it with --featurizer_from={parent}"

@@ -94,6 +94,10 @@ class ModelSettings(Settings):
         return WORD_FEATURES * has_fre + labels
 
     @property
+    def reads_annotations(self) -> bool:
+        return bool(self.word_features) or self.needs_heads
+
+    @property
     def relative_distance(self) -> int:
         """0 without relative positions."""
         return self.rpr_distance if self.rpr or self.model == "umst_rpr" else 0

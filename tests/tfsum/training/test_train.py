@@ -151,3 +151,27 @@ def test_a_model_keeps_to_the_length_of_its_targets_unless_it_is_given_one(train
         ({"budget_bytes": 200}, 0),
     ]:
         assert decoding_of(trained("fre_lvt"), given).max_length == limit
+
+
+@pytest.mark.slow
+def test_only_a_model_that_reads_tags_has_the_annotator_taught(demo, tmp_path, capsys):
+    corpus = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
+    quick = "--flagfile=configs/tiny.flags", "--train_steps=2", "--max_length=2"
+    plain, tagged = tmp_path / "plain", tmp_path / "tagged"
+    run(train, *quick, model="baseline", model_dir=plain, **corpus)
+    assert "annotator" not in capsys.readouterr().err
+    before = (plain / "data/manifest.json").read_bytes()
+
+    flags = {"init_from": plain, "data_dir": plain / "data", "model_dir": tagged}
+    for steps in (2, 3):  # The second run resumes, on the same copy.
+        run(train, *quick, model="fre_lm2h", train_steps=steps, **flags)
+    assert capsys.readouterr().err.count("Teaching the annotator") == 1
+    assert (plain / "data/manifest.json").read_bytes() == before
+    old, new = DataDir(plain / "data"), DataDir(tagged / "annotated-data")
+    for split in ("train", "valid"):
+        assert sorted(old.pairs(split)) == sorted(new.pairs(split))
+    assert len(set(next(iter(new.examples("train", ["tags"])))["tags"].numpy())) > 3
+    assert "NN" in tfsum.load(tagged).featurizer.annotator.classes["tags"]
+
+    run(train, *quick, model="bpe", model_dir=tmp_path / "bpe", data_dir=tmp_path / "all", **corpus)
+    assert DataDir(tmp_path / "all").manifest.sizes["tags"] > 3
