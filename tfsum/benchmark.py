@@ -14,7 +14,17 @@ from tfrecords_tools.base.settings import Settings, setting
 from tfsum.benchmarks.timing import Comparison, hardware
 from tfsum.settings.configs import Size
 
-_SUITES = ("train", "lvt", "finetune", "decode", "umst", "prepare", "serve")
+_SUITES = (
+    "train",
+    "lvt",
+    "finetune",
+    "decode",
+    "decode_t5",
+    "umst",
+    "prepare",
+    "summarize",
+    "serve",
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,7 +40,7 @@ class _Options(Settings):
     )
     pairs: int = setting(400_000, "the size of the corpus to prepare", at_least=100)
     model_dir: Path | None = setting(
-        None, "a trained model to serve, or a bpe model to decode with, in place of a synthetic one"
+        None, "a trained model in place of a synthetic one: bpe for decode, and a T5 for decode_t5"
     )
     input: Path | None = setting(None, "with --model_dir: its texts, one a line")
     json: bool = setting(False, "print one JSON object")
@@ -56,7 +66,16 @@ def main(argv: Sequence[str]) -> None:
 
 def _run(suite: str, sizes: list[Size], options: _Options) -> Iterator[tuple[str, Comparison]]:
     from tfrecords_tools.annotation.teachers import load_teacher
-    from tfsum.benchmarks import decoding, finetuning, multiscale, preparing, serving, training
+    from tfsum.benchmarks import (
+        commands,
+        decoding,
+        decoding_t5,
+        finetuning,
+        multiscale,
+        preparing,
+        serving,
+        training,
+    )
 
     rounds = options.rounds or (2 if suite == "prepare" else 5)
     if suite == "prepare":
@@ -72,6 +91,13 @@ def _run(suite: str, sizes: list[Size], options: _Options) -> Iterator[tuple[str
     elif suite == "finetune":
         if _is_installed("torch") and _is_installed("transformers"):
             yield from finetuning.finetune_suite(rounds)
+    elif suite == "decode_t5":
+        # With every suite, a model_dir is the bpe model that `decode` needs.
+        model_dir = options.model_dir if options.suite == suite else None
+        if all(map(_is_installed, ("torch", "transformers", "ctranslate2"))):
+            yield from decoding_t5.decode_t5_suite(model_dir, options.input, rounds)
+    elif suite == "summarize":
+        yield from commands.summarize_suite(options.model_dir, options.input, rounds)
     elif suite == "serve":
         yield "wait_vs_quiet", serving.against_quiet(options.model_dir, options.input, rounds)
     elif suite == "decode":
@@ -100,12 +126,16 @@ def _is_installed(peer: str) -> bool:
     return found
 
 
+def _rate(value: float) -> str:
+    return f"{value:,.1f}" if value >= 1 else f"{value:.3f}"
+
+
 def _described(name: str, comparison: Comparison) -> str:
     lines = [f"{name}: {comparison.ratio:.2f}"]
     for side, speed in comparison.sides.items():
         lines.append(
-            f"  {side}: {speed.median:,.1f} {comparison.unit}/s ({speed.slowest:,.1f} to "
-            f"{speed.fastest:,.1f}), peak {speed.peak_gib:.1f} GiB"
+            f"  {side}: {_rate(speed.median)} {comparison.unit}/s ({_rate(speed.slowest)} to "
+            f"{_rate(speed.fastest)}), peak {speed.peak_gib:.1f} GiB"
         )
     lines += [f"  {fact}: {round(value, 3):,}" for fact, value in comparison.facts.items()]
     return "\n".join(lines)

@@ -38,7 +38,7 @@ _CT2_BATCH = 8  # Its best: all of a batch's shortlists are joined into one.
 
 
 class Subject(NamedTuple):
-    """A `bpe` model, and the ids of sources to summarize."""
+    """A model, and the ids of sources to summarize."""
 
     model: Transformer
     shortlist: Shortlist
@@ -62,13 +62,12 @@ def synthetic_subject(size: Size) -> Subject:
 
 def trained_subject(model_dir: Path, texts: Path) -> Subject:
     model, shortlist = load_model(SavedWeights(model_dir=model_dir))[1], Shortlist.read(model_dir)
-    official.official_params(model.settings, 0)  # Refuses what the rivals can't run.
     lines = first_texts(texts, 100 * CT2_SENTENCES)
     summarizer = Summarizer(model, Featurizer.read(model_dir), shortlist, Decoding())
     return Subject(model, shortlist, summarizer.source_ids(lines))
 
 
-def _rounds(
+def batches_by_round(
     sources: tf.RaggedTensor, each: int, rounds: int, batch_size: int
 ) -> list[list[np.ndarray]]:
     """Each round's next sources, in batches sorted by length."""
@@ -80,6 +79,7 @@ def _rounds(
 
 
 def _decoding(
+    kind: type[Transformer],
     config: dict[str, Any],
     weights: list[np.ndarray],
     shortlist: Shortlist,
@@ -87,7 +87,7 @@ def _decoding(
     rounds: Sequence[Sequence[np.ndarray]],
 ) -> Turn:
     halve_threads()
-    model = Transformer.from_config(config)
+    model = kind.from_config(config)
     model.set_weights(weights)
     decode = tf.function(
         lambda source: search(model, {"source": source}, settings, None, shortlist).ids[:, 0],
@@ -102,41 +102,51 @@ def _decoding(
     return turn
 
 
-def _mean_length(rounds: list[list[list[Any]]]) -> float:
+def mean_length(rounds: list[list[list[Any]]]) -> float:
     return float(np.mean([len(ids) for found in rounds for ids in found]))
 
 
-def _ours(subject: Subject, settings: Decoding, rounds: list[list[np.ndarray]]) -> Rival:
+def our_search(subject: Subject, settings: Decoding, rounds: list[list[np.ndarray]]) -> Rival:
     config, weights = subject.model.get_config(), subject.model.get_weights()
-    return partial(_decoding, config, weights, subject.shortlist, settings, rounds)
+    kind = type(subject.model)
+    return partial(_decoding, kind, config, weights, subject.shortlist, settings, rounds)
+
+
+def write_for_ct2(subject: Subject, settings: Decoding, folder: Path) -> None:
+    """Each token is spelled as its id."""
+    tokens = [*RESERVED, *map(str, range(len(RESERVED), subject.model.vocab_size))]
+    ct2.write_model(subject.model, tokens, subject.shortlist, settings.shortlist, folder)
 
 
 def against_official(subject: Subject, rounds: int) -> Comparison:
     """Both with tf-models' own search."""
     model, exact = subject.model, dataclasses.replace(OFFICIAL_SEARCH, min_length=0)
-    batches = _rounds(subject.sources, OFFICIAL_SENTENCES, rounds, _OFFICIAL_BATCH)
+    official.official_params(model.settings, 0)  # Refuses what the rivals can't run.
+    batches = batches_by_round(subject.sources, OFFICIAL_SENTENCES, rounds, _OFFICIAL_BATCH)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "model")
         official.export_checkpoint(model, folder)
         theirs = partial(
             tf_models.decoding, model.settings, model.vocab_size, folder, exact, batches
         )
-        rivals: dict[str, Rival] = {"tfsum": _ours(subject, exact, batches), "tf-models": theirs}
+        rivals: dict[str, Rival] = {
+            "tfsum": our_search(subject, exact, batches),
+            "tf-models": theirs,
+        }
         speeds, outputs = time_in_turns(rivals, rounds)
     each = (itertools.chain(*found) for found in outputs.values())
     same = float(np.mean([a == b for a, b in zip(*each, strict=True)]))
-    length = _mean_length(outputs["tfsum"])
+    length = mean_length(outputs["tfsum"])
     return Comparison.of(speeds, "sentences", same_outputs=same, mean_ids=length)
 
 
 def against_ct2(subject: Subject, rounds: int) -> Comparison:
     """Our defaults against the faster of CTranslate2 with our shortlist and without."""
-    model, fast = subject.model, Decoding()
-    batches = partial(_rounds, subject.sources, CT2_SENTENCES, rounds)
-    tokens = [*RESERVED, *map(str, range(len(RESERVED), model.vocab_size))]
+    fast = Decoding()
+    batches = partial(batches_by_round, subject.sources, CT2_SENTENCES, rounds)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "model")
-        ct2.write_model(model, tokens, subject.shortlist, fast.shortlist, folder)
+        write_for_ct2(subject, fast, folder)
         theirs = {
             name: partial(peers.ct2_decoding, folder, fast, use_vmap, batches(size))
             for name, use_vmap, size in (
@@ -145,12 +155,12 @@ def against_ct2(subject: Subject, rounds: int) -> Comparison:
             )
         }
         speeds, outputs = time_in_turns(
-            {"tfsum": _ours(subject, fast, batches(BATCH_SIZE)), **theirs}, rounds
+            {"tfsum": our_search(subject, fast, batches(BATCH_SIZE)), **theirs}, rounds
         )
     best, other = sorted(theirs, key=lambda name: -speeds[name].median)
     return Comparison.of(
         {name: speeds[name] for name in ("tfsum", best, other)},
         "sentences",
-        mean_ids=_mean_length(outputs["tfsum"]),
-        peer_mean_ids=_mean_length(outputs[best]),
+        mean_ids=mean_length(outputs["tfsum"]),
+        peer_mean_ids=mean_length(outputs[best]),
     )

@@ -91,15 +91,24 @@ def torch_updates(
     return training_turn(update, rounds)
 
 
+def longest_output(search: Decoding, source_length: int) -> int:
+    """The most ids that our search would write, with EOS."""
+    return search.max_length + 1 if search.max_length else source_length + EXTRA_LENGTH
+
+
 def ct2_decoding(
-    folder: Path, search: Decoding, use_vmap: bool, rounds: Sequence[Sequence[np.ndarray]]
+    folder: Path,
+    search: Decoding,
+    use_vmap: bool,
+    rounds: Sequence[Sequence[np.ndarray]],
+    precision: str = "float32",
 ) -> Turn:
-    """In float32, with a batch on each core. The model's tokens must be their ids in digits."""
+    """With a batch on each core. The model's tokens must be their ids in digits."""
     import ctranslate2
 
     _keep_freed_memory()
     translator = ctranslate2.Translator(
-        str(folder), compute_type="float32", inter_threads=cores(), intra_threads=1
+        str(folder), compute_type=precision, inter_threads=cores(), intra_threads=1
     )
     # It adds EOS by itself.
     sources = [
@@ -114,7 +123,8 @@ def ct2_decoding(
                 asynchronous=True,
                 beam_size=search.beam_size,
                 length_penalty=search.length_penalty,
-                max_decoding_length=max(map(len, batch)) + EXTRA_LENGTH,
+                min_decoding_length=search.min_length,
+                max_decoding_length=longest_output(search, max(map(len, batch))),
                 return_end_token=True,
                 use_vmap=use_vmap,
             )

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import aiohttp
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.generated import write_demo_corpus
+from tfsum.benchmarks.commands import demo_model, run_command
 from tfsum.benchmarks.texts import first_texts
 from tfsum.benchmarks.timing import Comparison, Speed, peak_gib
 
@@ -128,10 +128,10 @@ def against_quiet(model_dir: Path | None, texts_file: Path | None, rounds: int) 
     with tempfile.TemporaryDirectory() as name:
         scratch, seconds = Path(name), rounds * _ROUND_SECONDS
         if not (model_dir and texts_file):
-            model_dir, texts_file = _demo_model(scratch)
+            model_dir, texts_file = demo_model(scratch)
         texts = first_texts(texts_file, 1000)
         exports = scratch / "export"
-        _command("export", f"--model_dir={model_dir}", f"--export_dir={exports}")
+        run_command("export", f"--model_dir={model_dir}", f"--export_dir={exports}")
         with running_server(exports, scratch / "log") as (process, port, _):
             quiet = asyncio.run(ordinary_waits(port, texts, seconds, version=1))
             sides = {"one client, quiet": _speed(quiet, process.pid)}
@@ -144,18 +144,3 @@ def _speed(waits: Waits, process: int) -> Speed:
     seconds = waits.seconds
     median = statistics.median(seconds)
     return Speed(1 / median, 1 / max(seconds), 1 / min(seconds), peak_gib=peak_gib(process))
-
-
-def _demo_model(scratch: Path) -> tuple[Path, Path]:
-    """Trains `headline` on the demo corpus until it ends its summaries."""
-    write_demo_corpus(scratch)
-    corpus = f"--train_source={scratch}/train.src", f"--train_target={scratch}/train.tgt"
-    recipe = "--flagfile=configs/headline.flags", "--train_steps=300", "--teacher=textblob"
-    _command("train", *recipe, *corpus, f"--model_dir={scratch}/model")
-    return scratch / "model", scratch / "test.src"
-
-
-def _command(name: str, *flags: str) -> None:
-    done = subprocess.run([sys.executable, "-m", f"tfsum.{name}", *flags], capture_output=True)
-    if done.returncode:
-        raise InputError(f"tfsum.{name} failed: {done.stderr.decode().strip()}")

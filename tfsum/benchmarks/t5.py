@@ -1,15 +1,17 @@
-"""`transformers`' T5 as the rival of the suite `finetune`. Its process imports no TensorFlow."""
+"""`transformers`' T5 as a rival. Its process imports no TensorFlow."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tfsum.benchmarks.peers import set_up_torch
-from tfsum.benchmarks.timing import Turn
+from tfsum.benchmarks.peers import longest_output, set_up_torch
+from tfsum.benchmarks.timing import Turn, Work
 from tfsum.benchmarks.updates import Rounds, training_turn
+from tfsum.settings.decoding import Decoding
 
 _IGNORED = -100  # The label of padding.
+_EOS = 1
 
 
 def updates(config: dict[str, Any], folder: str | None, rate: float, rounds: Rounds) -> Turn:
@@ -44,3 +46,33 @@ def updates(config: dict[str, Any], folder: str | None, rate: float, rounds: Rou
         return loss.item()
 
     return training_turn(update, rounds)
+
+
+def decoding(folder: str, search: Decoding, rounds: Sequence[Sequence[np.ndarray]]) -> Turn:
+    """Its beam search in float32, which stops as soon as a whole beam has ended."""
+    import torch
+    import transformers
+
+    set_up_torch()
+    transformers.logging.disable_progress_bar()
+    model = transformers.T5ForConditionalGeneration.from_pretrained(folder).eval()
+
+    @torch.inference_mode()
+    def decode(batch: np.ndarray) -> np.ndarray:
+        source = torch.tensor(batch).long()
+        found = model.generate(
+            source,
+            attention_mask=source != 0,
+            num_beams=search.beam_size,
+            length_penalty=search.length_penalty,
+            early_stopping=True,
+            min_new_tokens=search.min_length,
+            max_new_tokens=longest_output(search, batch.shape[1]),
+        )
+        return found[:, 1:].numpy()
+
+    def turn(number: int) -> Work:
+        rows = [row.tolist() for batch in rounds[number] for row in decode(batch)]
+        return Work(len(rows), [row[: [*row, _EOS].index(_EOS) + 1] for row in rows])
+
+    return turn

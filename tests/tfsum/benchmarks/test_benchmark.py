@@ -4,6 +4,8 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
 import nltk
 import numpy as np
@@ -15,7 +17,9 @@ from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.corpus.parses import depth
 from tfsum import benchmark
 from tfsum.benchmarks import (
+    commands,
     decoding,
+    decoding_t5,
     finetuning,
     peers,
     preparing,
@@ -117,6 +121,33 @@ def test_the_decode_suite_gets_tf_models_own_outputs(report, monkeypatch, traine
     details = found["details"]["decode_vs_official"]
     assert details["same_outputs"] == 1
     assert details["mean_ids"] > 4
+
+
+@pytest.mark.slow
+@pytest.mark.peers
+def test_all_sides_of_decode_t5_write_summaries_of_one_length(report, monkeypatch, trained, demo):
+    for peer in ("transformers", "ctranslate2"):
+        pytest.importorskip(peer, reason="make peers installs it")
+    monkeypatch.setattr(decoding_t5, "TEXTS", 8)
+    found = report(suite="decode_t5", model_dir=trained("pretrained"), input=demo / "test.src")
+    assert set(found["ratios"]) == {"decode_t5_vs_transformers", "decode_t5_vs_ctranslate2"}
+    for details in found["details"].values():
+        assert details["mean_ids"] > 4
+        assert details["peer_mean_ids"] == pytest.approx(details["mean_ids"], rel=0.1)
+
+
+def test_the_summarize_suite_streams_ten_times_the_lines(report, monkeypatch, demo):
+    counts = []
+
+    def count_lines(*arguments):
+        path = arguments[-1].removeprefix("--input=")
+        counts.append(len(lines(Path(path))) if arguments[0] == "-m" else 0)
+
+    monkeypatch.setattr(commands, "_run_python", count_lines)
+    monkeypatch.setattr(commands.resource, "getrusage", lambda _: SimpleNamespace(ru_maxrss=2**20))
+    found = report(suite="summarize", model_dir=demo, input=demo / "test.src")
+    assert set(found["ratios"]) == {"start_vs_import", "stream_growth"}
+    assert sorted(set(counts)) == [0, 1, 16, 5000, 50_000]
 
 
 def test_the_synthetic_corpus_is_of_english_words(tmp_path):

@@ -1,0 +1,81 @@
+"""The suite `summarize`, which times whole processes, and the model that it uses by default."""
+
+import itertools
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.corpus.generated import write_demo_corpus
+from tfsum.benchmarks.texts import first_texts
+from tfsum.benchmarks.timing import Comparison, Speed, Turn, Work, time_in_turns
+
+IMPORTS = "import tensorflow, tensorflow_text, keras"
+STREAMED_LINES = 5000  # More than `summarize` holds at once.
+_TRACED_LINES = 16  # Enough for `summarize` to build its graph, and too few to take any time.
+
+
+def run_command(name: str, *flags: str) -> None:
+    _run_python("-m", f"tfsum.{name}", *flags)
+
+
+def _run_python(*arguments: str) -> None:
+    done = subprocess.run([sys.executable, *arguments], capture_output=True)
+    if done.returncode:
+        raise InputError(f"{arguments[1]} failed: {done.stderr.decode().strip()}")
+
+
+def demo_model(scratch: Path) -> tuple[Path, Path]:
+    """Trains `headline` on the demo corpus until it ends its summaries. Also returns its texts."""
+    write_demo_corpus(scratch)
+    corpus = f"--train_source={scratch}/train.src", f"--train_target={scratch}/train.tgt"
+    recipe = "--flagfile=configs/headline.flags", "--train_steps=300", "--teacher=textblob"
+    run_command("train", *recipe, *corpus, f"--model_dir={scratch}/model")
+    return scratch / "model", scratch / "test.src"
+
+
+def _process(arguments: Sequence[str]) -> Turn:
+    """Each turn runs Python once, and gives the peak memory of those runs in GiB."""
+
+    def turn(_: int) -> Work:
+        _run_python(*arguments)
+        return Work(1, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
+
+    return turn
+
+
+def _time_processes(commands: Mapping[str, Sequence[str]], rounds: int) -> dict[str, Speed]:
+    rivals = {name: partial(_process, arguments) for name, arguments in commands.items()}
+    speeds, peaks = time_in_turns(rivals, rounds)
+    return {name: speed._replace(peak_gib=peaks[name][-1]) for name, speed in speeds.items()}
+
+
+def summarize_suite(
+    model_dir: Path | None, texts_file: Path | None, rounds: int
+) -> Iterator[tuple[str, Comparison]]:
+    """Both ratios are of times. The time that a run takes to start is no part of the second."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        if not (model_dir and texts_file):
+            model_dir, texts_file = demo_model(scratch)
+        texts = first_texts(texts_file, STREAMED_LINES)
+
+        def summarizing(lines: Sequence[str]) -> list[str]:
+            path = scratch / f"{len(lines)}.txt"
+            path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+            return ["-m", "tfsum.summarize", f"--model_dir={model_dir}", f"--input={path}"]
+
+        starting = {"the imports": ["-c", IMPORTS], "one line": summarizing(texts[:1])}
+        yield "start_vs_import", Comparison.of(_time_processes(starting, rounds), "processes")
+
+        few = list(itertools.islice(itertools.cycle(texts), STREAMED_LINES))
+        inputs = few, few * 10, few[:_TRACED_LINES]
+        sides = _time_processes({f"{len(x):,} lines": summarizing(x) for x in inputs}, rounds=1)
+    short, long, start = (1 / side.median for side in sides.values())
+    peaks = [side.peak_gib for side in sides.values()]
+    facts = {"memory_growth": peaks[1] / peaks[0]}
+    yield "stream_growth", Comparison((long - start) / (short - start), "processes", sides, facts)
