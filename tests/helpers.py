@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tfrecords_tools.corpus.reading import Reading
 from tfrecords_tools.corpus.tables import Table
-from tfsum.decoding.search import Found, search
+from tfsum.decoding.search import Hypotheses, search
 from tfsum.models.catalogue import build_model
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
@@ -171,7 +171,7 @@ def find(model, batch, ban=None, shortlist=None, size=0, stop_early=False, **set
     found = tf.function(
         lambda: search(model, batch, decoding, ban, shortlist, measure), autograph=False
     )()
-    return found if "n_best" in settings else Found(*(part[:, 0] for part in found))
+    return found if "n_best" in settings else Hypotheses(*(part[:, 0] for part in found))
 
 
 def conllu(*sentences):

@@ -13,7 +13,7 @@ from tfsum.store.shortlist import Shortlist
 BLOCK = 32  # The number of columns is a multiple of this.
 
 
-class Own(NamedTuple):
+class SourceCandidates(NamedTuple):
     """What differs between B sources. E is 0 without a shortlist or copying.
 
     Attributes:
@@ -55,14 +55,16 @@ class Candidates:
         """The ids as the model reads them."""
         return tf.where(ids < self._model.vocab_size, ids, UNKNOWN_ID)
 
-    def of_sources(self, source: tf.Tensor, more: tf.Tensor | None = None) -> Own:
+    def of_sources(self, source: tf.Tensor, more: tf.Tensor | None = None) -> SourceCandidates:
         """From the sources' ids, [B, S], and any `more` ids [B, X] that must be candidates."""
         ids = source if more is None else tf.concat([source, more], axis=1)
         own = self._own_ids(ids) if self._has_own else source[:, :0]
-        return Own(own, self._model.output_rows(self.known(own)), self.columns(source, own))
+        return SourceCandidates(
+            own, self._model.output_rows(self.known(own)), self.columns(source, own)
+        )
 
     def columns(self, ids: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
-        """The columns of ids [B, X], given `Own.ids`. An id that is no candidate gets 0."""
+        """The columns of ids [B, X], given `SourceCandidates.ids`. An id that is no candidate gets 0."""
         columns = self._shared_columns(ids)
         if not self._has_own:
             return columns
@@ -70,7 +72,7 @@ class Candidates:
         places = len(self._shared) + tf.argmax(is_there, axis=2, output_type=tf.int32)
         return tf.where(columns < 0, tf.where(tf.reduce_any(is_there, axis=2), places, 0), columns)
 
-    def width(self, own: Own) -> tf.Tensor:
+    def width(self, own: SourceCandidates) -> tf.Tensor:
         """The number of columns C."""
         return len(self._shared) + tf.shape(own.ids)[1]
 
@@ -94,7 +96,9 @@ class Candidates:
         ).to_tensor()
         return tf.pad(own, [[0, 0], [0, BLOCK - tf.shape(own)[1] % BLOCK]])
 
-    def log_probabilities(self, hidden: tf.Tensor, own: Own, memory: Memory) -> tf.Tensor:
+    def log_probabilities(
+        self, hidden: tf.Tensor, own: SourceCandidates, memory: Memory
+    ) -> tf.Tensor:
         """Maps the states of K hypotheses of each source, [B·K, d], to float32 [B, K, C]."""
         size, width = tf.shape(own.ids)[0], self._rows.shape[1]
         logits = tf.cast(tf.matmul(hidden, self._rows, transpose_b=True), tf.float32)
@@ -106,7 +110,7 @@ class Candidates:
             logits = tf.concat([logits, more], axis=2)
         return self._model.log_probabilities(logits, hidden, memory, own.source_columns)
 
-    def ids(self, columns: tf.Tensor, own: Own) -> tf.Tensor:
+    def ids(self, columns: tf.Tensor, own: SourceCandidates) -> tf.Tensor:
         """The ids of columns [B, ...]."""
         if not self._has_own:
             return columns

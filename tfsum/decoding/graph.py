@@ -19,7 +19,7 @@ from tfsum.decoding.candidates import Candidates
 from tfsum.decoding.constraints import Unlike
 from tfsum.decoding.editing import Editor
 from tfsum.decoding.guided import GuidedSearch
-from tfsum.decoding.search import Found, Limits, constraints_of, mean_probability, search
+from tfsum.decoding.search import Hypotheses, Limits, constraints_of, mean_probability, search
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model
 from tfsum.settings.decoding import Decoding
@@ -83,7 +83,7 @@ class SummaryGraph:
         ranked.update({name: tf.where(is_blank, blank[name], ranked[name]) for name in blank})
         return ranked, read.words.cut
 
-    def _spelled(self, read: Sources, found: Found) -> Ranked:
+    def _spelled(self, read: Sources, found: Hypotheses) -> Ranked:
         size, count = tf.shape(found.score)[0], tf.shape(found.score)[1]
         texts = read.texts(tf.reshape(found.ids, [size * count, -1]), _numbers(found.score))
         summaries, raw = (tf.reshape(within_budget(x, self._decoding), [size, -1]) for x in texts)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID
-from tfsum.decoding.candidates import Candidates, Own
+from tfsum.decoding.candidates import Candidates, SourceCandidates
 from tfsum.decoding.constraints import Constraint
 from tfsum.decoding.search import BeamSearch, Continuations, Limits, Open, likeliest
 from tfsum.layers.layout import MASKED
@@ -66,7 +66,7 @@ class GuidedSearch(BeamSearch):
         """One hypothesis has too few continuations here to fill the beam."""
         return self._beams
 
-    def _own_candidates(self, source: tf.Tensor) -> Own:
+    def _own_candidates(self, source: tf.Tensor) -> SourceCandidates:
         return self._candidates.of_sources(source, self._guide.wanted)
 
     def _unended(self, at_limit: tf.Tensor) -> tf.Tensor:

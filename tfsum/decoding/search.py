@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID
 from tfsum.decoding.budget import Budget
-from tfsum.decoding.candidates import BLOCK, Candidates, Own
+from tfsum.decoding.candidates import BLOCK, Candidates, SourceCandidates
 from tfsum.decoding.constraints import (
     Ban,
     BannedIds,
@@ -28,7 +28,7 @@ from tfsum.store.shortlist import Shortlist
 _SIZES = sorted({round(1.25**power) for power in range(32)} | {0})
 
 
-class Found(NamedTuple):
+class Hypotheses(NamedTuple):
     """The `n_best` hypotheses of each source: ids [B, n, T], padded with 0, and scores [B, n].
 
     Where fewer have ended, the rest are empty and score `MASKED`.
@@ -72,7 +72,7 @@ class Open(NamedTuple):
     goes_on: tf.Tensor  # [A]
     is_settled: tf.Tensor  # [A], whether the best summary is final, so that only others are sought
     limit: tf.Tensor  # [A], the most steps
-    own: Own
+    own: SourceCandidates
     memory: Memory
     constraints: list[Any]  # The state of each.
     ids: tf.Tensor  # [A, K, steps + 1], as columns of the candidates, behind the start id 0
@@ -87,7 +87,7 @@ def search(
     shortlist: Shortlist | None = None,
     measure: Measure | None = None,
     limits: Limits | None = None,
-) -> Found:
+) -> Hypotheses:
     """Beam search; a beam of 1 is greedy.
 
     A source leaves the batch once no open hypothesis can pass its last n-best one. If none has
@@ -132,7 +132,7 @@ def constraints_of(
     return constraints
 
 
-def mean_probability(found: Found, settings: Decoding) -> tf.Tensor:
+def mean_probability(found: Hypotheses, settings: Decoding) -> tf.Tensor:
     """[B, n]: the geometric mean of each hypothesis's token probabilities, under its penalties."""
     length = tf.maximum(tf.math.count_nonzero(found.ids, axis=2, dtype=tf.float32), 1)
     return tf.exp(found.score * _length_divisor(length, settings) / length)
@@ -160,12 +160,12 @@ class BeamSearch:
         # Twice the beam, so that as many stay open if every hypothesis could also end.
         self._tried = tf.where(self._beams == 1, 1, 2 * self._beams)
 
-    def run(self, batch: Batch) -> Found:
+    def run(self, batch: Batch) -> Hypotheses:
         # Few distinct lengths, for the reason that `_rounded_up` gives.
         batch = {name: tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 8]]) for name, x in batch.items()}
         state, cache = self._start(batch)
         each = [tf.size(state.row), self._settings.n_best]
-        best = Found(tf.zeros([*each, 1], tf.int32), tf.fill(each, MASKED))
+        best = Hypotheses(tf.zeros([*each, 1], tf.int32), tf.fill(each, MASKED))
         start = (tf.constant(0), state, cache, best)
         *_, best = tf.while_loop(
             lambda _, state, *__: tf.size(state.row) > 0,
@@ -176,7 +176,7 @@ class BeamSearch:
             ),
             parallel_iterations=1,
         )
-        return Found(self._candidates.ids(best.ids[:, :, 1:], state.own), best.score)
+        return Hypotheses(self._candidates.ids(best.ids[:, :, 1:], state.own), best.score)
 
     def _start(self, batch: Batch) -> tuple[Open, Cache]:
         candidates, source = self._candidates, batch["source"]
@@ -201,12 +201,14 @@ class BeamSearch:
         )
         return state, cache
 
-    def _step(self, position: tf.Tensor, state: Open, cache: Cache, best: Found) -> tuple[Any, ...]:
+    def _step(
+        self, position: tf.Tensor, state: Open, cache: Cache, best: Hypotheses
+    ) -> tuple[Any, ...]:
         next_word, cache = self._next_word(position, state, cache)
         ids, log_prob, parent, priority = self._continuations(next_word, state)
         ends = ids[:, :, -1] == EOS_ID
 
-        best = Found(tf.pad(best.ids, [[0, 0], [0, 0], [0, 1]]), best.score)
+        best = Hypotheses(tf.pad(best.ids, [[0, 0], [0, 0], [0, 1]]), best.score)
         found = self._with_ended(_gather(best, state.row), ids, log_prob, ends, position, state)
         _, kept = tf.nn.top_k(priority, self._beams)
         log_prob = tf.where(ends, MASKED, log_prob)
@@ -214,7 +216,7 @@ class BeamSearch:
         at_limit = position + 1 >= state.limit
         has_none = (self._unended(at_limit) & (found.score[:, 0] <= MASKED))[:, None]
         found = self._with_ended(found, ids, log_prob, has_none, position, state)
-        best = Found(
+        best = Hypotheses(
             *(
                 tf.tensor_scatter_nd_update(old, state.row[:, None], new)
                 for old, new in zip(best, found, strict=True)
@@ -233,7 +235,7 @@ class BeamSearch:
         """All hypotheses start alike, so one will do, unless it has too few columns to try."""
         return (self._tried + columns - 1) // columns
 
-    def _own_candidates(self, source: tf.Tensor) -> Own:
+    def _own_candidates(self, source: tf.Tensor) -> SourceCandidates:
         return self._candidates.of_sources(source)
 
     def _unended(self, at_limit: tf.Tensor) -> tf.Tensor:
@@ -264,21 +266,23 @@ class BeamSearch:
 
     def _with_ended(
         self,
-        found: Found,
+        found: Hypotheses,
         ids: tf.Tensor,
         log_prob: tf.Tensor,
         ends: tf.Tensor,
         position: tf.Tensor,
         state: Open,
-    ) -> Found:
+    ) -> Hypotheses:
         """The n best of those `found` before, and of the hypotheses that `ends` marks."""
         scores = self._score(log_prob, position + 1)
         counts = ends & (log_prob > MASKED / 2) & state.goes_on[:, None]
         if self._settings.n_best > 1:
             counts &= ~state.is_settled[:, None] | (scores <= found.score[:, :1])
-        return _best_of(found, Found(ids, tf.where(counts, scores, MASKED)))
+        return _best_of(found, Hypotheses(ids, tf.where(counts, scores, MASKED)))
 
-    def _judged(self, state: Open, found: Found, position: tf.Tensor, at_limit: tf.Tensor) -> Open:
+    def _judged(
+        self, state: Open, found: Hypotheses, position: tf.Tensor, at_limit: tf.Tensor
+    ) -> Open:
         """Tells for each source whether its search goes on.
 
         Its best summary is settled once a search for one would have stopped. Under a length penalty
@@ -332,7 +336,7 @@ def _gather(structure: Any, rows: tf.Tensor, axis: int = 0) -> Any:
     return tf.nest.map_structure(lambda x: tf.gather(x, rows, axis=axis), structure)
 
 
-def _best_of(old: Found, new: Found) -> Found:
+def _best_of(old: Hypotheses, new: Hypotheses) -> Hypotheses:
     """As many of each source as `old` has, which wins ties."""
     score, kept = tf.nn.top_k(tf.concat([old.score, new.score], axis=1), tf.shape(old.score)[1])
-    return Found(tf.gather(tf.concat([old.ids, new.ids], axis=1), kept, batch_dims=1), score)
+    return Hypotheses(tf.gather(tf.concat([old.ids, new.ids], axis=1), kept, batch_dims=1), score)

@@ -55,7 +55,7 @@ class AttentionMap(keras.layers.Layer):
         matrix = tf.concat([self._matrix(kernel) for kernel in kernels], axis=1)
         return layout.split_heads(x @ matrix, len(kernels), self.num_heads)
 
-    def weigh(
+    def attention_weights(
         self, queries: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor, places: tf.Tensor | None = None
     ) -> tf.Tensor:
         """The map [B, H, T, S].
@@ -83,7 +83,7 @@ class AttentionMap(keras.layers.Layer):
     ) -> tf.Tensor:
         """The map of tokens [N, d] on themselves."""
         queries, keys = self._heads(x, layout, self.query, self.key)
-        return self.weigh(queries, keys, bias, places)
+        return self.attention_weights(queries, keys, bias, places)
 
     def get_config(self) -> dict[str, Any]:
         names = ("hidden_size", "num_heads", "relative_distance", "head_size")
@@ -139,13 +139,17 @@ class Attention(AttentionMap):
     ) -> tf.Tensor:
         """Maps tokens [N, d] to [N, d]."""
         (queries,) = self._heads(x, layout, self.query)
-        return self._mix(self.weigh(queries, source[0], bias), source[1], layout, training)
+        return self._mix(
+            self.attention_weights(queries, source[0], bias), source[1], layout, training
+        )
 
     def step(self, x: tf.Tensor, source: KeysValues, bias: tf.Tensor) -> tf.Tensor:
         """Attends from [B·K, d]: to a source, its K hypotheses are just K queries."""
         shape = [tf.shape(bias)[0], -1, self.num_heads, self.head_size]
         queries = tf.transpose(tf.reshape(x @ self._matrix(self.query), shape), [0, 2, 1, 3])
-        mixed = tf.transpose(self.weigh(queries, source[0], bias) @ source[1], [0, 2, 1, 3])
+        mixed = tf.transpose(
+            self.attention_weights(queries, source[0], bias) @ source[1], [0, 2, 1, 3]
+        )
         return self._output(mixed)
 
     def get_config(self) -> dict[str, Any]:
@@ -159,7 +163,7 @@ class SelfAttention(Attention):
         self, x: tf.Tensor, layout: Layout, bias: tf.Tensor, training: bool = False
     ) -> tf.Tensor:
         queries, keys, values = self._heads(x, layout, self.query, self.key, self.value)
-        return self._mix(self.weigh(queries, keys, bias), values, layout, training)
+        return self._mix(self.attention_weights(queries, keys, bias), values, layout, training)
 
     def extend(
         self, x: tf.Tensor, past: KeysValues, bias: tf.Tensor | None = None

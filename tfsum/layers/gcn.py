@@ -31,13 +31,13 @@ class GraphConvolution(keras.layers.Layer):
         self._drop = Dropout(dropout, dtype=self.dtype_policy)
         self.built = True
 
-    def weigh(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
+    def normalized_edges(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
         """Â."""
         degrees = tf.gather(row_sums(graph), graph.indices)
         return graph.with_values(tf.math.rsqrt(tf.reduce_prod(degrees, axis=1)))
 
     def call(self, x: tf.Tensor, graph: tf.SparseTensor, training: bool = False) -> tf.Tensor:
-        weights = self.weigh(x, graph)
+        weights = self.normalized_edges(x, graph)
         return product(weights, self._drop(self.dense(product(weights, x)), training=training))
 
     def get_config(self) -> dict[str, Any]:
@@ -52,7 +52,7 @@ class GraphAttention(GraphConvolution):
         self.scorer = keras.layers.Dense(2, use_bias=False, dtype=self.dtype_policy)
         self.scorer.build((None, hidden_size))
 
-    def weigh(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
+    def normalized_edges(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
         halves = tf.cast(self.scorer(x), tf.float32)
         rows, columns = tf.unstack(graph.indices, axis=1)
         scores = tf.nn.leaky_relu(

@@ -30,7 +30,7 @@ class Pointer(AttentionMap):
     def _weights(self, queries: tf.Tensor, memory: Memory) -> tf.Tensor:
         """[B, T, S] in float32, where 16 bits would round small probabilities to 0."""
         queries, keys = (tf.cast(x, tf.float32) for x in (queries, *memory.pointer))
-        return self.weigh(queries, keys, memory.bias)[:, 0]
+        return self.attention_weights(queries, keys, memory.bias)[:, 0]
 
     def call(  # type: ignore[override]
         self, hidden: tf.Tensor, layout: Layout, memory: Memory
@@ -66,5 +66,5 @@ def mixture(logits: tf.Tensor, gate: tf.Tensor, shares: tf.Tensor, columns: tf.T
     """Log-probabilities [N, C], with each source place's share added to its column, both [N, S]."""
     rows = tf.range(tf.shape(columns)[0])[:, None] + tf.zeros_like(columns)
     places = tf.stack([rows, columns], axis=2)
-    chances = tf.tensor_scatter_nd_add(gate * tf.nn.softmax(logits), places, shares)
-    return tf.maximum(tf.math.log(chances), MASKED)
+    probabilities = tf.tensor_scatter_nd_add(gate * tf.nn.softmax(logits), places, shares)
+    return tf.maximum(tf.math.log(probabilities), MASKED)

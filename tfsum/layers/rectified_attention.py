@@ -42,7 +42,9 @@ class RectifiedSelfAttention(Attention):
         """Takes subwords [N, d] and words [M, d]."""
         layout = grouping.subwords
         queries, keys, values = self._heads(x, layout, self.query, self.key, self.value)
-        both = self.weigh(queries, keys, layout.padding_bias()) + self._lifted(u, grouping)
+        both = self.attention_weights(queries, keys, layout.padding_bias()) + self._lifted(
+            u, grouping
+        )
         return 0.5 * self._mix(both, values, layout, training)
 
     def _lifted(self, u: tf.Tensor, grouping: Grouping) -> tf.Tensor:

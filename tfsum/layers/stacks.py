@@ -125,7 +125,7 @@ class DecoderStack(Stack):
         attentions = [self._attention(kind) for kind in (SelfAttention, Attention)]
         return [*attentions, self.make_feed_forward()]
 
-    def remember(self, encoded: tf.Tensor, layout: Layout) -> Memory:
+    def project_memory(self, encoded: tf.Tensor, layout: Layout) -> Memory:
         """Projects the encoder's output once, for all steps and beams."""
         layers = [attention.layer.keys_values(encoded, layout) for _, attention, _ in self.layers]
         return Memory(layers, layout.padding_bias(), [])
@@ -147,7 +147,7 @@ class DecoderStack(Stack):
 
         Args:
             x: The inputs, [B·K, d].
-            memory: The result of `remember`.
+            memory: The result of `project_memory`.
             cache: Each layer's keys and values at the t positions so far, [t, B·K, d].
 
         Returns:

@@ -78,7 +78,7 @@ class T5(Transformer):
     def encode(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
         return self._drop_outputs(super().encode(batch, layout, training), training=training)
 
-    def remember(self, batch: Batch, training: bool = False) -> Memory:
+    def encode_sources(self, batch: Batch, training: bool = False) -> Memory:
         """Puts the prefix before each source. Like EOS, it has no word features."""
         source = batch["source"]
         prefix = tf.tile(tf.constant([self.prefix], tf.int32), [tf.shape(source)[0], 1])
@@ -87,7 +87,7 @@ class T5(Transformer):
             words = batch[PIECE_WORDS]
             end = tf.zeros_like(prefix) + tf.reduce_max(words, axis=1, keepdims=True)
             batch[PIECE_WORDS] = tf.concat([end, words], axis=1)
-        return super().remember(batch, training)
+        return super().encode_sources(batch, training)
 
     def decode(
         self, batch: Batch, layout: Layout, memory: Memory, training: bool = False

@@ -122,12 +122,12 @@ class Transformer(keras.Model):
         x = self.encoder_input(batch, layout, training)
         return self.encoder_stack(x, layout, training=training)
 
-    def remember(self, batch: Batch, training: bool = False) -> Memory:
+    def encode_sources(self, batch: Batch, training: bool = False) -> Memory:
         """Encodes the sources for the decoder."""
         layout = Layout.of(batch["source"] != 0)
         read = {**batch, "source": self._drop_words(batch["source"], training=training)}
         encoded = self.encode(read, layout, training)
-        memory = self.decoder_stack.remember(encoded, layout)
+        memory = self.decoder_stack.project_memory(encoded, layout)
         if self.settings.copy:
             return memory._replace(pointer=self.pointer.keys(encoded, layout))
         return memory
@@ -146,7 +146,7 @@ class Transformer(keras.Model):
     def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
         """Returns float32 logits over the whole vocabulary at every place, [B, T, V]."""
         layout = Layout.of(tf.ones_like(batch["target"], tf.bool))
-        rows, memory = self.embedding_softmax_layer.all_rows(), self.remember(batch, training)
+        rows, memory = self.embedding_softmax_layer.all_rows(), self.encode_sources(batch, training)
         hidden = self.decode(batch, layout, memory, training)
         logits = tf.cast(tf.matmul(hidden, rows, transpose_b=True), tf.float32)
         if self.settings.copy:
@@ -156,7 +156,7 @@ class Transformer(keras.Model):
         return tf.gather(logits, layout.row)
 
     def predictions(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, Classes]:
-        layout, memory = Layout.of(batch["target"] != 0), self.remember(batch, training)
+        layout, memory = Layout.of(batch["target"] != 0), self.encode_sources(batch, training)
         hidden = self.decode(batch, layout, memory, training)
         classes = (type(self) if training else Transformer).training_classes(self, batch, layout)
         if self.settings.copy:
@@ -180,7 +180,7 @@ class Transformer(keras.Model):
         width = self.settings.num_heads * self.settings.head_size
         shape = [0, tf.shape(batch["source"])[0] * beams, width]
         empty = tf.zeros(shape, self.compute_dtype)
-        return self.remember(batch), [(empty, empty)] * self.settings.decoder_layers
+        return self.encode_sources(batch), [(empty, empty)] * self.settings.decoder_layers
 
     def decode_step(
         self,

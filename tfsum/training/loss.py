@@ -65,33 +65,35 @@ def smoothed_loss(
         spread, bias = _spread(rows) if offsets is None else (rows, None)
 
         def softmax(part: slice) -> tuple[tf.Tensor, tf.Tensor]:
-            chances, right = _softmax(hidden, classes._replace(rows=spread), part, bias)
-            return tf.cast(chances, rows.dtype), right
+            probabilities, right = _softmax(hidden, classes._replace(rows=spread), part, bias)
+            return tf.cast(probabilities, rows.dtype), right
 
-        def of_classes(chances: tf.Tensor, weighted: tf.Tensor) -> tf.Tensor:
-            return _float(tf.matmul(chances, tf.cast(weighted, rows.dtype), transpose_a=True))
+        def of_classes(probabilities: tf.Tensor, weighted: tf.Tensor) -> tf.Tensor:
+            return _float(tf.matmul(probabilities, tf.cast(weighted, rows.dtype), transpose_a=True))
 
         def add(part: slice, right: tf.Tensor, d_hidden: tf.Tensor, d_rows: tf.Tensor) -> Any:
-            chances, more = softmax(part)
+            probabilities, more = softmax(part)
             return (
                 tf.concat([right, more], axis=0),
-                tf.concat([d_hidden, _float(chances @ spread)], axis=0),
-                d_rows + of_classes(chances, states[part] * (1 - peak + pull(more, part))),
+                tf.concat([d_hidden, _float(probabilities @ spread)], axis=0),
+                d_rows + of_classes(probabilities, states[part] * (1 - peak + pull(more, part))),
             )
 
         first = tf.zeros([0]), tf.zeros([0, rows.shape[1]]), -low * all_states[None]
         last, right, d_hidden, d_rows = _before_last_chunk(add, classes, *first)
-        chances, more = softmax(last)
+        probabilities, more = softmax(last)
         right = tf.concat([right, more], axis=0)
         on_label = pull(right, slice(None))
         on_softmax = 1 - peak + on_label
 
         # Outside the loop, the last chunk's product for the rows overlaps with the other gradients.
         def gradient(upstream: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            of_hidden = tf.concat([d_hidden, _float(chances @ spread)], axis=0) * on_softmax
+            of_hidden = tf.concat([d_hidden, _float(probabilities @ spread)], axis=0) * on_softmax
             of_hidden = (of_hidden - low * all_rows - on_label * label_rows) * upstream
             scaled = states * upstream
-            of_rows = (of_classes(chances, (scaled * on_softmax)[last]) + d_rows * upstream)[:count]
+            of_rows = (of_classes(probabilities, (scaled * on_softmax)[last]) + d_rows * upstream)[
+                :count
+            ]
             of_rows = tf.tensor_scatter_nd_sub(of_rows, labels[:, None], on_label * scaled)
             return tf.cast(of_hidden, hidden.dtype), tf.cast(of_rows, rows.dtype)
 
@@ -127,8 +129,10 @@ def _softmax(
     logits = _float(tf.matmul(hidden[part], classes.rows, transpose_b=True))
     if bias is not None:
         logits = tf.nn.bias_add(logits, bias)
-    chances = tf.nn.softmax(logits if classes.offsets is None else logits + classes.offsets[part])
-    return chances, tf.gather_nd(chances, _at(classes.labels[part]))
+    probabilities = tf.nn.softmax(
+        logits if classes.offsets is None else logits + classes.offsets[part]
+    )
+    return probabilities, tf.gather_nd(probabilities, _at(classes.labels[part]))
 
 
 def _before_last_chunk(add: Callable[..., Any], classes: Classes, *first: Any) -> list[Any]:

@@ -39,11 +39,13 @@ def test_copying_equals_its_formula():
     logits, total = model(batch), 0
     for state, (row, place) in zip(hidden.numpy(), np.argwhere(target), strict=True):
         gate = 1 / (1 + np.exp(-state @ model.pointer.gate.numpy()))
-        chances = gate * np.exp(log_softmax(model.embedding_softmax_layer.table.numpy() @ state))
+        probabilities = gate * np.exp(
+            log_softmax(model.embedding_softmax_layer.table.numpy() @ state)
+        )
         weights = np.exp(log_softmax(encoded[row] @ key @ (state @ query) / 32**0.5))
-        np.add.at(chances, source[row, : len(weights)], (1 - gate) * weights)
-        np.testing.assert_allclose(logits[row, place], np.log(chances), atol=1e-4)
-        total -= np.log(chances[target[row, place]])
+        np.add.at(probabilities, source[row, : len(weights)], (1 - gate) * weights)
+        np.testing.assert_allclose(logits[row, place], np.log(probabilities), atol=1e-4)
+        total -= np.log(probabilities[target[row, place]])
     assert float(plain_loss(hidden, classes)) == pytest.approx(total, abs=1e-3)
 
 
@@ -56,7 +58,7 @@ def test_in_training_an_unknown_word_is_copied_from_its_own_places_alone(tmp_pat
     (batch,) = Batches(DataDir(tmp_path / "data"), "valid", model, 100).epoch()
     assert batch["source"].numpy()[:, [1, 3, 6]].tolist() == [[UNKNOWN_ID] * 3] * 2
     hidden, classes = model.predictions(batch)
-    _, shares = model.pointer(hidden, Layout.of(batch["target"] != 0), model.remember(batch))
+    _, shares = model.pointer(hidden, Layout.of(batch["target"] != 0), model.encode_sources(batch))
     np.testing.assert_allclose(classes.copying.copied[:2], [shares[0, 1] + shares[0, 6], 0], 1e-6)
 
 
@@ -77,7 +79,7 @@ def test_each_unknown_word_is_copied_with_the_share_of_its_own_places(size):
     )
     assert sorted(found.ids[0, :, 0].numpy()) == [200, 202]
     read = {"source": tf.constant([[2, 150, 2, 2, 1]]), "target": tf.constant([[2]])}
-    layout, memory = Layout.of(read["target"] > 0), model.remember(read)
+    layout, memory = Layout.of(read["target"] > 0), model.encode_sources(read)
     shares = model.pointer(model.decode(read, layout, memory), layout, memory)[1][0].numpy()
     first, second = found.score[0].numpy()[np.argsort(found.ids[0, :, 0])]
     assert first - second == pytest.approx(np.log((shares[0] + shares[3]) / shares[2]), abs=1e-4)
