@@ -1,1 +1,1 @@
-"""Readers of users' text, and the demo corpus."""
+"""Reads users' corpora in every supported format, and generates the demo corpus."""

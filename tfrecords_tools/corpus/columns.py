@@ -1,4 +1,4 @@
-"""What all kinds of table share: rows, and finding a column by its name."""
+"""What all table formats share: the `Row` type, and finding a column by its name."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -8,18 +8,18 @@ from tfrecords_tools.base.errors import InputError
 
 Cell = str | float | None
 
-HEADER_WITHIN = 50  # The first rows, among which a header is looked for.
+HEADER_WITHIN = 50  # A header is looked for within this many rows from the top.
 
 
 class Row(NamedTuple):
     """A table's row.
 
     Attributes:
-        texts: Its text in the wanted columns. It is empty for a part of the file that is no row
-            of data, such as the header with any title above it.
-        extended: Given a value for each added column, returns the row as written, with them. Only
-            the rows of text files have it.
-        record: Returns all of its values, by the names of their columns.
+        texts: The row's text in each requested column. The tuple is empty for a part of the file
+            that is not data, such as the header with any title above it.
+        extended: A function that takes a value for each added column and returns the row as it was
+            written, with those values appended. It is None unless the table is a text file.
+        record: A function that returns all of the row's values, by column name.
     """
 
     texts: tuple[str, ...]
@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
 
 class MissingColumnError(InputError):
-    """A table lacks a column. The command that asked for it knows which flag to advise."""
+    """A table lacks a requested column. A command can swap in advice that names its own flag."""
 
     def __init__(self, where: str, column: str, names: Sequence[str], advice: str) -> None:
         listed = ", ".join(repr(name[:40]) for name in names[:20])
@@ -47,19 +47,23 @@ def fold(name: str) -> str:
 
 
 def count_matches(columns: Sequence[str], names: Sequence[str]) -> int:
-    """How many of the wanted columns a row has, if it is the header."""
+    """Returns how many of `columns` occur in the header `names`, ignoring case and spacing."""
     return len(set(map(fold, columns)) & set(map(fold, names)))
 
 
 def numbered_columns(columns: Sequence[str]) -> list[int] | None:
-    """The positions from 0, if every column is given as a number from 1."""
+    """Returns 0-based positions if every column is given as a number from 1, or else None."""
     if all(column.isdecimal() and int(column) for column in columns):
         return [int(column) - 1 for column in columns]
     return None
 
 
 def by_name(names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
-    """A column that has no name gets its number, and one whose name is taken gets both."""
+    """Returns a row's values as a dict, keyed by column name.
+
+    An unnamed column is keyed by its number, and is left out if its cell is empty. A repeated name
+    has the column's number appended.
+    """
     record = {}
     for number, (name, value) in enumerate(itertools.zip_longest(names, values), 1):
         if name or value not in (None, ""):
@@ -68,7 +72,7 @@ def by_name(names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
 
 
 def find_column(column: str, names: Sequence[str], where: str) -> int:
-    """Finds a column by its exact name, or else whatever its letter case and spacing."""
+    """Returns a column's index, matching its name exactly or else ignoring case and spacing."""
     found = [i for i, name in enumerate(names) if name == column]
     found = found or [i for i, name in enumerate(names) if fold(name) == fold(column)]
     if len(found) > 1:
@@ -91,14 +95,20 @@ def check_unused(added: Sequence[str], names: Sequence[str], where: str) -> None
 
 
 def first_key(column: str, names: Sequence[str], where: str) -> tuple[str, str]:
-    """Splits a dotted path into one of `names`, which may have dots itself, and the rest."""
+    """Splits a dotted path into its first key and the rest. The key is one of `names`.
+
+    A name may itself contain dots, and the longest one that matches is taken.
+    """
     parts, folded = column.split("."), set(map(fold, names))
     size = next((n for n in range(len(parts), 1, -1) if fold(".".join(parts[:n])) in folded), 1)
     return names[find_column(".".join(parts[:size]), names, where)], ".".join(parts[size:])
 
 
 def nested_text(row: dict[str, Any], column: str, where: str) -> str:
-    """The text at a path such as `story.text`, `titles.0` or `sentences.*`. Null is empty."""
+    """Returns a row's text at a path such as `story.text`, `titles.0` or `sentences.*`.
+
+    A null gives an empty text. The items that `*` selects are joined with newlines.
+    """
 
     def texts(value: Any, path: str) -> Iterator[str]:
         step, _, rest = path.partition(".")

@@ -1,4 +1,4 @@
-"""Pairs from TensorFlow Datasets."""
+"""Reads (source, target) pairs from TensorFlow Datasets."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Writes a table with more columns: as it came, or as another kind of table."""
+"""Writes a copy of a table with added columns, in its own format or in another one."""
 
 import contextlib
 import itertools
@@ -17,14 +17,18 @@ from tfrecords_tools.corpus.separated import joined_cells
 from tfrecords_tools.corpus.tables import Table, names_table, table_kind
 from tfrecords_tools.corpus.workbooks import extend_workbook, write_workbook
 
-# Maps the texts of rows to each row's cells for the added columns. It may read ahead.
+# Takes each row's texts and yields that row's cells for the added columns. It may read several rows
+# before it yields.
 Compute = Callable[[Iterable[tuple[str, ...]]], Iterator[Sequence[Cell]]]
 
 _FILE_COLUMN = "file"
 
 
 def output_kind(table: Table | None, output: Path | None) -> str | None:
-    """The kind of table to write, or None for lines. Only a workbook turns lines into a table."""
+    """Returns the table format to write `output` in, or None for plain lines of text.
+
+    If the input is plain lines (`table` is None), only an `.xlsx` output is written as a table.
+    """
     named = table_kind(output) if output and names_table(output) else None
     if not table:
         return named if named == "xlsx" else None
@@ -36,7 +40,8 @@ def output_kind(table: Table | None, output: Path | None) -> str | None:
         )
     if named == "parquet" and not (own == "parquet" and table.is_one_file):
         raise InputError(f"--output={output}: only one Parquet file is written back as Parquet")
-    if (own, named) == ("jsonl", "json") and table.is_one_file:  # JSON lines go by both names.
+    # A JSON Lines file may be named .json as well as .jsonl.
+    if (own, named) == ("jsonl", "json") and table.is_one_file:
         return own
     return named or {"xlsx": "csv", "parquet": "jsonl"}.get(own, own)
 
@@ -48,7 +53,10 @@ def extend_table(
     added: Mapping[str, type],
     compute: Compute,
 ) -> None:
-    """Adds columns that are computed from the texts in `columns`. Each is of `str` or `float`."""
+    """Writes `table` with new columns, which `compute` derives from the texts in `columns`.
+
+    `added` maps each new column's name to its type, `str` or `float`.
+    """
     kind, names = output_kind(table, output), list(added)
     if not (table.is_one_file and kind == table_kind(table.name)):
         write_records(_rows_with_files(table, columns, names), output, kind or "", names, compute)
@@ -66,7 +74,7 @@ def extend_table(
 def write_rows(
     rows: Iterable[Row], output: Path | None, added: Sequence[str], compute: Compute
 ) -> None:
-    """Writes each row of a text file as it came, with its new cells."""
+    """Writes each row of a text file as it was read, followed by its new cells."""
     with _opened(output) as file:
         for row, cells in _with_cells(rows, added, compute):
             assert row.extended, "every row of a text file has it"
@@ -76,7 +84,7 @@ def write_rows(
 def write_records(
     rows: Iterable[Row], output: Path | None, kind: str, added: Sequence[str], compute: Compute
 ) -> None:
-    """Writes rows as a new table of that kind, with every column that any of them has."""
+    """Writes rows as a new table in the format `kind`, with every column that any row has."""
     records = (
         {**row.record(), **dict(zip(added, cells, strict=True))}
         for row, cells in _with_cells((row for row in rows if row.texts), added, compute)
@@ -87,7 +95,7 @@ def write_records(
         return
     names: dict[str, None] = {}
     with naming_full_disk(tempfile.gettempdir()), tempfile.TemporaryFile("w+") as spool:
-        for record in records:  # The header is known only after the last of them.
+        for record in records:  # The header is known only after the last record.
             flat = dict(_flattened(record))
             names.update(dict.fromkeys(name for name in flat if name not in added))
             print(json.dumps(flat, default=str), file=spool)
@@ -113,7 +121,7 @@ def _opened(output: Path | None) -> Iterator[TextIO]:
 def _with_cells(
     rows: Iterable[Row], added: Sequence[str], compute: Compute
 ) -> Iterator[tuple[Row, Sequence[Cell]]]:
-    """A header's new cells are the names of the new columns."""
+    """Yields each row with its new cells. A header row gets the names of the new columns."""
     rows, ahead = itertools.tee(rows)
     cells = compute(row.texts for row in ahead if row.texts)
     for row in rows:
@@ -122,7 +130,11 @@ def _with_cells(
 
 
 def _rows_with_files(table: Table, columns: Sequence[str], added: Sequence[str]) -> Iterator[Row]:
-    """Rows from several files say which one they came from, unless they have such a column."""
+    """Yields the rows of all the table's files.
+
+    If the table is a folder or a glob, each row gets a `file` column with the path it came from,
+    unless a column already has that name.
+    """
 
     def with_file(row: Row, path: Path) -> Row:
         def record() -> dict[str, Any]:
@@ -138,7 +150,10 @@ def _rows_with_files(table: Table, columns: Sequence[str], added: Sequence[str])
 
 
 def _flattened(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """A nested value gets its dotted path as its name, and a list of texts a line for each."""
+    """Yields a record's (column, value) pairs, naming nested values by their dotted paths.
+
+    A list of strings is joined with newlines. Any other list is written as JSON.
+    """
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
@@ -151,7 +166,7 @@ def _flattened(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 
 def _whole(text: str) -> str:
-    """JSON may hold half of a surrogate pair, which no file can. It is written as its escape."""
+    """Escapes unpaired surrogates, which JSON can hold but a UTF-8 file cannot."""
     return text.encode(errors="backslashreplace").decode()
 
 

@@ -1,4 +1,4 @@
-"""The demo corpus: invented news sentences with their trees and headlines, made from templates."""
+"""Generates the demo corpus from templates: invented news sentences, parse trees and headlines."""
 
 import random
 import re
@@ -22,8 +22,8 @@ _CHOICES = {
     "who": "officials reporters sources witnesses",
     "number": "2 3 4 5 6 8 12 15 20 40",
 }
-# A source, the tag and head of each of its words, and its headline. Trees follow Universal
-# Dependencies, and tags the Penn Treebank.
+# Each template has a source sentence, a TAG:HEAD entry for each of its words, and a headline. Trees
+# follow Universal Dependencies, and tags follow the Penn Treebank.
 _TEMPLATES = (
     (
         "The council of {town} voted on {day} to build a new {place} for ${number} million",
@@ -66,7 +66,8 @@ _TEMPLATES = (
         "{other_town} beats {town}",
     ),
 )
-# Here heads count from the ending's first word, and 0 is the root of the sentence.
+# One of these endings is appended to each source. Their heads are numbered from the ending's first
+# word, and 0 stands for the root word of the sentence.
 _ENDINGS = (
     (".", ".:0"),
     (", {who} said.", ",:3 NNS:3 VBD:0 .:0"),
@@ -95,7 +96,7 @@ def _example(rng: random.Random) -> tuple[str, tuple[str, str]]:
 
 
 def write_demo_corpus(folder: Path) -> Corpus:
-    """Writes `train`, `valid` and `test` as `.src`, `.tgt` and `.conllu`. No source recurs."""
+    """Writes `.src`, `.tgt` and `.conllu` files for each split. No source appears twice."""
     rng = random.Random(0)
     examples: dict[str, tuple[str, str]] = {}
     while len(examples) < sum(SIZES.values()):

@@ -1,4 +1,4 @@
-"""Tables of JSON objects: one on each line, an array of them, or one in a file."""
+"""Reads tables of JSON objects: one object a line, an array of objects, or a single object."""
 
 import functools
 import itertools
@@ -46,7 +46,10 @@ def read_json_lines(
 def read_json(
     path: Path, columns: Sequence[str], encoding: str, added: Sequence[str]
 ) -> Iterator[Row]:
-    """Streams a file that has an object on each line. Any other is read whole."""
+    """Returns the rows of a `.json` file.
+
+    A file with one object on each line is streamed. Any other file is read into memory whole.
+    """
     lines = read_lines(path, encoding, most=MOST_DOCUMENT_CHARACTERS)
     first = next(filter(str.strip, lines), "{}").strip()
     if first[0] == "{" and 0 in _depths(first):
@@ -65,7 +68,10 @@ def read_json(
 def _document_rows(
     path: Path, text: str, columns: Sequence[str], added: Sequence[str]
 ) -> Iterator[Row]:
-    """The objects of an array, between rows for its brackets, or objects that follow each other."""
+    """Yields a row for each object in a JSON array, or in a sequence of bare objects.
+
+    An array's brackets are yielded too, as rows without texts, so that it can be written back.
+    """
 
     def skip_space(start: int) -> int:
         return next(_SPACE.finditer(text, start)).end()

@@ -1,4 +1,7 @@
-"""Lines of text files, plain or gzipped. LF ends a line, or CR where a file has only that."""
+"""Reads the lines of text files, plain or gzipped.
+
+LF ends a line. CR ends a line only in files that use it in place of LF.
+"""
 
 import contextlib
 import gzip
@@ -16,8 +19,9 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.limits import EXPANDS, MOST_CHARACTERS, expands_too_far
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
-# Read as UTF-8, a file in UTF-16 or UTF-32 has NULs between the characters of line 1. In another
-# script it has control characters there, and a NUL beside the LF. Other NULs are strays, and text.
+# Patterns, by line number, that detect a UTF-16 or UTF-32 file being read as UTF-8. In Latin
+# script, line 1 then has NULs between its characters. In other scripts it has control characters,
+# and a NUL just before or after the LF. Any other NUL is a stray one and is read as text.
 _WIDE_CHARACTERS = {
     1: re.compile(r"\A[^\0]*\0+[^\0]+\0+[^\0]|\A[^\x01-\x08]*[\x01-\x08].*\0\n"),
     2: re.compile(r"\A\0"),
@@ -44,7 +48,11 @@ def _open(path: Path | None) -> Any:
 
 
 def _check_expansion(path: Path) -> None:
-    """Unzipping alone is far quicker than taking the lines. The reader reports any damage."""
+    """Refuses a gzip file that unpacks to an implausible size.
+
+    This is a separate pass because unzipping alone is far quicker than splitting lines. Damaged
+    data is ignored here, and `read_lines` reports it.
+    """
     with path.open("rb") as packed, gzip.open(packed) as file, contextlib.suppress(*_DAMAGED_GZIP):
         while file.read(2**20):
             if expands_too_far(packed.tell(), file.tell()):
@@ -63,16 +71,16 @@ def read_lines(
 
     Args:
         path: The file, or None for standard input.
-        encoding: Its encoding.
-        flag: The flag that names that encoding, for messages.
-        has_quotes: Whether it is a table, where an LF between quotes may belong to a cell.
+        encoding: The file's text encoding.
+        flag: The name of the flag that sets the encoding, for error messages.
+        has_quotes: Whether the file is a table, where an LF between quotes may belong to a cell.
         most: The most characters that a line may have.
     """
     check_encoding(encoding, flag)
     name = path or "standard input"
     advice = f"not valid {encoding}; if the file has another encoding, name it with --{flag}"
     number = 0
-    # Undecodable bytes are carried to their line, so that the error can name it.
+    # surrogateescape keeps undecodable bytes in the text, so that the error can name their line.
     with io.TextIOWrapper(_open(path), encoding, errors="surrogateescape", newline="\n") as file:
         try:
             for number, line in enumerate(_with_line_ends(file, has_quotes, most), 1):
@@ -99,7 +107,11 @@ def read_lines(
 
 
 def _with_line_ends(file: TextIO, has_quotes: bool, most: int) -> Iterator[str]:
-    """CR ends the lines of a file whose first LF comes only at its end, or inside a quoted cell."""
+    """Yields a file's lines with their line endings still attached.
+
+    A lone CR also ends a line if the file has no LF before its end, or if its first LF is inside a
+    quoted cell.
+    """
     pieces = iter(lambda: file.readline(most + 1), "")
     first = next(pieces, "")
     if "\r" not in first.rstrip("\r\n"):
@@ -118,12 +130,15 @@ def _with_line_ends(file: TextIO, has_quotes: bool, most: int) -> Iterator[str]:
 
 
 def read_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> Iterator[tuple[str, ...]]:
-    """Yields line N of every file together."""
+    """Yields a tuple for each line number, holding that line of every file."""
     return aligned([(path, read_lines(path, encoding)) for path in paths])
 
 
 def aligned(files: Sequence[tuple[Path, Iterable[str]]]) -> Iterator[tuple[str, ...]]:
-    """Yields text N of every file together. Only blank ones may lie past a file's end."""
+    """Zips the texts of several files, and raises an error if their numbers differ.
+
+    Extra texts at the end of a longer file are allowed if they are blank.
+    """
     counts, uneven = [0] * len(files), False
     for number, row in enumerate(itertools.zip_longest(*(texts for _, texts in files)), 1):
         counts = [

@@ -1,10 +1,10 @@
-"""The ways in which texts mark their sentences, and our one separator."""
+"""Converts the sentence boundaries in texts (newlines, `<s>` and `<t>` tags) to one separator."""
 
 import re
 
 SEPARATOR = "<s>"
-MARK = r"</?[sStT]>"  # For both Python and RE2.
-# English words whose full stop ends no sentence.
+MARK = r"</?[sStT]>"  # This pattern is valid in both Python and RE2.
+# English abbreviations, whose full stop doesn't end a sentence.
 ABBREVIATIONS = (
     "mr|mrs|ms|dr|prof|st|mt|jr|sr|sen|rep|gov|gen|col|lt|sgt|capt|rev|"
     "corp|inc|co|ltd|bros|dept|vs|etc|jan|feb|aug|sept|oct|nov|dec|"
@@ -15,7 +15,7 @@ _BOUNDARY = re.compile(rf"{MARK}|\n")
 
 
 def marked_sentences(text: str) -> list[str]:
-    """The stretches between newlines and marks, with runs of white space as one space."""
+    """Splits a text at newlines and sentence tags, and collapses the white space in each part."""
     return [" ".join(part.split()) for part in _BOUNDARY.split(text) if part.strip()]
 
 

@@ -1,4 +1,7 @@
-"""The HTML that scrapers and feeds leave in a text. The patterns serve both Python and RE2."""
+"""Removes the HTML that scrapers and feeds leave in a text.
+
+The patterns are valid in both Python and RE2, so that TensorFlow graphs can use them too.
+"""
 
 import html
 import html.entities
@@ -11,8 +14,8 @@ _BLOCK = (
 )
 _ATTRIBUTES = r"(?:\s+[\w:-]+)+\s*=[^<>]*"
 
-# Each pattern with what takes its place. A tag has one of HTML's usual names, or an attribute with
-# a value, or closes an element. So `<unk>`, `<Esc>` and `a<b and c>d` are text.
+# (pattern, replacement) pairs. Something counts as a tag if it has one of HTML's usual names, has
+# an attribute with a value, or closes an element. So `<unk>`, `<Esc>` and `a<b and c>d` are text.
 TAGS = (
     (r"(?is)<!--.*?-->|<script\b.*?</script>|<style\b.*?</style>|<!doctype[^<>]*>", " "),
     (rf"(?i)</?(?:{_INLINE})(?:{_ATTRIBUTES})?\s*/?>", ""),
@@ -28,12 +31,15 @@ def without_tags(text: str) -> str:
 
 
 def without_markup(text: str) -> str:
-    """Drops tags and reads character references, as `HtmlReader` does inside a graph."""
+    """Drops tags and decodes character references, as `HtmlReader` does inside a graph."""
     return re.sub(REFERENCE, _character, without_tags(text))
 
 
 def _character(found: re.Match[str]) -> str:
-    """`html.unescape` alone would read the start of an unknown name, as in `&notes;`."""
+    """Decodes one character reference, and leaves an unknown name as it is.
+
+    `html.unescape` alone would decode a known prefix, such as the `&not` of `&notes;`.
+    """
     reference = found[0]
     is_known = reference[1] == "#" or reference[1:] in html.entities.html5
     return html.unescape(reference) if is_known else reference

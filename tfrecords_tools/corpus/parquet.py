@@ -1,4 +1,4 @@
-"""Parquet tables."""
+"""Reads and writes Parquet tables."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -30,7 +30,11 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def read_parquet(path: Path, columns: Sequence[str], added: Sequence[str]) -> Iterator[Row]:
-    """Reads only the wanted columns, unless the table is to be written again with `added`."""
+    """Yields the rows of a Parquet file.
+
+    Only the requested columns are loaded, unless `added` names new columns, in which case the table
+    will be written out again and all its columns are needed.
+    """
     with _opened(path) as file:
         names = file.schema_arrow.names
         check_unused(added, names, str(path))
@@ -47,7 +51,10 @@ def read_parquet(path: Path, columns: Sequence[str], added: Sequence[str]) -> It
 def extend_parquet(
     path: Path, output: Path, added: dict[str, type], next_cells: Callable[[], Sequence[Cell]]
 ) -> None:
-    """Writes a copy with more columns, each of `str` or `float`. `next_cells` has a row's."""
+    """Writes a copy of a Parquet file with added columns, each of type `str` or `float`.
+
+    Each call of `next_cells` returns the added cells of the next row.
+    """
     import pyarrow.parquet
 
     kinds = {name: "string" if kind is str else "float64" for name, kind in added.items()}

@@ -1,4 +1,4 @@
-"""Words with their tags, dependency heads and further labels."""
+"""The `Parsed` type: words with their tags, dependency heads and further labels."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,12 +9,12 @@ from tfrecords_tools.base.settings import listed
 
 WORD_FEATURES = ("tags", "tf_bins", "idf_bins")
 ENTITIES = "entities"
-LABEL_PREFIX = "label_"  # Keeps users' names apart from ours.
+LABEL_PREFIX = "label_"  # Keeps users' feature names from clashing with the built-in ones.
 NO_LABEL = "_"
 
 
 def label_names(keys: str | None) -> tuple[str, ...]:
-    """Maps the value of `--token_features` to names in a record."""
+    """Returns the record feature name of each key that `--token_features` lists."""
     names = [key.lower() for key in listed(keys)]
     for name in names:
         if not re.fullmatch(r"[\w\[\]:.-]+", name, re.ASCII):
@@ -23,12 +23,12 @@ def label_names(keys: str | None) -> tuple[str, ...]:
 
 
 class Parsed(NamedTuple):
-    """A sentence or a document.
+    """The words of a sentence or a document, with their annotations.
 
     Attributes:
         heads: The number of each word's head, counted from 1 through the whole text, or 0 for a
             root. None if there are only tags.
-        labels: Each word's value of `ENTITIES` and of the user's own features, by their names.
+        labels: Maps `ENTITIES` and the names of the user's own features to a value for each word.
     """
 
     words: list[str]
@@ -37,7 +37,7 @@ class Parsed(NamedTuple):
     labels: dict[str, list[str]] = {}
 
     def column(self, name: str) -> list[str]:
-        """The `tags`, or one of the labels."""
+        """Returns each word's tag if `name` is "tags", or else its value of that label."""
         if name == "tags":
             return self.tags
         return self.labels.get(name) or [NO_LABEL] * len(self.words)
@@ -47,7 +47,7 @@ class Parsed(NamedTuple):
 
 
 def join(sentences: Iterable[Parsed]) -> Parsed:
-    """One document, with a root for each sentence."""
+    """Joins sentences into one document, renumbering the heads. Each sentence keeps its root."""
     words: list[str] = []
     tags: list[str] = []
     heads: list[int] = []
@@ -62,7 +62,7 @@ def join(sentences: Iterable[Parsed]) -> Parsed:
 
 
 def depth(heads: Sequence[int], index: int) -> int | None:
-    """The number of arcs from a word up to its root, or None if they run in a circle."""
+    """Returns the number of arcs from a word up to its root, or None if the heads form a cycle."""
     for steps in range(len(heads)):
         if not heads[index]:
             return steps
@@ -71,10 +71,12 @@ def depth(heads: Sequence[int], index: int) -> int | None:
 
 
 def regroup(parsed: Parsed, words: list[str], spans: Sequence[range]) -> Parsed:
-    """Carries a parse over to other words, each of which overlaps a span of the old ones.
+    """Transfers a parse to another tokenization of the same text.
 
-    Of several old words, the one nearest the root speaks for the new one. The later parts of an
-    old word hang on its first. A word whose head is in no span becomes a root.
+    `spans` gives the range of old words that each of the new `words` overlaps. A new word that
+    covers several old ones takes the annotations of the one nearest the root. If an old word is
+    split, its first part becomes the head of the later parts. A word whose head is in no span
+    becomes a root.
     """
 
     def spoken_by(tops: list[int], heads: list[int] | None) -> Parsed:
@@ -84,7 +86,8 @@ def regroup(parsed: Parsed, words: list[str], spans: Sequence[range]) -> Parsed:
     if parsed.heads is None:
         return spoken_by([span[0] for span in spans], None)
     old_heads = parsed.heads
-    owner: dict[int, int] = {}  # Numbers from 1, old to new.
+    # Maps each old word's number to that of the first new word that overlaps it, both from 1.
+    owner: dict[int, int] = {}
     for number, span in enumerate(spans, 1):
         for index in span:
             owner.setdefault(index + 1, number)

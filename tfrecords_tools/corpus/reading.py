@@ -13,12 +13,14 @@ SEPARATORS = {"comma": ",", "tab": "\t", "semicolon": ";", "pipe": "|"}
 class Reading(Settings):
     """How files are read."""
 
-    encoding: str = setting("utf-8", "the files' text encoding")
+    encoding: str = setting("utf-8", "Reads the input files in this text encoding.")
     separator: str | None = setting(
-        None, f"what parts a CSV's columns, where that is unclear: {', '.join(SEPARATORS)}"
+        None, f"Sets a CSV's column separator where it is ambiguous: {', '.join(SEPARATORS)}."
     )
     sheet: str | None = setting(
-        None, "a workbook's sheet, by name or number (default: the one that has the columns)"
+        None,
+        "Selects a workbook's sheet by name or number. The default is the sheet that has the "
+        "requested columns.",
     )
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""CSV and TSV tables."""
+"""Reads and writes CSV and TSV tables."""
 
 import contextlib
 import csv
@@ -23,8 +23,8 @@ from tfrecords_tools.corpus.limits import MOST_CHARACTERS, TOO_LONG
 from tfrecords_tools.corpus.lines import read_lines
 from tfrecords_tools.corpus.reading import SEPARATORS, Reading
 
-_HEADER_WIDTH = 2**20  # The characters of a line that are searched for the header.
-_TRIED_ROWS = 1000  # Without a header, the rows that a separator is tried on.
+_HEADER_WIDTH = 2**20  # Only this many characters of a line are searched for the header.
+_TRIED_ROWS = 1000  # Without a header, each separator is tried on this many rows.
 _NUMBER = r"\s*[-+]?[\d.,]*+(?:(?<=[\d.])[eE][-+]?\d+)?%?\s*"
 _FORMULA = re.compile(rf"(?!{_NUMBER}\Z)\s*[-=+@]")
 
@@ -32,14 +32,21 @@ _Cells = tuple[int, list[str], str]  # A row's first line number, its cells, and
 
 
 def _is_formula(cell: str, quoted: bool = True) -> bool:
-    """Where we take a file's quotes for text, a spreadsheet still strips them from a cell."""
+    """Returns whether a spreadsheet would take a cell for a formula.
+
+    `quoted` is false for a file whose quotes we read as plain text. A spreadsheet still strips
+    those quotes, so the cell is tested without them.
+    """
     if not quoted and cell.lstrip().startswith('"'):
         cell = cell.replace('"', "")
     return bool(_FORMULA.match(cell))
 
 
 def joined_cells(values: Sequence[Cell], separator: str, quoted: bool = True) -> str:
-    """Writes a row. An apostrophe keeps a spreadsheet from taking text for a formula."""
+    """Returns `values` as one row of a CSV or TSV file.
+
+    Text that a spreadsheet would take for a formula gets a leading apostrophe.
+    """
 
     def written(value: Cell) -> str:
         cell = "" if value is None else str(value)
@@ -55,7 +62,10 @@ def joined_cells(values: Sequence[Cell], separator: str, quoted: bool = True) ->
 def _with_cells(
     text: str, cells: Sequence[str], separator: str, quoted: bool, values: Sequence[Cell]
 ) -> str:
-    """The row stays as it was written, unless one of its own `cells` would be a formula."""
+    """Returns a row's original `text` with `values` appended as new cells.
+
+    If one of the row's own `cells` looks like a formula, the row is rewritten to escape it.
+    """
     if any(_is_formula(cell, quoted) for cell in cells):
         text = joined_cells(cells, separator, quoted)
     return text + separator + joined_cells(values, separator, quoted)
@@ -75,7 +85,10 @@ def _with_title(
 def read_separated(
     path: Path, columns: Sequence[str], reading: Reading, added: Sequence[str], usual: str
 ) -> Iterator[Row]:
-    """`usual` is the separator that the file's name stands for."""
+    """Yields the rows of a CSV or TSV file, detecting its header, separator and quoting.
+
+    `usual` is the separator that the file's suffix implies. It is tried first.
+    """
     csv.field_size_limit(MOST_CHARACTERS)  # The default is less than some articles.
     lines = functools.partial(_lines, path, reading.encoding)
     head = [line[:_HEADER_WIDTH] for line in itertools.islice(lines(), HEADER_WITHIN)]
@@ -108,7 +121,7 @@ def read_separated(
                 f"{path}, line {number}: {len(cells)} fields where {width} were expected: the row "
                 f"is cut short, or has a {separator!r} or a line break outside quotes"
             )
-        for _ in cells[width:]:  # Blank cells, past the last column.
+        for _ in cells[width:]:  # Drops the blank cells past the last column.
             text = text[: text.rindex(separator)]
         start = text + separator * (width - len(cells))
         texts = tuple(cells[position] for position in positions)
@@ -118,16 +131,17 @@ def read_separated(
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
-    """Lines for the csv module, which would take a stray CR for the end of a row."""
+    """Yields lines for the csv module. A stray CR becomes a space, or it would end the row."""
     return (line.replace("\r", " ") + "\n" for line in read_lines(path, encoding, has_quotes=True))
 
 
 def _fitting_separator(
     path: Path, lines: Callable[[], Iterator[str]], separators: Sequence[str], least: int
 ) -> str:
-    """The separator that gives the most rows `least` columns or more, for a table with no header.
+    """Returns the separator that gives the most rows at least `least` columns.
 
-    The first of `separators` is the usual one. A tab wins a tie only in a file named for it.
+    This is for tables without a header. The first of `separators` is the one that the file's suffix
+    implies. A tie is an error, unless that first separator is a tab and is among the best.
     """
 
     def fitting_rows(separator: str) -> int:
@@ -201,9 +215,11 @@ class _QuoteError(InputError):
 
 
 def _is_quoted_tsv(rows: Iterable[_Cells]) -> bool:
-    """Spreadsheets and pandas quote a TSV as they do a CSV; in other TSVs quotes are text.
+    """Returns whether a TSV file uses CSV-style quoting, given its rows read that way.
 
-    A field that holds both a tab and a line break is two plain rows between stray quotes.
+    Spreadsheets and pandas quote a TSV as they do a CSV, but in other TSVs quotes are plain text. A
+    field that holds both a tab and a line break is taken for two unquoted rows between stray
+    quotes.
     """
     with contextlib.suppress(_QuoteError):
         return not any("\t" in cell and "\n" in cell for _, cells, _ in rows for cell in cells)

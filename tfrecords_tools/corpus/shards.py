@@ -1,4 +1,4 @@
-"""The files behind one name, which may be a glob or a folder."""
+"""Lists the files that a path, a glob or a folder stands for."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from tfrecords_tools.base.errors import InputError
 
 
 def shards(pattern: Path) -> list[Path]:
-    """The file or folder of that name, or else all that match it."""
+    """Returns `[pattern]` if that path exists, or else the paths that match it as a glob."""
     root = Path(pattern.anchor)
     if pattern.exists():
         return [pattern]
@@ -22,12 +22,12 @@ def shards(pattern: Path) -> list[Path]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The files of a folder and of its subfolders, without those in hidden ones."""
+    """Returns the files in a folder and its subfolders, skipping hidden files and folders."""
     found = (path for path in folder.rglob("*") if not path.is_dir())
     return _in_order(p for p in found if "/." not in f"/{p.relative_to(folder)}")
 
 
 def _in_order(paths: Iterable[Path]) -> list[Path]:
-    """Puts `part-2` before `part-10`, and leaves out hidden files and Excel's lock files."""
+    """Sorts paths with `part-2` before `part-10`, dropping hidden files and Excel lock files."""
     shown = (path for path in paths if not path.name.startswith((".", "~$")))
     return sorted(shown, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(p)), p))

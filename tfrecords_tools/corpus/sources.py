@@ -1,4 +1,4 @@
-"""Which corpus to read."""
+"""The flags that name a corpus, and the reading of its splits."""
 
 import dataclasses
 import itertools
@@ -21,32 +21,71 @@ Pairs = Iterator[tuple[str, ...]]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Corpus(Reading):
-    """The corpus: aligned files, tables, stories or a dataset. A name may be a glob of shards."""
+    """The corpus: aligned files, tables, stories or a dataset. A path may be a glob of shards."""
 
-    train_source: Path | None = setting(None, "training texts, one a line")
-    train_target: Path | None = setting(None, "their summaries, line for line")
-    valid_source: Path | None = setting(None, "validation texts; split off if there are none")
-    valid_target: Path | None = setting(None, "their summaries")
-    test_source: Path | None = setting(None, "test texts, which are kept out of training")
-    test_target: Path | None = setting(None, "their summaries")
+    train_source: Path | None = setting(
+        None, "Reads the training texts from this file, one text a line."
+    )
+    train_target: Path | None = setting(
+        None, "Reads the training summaries from this file, line for line with --train_source."
+    )
+    valid_source: Path | None = setting(
+        None,
+        "Reads the validation texts from this file, one text a line. If the corpus has no "
+        "validation set, one is split off the training pairs.",
+    )
+    valid_target: Path | None = setting(
+        None, "Reads the validation summaries from this file, line for line with --valid_source."
+    )
+    test_source: Path | None = setting(
+        None, "Reads the test texts from this file, one text a line. They are kept out of training."
+    )
+    test_target: Path | None = setting(
+        None, "Reads the test summaries from this file, line for line with --test_source."
+    )
     train_file: Path | None = setting(
         None,
-        "training pairs: a .csv, .tsv, .xlsx, .json, .jsonl or .parquet table, or a folder of "
-        "tables or of .story files",
+        "Reads the training pairs from a .csv, .tsv, .xlsx, .json, .jsonl or .parquet table, or "
+        "from a folder of tables or of .story files.",
     )
-    valid_file: Path | None = setting(None, "validation pairs, likewise")
-    test_file: Path | None = setting(None, "test pairs, likewise")
+    valid_file: Path | None = setting(
+        None,
+        "Reads the validation pairs from a table or folder, in any form that --train_file takes.",
+    )
+    test_file: Path | None = setting(
+        None, "Reads the test pairs from a table or folder, in any form that --train_file takes."
+    )
     train_annotations: Path | None = setting(
-        None, "your own CoNLL-U parses of the training texts, in order; they teach the annotator"
+        None,
+        "Reads your own parses of the training texts from this CoNLL-U file, in the order of the "
+        "texts. The annotator is trained on them.",
     )
-    valid_annotations: Path | None = setting(None, "those of the validation texts")
-    test_annotations: Path | None = setting(None, "those of the test texts")
+    valid_annotations: Path | None = setting(
+        None,
+        "Reads your own parses of the validation texts from this CoNLL-U file, in the order of "
+        "the texts.",
+    )
+    test_annotations: Path | None = setting(
+        None,
+        "Reads your own parses of the test texts from this CoNLL-U file, in the order of the "
+        "texts.",
+    )
     source_column: str | None = setting(
-        None, "the texts' column: a name ('source'), or a number from 1 if there is no header"
+        None,
+        "Selects the column of texts by name, or by its number from 1 if the table has no header. "
+        "The default is 'source'.",
     )
-    target_column: str | None = setting(None, "the summaries' column ('target')")
-    tfds_name: str | None = setting(None, "a TensorFlow Dataset, such as gigaword or cnn_dailymail")
-    tfds_dir: Path | None = setting(None, "where TensorFlow Datasets keeps its data")
+    target_column: str | None = setting(
+        None,
+        "Selects the column of summaries by name, or by its number from 1 if the table has no "
+        "header. The default is 'target'.",
+    )
+    tfds_name: str | None = setting(
+        None, "Reads the corpus from this TensorFlow Dataset, such as gigaword or cnn_dailymail."
+    )
+    tfds_dir: Path | None = setting(
+        None, "Sets the folder where TensorFlow Datasets keeps its data."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,12 +118,12 @@ class Corpus(Reading):
         return getattr(self, f"{split}_annotations")
 
     def name(self, split: str) -> str:
-        """Where a split comes from, for messages."""
+        """Returns the files or the dataset that a split comes from, for use in messages."""
         files = " and ".join(str(path) for path in self._files(split) if path)
         return files or f"dataset {self.tfds_name}"
 
     def read(self) -> dict[str, Pairs]:
-        """Opens each split that was named. A file takes the place of a dataset's own split."""
+        """Returns each split's pairs. Files given for a split replace the dataset's own split."""
         splits = {}
         if self.tfds_name:
             splits = read_dataset(

@@ -1,4 +1,4 @@
-"""Folders of CNN/Daily Mail's `.story` files: an article, then each highlight after a marker."""
+"""Reads CNN/Daily Mail `.story` files: an article, then highlights that follow `@highlight`."""
 
 import io
 import re
@@ -13,13 +13,13 @@ _MARKER = re.compile(r"^[^\S\n]*@ ?highlight\b", re.IGNORECASE | re.MULTILINE)
 
 
 def story_files(folder: Path) -> list[Path]:
-    """The stories in a folder and its subfolders, in the order of their paths."""
+    """Returns the story files in a folder and its subfolders, sorted by path."""
     found = folder.rglob("[!.]*") if folder.is_dir() else ()
     return sorted(path for path in found if path.name.lower().endswith((".story", ".story.gz")))
 
 
 def read_stories(paths: Sequence[Path], encoding: str) -> Iterator[tuple[str, ...]]:
-    """Yields each article, and its highlights one a line."""
+    """Yields an (article, highlights) pair for each file, with one highlight a line."""
     for path in paths:
         story = io.StringIO()
         for number, line in enumerate(read_lines(path, encoding), 1):

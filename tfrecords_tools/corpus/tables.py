@@ -1,4 +1,4 @@
-"""Tables of every kind, in one file or in many."""
+"""Finds and reads tables of any supported format, stored in one file or in many."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -28,20 +28,23 @@ def _suffix(path: Path) -> str:
 
 
 def table_kind(path: Path) -> str | None:
-    """`csv`, `tsv`, `json`, `jsonl`, `xlsx` or `parquet`, by the file's name."""
+    """Returns `csv`, `tsv`, `json`, `jsonl`, `xlsx`, `parquet` or None, from the file's suffix."""
     return _KINDS.get(_suffix(path))
 
 
 def names_table(path: Path) -> bool:
-    """Whether a name can only be a table's. A `.txt` file is one only if a column is asked for."""
+    """Returns whether `path` is a folder, or has a suffix that only tables have.
+
+    `.txt` doesn't count: such a file is read as a table only if the user asks for a column.
+    """
     return path.is_dir() or _suffix(path) in {*_KINDS, *_OTHER_SPREADSHEETS} - {".txt"}
 
 
 class Table(NamedTuple):
-    """A file, a glob or a folder, whose files' rows follow each other.
+    """A table stored in a file, a glob or a folder. Several files are read one after another.
 
     Attributes:
-        name: What the user called it.
+        name: The path or glob as the user gave it.
     """
 
     name: Path
@@ -63,7 +66,11 @@ class Table(NamedTuple):
             yield from (row.texts for row in self.rows(path, columns) if row.texts)
 
     def rows(self, path: Path, columns: Sequence[str], added: Sequence[str] = ()) -> Iterator[Row]:
-        """Reads one of the files. It must lack the columns `added`, which are to be written."""
+        """Returns the rows of one of the table's files.
+
+        `added` names the columns that the caller will add. It is an error if the file has one
+        already.
+        """
         kind, reading = table_kind(path), self.reading
         if kind == "parquet":
             return read_parquet(path, columns, added)

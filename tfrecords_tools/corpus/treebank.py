@@ -1,4 +1,4 @@
-"""Parsed sentences from a CoNLL-U file."""
+"""Reads parsed sentences from a CoNLL-U file."""
 
 import contextlib
 import csv
@@ -24,14 +24,14 @@ from tfrecords_tools.corpus.parses import (
 )
 
 _COLUMNS = 10
-_SAMPLE = 1000  # The sentences that tell which columns a file fills.
+_SAMPLE = 1000  # This many sentences are read first, to see which columns the file fills.
 _ENTITY_KEYS = ("ner", "ne")
 _TITLE_LINES = 50
 _FIRST_WORD = re.compile(r'"?1(-\d+)?"?[\t ;,]')
 
 
 class Sentence(NamedTuple):
-    """A parse, and the line of each of its words."""
+    """A parsed sentence, with the line number in the file of each of its words."""
 
     parsed: Parsed
     lines: list[int]
@@ -44,10 +44,10 @@ class _Row(NamedTuple):
     upos: str
     xpos: str
     head: int | None
-    pairs: str  # FEATS and MISC.
+    pairs: str  # The key=value pairs of the FEATS and MISC columns, joined with "|".
 
     def values(self) -> dict[str, str]:
-        """By key, in lower case."""
+        """Returns the FEATS and MISC values as a dict with lower-cased keys."""
         pairs = (pair.partition("=") for pair in self.pairs.split("|") if "=" in pair)
         return {key.strip().lower(): value.strip() for key, _, value in pairs}
 
@@ -59,9 +59,10 @@ def read_treebank(path: Path, encoding: str = "utf-8", labels: Sequence[str] = (
 def read_sentences(
     path: Path, encoding: str = "utf-8", labels: Sequence[str] = ()
 ) -> Iterator[Sentence]:
-    """Streams words with their XPOS tags, or else UPOS, and any heads and entities.
+    """Yields each sentence with its XPOS tags (or else UPOS), and any heads and entities.
 
-    `labels` names those that the file must have, entities among them or not.
+    `labels` names further labels to read, and it is an error if the file lacks one. Entities are
+    read whenever the file has them, and are required only if `labels` names them.
     """
     blocks = _blocks(path, encoding)
     sample = list(itertools.islice(blocks, _SAMPLE))
@@ -95,7 +96,7 @@ def read_sentences(
 
 
 def _label_keys(words: Sequence[_Row], labels: Sequence[str], path: Path) -> dict[str, str]:
-    """The key of each label that is read."""
+    """Returns the FEATS or MISC key to read each label from, by the label's name."""
     found = {key for row in words for key in row.values()}
     entity_keys = [key for key in _ENTITY_KEYS if key in found]
     keys = {ENTITIES: entity_keys[0]} if entity_keys else {}
@@ -110,14 +111,21 @@ def _label_keys(words: Sequence[_Row], labels: Sequence[str], path: Path) -> dic
 
 
 def _label(name: str, value: str | None) -> str:
-    """An entity is its kind alone: `PER` for `B-PER`, and nothing for `O`."""
+    """Returns a label's value, or `NO_LABEL` if the word has none.
+
+    An entity is reduced to its type: `B-PER` becomes `PER`, and `O` counts as no label.
+    """
     if value and name == ENTITIES:
         value = re.sub(r"^[BIELSU]-|^O$", "", value.upper())
     return value or NO_LABEL
 
 
 def _blocks(path: Path, encoding: str) -> Iterator[list[_Row]]:
-    """A title or a header above the first word is skipped, as is a row of empty cells."""
+    """Yields the rows of each sentence.
+
+    A title or a header above the first word is skipped. A row of empty cells counts as a blank
+    line.
+    """
     numbered = enumerate((line.strip() for line in read_lines(path, encoding)), 1)
     head = list(itertools.islice(numbered, _TITLE_LINES))
     first = next((i for i, (_, line) in enumerate(head) if _FIRST_WORD.match(line)), 0)
@@ -138,7 +146,7 @@ def _blocks(path: Path, encoding: str) -> Iterator[list[_Row]]:
 
 
 def _cells(line: str) -> list[str]:
-    """Between tabs, or else whichever separator makes ten."""
+    """Splits a line at tabs, or else at semicolons, commas or spaces if that gives ten cells."""
     if "\t" in line:
         return line.split("\t")
     with contextlib.suppress(csv.Error):
@@ -179,7 +187,10 @@ def _heads(words: Sequence[_Row], path: Path) -> list[int]:
 
 
 def _as_written(sentence: Sentence, block: Sequence[_Row]) -> Sentence:
-    """Makes one word of a multiword token that its parts don't spell, as `zum` for `zu dem`."""
+    """Merges the parts of each multiword token into one word, unless they spell the token.
+
+    For example, `zu` and `dem` become `zum`, while `do` and `n't` stay apart.
+    """
     parsed, lines = sentence
     fused = {}
     for row in block:

@@ -1,4 +1,4 @@
-"""Excel's `.xlsx` workbooks."""
+"""Reads and writes Excel's `.xlsx` workbooks."""
 
 import contextlib
 import datetime
@@ -41,11 +41,11 @@ _DAMAGE = (
 
 
 class _Place(NamedTuple):
-    """Where a workbook has its table.
+    """The location of a table inside a workbook.
 
     Attributes:
-        header: The number of the header's row, from 1, or 0 if the columns are numbered.
-        positions: Those of the wanted columns, from 0.
+        header: The header's row number, from 1. It is 0 if the columns were given by number.
+        positions: The 0-based index of each requested column.
     """
 
     sheet: str
@@ -129,7 +129,10 @@ def _listed(titles: Iterable[str]) -> str:
 def _numbered_rows(
     path: Path, columns: Sequence[str], sheet: str | None, added: Sequence[str]
 ) -> Iterator[tuple[int, _Place, Row]]:
-    """A formula is read as the value that the spreadsheet last computed for it."""
+    """Yields (row number, table location, row) for each data row that isn't blank.
+
+    A formula is read as the value that the spreadsheet last computed for it.
+    """
     with (
         _opened(path, read_only=True, data_only=True) as values,
         _opened(path, read_only=True) as formulas,
@@ -168,7 +171,7 @@ def extend_workbook(
     added: Sequence[str],
     next_cells: Callable[[], Sequence[Cell]],
 ) -> None:
-    """Writes a copy with more columns, and with its other sheets, formulas and styles."""
+    """Writes a copy of a workbook with added columns, keeping its sheets, formulas and styles."""
     with _opened(path, read_only=True, data_only=True) as book:
         place = _find_table(book, path, columns, sheet)
     numbers = [number for number, *_ in _numbered_rows(path, columns, sheet, added)]
@@ -197,7 +200,10 @@ def write_workbook(output: Path, rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _fill(page: Any, row: int, first: int, values: Sequence[Any], output: Path) -> None:
-    """Text is stored as text, even if it looks like a formula or a number."""
+    """Writes `values` into a row of the sheet, starting at column `first`.
+
+    A string is stored as text, even if it looks like a formula or a number.
+    """
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     for column, value in enumerate(values, first):
@@ -213,7 +219,7 @@ def _fill(page: Any, row: int, first: int, values: Sequence[Any], output: Path) 
 
 
 def _save(book: Any, page: Any, first_new: int, output: Path) -> None:
-    """Makes the new columns as wide as their text, up to a limit."""
+    """Fits the width of the new columns to their text, up to a limit, and saves the workbook."""
     for cells in page.iter_cols(min_col=first_new, max_row=min(page.max_row, 2 * HEADER_WITHIN)):
         width = max(len(_text(cell.value)) for cell in cells) + 2
         page.column_dimensions[cells[0].column_letter].width = min(width, _TEXT_COLUMN_WIDTH)
