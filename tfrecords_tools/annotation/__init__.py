@@ -1,1 +1,1 @@
-"""The part-of-speech annotator and its teachers."""
+"""The annotator, a small tagger and dependency parser, and the teachers it is trained from."""

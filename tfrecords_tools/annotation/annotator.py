@@ -19,20 +19,21 @@ _CLUES = 7
 _BUCKETS = 2**16
 _EMBEDDING = 32
 _WIDTH = 96
-# How far each convolution reaches. Heads take a wider view than tags do.
+# The dilation of each convolution layer. Parsing needs a wider context than tagging does.
 _TAGGER_REACH, _PARSER_REACH = (1, 1), (1, 1, 2, 4, 1)
 _ARC_WIDTH = 64
-_DISTANCES = (1, 2, 3, 4, 5, 6, 8, 11, 16, 24)  # Where each class of distance starts.
+_DISTANCES = (1, 2, 3, 4, 5, 6, 8, 11, 16, 24)  # The lower bound of each distance bucket.
 _DISTANCE_CLASSES = 2 * len(_DISTANCES) + 1
 _DROPOUT = 0.2
 
 
 class Annotations(NamedTuple):
-    """Of each word of B texts.
+    """The tags, labels and dependency heads of each word in a batch of B texts.
 
     Attributes:
-        classes: [B, (words), kinds]: an index into each of the annotator's `classes`.
-        heads: [B, (words)], as in `Parsed`.
+        classes: [B, (words), kinds]. For the tag and each further label, an index into that kind's
+            values in `Annotator.classes`.
+        heads: [B, (words)]. The number of each word's head, from 1, or 0 for a root.
     """
 
     classes: tf.RaggedTensor
@@ -40,9 +41,10 @@ class Annotations(NamedTuple):
 
 
 def word_clues(words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Hashes each distinct word, its prefix, suffixes and shape to table rows: [D, 7].
+    """Returns the hashed features ("clues") of the D distinct words among N `words`.
 
-    Also returns which of those each of the N words is.
+    The first result, [D, 7], holds embedding rows for the lower-cased word, its shape, its prefix
+    and four suffixes. The second, [N], gives each word's index among the distinct words.
     """
     distinct, index = tf.unique(words)
     lower = tf.strings.lower(distinct, encoding="utf-8")
@@ -59,12 +61,14 @@ def word_clues(words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 class Annotator(keras.Model):
-    """Predicts a word's tag, labels and head from hashed clues about it and its neighbours.
+    """Predicts each word's tag, labels and head from hashed features of it and its neighbours.
 
-    A batch is the words of all its sentences in one run, so only arcs spend time on padding.
+    The words of all a batch's sentences are processed as one flat sequence, so only arc scoring
+    spends time on padding.
 
     Args:
-        classes: The values of `tags`, and of any further labels. Each's last stands for any other.
+        classes: The possible values of `tags` and of any further labels, by name. The last value of
+            each list stands for all values that aren't listed.
         parses: Whether it predicts heads. If not, every word is a root.
     """
 
@@ -84,7 +88,7 @@ class Annotator(keras.Model):
 
     @classmethod
     def untaught(cls) -> "Annotator":
-        """Gives every word the same tag, for a model that reads no annotations."""
+        """Returns an annotator that gives every word one tag, for models that use no tags."""
         return cls({"tags": [OTHER_TAG]})
 
     @property
@@ -96,7 +100,7 @@ class Annotator(keras.Model):
         return dict(self._classes)
 
     def class_numbers(self, texts: Sequence[Parsed]) -> np.ndarray:
-        """[words, kinds]: the texts' own tags and labels, as indices into `classes`."""
+        """Returns the tags and labels of `texts` as indices into `classes`, [words, kinds]."""
         columns = []
         for name, values in self.classes.items():
             numbers = {value: number for number, value in enumerate(values)}
@@ -105,20 +109,20 @@ class Annotator(keras.Model):
         return np.array(columns, np.int32).T
 
     def logits(self, states: tf.Tensor) -> list[tf.Tensor]:
-        """Those of each of `classes`, from [N, width]."""
+        """Maps states [N, width] to one tensor of logits for each entry of `classes`."""
         return tf.split(self.classify(states), list(map(len, self.classes.values())), axis=1)
 
     def embed(self, clues: tf.Tensor) -> tf.Tensor:
-        """Maps clues [N, 7] to what is known of each word alone, [N, width]."""
+        """Maps hashed features [N, 7] to word embeddings without context, [N, width]."""
         rows = tf.gather(self.table.embeddings.value, clues)
         return self.mix(tf.reshape(rows, [-1, _CLUES * _EMBEDDING]))
 
     def states(self, embedded: tf.RaggedTensor, training: bool = False) -> tf.RaggedTensor:
-        """Adds the neighbours' part to [sentences, (words), width]."""
+        """Adds context to embeddings [sentences, (words), width] with residual convolutions."""
         x = tf.nn.dropout(embedded.values, _DROPOUT) if training else embedded.values
         sentence, size = embedded.value_rowids(), tf.shape(embedded.values)[0]
         for reach, convolution in zip(self._reaches, self.convolutions, strict=True):
-            # A neighbour in another sentence is the row of zeros at the end.
+            # A neighbour in another sentence is replaced by the zero row that pads the end.
             seen = tf.range(size)[:, None] + [-reach, 0, reach]
             theirs = tf.gather(tf.pad(sentence + 1, [[reach, reach]]), seen + reach)
             seen = tf.where(theirs == sentence[:, None] + 1, seen, size)
@@ -127,9 +131,10 @@ class Annotator(keras.Model):
         return embedded.with_values(_normalized(x))
 
     def arc_scores(self, states: tf.RaggedTensor) -> tf.Tensor:
-        """[sentences, dependent, head]. A word that is its own head is a root.
+        """Returns the score of every possible arc, [sentences, dependent, head].
 
-        A score is how well the two words match, and how well their distance suits each of them.
+        A score adds up how well the two words match and how well their distance suits each of them.
+        An arc from a word to itself makes that word a root.
         """
         ends = states.with_values(self.arc_ends(states.values)).to_tensor()
         dependent, head, from_dependent, from_head = tf.split(
@@ -155,7 +160,7 @@ class Annotator(keras.Model):
         each = [tf.argmax(x, axis=1, output_type=tf.int32) for x in self.logits(states.values)]
         heads = tf.zeros_like(each[0])
         if self.parses:
-            # The op refuses an empty batch, so a sentence of one word is added.
+            # max_spanning_tree refuses an empty batch, so a one-word sentence is added.
             lengths = tf.pad(tf.cast(states.row_lengths(), tf.int32), [[0, 1]], constant_values=1)
             scores = tf.pad(self.arc_scores(states), [[0, 1]] * 3)
             _, best = tf_text.max_spanning_tree(lengths, scores, forest=True)
@@ -187,7 +192,7 @@ def _dense(inputs: int, outputs: int, activation: str | None = None) -> keras.la
 
 
 def _distance_classes() -> tf.Tensor:
-    """[dependent, head] for the longest sentence."""
+    """Returns the signed distance bucket of each (dependent, head), [MAX_WORDS, MAX_WORDS]."""
     offsets = np.arange(MAX_WORDS) - np.arange(MAX_WORDS)[:, None]
     classes = np.sign(offsets) * np.digitize(np.abs(offsets), _DISTANCES) + len(_DISTANCES)
     return tf.constant(classes, tf.int32)

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-MAX_WORDS = 100  # A sentence's parse costs the square of its length.
+MAX_WORDS = 100  # Sentences are cut at this length, since parsing cost is quadratic in it.
 
 _STOP = r"\.|[!?。！？؟।]+"
 _CLOSER = r"''|['）」)\]]"
@@ -11,7 +11,8 @@ _CLOSER = r"''|['）」)\]]"
 def split_sentences(words: tf.RaggedTensor) -> tf.RaggedTensor:
     """Regroups the words of texts [B, (words)] as sentences, none of which is empty.
 
-    A sentence ends with its stop and up to two closing quotes or brackets, or at `MAX_WORDS`.
+    A sentence ends after its final punctuation and up to two closing quotes or brackets, or after
+    `MAX_WORDS` words.
     """
     is_first = positions(words) == 0
     is_stop, is_closer = (tf.strings.regex_full_match(words.values, p) for p in (_STOP, _CLOSER))
@@ -27,7 +28,7 @@ def split_sentences(words: tf.RaggedTensor) -> tf.RaggedTensor:
 
 
 def positions(rows: tf.RaggedTensor) -> tf.Tensor:
-    """Each value's place in its row, from 0."""
+    """Returns each value's index within its row, from 0, as one flat tensor."""
     return tf.cast(tf.ragged.range(rows.row_lengths()).values, tf.int32)
 
 

@@ -1,4 +1,7 @@
-"""Tools that teach the annotator. They take given words and never split them again."""
+"""Loads the third-party taggers and parsers ("teachers") that label the annotator's training text.
+
+A teacher takes texts that are already split into words, and never splits them again.
+"""
 
 import io
 import socket
@@ -14,7 +17,7 @@ _DOWNLOAD_TIMEOUT = 15  # seconds
 
 
 def load_teacher(name: str, spacy_model: str) -> tuple[str, Teacher]:
-    """Returns a teacher with its name. `auto` is `nltk` if that can be had, or else `textblob`."""
+    """Returns (name, teacher). `auto` picks `nltk` if its data is available, else `textblob`."""
     if name == "spacy":
         return _spacy_parser(spacy_model)
     if name != "textblob":

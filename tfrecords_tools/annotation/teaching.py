@@ -1,4 +1,4 @@
-"""Fits the annotator to a teacher's texts, and measures how far they agree."""
+"""Trains the annotator on texts that a teacher has labelled, and measures how well they agree."""
 
 import math
 from collections import Counter
@@ -16,16 +16,19 @@ from tfrecords_tools.corpus.parses import Parsed
 _MAX_TAGS = 255
 _TAGGER_EPOCHS, _PARSER_EPOCHS = 4, 8
 _MIN_STEPS = 100
-_CHECK_STEPS = 100  # Teaching ends at the first check without a held-out mistake.
+# Held-out texts are checked at this interval. Training stops early if they have no mistake.
+_CHECK_STEPS = 100
 _BATCH_SENTENCES = 64
-_SCORED_TEXTS = 1024  # At once.
+_SCORED_TEXTS = 1024  # The number of texts in each batch when agreement is measured.
 _LEARNING_RATE = 0.005
-_TABLE_FACTOR = 20  # Adagrad needs a higher rate than Adam.
-_HIDDEN_WORDS = 0.15  # The share of words known by affixes and shape alone, as new words will be.
+# The embedding table's learning rate is this many times higher, as Adagrad needs more than Adam.
+_TABLE_FACTOR = 20
+# In training, this share of words is shown by affixes and shape alone, to prepare for new words.
+_HIDDEN_WORDS = 0.15
 
 
 def teach(texts: Sequence[Parsed], seed: int) -> tuple[Annotator, dict[str, float]]:
-    """Returns an annotator, and its `agreement` with the teacher on a held-out twentieth."""
+    """Trains an annotator. Returns it with its `agreement` on a held-out 5% of `texts`."""
     classes = {}
     for name in ("tags", *sorted({name for text in texts for name in text.labels})):
         counts = Counter(value for text in texts for value in text.column(name))
@@ -47,7 +50,8 @@ def teach(texts: Sequence[Parsed], seed: int) -> tuple[Annotator, dict[str, floa
     progress = tqdm(batches, "teaching the annotator", unit="step", disable=None, leave=False)
     for done, rows in enumerate(progress, 1):
         step(rows)
-        # On real text the first few settle it, and scoring them all would take seconds.
+        # A few held-out texts are checked first. On real text they already show a mistake, and
+        # scoring them all would take seconds.
         if done % _CHECK_STEPS == 0 and all(
             set(agreement(annotator, part).values()) == {1} for part in (held_out[:32], held_out)
         ):
@@ -56,7 +60,10 @@ def teach(texts: Sequence[Parsed], seed: int) -> tuple[Annotator, dict[str, floa
 
 
 def agreement(annotator: Annotator, texts: Sequence[Parsed]) -> dict[str, float]:
-    """The share of words, punctuation included, with the same `tags`, labels and `heads`."""
+    """Returns the annotator's accuracy on `texts` for `tags`, each label and `heads`.
+
+    Accuracy is the share of all words, punctuation included.
+    """
     if not texts:
         return {}
     parts = [
@@ -84,9 +91,11 @@ def _heads(texts: Sequence[Parsed]) -> np.ndarray:
 
 
 def _lessons(annotator: Annotator, texts: Sequence[Parsed]) -> tf.RaggedTensor:
-    """[sentences, (words), columns]: the classes, the head's place in the sentence, and the clues.
+    """Returns the training data as one int32 tensor, [sentences, (words), columns].
 
-    A root is its own head, as is a word whose head lies in another of the annotator's sentences.
+    A word's columns are its class indices, its head's position in the sentence, and its hashed
+    features. A root is its own head, as is a word whose head `split_sentences` put in another
+    sentence.
     """
     words = _words(texts)
     sentences = split_sentences(words)
@@ -102,9 +111,10 @@ def _lessons(annotator: Annotator, texts: Sequence[Parsed]) -> tf.RaggedTensor:
 def _step(
     annotator: Annotator, lessons: tf.RaggedTensor, steps: int
 ) -> tf.types.experimental.Callable:
-    """Returns the update for some rows of `lessons`.
+    """Returns a function that runs one training step on the given rows of `lessons`.
 
-    The table takes Adagrad on the rows in use, where Adam on all of them would be most of a step.
+    The embedding table is updated by Adagrad, on only the rows in use, because Adam on the whole
+    table would take most of a step's time. The other weights use Adam.
     """
     warm_up = steps // 20
     schedule = keras.optimizers.schedules.CosineDecay(
