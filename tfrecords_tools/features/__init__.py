@@ -1,1 +1,1 @@
-"""Text to tensors and back, in TensorFlow ops."""
+"""Converts text to tensors and back, in TensorFlow ops."""

@@ -1,6 +1,6 @@
-"""Lines a user's own parses up with their texts, and carries them over to our words.
+"""Matches a user's own parses to their texts, and transfers the parses to tfsum's words.
 
-A parser may split words otherwise than we do, so both steps go by characters.
+A parser may split words differently than tfsum does, so both steps compare characters.
 """
 
 import bisect
@@ -26,7 +26,7 @@ _SHOWN = 30
 
 
 def _characters(text: str) -> str:
-    """What is left without spaces, case, and tokenizers' spellings of marks."""
+    """Returns a text without spaces, case or tokenizer-specific spellings, for comparison."""
     text = unicodedata.normalize("NFD", text.replace(ESCAPES["&"], "&")).casefold()
     return _INVISIBLE.sub("", text).translate(_SPELLINGS)
 
@@ -38,14 +38,15 @@ def aligned_parses(
     path: Path,
     needs_heads: bool = False,
 ) -> Iterator[Parsed]:
-    """Yields for each text the next sentences of a CoNLL-U file, which must spell it.
+    """Yields each text's parse, made of the next CoNLL-U sentences, which must spell the text.
 
     Args:
         texts: The texts. A blank one takes no sentence.
-        name: Where they come from, for messages.
-        sentences: Those of the file, which may be a pipe and so is opened only once.
-        path: The file, for messages.
-        needs_heads: Refuse a file that has only tags.
+        name: Where the texts come from, for error messages.
+        sentences: The sentences of the CoNLL-U file, which may be a pipe and so is opened only
+            once.
+        path: The CoNLL-U file, for error messages.
+        needs_heads: Whether to refuse a file that has tags but no heads.
     """
     number = line = 0
     for number, text in enumerate(texts, 1):
@@ -81,7 +82,7 @@ def aligned_parses(
 
 
 def project(parsed: Parsed, words: list[str]) -> Parsed:
-    """The parse of `words`, which spell the parsed text or its beginning, but for any HTML."""
+    """Transfers a parse to `words`, which spell the parsed text or its start, HTML aside."""
     theirs, ours = ([_characters(word) for word in side] for side in (parsed.words, words))
     if not theirs:  # The text is nothing but backslashes.
         return Parsed(words, ["_"] * len(words), [0] * len(words))
@@ -90,7 +91,7 @@ def project(parsed: Parsed, words: list[str]) -> Parsed:
 
 
 def _by_characters(theirs: list[str], ours: list[str]) -> list[range]:
-    """The span of their words that each of ours overlaps."""
+    """Returns, for each of our words, the span of the parser's words that it overlaps."""
     ends, spans, start = list(itertools.accumulate(map(len, theirs))), [], 0
     for end in itertools.accumulate(map(len, ours)):
         first = min(bisect.bisect_right(ends, start), len(ends) - 1)
@@ -102,7 +103,11 @@ def _by_characters(theirs: list[str], ours: list[str]) -> list[range]:
 
 
 def _by_words(theirs: list[str], ours: list[str]) -> list[range]:
-    """The same where only one side has HTML. A word without an equal takes the one in its place."""
+    """Returns the parser's word for each of ours, as a span, when only one side has HTML.
+
+    The two word lists are diffed. A word with no exact match takes the word in the corresponding
+    position.
+    """
     blocks = difflib.SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
     places = (
         min(start + offset, max(start, end - 1), len(theirs) - 1)

@@ -1,4 +1,4 @@
-"""What is done to a text before it is split: HTML, invisible characters and escapes."""
+"""Cleans a text of HTML, invisible characters and escapes before it is split into words."""
 
 import html.entities
 import re
@@ -33,12 +33,12 @@ def rewrite(text: tf.Tensor, rules: Iterable[tuple[str, str]]) -> tf.Tensor:
 
 
 def composed(text: tf.Tensor) -> tf.Tensor:
-    """Valid UTF-8, in Unicode's normal form C."""
+    """Returns the text as valid UTF-8 in Unicode normal form C."""
     return tf_text.normalize_utf8(_valid(text), "NFC")
 
 
 def legible(text: tf.Tensor) -> tf.Tensor:
-    """Valid UTF-8 without invisible characters or a corpus's escapes, and otherwise as it came."""
+    """Returns the text as valid NFC UTF-8, without invisible characters or escapes like `-lrb-`."""
     return rewrite(composed(text), (*INVISIBLE_RULES, *ESCAPE_RULES))
 
 
@@ -47,7 +47,7 @@ def _valid(text: tf.Tensor) -> tf.Tensor:
 
 
 class HtmlReader(tf.Module):
-    """Drops the tags of texts [B], and then reads their character references."""
+    """Removes the HTML tags from texts [B], and then decodes their character references."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -68,7 +68,8 @@ class HtmlReader(tf.Module):
         is_code = tf.strings.regex_full_match(parts, REFERENCE)
         is_code &= tf.strings.substr(parts, 0, 2) == "&#"
         digits = rewrite(tf.where(is_code, parts, "32"), [("[&#;]", ""), ("^[xX]", "0x")])
-        code = tf.cast(tf.strings.to_number(digits, tf.float64), tf.int32)  # Floats may be hex.
+        # The digits are parsed as a float, because the float parser accepts hexadecimal.
+        code = tf.cast(tf.strings.to_number(digits, tf.float64), tf.int32)
         windows = tf.gather(_WINDOWS_CODES, tf.clip_by_value(code, 128, 159) - 128)
         code = tf.where((code >= 128) & (code < 160), windows, code)
         coded = tf.strings.unicode_encode(code[:, None], "UTF-8")

@@ -1,4 +1,4 @@
-"""How a corpus spells its text, judged from a sample of it."""
+"""Detects how a corpus spells its text (case, digits, quotes and so on) from a sample."""
 
 import dataclasses
 import re
@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from tfrecords_tools.corpus.markup import without_tags
 
 UNKNOWN = "<unk>"
-JOINER = "▁"  # Marks a subword that continues a word, since ## would be two masked digits.
-GLUE, GAP = "‿", "␣"  # Mark where words touch, and where they don't. See spacing.py.
+# Marks a subword that continues a word. WordPiece's usual ## would read as two masked digits.
+JOINER = "▁"
+GLUE, GAP = "‿", "␣"  # `GLUE` marks words that touch, and `GAP` a space. See spacing.py.
 OPEN_QUOTE, CLOSE_QUOTE = "``", "''"
 BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
 ESCAPES = {"&": "&amp;", "/": "\\/", "*": "\\*"}
-INVISIBLE = r"\s\x00-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff▁"  # What is part of no word.
+# The contents of a regex class: white space and other characters that belong to no word.
+INVISIBLE = r"\s\x00-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff▁"
 
 _MOSES_ESCAPES = {"'": "&apos;", '"': "&quot;"}
 _QUOTES = (('"', '"'), (OPEN_QUOTE, CLOSE_QUOTE), ("“", "”"), ("„", "“"), ("«", "»"))
@@ -25,16 +27,17 @@ class Conventions:
     """What the featurizer must do to raw text to make it look like the corpus.
 
     Attributes:
-        lowercase: The corpus has no capitals.
-        digits: `kept`; `masked`, where each digit is `#`; or `collapsed`, where a word with any
-            digit is `##`.
-        tokenized: Punctuation stands apart from words.
-        unknown: The corpus's own word for a rare one, if it has one.
-        quotes: Its opening and closing double quotes.
-        spellings: Its spellings of brackets and escaped characters, such as `-lrb-` for `(`.
+        lowercase: Whether the corpus is lower-cased.
+        digits: How digits are written: `kept` as they are; `masked`, where each digit is `#`; or
+            `collapsed`, where a word with any digit is `##`.
+        tokenized: Whether the corpus has spaces between words and punctuation.
+        unknown: The corpus's placeholder for rare words, if it has one.
+        quotes: The corpus's opening and closing double quotes.
+        spellings: How the corpus spells brackets and escaped characters, such as `-lrb-` for `(`.
         whole_words: Words with punctuation that a tokenized corpus leaves whole, such as `corp.`.
         common_words: A lower-cased corpus's words that take a capital only to start a sentence.
-        reads_html: Tags are dropped and character references are read. It is true from format 3 on.
+        reads_html: Whether HTML tags are dropped and character references decoded. This is true for
+            data of format version 3 and later.
     """
 
     lowercase: bool = False
@@ -49,11 +52,15 @@ class Conventions:
 
     @property
     def keeps_spacing(self) -> bool:
-        """Whether words carry their spacing. Before format 3, rules guessed it back."""
+        """Returns whether words carry spacing marks. Formats 1 and 2 guess spacing by rules."""
         return self.reads_html and not self.tokenized
 
     def as_json(self) -> dict[str, object]:
-        """Conventions of an earlier format are written as they were, so that copies are equal."""
+        """Returns the fields to store as JSON.
+
+        `reads_html` is left out when false, so that a copy of a format 1 or 2 featurizer equals its
+        original.
+        """
         fields = dataclasses.asdict(self)
         if not self.reads_html:
             del fields["reads_html"]
@@ -61,7 +68,7 @@ class Conventions:
 
     @property
     def is_natural(self) -> bool:
-        """Whether the corpus is text as people write it."""
+        """Returns whether the corpus is ordinary text: cased, untokenized and with real digits."""
         return not (self.lowercase or self.tokenized or self.digits != "kept")
 
     def describe(self) -> str:
@@ -105,7 +112,7 @@ def detect_conventions(texts: Sequence[str]) -> Conventions:
 
 
 def common_words(words: Sequence[str]) -> list[str]:
-    """Those of `words` that TextBlob's English lexicon knows in lower case, and not as names."""
+    """Returns the words that TextBlob's English lexicon lists in lower case and not as names."""
     from textblob.en import lexicon
 
     def is_name(word: str) -> bool:
@@ -117,14 +124,19 @@ def common_words(words: Sequence[str]) -> list[str]:
 def _digits(chunks: Counter[str]) -> str:
     real = sum(count for chunk, count in chunks.items() if re.search(r"[0-9]", chunk))
     masked = sum(count for chunk, count in chunks.items() if "#" in chunk)
-    # Hashtags are no masks: some masks must be numbers and nothing else.
+    # Hashtags also contain "#", so a corpus counts as masked only if some chunk is a bare masked
+    # number.
     if masked <= 20 * real or not any(re.fullmatch(r"#[#.,]*", chunk) for chunk in chunks):
         return "kept"
     return "collapsed" if chunks["##"] >= max(100, 0.99 * masked) else "masked"
 
 
 def _whole_words(chunks: Counter[str]) -> list[str]:
-    """Leaves out what is rare beside its bare form: a stray `said.` is no abbreviation."""
+    """Returns the recurring tokens with punctuation, such as `corp.`, that must not be split.
+
+    A token that is rare compared with its unpunctuated form is left out: a stray `said.` is not an
+    abbreviation.
+    """
     return sorted(
         chunk
         for chunk, count in chunks.items()

@@ -1,4 +1,4 @@
-"""The one featurizer. Preparation, `summarize` and the SavedModel all call it."""
+"""Turns text into model inputs. Preparation, `summarize` and the SavedModel share this code."""
 
 import dataclasses
 import functools
@@ -41,7 +41,7 @@ _SUBWORDS_PER_WORD, _MIN_SUBWORDS = 3, 128
 
 
 class Featurizer:
-    """Strings in, tensors out. Call its methods inside a `tf.function`.
+    """Converts strings to ids and word features. Call its methods inside a `tf.function`.
 
     Id 0 is padding in every output, so tags and bins count from 1.
 
@@ -79,7 +79,10 @@ class Featurizer:
 
     @classmethod
     def without_corpus(cls, pieces: PieceVocabulary, max_source_length: int) -> "Featurizer":
-        """For a pretrained model as it is: it knows no words, and so gives no features."""
+        """Returns a featurizer for running a pretrained model without any prepared data.
+
+        Its word vocabularies are empty, so it gives no word features.
+        """
         tokens = {unit: list(RESERVED) for unit in UNITS}
         nothing = TfIdf((), (), ()), Annotator.untaught()
         return cls(Conventions(reads_html=True), max_source_length, tokens, *nothing, pieces)
@@ -90,22 +93,23 @@ class Featurizer:
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
-        """What a SavedModel must track, besides the annotator's weights."""
+        """Returns the lookup tables that a SavedModel must track."""
         words = self.vocabularies["words"].table
         return [*self.splitter.tables, self.restorer.common_words, words]
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        """`FEATURES`, and the annotator's further labels."""
+        """Returns the names in `FEATURES`, then those of the annotator's further labels."""
         return tuple(dict.fromkeys([*FEATURES, *self.annotator.classes]))
 
     def uses_annotator(self, names: Sequence[str]) -> bool:
         return any(name == "heads" or name in self.annotator.classes for name in names)
 
     def split_source(self, text: tf.Tensor) -> Words:
-        """Splits strings [B] and cuts them to `max_source_length` words.
+        """Splits strings [B] into words, keeping at most `max_source_length` of each.
 
-        Text that shatters into subwords is cut earlier, so that attention stays affordable.
+        A text that needs more than `max_subwords` subwords is cut earlier, to bound the cost of
+        attention.
         """
         words, surface, cut = self.splitter(text, self.max_source_length)
         pieces = words.with_values(self.vocabularies["subwords"].encode(words).values.row_lengths())
@@ -116,15 +120,15 @@ class Featurizer:
         return Words(keep(words), keep(surface), cut | ~tf.reduce_all(fits, axis=1))
 
     def ids(self, words: tf.RaggedTensor, unit: str) -> tf.RaggedTensor:
-        """The ids of the words or of their subwords, and then EOS."""
+        """Returns the word or subword ids of each text, depending on `unit`, followed by EOS."""
         return append(self.vocabularies[unit].encode(words).merge_dims(1, 2), EOS_ID)
 
     def features(
         self, words: tf.RaggedTensor, names: Sequence[str], given: Annotations | None = None
     ) -> dict[str, tf.RaggedTensor]:
-        """The named features of the words and EOS, which docs/data.md describes.
+        """Returns the named features of each text's words and EOS. docs/data.md describes them.
 
-        The annotator runs only if its answers are wanted and not `given`.
+        The annotator runs only if `names` asks for one of its predictions and `given` is None.
         """
         features: dict[str, tf.RaggedTensor] = {}
         if self.uses_annotator(names):
@@ -145,7 +149,10 @@ class Featurizer:
         return {name: features[name] for name in names}
 
     def given_annotations(self, texts: Sequence[bytes], parses: Sequence[Parsed]) -> Annotations:
-        """Carries a parse of each text over to the words that are kept. Call it eagerly."""
+        """Aligns the user's parse of each text to the words that `split_source` keeps.
+
+        Call this method eagerly, not inside a `tf.function`.
+        """
         projected = [
             project(parsed, [word.decode() for word in words])
             for parsed, words in zip(parses, self._surface(texts).to_list(), strict=True)

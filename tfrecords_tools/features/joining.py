@@ -1,4 +1,4 @@
-"""Joins words into text: as people write it, or as the corpus does."""
+"""Joins words into text, either as people write it or as the corpus spells it."""
 
 import re
 
@@ -19,20 +19,22 @@ from tfrecords_tools.features.conventions import (
 from tfrecords_tools.features.spacing import RESTORE_SPACING, SPACING_MARK, WIDE
 from tfrecords_tools.features.splitting import CLITIC
 
-# Ordinary spacing, for words that don't carry their own.
+# Rules that give ordinary spacing to words that have no spacing marks.
 _SPACING = (
     (r"(\pL\.\pL\.) \.( |$)", r"\1\2"),
     (rf" ({CLITIC})\b", r"\1"),
     (rf" ({CLOSE_QUOTE})", r"\1"),
     (r" ([,;:!?%)\]}…°®™]|\.(?:$|[^\pN]))", r"\1"),
-    (r" ([,;:!?%)\]}]|\.(?:$|[^\pN]))", r"\1"),  # Again, for a mark right after a full stop.
+    # A second pass handles punctuation right after a full stop.
+    (r" ([,;:!?%)\]}]|\.(?:$|[^\pN]))", r"\1"),
     (r" '( |$|\pP)", r"'\1"),
     (r"([(\[{`¿¡]) ", r"\1"),
     (r"(^|[ (`]|\p{Lu})(\p{Sc}) ([\pN#])", r"\1\2\3"),
     (r"(^| )@ ", r"\1@"),
     *[(rf"({WIDE}) ({WIDE})", r"\1\2")] * 2,  # Twice, because matches don't overlap.
 )
-# A sentence of several that ends in no stop gets one, in place of its separator.
+# In a text of several sentences, these rules remove the separators and add a full stop to each
+# sentence that has no final punctuation.
 _STOPS = (
     (rf"^(.*{SEPARATOR}.*)$", rf"\1 {SEPARATOR}"),
     (rf"([.!?:…。！？](?: (?:'+|[)\]]))*) {SEPARATOR}", r"\1"),
@@ -47,7 +49,11 @@ _STOPS_AS_TYPED = (
 
 
 def as_written(words: tf.RaggedTensor, conventions: Conventions) -> tf.Tensor:
-    """Joins words [B, (words)] with their own spacing or else the usual, and no separator."""
+    """Joins words [B, (words)] into text for readers, without sentence separators.
+
+    Spacing comes from the words' spacing marks if the corpus has them, or else from the usual
+    rules.
+    """
     if conventions.keeps_spacing:
         return rewrite(with_spaces(words), (*RESTORE_SPACING, *_STOPS_AS_TYPED))
     return _typeset(rewrite(with_spaces(words), _STOPS), conventions)
@@ -73,7 +79,7 @@ def as_corpus(words: tf.RaggedTensor, conventions: Conventions) -> tf.Tensor:
 
 
 def token_sizes(tokens: tf.Tensor, conventions: Conventions) -> tuple[tf.Tensor, tf.Tensor]:
-    """About how many bytes, and how many words, each word or subword adds to a text. float32."""
+    """Returns about how many bytes and how many words each token adds to a text, in float32."""
     distinct, index = tf.unique(tf.reshape(tokens, [-1]))
     bare = rewrite(distinct, [(f"^{JOINER}", "")])
     starts_word = (bare == distinct) & (distinct != "")
@@ -81,7 +87,8 @@ def token_sizes(tokens: tf.Tensor, conventions: Conventions) -> tuple[tf.Tensor,
     is_wide = tf.strings.regex_full_match(bare, f"{marks}{WIDE}{marks}")
     has_space = starts_word & (conventions.tokenized | ~is_wide)
     sizes = tf.strings.length(bare) + tf.cast(has_space, tf.int32), tf.cast(starts_word, tf.int32)
-    if conventions.keeps_spacing:  # A mark takes away a space that has been counted, or adds one.
+    # `GLUE` removes a space that was counted above, and `GAP` adds one.
+    if conventions.keeps_spacing:
         glues, gaps = (_count(bare, mark) for mark in (GLUE, GAP))
         unmarked = sizes[0] - glues * len(GLUE.encode()) - gaps * len(GAP.encode())
         sizes = unmarked - glues + gaps, sizes[1] - glues
@@ -95,7 +102,10 @@ def _count(texts: tf.Tensor, character: str) -> tf.Tensor:
 
 
 def without_placeholders(words: tf.RaggedTensor) -> tf.RaggedTensor:
-    """Drops the marks that a subword model could spell out, and separators that part nothing."""
+    """Drops placeholders such as `<unk>` and `-lrb-`, which a subword model could spell out.
+
+    Repeated, leading and trailing sentence separators are dropped too.
+    """
     marks = "|".join([UNKNOWN, *BRACKETS.values()])
     words = tf.ragged.boolean_mask(
         words, ~tf.strings.regex_full_match(words, rf"UNK|.*(?i:{marks}).*")

@@ -17,7 +17,7 @@ _SENTINEL = re.compile(rf"{SPACE}?<extra_id_\d+>")
 
 
 class Pieces(NamedTuple):
-    """The pieces of B texts, both [B, (pieces)].
+    """The SentencePiece pieces of B texts. Both fields have the shape [B, (pieces)].
 
     Attributes:
         surface: The characters of the text that each piece stands for, without spaces. They differ
@@ -29,23 +29,23 @@ class Pieces(NamedTuple):
 
 
 class _Resource(tf.saved_model.experimental.TrackableResource):
-    """The loaded SentencePiece model, under a name.
+    """A loaded SentencePiece model, held as a named TensorFlow resource.
 
-    tensorflow-text's own has none, so it is deleted with TensorFlow's cache of kernels, as happens
-    whenever anyone sets a random seed.
+    tensorflow-text's own resource has no name, so it is deleted whenever TensorFlow clears its
+    kernel cache, which happens each time a random seed is set.
     """
 
     def __init__(self, model: bytes, name: str) -> None:
         super().__init__()
         self._model, self._name = model, name
-        _ = self.resource_handle  # Makes it now, outside any graph.
+        _ = self.resource_handle  # Creates the resource now, outside any graph.
 
     def _create_resource(self) -> tf.Tensor:
         return gen_sentencepiece_tokenizer.sentencepiece_op(self._model, shared_name=self._name)
 
 
 class PieceVocabulary:
-    """Gives the ids that the model was pretrained with.
+    """Maps text to the ids that a model was pretrained with, and ids back to text.
 
     Args:
         model: The content of `spiece.model`.
@@ -63,11 +63,12 @@ class PieceVocabulary:
         self.tokens = tuple(token.decode() for token in tokens.numpy())
         if self.tokens[: len(RESERVED)] != RESERVED:
             raise InputError(f"{SENTENCEPIECE} must start with {', '.join(RESERVED)}, as T5's does")
-        # A model's table may have more rows than there are pieces. The last entry serves them all.
+        # A model's embedding table may have more rows than there are pieces. All those extra ids
+        # map to the empty last entry.
         self._spellings = tf.constant([*map(_spelling, self.tokens), b""])
 
     def encode(self, text: tf.Tensor) -> Pieces:
-        """Maps strings [B] of valid UTF-8."""
+        """Splits strings [B], which must be valid UTF-8, into pieces."""
         ids, starts, ends = self.tokenizer.tokenize_with_offsets(text)
         spans = tf.cast(tf.stack([starts.values, ends.values - starts.values]), tf.int64)
         offsets = tf.cumsum(tf.cast(tf.strings.length(text), tf.int64), exclusive=True)
@@ -76,7 +77,7 @@ class PieceVocabulary:
         return Pieces(ids, ids.with_values(tf.strings.regex_replace(surface, " ", "")))
 
     def spell(self, ids: tf.Tensor) -> tf.Tensor:
-        """Each id's text, which starts with a space if it starts a word. Special ids have none."""
+        """Returns each id's text, with a leading space if it starts a word. Special ids give ""."""
         return tf.gather(self._spellings, tf.minimum(ids, len(self.tokens)))
 
 

@@ -1,4 +1,4 @@
-"""Brings numbers and letter case back from the source, for corpora that lost them."""
+"""Restores a summary's numbers and letter case from its source, if the corpus lacks them."""
 
 import tensorflow as tf
 
@@ -9,23 +9,23 @@ from tfrecords_tools.features.spacing import plain_words
 from tfrecords_tools.features.splitting import Words
 from tfrecords_tools.features.tables import index_table
 
-# A capital on these says only that a sentence or a title began.
+# A capital on one of these words only marks the start of a sentence or a title, not a name.
 _FUNCTION_WORDS = (
     "A|An|The|This|That|These|Those|In|On|At|Of|For|To|From|With|By|As|After|Before|Under|Over|"
     "About|Against|Amid|Despite|During|And|But|Or|If|When|While|It|Its|He|She|His|Her|They|Their|"
     "We|Our|There|Some|More|Most|Many|All|No|Not|Is|Are|Was|Were|Has|Have|One|Two|Three|Four|"
     "Five|Six|Seven|Eight|Nine|Ten"
 )
-_CONTEXT = 3  # Words on either side that help to choose among numbers of one shape.
+_CONTEXT = 3  # This many words on either side help to choose among numbers of the same shape.
 
 
 def number_shape(words: tf.Tensor) -> tf.Tensor:
-    """The stretch from a word's first masked digit to its last, or "": `##` in `##-year-old`."""
+    """Returns each word from its first `#` to its last, or "": `##-year-old` gives `##`."""
     return tf.strings.regex_replace(words, r"^[^#]*|[^#]*$", "")
 
 
 class Restorer(tf.Module):
-    """Rewrites a summary's words for readers."""
+    """Rewrites a summary's words for readers, with the source's letter case and numbers."""
 
     def __init__(self, conventions: Conventions) -> None:
         super().__init__()
@@ -44,7 +44,10 @@ class Restorer(tf.Module):
         return _capitalize(words, source) if conventions.lowercase else words
 
     def _opens_sentence(self, source: Words) -> tf.Tensor:
-        """Marks `Shares` in `Shares of Acme rose`, but not `General` in `General Motors rose`."""
+        """Marks the common words of a source that are capitalized only to start a sentence.
+
+        It marks `Shares` in `Shares of Acme rose`, but not `General` in `General Motors rose`.
+        """
         surface = _dense(source.surface)
         if self.conventions.keeps_spacing:
             surface = plain_words(surface)
@@ -67,7 +70,7 @@ def _ragged(words: tf.Tensor) -> tf.RaggedTensor:
 
 
 def _same(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
-    """[B, T] and [B, S] to [B, T, S]: 1 where the strings are equal and not empty."""
+    """Compares strings [B, T] and [B, S]. Returns [B, T, S], 1 where equal and not empty."""
     return tf.cast((left[:, :, None] == right[:, None, :]) & (left != "")[:, :, None], tf.float32)
 
 
@@ -77,7 +80,8 @@ def _restore_case(words: tf.RaggedTensor, source: Words, ignored: tf.Tensor) -> 
     known = tf.where(usable & ~ignored, known, "")
     undotted = [tf.strings.regex_replace(x, r"(\pL)\.", r"\1") for x in (summary, known)]
     has_capital = tf.strings.regex_full_match(surface, r".*\p{Lu}.*")
-    # A headline's "us" is the source's "U.S."; a word inside the source beats its first word.
+    # Dots are ignored so that a summary's "us" can match the source's "U.S.". A match inside the
+    # source scores higher than a match with its first word.
     score = 4 * _same(summary, known) + _same(undotted[0], tf.where(has_capital, undotted[1], ""))
     score *= tf.where(tf.range(tf.shape(known)[1]) == 0, 1.0, 1.5)
     found = tf.gather(surface, tf.argmax(score, axis=2), batch_dims=1)
@@ -85,19 +89,23 @@ def _restore_case(words: tf.RaggedTensor, source: Words, ignored: tf.Tensor) -> 
 
 
 def _capitalize(words: tf.RaggedTensor, source: Words) -> tf.RaggedTensor:
-    """Starts each sentence with a capital where the source has capitals."""
+    """Capitalizes the first word of each sentence, if the summary's source has any capitals."""
     summary = _dense(words)
     is_first = tf.pad(summary, [[0, 0], [1, 0]], constant_values=SEPARATOR)[:, :-1] == SEPARATOR
     capitals = tf.strings.regex_full_match(_dense(source.surface), r".*\p{Lu}.*")
     is_cased = tf.reduce_any(capitals & (_dense(source.surface) != "UNK"), axis=1, keepdims=True)
-    is_plain = tf.strings.regex_full_match(summary, r"\P{Lu}*")  # Not "eBay".
+    # A word like "eBay" stays as it is.
+    is_plain = tf.strings.regex_full_match(summary, r"\P{Lu}*")
     head = tf.strings.upper(tf.strings.regex_replace(summary, r"^(.).*", r"\1"), encoding="utf-8")
     capitalized = head + tf.strings.regex_replace(summary, "^.", "")
     return _ragged(tf.where(is_first & is_cased & is_plain, capitalized, summary))
 
 
 def _nearness(length: tf.Tensor) -> tf.Tensor:
-    """[length, length]: whole numbers, so that sums are exact whatever the padding."""
+    """Returns weights [length, length] that fall with the distance between two positions.
+
+    The weights are whole numbers, so that their sums are exact however the batch is padded.
+    """
     distance = tf.abs(tf.range(length)[:, None] - tf.range(length))
     return tf.cast(tf.where(distance > 0, tf.maximum(_CONTEXT + 1 - distance, 0), 0), tf.float32)
 
@@ -105,10 +113,10 @@ def _nearness(length: tf.Tensor) -> tf.Tensor:
 def _restore_numbers(
     masked: tf.RaggedTensor, source: Words, words: tf.RaggedTensor, whole_word: bool
 ) -> tf.RaggedTensor:
-    """Fills each mask with a source number of its shape, or drops the word if there is none.
+    """Fills each masked number with a source number of the same shape, or else drops the word.
 
-    Among several, a number not yet used wins, then the one whose word and neighbours are most
-    like the mask's, then the first.
+    If several numbers fit, one that hasn't been used yet is preferred. Next comes the one whose
+    word and neighbours are most like the masked word's, and then the earliest.
     """
     summary, known, surface = _dense(masked), _dense(source.words), _dense(source.surface)
     has_digits = tf.strings.regex_full_match(surface, r"[^#]*[0-9][^#]*")
@@ -138,7 +146,7 @@ def _restore_numbers(
     is_mask = number_shape(summary) != ""
     is_mask &= tf.reduce_max(_same(summary, tf.where(is_literal, known, "")), axis=2) == 0
     is_lost = is_mask & (tf.reduce_max(fits, axis=2) == 0)
-    # A lost number takes its currency sign or its unit with it.
+    # When a number is dropped, so is the currency sign before it or the percent after it.
     padded = tf.pad(is_lost, [[0, 0], [1, 1]])
     is_lost |= padded[:, 2:] & tf.strings.regex_full_match(summary, rf"\pL*\p{{Sc}}{GLUE}?")
     is_lost |= padded[:, :-2] & tf.strings.regex_full_match(summary, f"{GLUE}?%|percent|pct")

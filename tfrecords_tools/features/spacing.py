@@ -1,9 +1,9 @@
-"""Carries a text's spacing on its words, so that joining them gives the text back exactly.
+"""Records a text's spacing on its words, so that joining them gives the text back exactly.
 
-Two words have a space between them unless `GLUE` says that they touch: `CPI(M) won` is `CPI`,
-`‿(‿`, `M`, `‿)` and `won`. The mark goes on the punctuation, so a name is one entry of the
-vocabulary wherever it stands. Beside Chinese and Japanese characters, words touch unless `GAP` says
-that they don't.
+Two words have a space between them unless a `GLUE` mark says that they touch: `CPI(M) won` is
+`CPI`, `‿(‿`, `M`, `‿)` and `won`. The mark goes on the punctuation, so a name has one vocabulary
+entry whatever surrounds it. Next to Chinese and Japanese characters the default is reversed: words
+touch unless a `GAP` mark says that there is a space.
 """
 
 import tensorflow as tf
@@ -13,11 +13,12 @@ from tfrecords_tools.features.cleaning import rewrite
 from tfrecords_tools.features.conventions import CLOSE_QUOTE, GAP, GLUE, OPEN_QUOTE, UNKNOWN
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # Scripts where each character is a word.
-WIDE = rf"[{UNSPACED}\x{{3001}}-\x{{303F}}\x{{30FC}}\x{{FF01}}-\x{{FF60}}]"  # With their marks.
+# Matches a character of those scripts, or their full-width punctuation.
+WIDE = rf"[{UNSPACED}\x{{3001}}-\x{{303F}}\x{{30FC}}\x{{FF01}}-\x{{FF60}}]"
 SPACING_MARK = f"[{GLUE}{GAP}]"
 DOUBLE_QUOTES = '"“”„«»'
 
-# These apply to a whole text, before it is cut at its spaces.
+# Rules that add `GAP` marks. They apply to a whole text, before it is cut at its spaces.
 MARK_GAPS = (
     (rf"[ {GLUE}{GAP}]+", " "),
     ("^ | $", ""),
@@ -27,9 +28,10 @@ MARK_GAPS = (
     (f"((^| ){SEPARATOR} ){GAP}", r"\1"),
 )
 
-_TOUCH = "\x02"  # A place where two words touch, until it is settled which of them says so.
+_TOUCH = "\x02"  # A temporary mark between touching words, until one of them gets `GLUE`.
 _QUOTE = f"[{DOUBLE_QUOTES}'‘‚]"
-# These apply to a stretch without spaces, once splitting has put spaces between its words.
+# Rules that add `GLUE` marks. They apply to a chunk of text that had no spaces, after splitting has
+# put spaces between its words.
 MARK_GLUE = (
     (f" *{GAP} *", GAP),
     ("^ +| +$", ""),
@@ -43,7 +45,7 @@ MARK_GLUE = (
     (_TOUCH, f" {GLUE}"),
 )
 
-# These apply to marked words with a space between each two.
+# Rules that turn the marks back into spacing. They apply to marked words joined with spaces.
 RESTORE_SPACING = (
     (f"(?:^| )((?:{SEPARATOR}(?: |$))+)", rf"{GAP}\1{GAP}"),
     (f" ?({WIDE}) ?", r"\1"),
@@ -62,5 +64,5 @@ _PLAIN = (
 
 
 def plain_words(words: tf.Tensor) -> tf.Tensor:
-    """Marked words as a treebank spells them: without the marks, and with its quotes."""
+    """Returns words as a treebank spells them: without spacing marks, and with its quotes."""
     return rewrite(words, _PLAIN)

@@ -1,8 +1,8 @@
-"""Splits text into words, once: tags, TF/IDF and subwords all hang on these words.
+"""Splits text into the words that tags, TF/IDF bins and subwords are all computed from.
 
-The rules follow the Penn Treebank's, and leave text that is already tokenized as it is. Words hold
-plain brackets and no escapes, whatever the corpus writes. Where the corpus isn't tokenized, they
-keep their quotes as typed and carry their spacing. Otherwise double quotes are `` and ''.
+The rules follow the Penn Treebank's, and leave text that is already tokenized as it is. Words have
+plain brackets and no escapes, however the corpus writes them. If the corpus isn't tokenized, words
+keep their quotes as typed and carry spacing marks. Otherwise double quotes become `` and ''.
 """
 
 from collections.abc import Sequence
@@ -33,8 +33,9 @@ _CURLY = "\x01"  # Stands in for ’ while a word is split, since the token patt
 _APOSTROPHE = f"['{_CURLY}]"
 CLITIC = rf"(?i:{_APOSTROPHE}(?:s|re|ve|ll|d|m)|n{_APOSTROPHE}t)"
 
-# With Unicode classes in it, the token pattern outgrows RE2's automaton. So punctuation beyond
-# ASCII is set apart first, and then all else beyond ASCII counts as a letter.
+# Unicode classes would make the token pattern too large for RE2's automaton. So non-ASCII
+# punctuation is split off first, and the pattern takes every other non-ASCII character for a
+# letter.
 _EMOJI_TAIL = r"[\pM\x{1F1E6}-\x{1F1FF}\x{1F3FB}-\x{1F3FF}]|\x{200D}."
 _SYMBOL = rf"[^\x00-\x7F\pL\pN\pM–\x{{200C}}\x{{200D}}](?:{_EMOJI_TAIL})*"
 _LETTER = r"[\w#\x{80}-\x{10FFFF}]"
@@ -63,7 +64,7 @@ _UNESCAPING = (*ESCAPE_RULES, ("’", "'"), ("‘", "`"))
 
 
 class _Rules(NamedTuple):
-    """The rewritings of a whole text, and then of each stretch between its spaces."""
+    """Rewrite rules: `cleaning` for a whole text, the others for each chunk between spaces."""
 
     cleaning: Sequence[tuple[str, str]]
     unescaping: Sequence[tuple[str, str]]
@@ -81,17 +82,19 @@ _AS_TREEBANK = _Rules(
         (r'^[“„«]$|^["“„«»](.*[\pL\pN#$])', rf"{OPEN_QUOTE}\1"),
         (r'([(\[:—])["“„«]([\pL\pN])', rf"\1{OPEN_QUOTE}\2"),
         (r'["“”„«»]', f" {CLOSE_QUOTE} "),
-        (rf"^{CLITIC}$|^'{_DIGIT}{{2}}s?\pP*$", r" \0"),  # Shielded from the next rule.
+        # The added space keeps the next rule from taking this apostrophe for an opening quote.
+        (rf"^{CLITIC}$|^'{_DIGIT}{{2}}s?\pP*$", r" \0"),
         (r"^'([\pL\pN#$])", r"`\1"),
         (_SYMBOL, r" \0 "),
         (_TOKEN, r" \0 "),
         _APART_FROM_CLITIC,
     ),
 )
-# Splitting only adds spaces here, and each of them is marked. So it loses nothing.
+# These rules only add spaces, and the spacing marks record each one, so no information is lost.
 _AS_TYPED = _Rules(
     cleaning=(*INVISIBLE_RULES, *MARK_GAPS),
-    unescaping=[rule for rule in ESCAPE_RULES if rule[1] != "&"],  # HTML's has been read.
+    # `&amp;` is left out, because `HtmlReader` has already decoded it once.
+    unescaping=[rule for rule in ESCAPE_RULES if rule[1] != "&"],
     splitting=(
         ("’", _CURLY),
         (_SYMBOL, r" \0 "),
@@ -108,8 +111,8 @@ class Words(NamedTuple):
     """A batch of split texts.
 
     Attributes:
-        words: [B, (words)] in the corpus's case and digits.
-        surface: The same words with the case and digits that they came with.
+        words: [B, (words)], with case and digits normalized to match the corpus.
+        surface: The same words with their original case and digits.
         cut: [B], true where words were left off the end.
     """
 
@@ -119,13 +122,16 @@ class Words(NamedTuple):
 
 
 def _cleaned(text: tf.Tensor, rules: _Rules) -> tf.Tensor:
-    """Printable ASCII without a double quote needs no cleaning, and most text is that."""
+    """Applies NFC and the cleaning rules to the texts that need them.
+
+    Printable ASCII without a double quote needs no cleaning, and most text is of that kind.
+    """
     is_plain = tf.strings.regex_full_match(text, r"[ !#-~]*")
     return tf.where(is_plain, text, rewrite(composed(tf.where(is_plain, "", text)), rules.cleaning))
 
 
 class Splitter(tf.Module):
-    """Brings any text to a corpus's conventions, as words."""
+    """Splits any text into words, and spells them according to a corpus's conventions."""
 
     def __init__(self, conventions: Conventions) -> None:
         super().__init__()
@@ -140,15 +146,15 @@ class Splitter(tf.Module):
         return [self.whole_words, *([self._html.names] if self._html else [])]
 
     def without_html(self, text: tf.Tensor) -> tf.Tensor:
-        """The first step of splitting texts [B]. The formats before 3 leave HTML as it is."""
+        """Removes the HTML from texts [B], except for data of formats 1 and 2, which keeps it."""
         return self._html(text) if self._html else text
 
     def __call__(self, text: tf.Tensor, max_words: int) -> Words:
-        """Splits sources [B], keeping at most `max_words` of each. Sentence marks are spaces."""
+        """Splits sources [B] into at most `max_words` words each, dropping sentence tags."""
         return self.target(tf.strings.regex_replace(text, MARK, " "), max_words)
 
     def target(self, text: tf.Tensor, max_words: int) -> Words:
-        """The same for summaries, where the separator is a word."""
+        """Splits summaries [B] into at most `max_words` words each. `<s>` is kept as a word."""
         rules = self._rules
         chunks = tf.strings.split(_cleaned(self.without_html(text), rules))[:, : max_words + 1]
         distinct, index = tf.unique(chunks.values)  # Most of a batch's chunks are repeats.
@@ -165,14 +171,14 @@ class Splitter(tf.Module):
         )
 
     def plain(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
-        """The words without their spacing, as annotators and treebanks know them."""
+        """Returns the words without spacing marks, as taggers and treebanks spell them."""
         if not self.conventions.keeps_spacing:
             return words
         distinct, index = tf.unique(words.values)
         return words.with_values(tf.gather(plain_words(distinct), index))
 
     def from_tokens(self, tokens: tf.Tensor) -> tf.Tensor:
-        """Spells tokens that someone else has split, such as a treebank's, as plain words."""
+        """Respells tokens that were split elsewhere, such as a treebank's, as plain words."""
         return self._words(rewrite(tokens, _UNESCAPING))
 
     def normalize(self, words: tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""Term frequency and inverse document frequency, each in bins at the training quantiles."""
+"""Computes term frequency and inverse document frequency, binned at the training deciles."""
 
 import dataclasses
 from collections import Counter
@@ -13,7 +13,7 @@ BINS = 10
 
 
 def occurrences(words: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """For each word of the batch, how often it occurs in its own text, and that text's length."""
+    """Returns, for each word of a batch, its count in its own text and that text's length."""
     rows = words.value_rowids()
     _, word = tf.unique(words.values, out_idx=tf.int64)
     _, pair, counts = tf.unique_with_counts(rows * tf.size(word, tf.int64) + word)
@@ -33,12 +33,12 @@ def _edges(values: np.ndarray, weights: Sequence[int]) -> list[float]:
 
 @dataclasses.dataclass(frozen=True)
 class TfIdf:
-    """A value's bin is the number of edges at or below it.
+    """The learned TF and IDF bins. A value's bin is the number of edges at or below it.
 
     Attributes:
         tf_edges: The deciles of TF over the words of the training sources.
-        idf_edges: The same for IDF.
-        idf_bins: The bin of each word in the word list.
+        idf_edges: The deciles of IDF over the words of the training sources.
+        idf_bins: The IDF bin of each word in the word list.
     """
 
     tf_edges: Sequence[float]
@@ -54,11 +54,12 @@ class TfIdf:
         document_counts: Counter[str],
         frequencies: Counter[float],
     ) -> "TfIdf":
-        """Learns from how often, and in how many of the sources, each word occurs."""
+        """Learns the bins from how often, and in how many of the sources, each word occurs."""
         listed = set(words) - {UNKNOWN}
 
         def idf(of: Sequence[str]) -> np.ndarray:
-            # An unknown word stands for a rare one, however common its placeholder is.
+            # An unknown word gets a document count of 0: it stands for a rare word, however common
+            # the placeholder is.
             found_in = np.array([document_counts[word] if word in listed else 0 for word in of])
             return np.log((1 + sources) / (1 + found_in))
 

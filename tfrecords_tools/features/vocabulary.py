@@ -1,4 +1,4 @@
-"""The word list and the WordPiece vocabulary: words to ids and back."""
+"""Learns the word list and the WordPiece vocabulary, and maps words to ids and back."""
 
 import sys
 from collections import Counter
@@ -20,9 +20,10 @@ RESERVED = ("<pad>", "</s>", UNKNOWN)
 PAD_ID, EOS_ID, UNKNOWN_ID = range(len(RESERVED))
 
 _MAX_WORD_BYTES = 100  # WordPiece's own limit: a longer word is unknown.
-# The learner is pure Python, so it gets only the most frequent words: these, or twice the size.
+# The WordPiece learner is pure Python, so it gets only the most frequent words: this many, or twice
+# the vocabulary size if that is more.
 _LEARNED_WORDS = 2**16
-_FEWEST, _MOST = 0.98, 1.1  # What the learner may give, as shares of the size.
+_FEWEST, _MOST = 0.98, 1.1  # The accepted range of the learner's output, relative to the size.
 _MAX_CHARACTERS = 8000
 
 
@@ -36,12 +37,18 @@ def _ranked(counts: Counter[str]) -> list[tuple[str, int]]:
 
 
 def learn_words(counts: Counter[str], size: int) -> list[str]:
-    """The reserved tokens, then words from the most frequent down: LVT relies on that order."""
+    """Returns the reserved tokens and then words by falling frequency, at most `size` in all.
+
+    The large vocabulary trick (LVT) relies on that order.
+    """
     return [*RESERVED, *(word for word, _ in _ranked(counts))][:size]
 
 
 def learn_subwords(counts: Counter[str], size: int) -> list[str]:
-    """At most `size` pieces. A small corpus gives fewer, since a piece must occur twice."""
+    """Returns a WordPiece vocabulary of at most `size` pieces.
+
+    A small corpus gives fewer, since a piece must occur at least twice.
+    """
     ranked = [item for item in _ranked(counts) if item[0] != SEPARATOR][
         : max(_LEARNED_WORDS, 2 * size)
     ]
@@ -60,19 +67,21 @@ def learn_subwords(counts: Counter[str], size: int) -> list[str]:
             joiner=JOINER,
         )
 
-    # Words that reach the threshold stay whole, and most pieces are such words.
+    # Words that reach the count threshold stay whole, and most pieces are such words. So the first
+    # guess is the count of the word whose rank is 80% of the size.
     guess = ranked[min(int(0.8 * size), len(ranked) - 1)][1]
     pieces = _just_enough(learn, max(2, guess), size)[len(whole) :]
-    # The rarest pieces make way. Single characters must stay, so that every word can be spelled.
+    # The rarest pieces are dropped to fit the size. Single characters are moved to the front so
+    # that they stay, and every word can be spelled.
     pieces.sort(key=lambda piece: len(piece.removeprefix(JOINER)) > 1)
     return [*whole, *pieces][:size]
 
 
 def _just_enough(learn: Callable[[int], list[str]], threshold: int, size: int) -> list[str]:
-    """Looks for the least count of a piece that gives about `size` pieces.
+    """Returns about `size` pieces, by searching for the count threshold to give to `learn`.
 
-    Each try takes seconds. Pieces fall about as the threshold rises, so this needs one to three
-    tries, where the learner's own bisection needs up to ten.
+    Each try takes seconds. The number of pieces is roughly inversely proportional to the threshold,
+    so this search needs one to three tries, where the learner's own bisection needs up to ten.
     """
     enough: list[str] = []
     low, high = 2, sys.maxsize
@@ -90,7 +99,7 @@ def _just_enough(learn: Callable[[int], list[str]], threshold: int, size: int) -
 
 
 def familiar_quotes(words: Sequence[str], conventions: Conventions) -> list[tuple[str, str]]:
-    """Rules that turn each kind of quote that a corpus's `words` lack into the corpus's own.
+    """Returns rules that replace each kind of quote missing from `words` with the corpus's own.
 
     Words that carry their spacing keep their quotes as typed. Without these rules, a model that has
     seen only straight quotes would not know the curly ones of a text from a word processor.
@@ -107,11 +116,11 @@ def familiar_quotes(words: Sequence[str], conventions: Conventions) -> list[tupl
 
 
 class Vocabulary(tf.Module):
-    """Whole words. Any other word has the unknown id.
+    """A vocabulary of whole words. A word that it doesn't list gets the unknown id.
 
     Args:
         tokens: The word of each id.
-        respellings: RE2 patterns and replacements, for a word before it is looked up.
+        respellings: (RE2 pattern, replacement) pairs that are applied to a word before lookup.
     """
 
     def __init__(self, tokens: Sequence[str], respellings: Sequence[tuple[str, str]] = ()) -> None:
@@ -135,11 +144,12 @@ class Vocabulary(tf.Module):
 
         Args:
             words: The sources' words.
-            ids: Their ids, [B, S].
+            ids: The ids of those words, [B, S].
 
         Returns:
-            The ids, with V + the place where it first stands for an unknown word, and the word at
-            each place. The corpus's own mark for an unknown word keeps its id.
+            The extended ids, and the word at each position. An unknown word's id is the vocabulary
+            size plus the position where that word first occurs. The corpus's own placeholder for
+            rare words keeps the unknown id.
         """
         pieces = self.encode(words)
         spelled = tf.gather(words.values, pieces.values.value_rowids())
@@ -151,14 +161,18 @@ class Vocabulary(tf.Module):
         return tf.where(is_new, len(self.tokens) + first, ids), spelled
 
     def unknown_words(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
-        """The word behind each unknown id of texts [B, (words)], in order."""
+        """Returns the word that each unknown id stands for in texts [B, (words)], in order."""
         pieces = self.encode(words)
         spelled = tf.gather(words.values, pieces.values.value_rowids())
         ids = pieces.merge_dims(1, 2)
         return tf.ragged.boolean_mask(ids.with_values(spelled), ids == UNKNOWN_ID)
 
     def spell(self, ids: tf.Tensor, copied: tf.Tensor | None = None) -> tf.Tensor:
-        """The tokens of ids [B, T], given the words of `extended`. Padding and EOS are ""."""
+        """Returns the tokens of ids [B, T]. Padding and EOS become empty strings.
+
+        Ids beyond the vocabulary are looked up in `copied`, the source words that `extended`
+        returns.
+        """
         size = len(self.tokens)
         known = tf.gather(self._strings, tf.minimum(ids, size - 1))
         if copied is None:
@@ -175,12 +189,12 @@ class Vocabulary(tf.Module):
     def unfounded_numbers(
         self, candidates: tf.Tensor, source: tf.RaggedTensor, ids: tf.Tensor
     ) -> tf.Tensor:
-        """True for tokens with masked digits that no number in the source could fill.
+        """Marks the candidates with masked digits that no number in the source could fill.
 
         Args:
             candidates: The ids to judge for each source, [B, C].
             source: The source's words.
-            ids: Its ids, [B, S].
+            ids: The source's ids, [B, S].
         """
         tokens = tf.gather(self._strings, self._masks)
         starts_word = ~tf.strings.regex_full_match(tokens, f"{JOINER}.*")
@@ -188,13 +202,13 @@ class Vocabulary(tf.Module):
         has_shape = tf.reduce_any(number_shape(tokens)[:, None, None] == shapes, axis=2)
         in_source = tf.reduce_any(self._masks[:, None, None] == ids, axis=2)  # [masks, B]
         unfounded = tf.pad(~(in_source | (has_shape & starts_word[:, None])), [[1, 0], [0, 0]])
-        numbers = tf.range(tf.size(self._masks)) + 1  # 0 is a token without a mask.
+        numbers = tf.range(tf.size(self._masks)) + 1  # 0 stands for a token without masked digits.
         kinds = tf.scatter_nd(self._masks[:, None], numbers, [len(self.tokens)])
         return tf.gather(tf.transpose(unfounded), tf.gather(kinds, candidates), batch_dims=1)
 
 
 class SubwordVocabulary(Vocabulary):
-    """WordPiece over words that are already split."""
+    """A WordPiece vocabulary, applied to text that is already split into words."""
 
     def _build(self) -> None:
         tokenizer = keras_nlp.tokenizers.WordPieceTokenizer(
