@@ -1,1 +1,1 @@
-"""Text to the ids that a model reads, and its ids back to text."""
+"""Converts text to the ids that a model reads, and a model's ids back to text."""

@@ -1,4 +1,4 @@
-"""Every tokenizer by its unit."""
+"""Chooses the tokenizer for a unit of text: words, subwords or pieces."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,10 @@ from tfrecords_tools.tokenizing.words import WordTokenizer
 def make_tokenizer(
     featurizer: Featurizer, unit: str, features: Sequence[str] = (), copies: bool = False
 ) -> Tokenizer:
-    """`unit` is one of `featurizer.units`. The other arguments are `WordTokenizer`'s."""
+    """Returns the tokenizer for `unit`, which must be one of `featurizer.units`.
+
+    `Tokenizer` describes `features`, and `WordTokenizer` describes `copies`.
+    """
     if unit == PIECES:
         return PieceTokenizer(featurizer, features)
     return WordTokenizer(featurizer, unit, features, copies)

@@ -1,4 +1,4 @@
-"""All that records, search and export know of a tokenizer."""
+"""The tokenizer interface that record writing, search and export depend on."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -16,32 +16,33 @@ ANY_LENGTH = 2**30
 
 
 class Sources(ABC):
-    """B texts as a tokenizer has read them. Their summaries are judged and spelled beside them.
+    """A batch of B tokenized source texts, which also constrains and decodes their summaries.
 
     Attributes:
         words: The words that were kept, and which texts were cut.
-        rows: `source`, the ids with EOS, and each feature that was asked for, all [B, (length)].
+        rows: The ids with EOS under the key `source`, and each requested feature under its name.
+            All have the shape [B, (length)].
     """
 
     words: Words
     rows: dict[str, tf.RaggedTensor]
 
     def batch(self) -> dict[str, tf.Tensor]:
-        """What a search takes: `rows`, padded with 0."""
+        """Returns `rows` as dense tensors padded with 0, which is the input to a search."""
         return {name: values.to_tensor() for name, values in self.rows.items()}
 
     @abstractmethod
     def banned(self, ids: tf.Tensor) -> tf.Tensor:
-        """Maps ids [B, C] to true where that source's summary must not hold them."""
+        """Returns a mask over ids [B, C], true for those that the source's summary may not use."""
 
     @abstractmethod
     def sizes(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Maps ids [B, C] to about how many bytes and words each adds to a summary, in float32."""
+        """Returns about how many bytes and words each of ids [B, C] adds to a summary (float32)."""
 
     def ids_of(self, phrases: tf.Tensor) -> tf.Tensor:
-        """The ids [B, P, L] in which each source's summary would have phrases [B, P].
+        """Returns the ids [B, P, L] that spell phrases [B, P] in each source's summary.
 
-        They have no EOS, and end in at least one 0.
+        A phrase's ids have no EOS, and are padded with at least one 0.
         """
         size, count = tf.unstack(tf.shape(phrases))
         ids = self._phrase_ids(tf.reshape(phrases, [-1]), tf.repeat(tf.range(size), count))
@@ -49,25 +50,27 @@ class Sources(ABC):
 
     @abstractmethod
     def _phrase_ids(self, phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
-        """The ids [N, L], with EOS, of phrases [N] whose sources have the numbers `source`."""
+        """Returns the ids [N, L] of phrases [N], with EOS. `source` indexes each one's source."""
 
     @abstractmethod
     def texts(self, ids: tf.Tensor, source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Spells summaries [N, T] for readers, and as the corpus does.
+        """Decodes summaries [N, T] twice: as text for readers, and in the corpus's spelling.
 
-        `source` [N] gives the number of each summary's source.
+        `source` [N] gives the index in the batch of each summary's source.
         """
 
 
 class Tokenizer(ABC):
-    """One unit of text, in TensorFlow ops alone. Ids 0, 1 and 2 are padding, EOS and unknown.
+    """Converts between text and ids using only TensorFlow ops.
+
+    Ids 0, 1 and 2 are padding, EOS and unknown.
 
     Args:
-        featurizer: What was learned from the corpus.
+        featurizer: The vocabularies, conventions and annotator that were learned from the corpus.
         features: The names of the features that come with each source.
 
     Attributes:
-        tokens: The name of each id.
+        tokens: The token that each id stands for.
     """
 
     tokens: Sequence[str]
@@ -79,22 +82,22 @@ class Tokenizer(ABC):
 
     @abstractmethod
     def read(self, text: tf.Tensor, words: Words, given: Annotations | None = None) -> Sources:
-        """Reads sources [B], which the featurizer has split into `words`."""
+        """Tokenizes sources [B], which the featurizer has already split into `words`."""
 
     @abstractmethod
     def target_ids(self, text: tf.Tensor, words: Words) -> tf.RaggedTensor:
-        """The ids, with EOS, of summaries [B] that the featurizer has split into `words`."""
+        """Returns the ids, with EOS, of summaries [B] that are already split into `words`."""
 
     @abstractmethod
     def token_bytes(self, ids: tf.Tensor) -> tf.Tensor:
-        """About how many bytes each id adds to any summary, in float32."""
+        """Returns about how many bytes each id adds to a summary of any source, in float32."""
 
     def sources(self, text: tf.Tensor, given: Annotations | None = None) -> Sources:
-        """Splits and reads raw strings [B]."""
+        """Splits raw strings [B] into words and tokenizes them."""
         return self.read(text, self.featurizer.split_source(text), given)
 
     def resources(self) -> list[Any]:
-        """The tables and variables that a SavedModel must track."""
+        """Returns the tables and variables that a SavedModel must track."""
         annotator = self.featurizer.annotator.weights if self.uses_annotator else ()
         return [*self.featurizer.tables, *(weight.value for weight in annotator)]
 
@@ -102,7 +105,10 @@ class Tokenizer(ABC):
 def joined(
     words: tf.RaggedTensor, sources: Words, source: tf.Tensor, featurizer: Featurizer
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """`Sources.texts` for summaries that are words in the corpus's spelling, [N, (words)]."""
+    """Joins summaries [N, (words)] twice: as text for readers, and in the corpus's spelling.
+
+    `words` must be in the corpus's spelling. `source` [N] gives each summary's index in `sources`.
+    """
     words, conventions = without_placeholders(words), featurizer.conventions
     restored = featurizer.restorer(words, Words(*(tf.gather(part, source) for part in sources)))
     return as_written(restored, conventions), as_corpus(words, conventions)

@@ -1,4 +1,4 @@
-"""The SentencePiece pieces of a pretrained model."""
+"""The tokenizer for a pretrained model's SentencePiece pieces."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,17 +19,18 @@ from tfrecords_tools.tokenizing.respelling import as_in_source, with_accents
 
 _UNKNOWN_BYTES = 2  # Most unknown pieces stand for one accented letter.
 _PIECE_CHARACTERS = 16  # The longest that SentencePiece makes by default.
-# Among words with spaces between them.
+# Matches the punctuation that ends a sentence, in words that are joined with spaces.
 _SENTENCE_END = rf""" (?:{GLUE}?[.!?] )+(?:(?:'+|[)\]]|{GLUE}["'”’»)\]]) )*"""
-# Splitting adds these or writes them otherwise, so aligning doesn't count them.
+# Word splitting adds or respells these characters, so aligning pieces to words ignores them.
 _RESPELLED = f"[\"'`“”„«»‘’{GLUE}{GAP}]"
 
 
 class PieceTokenizer(Tokenizer):
-    """Gives a pretrained model text as people write it.
+    """Tokenizes text for a pretrained model, which expects text as people write it.
 
-    Ordinary text is read as it stands. Where the corpus is lower-cased, tokenized or masked, a text
-    is brought to the corpus's words, and those are joined with ordinary spacing.
+    Ordinary text is tokenized as it stands. If the corpus is lower-cased, tokenized or has masked
+    digits, a text is first converted to the corpus's words, which are then joined with ordinary
+    spacing.
     """
 
     def __init__(self, featurizer: Featurizer, features: Sequence[str] = ()) -> None:
@@ -55,16 +56,22 @@ class PieceTokenizer(Tokenizer):
         return _Sources(self, words, rows, pieces, kept)
 
     def target_ids(self, text: tf.Tensor, words: Words) -> tf.RaggedTensor:
-        """The corpus's mark for a rare word is left out, and a sentence ends in a stop."""
+        """Returns the ids of summaries [B], with EOS.
+
+        The corpus's placeholder for rare words is left out, and sentence separators give way to
+        final punctuation.
+        """
         read = words.surface if self.featurizer.conventions.is_natural else words.words
         read = tf.ragged.boolean_mask(read, words.words != UNKNOWN)
         has_marks = tf.reduce_any((words.words == SEPARATOR) | (words.words == UNKNOWN), axis=1)
         return append(self.vocabulary.encode(self._written(text, read, has_marks)).ids, EOS_ID)
 
     def _written(self, text: tf.Tensor, words: tf.RaggedTensor, differs: tf.Tensor) -> tf.Tensor:
-        """The text itself, or else its words joined, where they `differ` from it.
+        """Returns the text to give to SentencePiece: `words` joined, or the cleaned `text`.
 
-        Words that carry their spacing give the text itself when they are joined.
+        `text` is used only for an ordinary corpus without spacing marks, in the rows where
+        `differs` is false. Words with spacing marks are always joined, since that reproduces the
+        text.
         """
         conventions = self.featurizer.conventions
         if conventions.keeps_spacing or not conventions.is_natural:
@@ -95,7 +102,10 @@ class _Sources(Sources):
         self._featurizer, self._vocabulary = tokenizer.featurizer, tokenizer.vocabulary
 
     def banned(self, ids: tf.Tensor) -> tf.Tensor:
-        """The unknown id stands for characters of the source, so it needs a source with some."""
+        """Bans special ids, and the unknown id unless the source has unknown pieces to copy.
+
+        If the corpus masks digits, it also bans real digits, and `#` unless the source has one.
+        """
         has_unknown = tf.reduce_any(self._pieces.ids == UNKNOWN_ID, axis=1, keepdims=True)
         is_special = (self._tokenizer.token_bytes(ids) == 0) & (ids != EOS_ID)
         banned = is_special | ((ids == UNKNOWN_ID) & ~has_unknown)
@@ -128,7 +138,7 @@ class _Sources(Sources):
 
 
 def _word_ids(pieces: Pieces, words: tf.RaggedTensor) -> tf.RaggedTensor:
-    """The word, counted from 1, in which each piece starts. EOS is one more word."""
+    """Returns the number, from 1, of the word each piece starts in. EOS is one more word."""
 
     def characters(texts: tf.RaggedTensor) -> tf.Tensor:
         return tf.strings.length(tf.strings.regex_replace(texts, _RESPELLED, "")).to_tensor()

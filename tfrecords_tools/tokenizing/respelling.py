@@ -1,4 +1,4 @@
-"""Gives a summary back the characters that a pretrained tokenizer took from its source.
+"""Restores in a summary the source's characters that a pretrained tokenizer lost or changed.
 
 T5 reads `Peña` as `Pe`, an unknown piece and `a`, and `m²` as `m` and `2`. It copies such pieces
 like any others, so each can be traced to the place in the source that it was copied from.
@@ -11,18 +11,19 @@ from tfrecords_tools.features.cleaning import rewrite
 from tfrecords_tools.features.pieces import Pieces, PieceVocabulary
 from tfrecords_tools.features.vocabulary import EOS_ID, UNKNOWN_ID
 
-_CONTEXT = 4  # Pieces on either side that help to tell where a piece was copied from.
-_BOUNDARY = "\x01"  # No text has it: control characters are read as spaces.
+_CONTEXT = 4  # This many pieces on either side help to tell where a piece was copied from.
+_BOUNDARY = "\x01"  # No text contains this, since cleaning turns control characters into spaces.
 
 
 def as_in_source(ids: tf.Tensor, source: Pieces, vocabulary: PieceVocabulary) -> tf.Tensor:
-    """Joins the pieces of summaries [N, T], each beside its own source.
+    """Joins the pieces of summaries [N, T] into text, spelling copied pieces as the source does.
 
-    A piece comes from the place where the most of its neighbours match too. An unknown piece always
-    takes that place's characters. A known one takes them only if a neighbour matches, so that the
-    `2` of `Q2` stays a `2` beside a source with `m²`.
+    Each piece is traced to the source position where the most of its neighbours match too. An
+    unknown piece always takes the characters at that position. A known piece takes them only if a
+    neighbour matches, so that the `2` of `Q2` stays a `2` when the source has `m²`.
     """
-    theirs = tf.pad(source.ids.to_tensor(), [[0, 0], [0, 1]])  # So that no axis is empty.
+    # The extra column keeps the axis from being empty.
+    theirs = tf.pad(source.ids.to_tensor(), [[0, 0], [0, 1]])
     surface = source.surface.to_tensor("", shape=tf.shape(theirs))
     spelled = vocabulary.spell(ids)
     same = tf.cast((ids[:, :, None] == theirs[:, None]) & (ids > EOS_ID)[:, :, None], tf.int32)
@@ -33,11 +34,12 @@ def as_in_source(ids: tf.Tensor, source: Pieces, vocabulary: PieceVocabulary) ->
     plain = vocabulary.spell(theirs)
     is_plain = (plain == surface) | (plain == " " + surface)
     is_plain &= theirs != UNKNOWN_ID
-    # Among equals, a place that is spelled as the piece is wins.
+    # Ties go to a position where the source is spelled exactly like the piece.
     score = same * (2 + 2 * (before + after) + tf.cast(is_plain, tf.int32)[:, None])
     place = tf.argmax(score, axis=2)
     is_copied = tf.gather(is_copied & (same > 0), place, batch_dims=2)
-    is_whole = tf.strings.regex_full_match(spelled, ".*")  # Not one byte of a character.
+    # False for a piece that is one byte of a multi-byte character.
+    is_whole = tf.strings.regex_full_match(spelled, ".*")
     found = tf.where(starts_word, " ", "") + tf.gather(surface, place, batch_dims=1)
     text = tf.strings.reduce_join(tf.where(is_copied & is_whole, found, spelled), axis=1)
     text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="ignore")
@@ -45,7 +47,10 @@ def as_in_source(ids: tf.Tensor, source: Pieces, vocabulary: PieceVocabulary) ->
 
 
 def _matching_neighbours(same: tf.Tensor, direction: int) -> tf.Tensor:
-    """[N, T, S]: for how many steps summary and source go on alike, backwards or forwards."""
+    """Counts how many neighbours in a row also match, for each match in `same` [N, T, S].
+
+    `direction` is -1 to look backwards or 1 to look forwards, for up to `_CONTEXT` pieces.
+    """
     padded = tf.pad(same, [[0, 0], [_CONTEXT] * 2, [_CONTEXT] * 2])
     run, total = same, tf.zeros_like(same)
     for step in range(1, _CONTEXT + 1):
@@ -56,7 +61,10 @@ def _matching_neighbours(same: tf.Tensor, direction: int) -> tf.Tensor:
 
 
 def with_accents(text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
-    """Writes `Erdoğan` for `Erdogan` in summaries [N], if the source has only the former."""
+    """Restores accents in summaries [N] from their sources.
+
+    `Erdogan` becomes `Erdoğan` if the source has only the accented form.
+    """
     ours, theirs = _runs(text), _runs(source)
     decomposed = tf_text.normalize_utf8(theirs.values, "NFD")
     bare = theirs.with_values(tf.strings.regex_replace(decomposed, r"[\x{300}-\x{36F}]", ""))
@@ -69,6 +77,6 @@ def with_accents(text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
 
 
 def _runs(text: tf.Tensor) -> tf.RaggedTensor:
-    """The runs of letters, and what stands between them."""
+    """Splits each text into runs of letters and the stretches between them."""
     marked = tf.strings.regex_replace(text, r"[\pL\pM]+", rf"{_BOUNDARY}\0{_BOUNDARY}")
     return tf.strings.split(marked, _BOUNDARY)

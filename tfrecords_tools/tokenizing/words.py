@@ -1,4 +1,4 @@
-"""Whole words, or WordPiece subwords, from the vocabularies of a corpus."""
+"""The tokenizer for whole words or WordPiece subwords, with vocabularies learned from a corpus."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from tfrecords_tools.tokenizing.interface import ANY_LENGTH, Sources, Tokenizer,
 
 
 class WordTokenizer(Tokenizer):
-    """The arguments are `Tokenizer`'s, and these.
+    """Tokenizes text as words or subwords. `Tokenizer` describes the other arguments.
 
     Args:
         unit: `words` or `subwords`.
