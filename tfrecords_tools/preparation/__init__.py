@@ -1,1 +1,1 @@
-"""The passes over a corpus that make a data_dir."""
+"""The passes over a corpus that turn it into a data_dir."""

@@ -1,4 +1,4 @@
-"""Annotates data that was prepared for a model that reads no annotations."""
+"""Adds annotations to data that was prepared without them."""
 
 import json
 import tempfile
@@ -13,7 +13,10 @@ from tfrecords_tools.records.reader import DataDir
 
 
 def annotated_copy(data_dir: Path, copy: Path) -> Manifest:
-    """Prepares the same pairs with the same vocabularies, and teaches the annotator this time."""
+    """Prepares `data_dir`'s pairs again into `copy`, this time with a trained annotator.
+
+    The copy keeps the same vocabularies.
+    """
     data = DataDir(data_dir)
     kept = {name: data.manifest.settings[name] for name in ("max_target_length", "seed")}
     with tempfile.TemporaryDirectory() as scratch:

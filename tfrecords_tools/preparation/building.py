@@ -1,4 +1,4 @@
-"""The part of preparation that needs TensorFlow: learn the featurizer, then write records."""
+"""Learns the featurizer and writes the records: the part of preparation that needs TensorFlow."""
 
 import dataclasses
 import itertools
@@ -25,7 +25,7 @@ from tfrecords_tools.records.manifest import NO_TEACHER, Split
 from tfrecords_tools.records.writer import ShardWriter
 
 TEACHING = "Teaching the annotator"
-_SAMPLE_BATCHES = 50  # About 13 MB of text to judge the conventions by.
+_SAMPLE_BATCHES = 50  # The conventions are detected from this many batches, about 13 MB of text.
 
 
 def build(
@@ -37,11 +37,14 @@ def build(
     announce: Callable[[str], None],
     annotates: bool,
 ) -> tuple[dict[str, tuple[str, ...]], dict[str, Any]]:
-    """Fills `folder`. Returns the tokens of each kind, and the manifest's facts about them."""
+    """Writes the featurizer and the records into `folder`.
+
+    Returns the tokens of each vocabulary and label set, and the fields for the manifest.
+    """
     agreement: dict[str, float] = {}
     pieces = PieceVocabulary(sentencepiece) if sentencepiece else None
     earlier = Featurizer.read(settings.featurizer_from) if settings.featurizer_from else None
-    teacher = None  # It is loaded first, so that a missing one is reported at once.
+    teacher = None  # The teacher is loaded first, so that a missing one is reported at once.
     if earlier and earlier.annotator.is_taught:
         taught_by, annotates = "an earlier teacher", False
     elif treebank or spool.has_parses("train"):
@@ -51,7 +54,8 @@ def build(
     else:
         taught_by = NO_TEACHER
     if earlier:
-        learning.survey(spool, earlier.splitter, settings)  # For the targets that it drops.
+        # The counts aren't needed, but the survey also drops empty pairs and overlong targets.
+        learning.survey(spool, earlier.splitter, settings)
     featurizer = earlier or _learn(spool, settings, announce)
     if annotates:
         announce(f"{TEACHING} from {taught_by}")
@@ -95,7 +99,7 @@ def build(
 
 
 def _learn(spool: Spool, settings: Preparation, announce: Callable[[str], None]) -> Featurizer:
-    """Learns all of a featurizer but its annotator."""
+    """Learns a featurizer's conventions, vocabularies and TF/IDF bins, but not its annotator."""
     sample = itertools.islice(spool.batches("train"), _SAMPLE_BATCHES)
     conventions = detect_conventions(
         [without_marks(t.decode()) for batch in sample for t in batch.sources + batch.targets]

@@ -1,4 +1,7 @@
-"""Learns the featurizer, from the training split alone."""
+"""Gathers the word counts and annotated texts from which the featurizer is learned.
+
+Only the training split contributes to them.
+"""
 
 import functools
 import itertools
@@ -21,11 +24,13 @@ from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import BATCH_BYTES, EMPTY, Spool
 
 _TAUGHT_WORDS = 200_000
-_COUNTED_BYTES = 2**21  # At once. Only a batch's distinct words are split, and reach Python.
+# The bytes of text counted in one batch. Only a batch's distinct words are split and passed to
+# Python.
+_COUNTED_BYTES = 2**21
 
 
 def dataset(spool: Spool, split: str, batch_bytes: int = BATCH_BYTES) -> tf.data.Dataset:
-    """Batches of sources and targets."""
+    """Returns a split as a dataset of (sources, targets) batches."""
     strings = tf.TensorSpec([None], tf.string)
     return tf.data.Dataset.from_generator(
         lambda: (batch[:2] for batch in spool.batches(split, batch_bytes)),
@@ -34,7 +39,14 @@ def dataset(spool: Spool, split: str, batch_bytes: int = BATCH_BYTES) -> tf.data
 
 
 class Counts(NamedTuple):
-    """Of a split: words on both sides, words in sources, sources with a word, and TF values."""
+    """The word statistics of a split.
+
+    Attributes:
+        words: How often each word occurs in sources and targets together.
+        source_words: How often each word occurs in sources.
+        documents: How many sources contain each word.
+        frequencies: How many source words have each value of term frequency.
+    """
 
     words: Counter[str]
     source_words: Counter[str]
@@ -43,7 +55,7 @@ class Counts(NamedTuple):
 
 
 class _Tally:
-    """Adds up batches' counts with one lookup for each of their distinct words."""
+    """Sums the counts of many batches, with one dict lookup for each distinct word of a batch."""
 
     def __init__(self) -> None:
         self._numbers: defaultdict[bytes, int] = defaultdict(itertools.count().__next__)
@@ -65,13 +77,14 @@ class _Tally:
 
 
 def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
-    """Drops the pairs with no words or too many, and counts the words of the training pairs."""
+    """Drops pairs with an empty side or too long a target, and counts the training words."""
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2, autograph=False)
     def count(source_text: tf.Tensor, target_text: tf.Tensor) -> tuple[Any, ...]:
         target = splitter.target(target_text, settings.max_target_length)
         sides = splitter(source_text, settings.max_source_length).words, target.words
-        is_empty = tf.minimum(*(side.row_lengths() for side in sides)) == 0  # Nothing but HTML.
+        # A text that was nothing but HTML has no words.
+        is_empty = tf.minimum(*(side.row_lengths() for side in sides)) == 0
         sources, targets = (tf.ragged.boolean_mask(x, ~(target.cut | is_empty)) for x in sides)
         words, numbers = tf.unique(tf.concat([sources.values, targets.values], axis=0))
         numbered = sources.with_values(numbers[: tf.size(sources.values)])
@@ -80,7 +93,7 @@ def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
         sums = [
             count_up(numbers),
             count_up(numbered.values),
-            # The occurrences of a word in one source add up to 1.
+            # With these weights, a word counts once for each source that contains it.
             count_up(numbered.values, 1 / tf.cast(repeats, tf.float64)),
         ]
         values, _, counts = tf.unique_with_counts(term_frequency(numbered))
@@ -108,9 +121,10 @@ def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
 def annotate_sample(
     spool: Spool, splitter: Splitter, teacher: Teacher | None, max_words: int
 ) -> list[Parsed]:
-    """The first training sources, which are in random order, as a teacher annotates them.
+    """Returns a sample of the training sources, annotated by `teacher`.
 
-    Without a teacher they have the parses that they came with.
+    The sample is the first sources, which are already shuffled. If `teacher` is None, the parses
+    that came with the corpus are used.
     """
     split = tf.function(
         lambda text: [splitter.plain(words) for words in splitter(text, max_words)[:2]],
@@ -141,7 +155,10 @@ def annotate_sample(
 
 
 def _for_teacher(word: str) -> str:
-    """Teachers have seen no masked digits and no placeholder for rare words, mostly names."""
+    """Replaces masked digits and the rare-word placeholder, which teachers have never seen.
+
+    The placeholder becomes a made-up name, because most rare words are names.
+    """
     return "Unknownname" if word in (UNKNOWN, "UNK") else word.replace("#", "1")
 
 

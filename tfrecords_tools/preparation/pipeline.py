@@ -34,7 +34,7 @@ _WARNING_SHARE = 0.05
 
 
 class OtherDataError(InputError):
-    """The data_dir exists, and is not what was asked for."""
+    """The data_dir exists, but was prepared from another corpus or with other flags."""
 
 
 def prepare(
@@ -45,11 +45,13 @@ def prepare(
     sentencepiece: bytes | None = None,
     annotates: bool = True,
 ) -> Manifest:
-    """Writes `data_dir` whole or not at all. One made from the same input is left as it is.
+    """Prepares a corpus into `data_dir`, which appears complete or not at all.
 
-    `announce` is told of each stage as it begins. `sentencepiece` is the tokenizer of
-    `settings.pretrained`, if the caller has it already. Without `annotates`, the annotator is
-    taught only if the settings or the corpus name its teacher.
+    A data_dir made from the same corpus and settings is reused, unless `settings.overwrite` is set.
+
+    `announce` is called with a message as each stage begins. `sentencepiece` is the tokenizer of
+    `settings.pretrained`, if the caller has it already. If `annotates` is false, the annotator is
+    trained only if the settings name a teacher or the corpus comes with parses.
     """
     check_replaceable(data_dir, MANIFEST)
     if corpus.train_annotations and settings.names_teacher:
@@ -78,8 +80,10 @@ def prepare(
         spool.clean(settings.valid_size, settings.seed, settings.test_size)
         recorded = dataclasses.asdict(settings)
         del recorded["treebank"], recorded["featurizer_from"], recorded["overwrite"]
-        del recorded["pretrained"]  # Only its tokenizer counts, which several models share.
-        if not settings.test_size:  # Format 1 had no such setting, and its recipes must match.
+        # Only the model's tokenizer affects the data, and several models share one.
+        del recorded["pretrained"]
+        # Format 1 has no test_size, and the recipe hashes of its data must still match.
+        if not settings.test_size:
             del recorded["test_size"]
         if sentencepiece:
             recorded["pieces"] = tokenizer_digest(sentencepiece)
@@ -109,7 +113,7 @@ def prepare(
 
 
 def read_featurizer(folder: Path) -> dict[str, Any]:
-    """The description of a data_dir's or a model_dir's featurizer."""
+    """Returns the JSON description of the featurizer in a data_dir or a model_dir."""
     if not (folder / FEATURIZER_JSON).is_file():
         raise InputError(f"{folder} is no data_dir or model_dir: it has no {FEATURIZER_JSON}")
     with reading(folder / FEATURIZER_JSON):
@@ -119,7 +123,10 @@ def read_featurizer(folder: Path) -> dict[str, Any]:
 def _with_parses(
     corpus: Corpus, labels: Sequence[str]
 ) -> Iterator[tuple[str, Iterator[tuple[tuple[str, ...], Parsed | None]]]]:
-    """Each split's pairs and parses. If the first parse of all has heads, the rest must too."""
+    """Yields each split's name with its (pair, parse) items. The parse is None if none is given.
+
+    If the very first parse has dependency heads, all the others must have them too.
+    """
     splits, needs_heads = corpus.read(), None
     for split in (split for split in SPLITS if split in splits):
         path = corpus.annotations(split)
@@ -137,7 +144,7 @@ def _with_parses(
 
 
 def _write_test_table(spool: Spool, path: Path) -> None:
-    """The pairs that were split off, for `summarize` and `evaluate`."""
+    """Writes the split-off test pairs as JSON lines, for `summarize` and `evaluate` to read."""
     with path.open("w", encoding="utf-8") as file:
         for batch in spool.batches("test"):
             for source, target in zip(batch.sources, batch.targets, strict=True):

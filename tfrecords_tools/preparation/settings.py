@@ -1,4 +1,4 @@
-"""How a corpus is prepared."""
+"""The flags that control how a corpus is prepared."""
 
 import dataclasses
 from pathlib import Path
@@ -11,38 +11,72 @@ from tfrecords_tools.base.settings import Settings, setting
 class Preparation(Settings):
     """Preparation."""
 
-    max_source_length: int = setting(256, "words kept of a source", at_least=1, at_most=100_000)
-    max_target_length: int = setting(
-        256, "a pair whose target has more words is dropped", at_least=1, at_most=100_000
+    max_source_length: int = setting(
+        256,
+        "Keeps at most this many words of each source, and cuts off the rest.",
+        at_least=1,
+        at_most=100_000,
     )
-    word_vocab_size: int = setting(123_000, "the most words in the word list", at_least=16)
-    subword_vocab_size: int = setting(32_768, "the most WordPiece subwords", at_least=64)
+    max_target_length: int = setting(
+        256,
+        "Drops any pair whose target has more than this many words.",
+        at_least=1,
+        at_most=100_000,
+    )
+    word_vocab_size: int = setting(
+        123_000, "Limits the word vocabulary to this many words.", at_least=16
+    )
+    subword_vocab_size: int = setting(
+        32_768, "Limits the WordPiece vocabulary to this many subwords.", at_least=64
+    )
     valid_size: int | None = setting(
         None,
-        "pairs to split off where no validation set is given (default: 5%, at most 2000)",
+        "Splits off this many training pairs for validation if no validation set is given. The "
+        "default is 5% of the pairs, and at most 2000.",
         at_least=1,
     )
     test_size: int = setting(
-        0, "pairs to split off as a test set, which is also written as test.jsonl", at_least=0
+        0,
+        "Splits off this many training pairs as a test set, which is also written to test.jsonl "
+        "in the data_dir.",
+        at_least=0,
     )
     teacher: str = setting(
         "auto",
-        "the annotator's teacher: auto is NLTK's if it can be had; spacy adds heads and entities",
+        "Chooses the tagger that the annotator learns from. With auto, that is nltk if its data "
+        "is available and textblob otherwise; spacy also gives dependency heads and entities.",
         choices=("auto", "nltk", "textblob", "spacy"),
     )
-    spacy_model: str = setting("en_core_web_sm", "the name or folder of spaCy's pipeline")
-    treebank: Path | None = setting(None, "a CoNLL-U file that teaches tags and heads instead")
+    spacy_model: str = setting(
+        "en_core_web_sm",
+        "Gives the name or folder of the spaCy pipeline that --teacher=spacy loads.",
+    )
+    treebank: Path | None = setting(
+        None,
+        "Trains the annotator on the tags and dependency heads of this CoNLL-U file, instead of "
+        "on the output of --teacher.",
+    )
     token_features: str | None = setting(
-        None, "keys of CoNLL-U's FEATS or MISC column, with commas, to learn as further features"
+        None,
+        "Lists keys of CoNLL-U's FEATS or MISC column, separated by commas, for the annotator to "
+        "learn as further word features.",
     )
     featurizer_from: Path | None = setting(
-        None, "a model_dir or data_dir whose vocabularies and annotator to take, not learn"
+        None,
+        "Reuses the vocabularies and annotator of this model_dir or data_dir instead of learning "
+        "new ones.",
     )
     pretrained: str | None = setting(
-        None, "also write the ids of this T5's tokenizer: a Hugging Face name, or a folder"
+        None,
+        "Also writes each pair as the token ids of this pretrained T5, given as a Hugging Face "
+        "name or a folder.",
     )
-    seed: int = setting(1, "the seed of all that is random", at_least=0, below=2**31)
-    overwrite: bool = setting(False, "replace a data_dir that was prepared differently")
+    seed: int = setting(1, "Seeds every random choice.", at_least=0, below=2**31)
+    overwrite: bool = setting(
+        False,
+        "Replaces an existing data_dir, even one that was prepared from another corpus or with "
+        "other flags.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,4 +1,4 @@
-"""The corpus on disk, read once, with an index to deduplicate, split and shuffle it by."""
+"""Copies a corpus to a scratch file, with an index for deduplicating, splitting and shuffling."""
 
 import array
 import hashlib
@@ -36,12 +36,12 @@ class Texts(NamedTuple):
 
 
 class Spool:
-    """Pairs in a scratch file. Memory holds 32 bytes for each, and no text.
+    """A corpus's pairs, kept in a scratch file. Memory holds 32 bytes a pair, and no text.
 
     Attributes:
         rows: The numbers of each split's remaining pairs, in the order to write them.
         read: How many pairs each split started with.
-        dropped: How many each has lost, by reason.
+        dropped: How many pairs each split has lost, by reason.
         digest: A hash of every pair that was read.
     """
 
@@ -58,7 +58,10 @@ class Spool:
     def add(
         self, split: str, pairs: Iterable[tuple[tuple[str, ...], Parsed | None]], name: str
     ) -> None:
-        """Reads a split, each pair with its source's parse, from the corpus called `name`."""
+        """Stores a split's pairs, each with its source's parse or None.
+
+        `name` says where the pairs come from, for error messages.
+        """
         first = len(self._pair_hashes)
         self.dropped[split] = Counter()
         self.digest.update(split.encode())
@@ -89,7 +92,10 @@ class Spool:
             raise InputError(f"no {split} pair is left, for all were dropped ({reasons})")
 
     def clean(self, valid_size: int | None, seed: int, test_size: int = 0) -> None:
-        """Deduplicates and shuffles the training pairs, and keeps held-out sources out of them."""
+        """Deduplicates and shuffles the training pairs, and splits off held-out sets as needed.
+
+        Training pairs whose source is also in the validation or test set are dropped.
+        """
         pairs = np.frombuffer(self._pair_hashes, np.uint64)[self.rows["train"]]
         repeats = np.ones(len(pairs), bool)
         repeats[np.unique(pairs, return_index=True)[1]] = False
