@@ -16,7 +16,7 @@ from tfrecords_tools.corpus.generated import SIZES, write_demo_corpus
 class _Options(Settings):
     """Output."""
 
-    output_dir: Path = required("a new or empty folder for the corpus")
+    output_dir: Path = required("Writes the corpus into this folder, which must be new or empty.")
 
 
 def main(argv: Sequence[str]) -> None:

@@ -17,11 +17,19 @@ from tfrecords_tools.records.manifest import Manifest
 class _Options(Settings):
     """What to show."""
 
-    data_dir: Path = required("the folder that prepare wrote")
-    split: str | None = setting(None, "show only this split", choices=SPLITS)
-    examples: int = setting(3, "how many examples to decode", at_least=0)
-    pairs: bool = setting(False, "print every pair instead: split, source and target, with tabs")
-    treebank: Path | None = setting(None, "score the annotator on this CoNLL-U file instead")
+    data_dir: Path = required("Names the data_dir to show, a folder that prepare wrote.")
+    split: str | None = setting(
+        None, "Takes the examples or pairs from this split only.", choices=SPLITS
+    )
+    examples: int = setting(3, "Decodes and prints this many examples.", at_least=0)
+    pairs: bool = setting(
+        False,
+        "Prints every pair instead of the statistics and examples, as split, source and target "
+        "separated by tabs.",
+    )
+    treebank: Path | None = setting(
+        None, "Scores the annotator on this CoNLL-U file instead of showing the data."
+    )
 
 
 def main(argv: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""Atomic writing, locks, and the versioned JSON file that describes each of our folders."""
+"""Atomic writing, folder locks, and the versioned JSON file that describes each tfsum folder."""
 
 import contextlib
 import errno
@@ -20,19 +20,23 @@ import numpy as np
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.remote import RemotePath
 
-FEATURIZER = "featurizer"  # The folder that a data_dir and a model_dir both have.
+FEATURIZER = "featurizer"  # The name of a subfolder of every data_dir and model_dir.
 FEATURIZER_JSON = f"{FEATURIZER}/featurizer.json"
 _SCRATCH = ".unfinished"
 
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[bool]:
-    """Yields false if another has the lock. It ends with its process, however that ends."""
+    """Locks a folder without waiting, and yields false if someone else holds the lock.
+
+    The lock is released when its process ends, even if the process is killed.
+    """
     descriptor, is_ours = os.open(folder, os.O_RDONLY), True
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:  # Any other error is a file system that has no locks.
+        # Any error but BlockingIOError means that the file system has no locks.
+        except OSError as error:
             is_ours = not isinstance(error, BlockingIOError)
         yield is_ours
     finally:
@@ -41,7 +45,10 @@ def _locked(folder: Path) -> Iterator[bool]:
 
 @contextlib.contextmanager
 def sole_writer(folder: Path, refusal: str) -> Iterator[None]:
-    """Refuses a second writer of a local folder. A new one that stays empty is removed."""
+    """Locks a local folder for writing, and raises `refusal` if another writer has it.
+
+    The folder is created if need be, and is then removed again if it stays empty.
+    """
     if isinstance(folder, RemotePath) or folder.is_file():
         yield
         return
@@ -58,10 +65,14 @@ def sole_writer(folder: Path, refusal: str) -> Iterator[None]:
 
 
 def _clear_abandoned(path: Path) -> None:
-    """Removes what killed writers of `path` left, and puts back a folder that one had moved."""
+    """Removes the scratch folders that killed writers of `path` left behind.
+
+    If a writer had moved the old folder aside and `path` is missing, the old folder is put back.
+    """
     for scratch in path.parent.glob(f".{glob.escape(path.name)}.*{_SCRATCH}"):
         with contextlib.suppress(OSError), _locked(scratch) as is_abandoned:
-            if is_abandoned and any(scratch.iterdir()):  # An empty one may be about to be locked.
+            # An empty scratch folder may belong to a live writer that is about to lock it.
+            if is_abandoned and any(scratch.iterdir()):
                 if (scratch / "old").exists() and not path.exists():
                     (scratch / "old").rename(path)
                 shutil.rmtree(scratch)
@@ -69,7 +80,7 @@ def _clear_abandoned(path: Path) -> None:
 
 @contextlib.contextmanager
 def naming_full_disk(output: Path | str) -> Iterator[None]:
-    """Gives a failed write the name of `output`, where it has none or that of a scratch file."""
+    """Makes a full-disk error name `output`, if it names no file or only a scratch file."""
     try:
         yield
     except OSError as error:
@@ -81,7 +92,7 @@ def naming_full_disk(output: Path | str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """Yields a free local path that takes the place of `path` if the block succeeds.
+    """Yields an unused local path whose content replaces `path` if the block succeeds.
 
     The caller makes a file or a folder there, and may keep scratch files beside it.
     """
@@ -113,7 +124,7 @@ def staged(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def text_output(path: Path) -> Iterator[TextIO]:
-    """Opens a UTF-8 file that appears whole or not at all. A device or a pipe is just written."""
+    """Opens a UTF-8 file for atomic writing. A device or a pipe is written directly."""
     if path.is_dir():
         raise InputError(f"{path} is a folder: name a file to write")
     is_stream = path.exists() and not path.is_file()
@@ -125,7 +136,11 @@ def text_output(path: Path) -> Iterator[TextIO]:
 
 
 def check_replaceable(folder: Path, marker: str | None = None) -> None:
-    """Refuses all but a new or empty folder, or one of ours that has the file `marker`."""
+    """Raises an error unless `folder` is new, is empty, or holds tfsum's own file `marker`.
+
+    The current folder and mount points are always refused, since they can't be replaced in one
+    step.
+    """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")
     if folder.resolve() == Path.cwd() or os.path.ismount(folder):
@@ -142,7 +157,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Reports any failure to understand one of our own files as damage to that file."""
+    """Reports any failure to parse `path`, a file that should be valid, as damage to that file."""
     try:
         yield
     except InputError:
@@ -157,7 +172,11 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
-    """Reads the JSON file that makes its folder a `kind`, without its `format_version`."""
+    """Returns the JSON file that describes a folder, without its `format_version` field.
+
+    `kind` names the type of folder in errors, as in "data_dir". A format newer than `version` is
+    refused.
+    """
     if not path.parent.is_dir():
         raise InputError(f"{kind} {path.parent}: no such folder")
     if not path.is_file():

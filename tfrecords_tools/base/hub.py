@@ -30,7 +30,10 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def find(cls, name: str) -> "Snapshot":
-        """Downloads the configuration and the tokenizer of `NAME` or `NAME@REVISION`."""
+        """Finds a model by folder, or on the hub by `NAME` or `NAME@REVISION`.
+
+        From the hub, only the configuration and the tokenizer are downloaded.
+        """
         folder, revision = Path(name).expanduser(), None
         if not name or not folder.is_dir():
             if folder.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(@.+)?", name):
@@ -57,7 +60,7 @@ class Snapshot(NamedTuple):
         return (self.folder / SENTENCEPIECE).read_bytes()
 
     def weight_files(self) -> list[Path]:
-        """Downloads the safetensors, unless they are here already."""
+        """Returns the model's safetensors files, downloading them if need be."""
         if self.revision:
             _download(self.name, self.revision, list(_WEIGHTS))
         files = sorted(path for pattern in _WEIGHTS for path in self.folder.glob(pattern))
@@ -72,12 +75,15 @@ class Snapshot(NamedTuple):
 
 
 def tokenizer_digest(sentencepiece: bytes) -> str:
-    """The name under which stored folders know the content of a `spiece.model`."""
+    """Returns the hash by which saved folders identify the content of a `spiece.model`."""
     return hashlib.sha256(sentencepiece).hexdigest()
 
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
-    """The hub's client draws the progress bar, and falls back on its cache when it is offline."""
+    """Downloads the files of a hub model that match `patterns`, and returns their folder.
+
+    The hub's client draws the progress bar, and falls back on its cache when it is offline.
+    """
     from huggingface_hub import errors, snapshot_download
 
     try:

@@ -1,4 +1,4 @@
-"""Records decoded for reading."""
+"""Decodes records into text for people to read."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""`manifest.json`, which describes a data_dir and carries its format version."""
+"""Reads and writes `manifest.json`, which describes a data_dir and gives its format version."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -16,16 +16,16 @@ NO_TEACHER = "none"
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Split:
-    """One of train, valid and test.
+    """The statistics and files of one split: train, valid or test.
 
     Attributes:
-        examples: The pairs that were written.
-        read: The pairs that were read, or split off.
-        dropped: How many of those were dropped, by reason.
+        examples: The number of pairs that were written.
+        read: The number of pairs that were read, or split off from the training pairs.
+        dropped: The number of pairs that were dropped, by reason.
         cut: How many sources were cut short.
         shards: Each file's size in bytes, by name.
-        lengths: For each unit, entry N is the number of pairs whose longer side has N
-            ids. The batches in an epoch follow from it without reading any record.
+        lengths: A histogram for each unit, whose entry N is the number of pairs whose longer side
+            has N ids. It gives the number of batches in an epoch without reading any record.
     """
 
     examples: int
@@ -38,7 +38,7 @@ class Split:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Manifest:
-    """A data_dir.
+    """The description of a data_dir, as stored in its `manifest.json`.
 
     Attributes:
         recipe: A hash of the corpus and the settings that it was prepared with.
@@ -46,9 +46,11 @@ class Manifest:
         settings: The flags of `prepare`, without paths.
         conventions: How the corpus spells its text; the featurizer has the details.
         teacher: What taught the annotator, or `NO_TEACHER` if the data has no annotations.
-        parses: Whether it taught heads as well as tags.
-        agreement: The share of held-out words with the teacher's `tags`, labels and `heads`.
-        sizes: The number of `words`, `subwords`, any `pieces`, `tags` and each label's values.
+        parses: Whether the annotator predicts dependency heads as well as tags.
+        agreement: The share of held-out words on which the annotator agrees with its teacher, for
+            `tags`, each label and `heads`.
+        sizes: The size of each vocabulary (`words`, `subwords` and any `pieces`), of the tag set
+            (`tags`) and of each label's set of values.
     """
 
     recipe: str
@@ -73,9 +75,10 @@ class Manifest:
             return cls(**content)
 
     def differences(self, asked: Mapping[str, Any]) -> dict[str, Any]:
-        """The values that the data was prepared with, for those of the flags `asked` that differ.
+        """Returns the flags in `asked` that differ from the data's, with the data's values.
 
-        Training has its own seed, features and pretrained model, so those never differ.
+        `seed`, `token_features` and `pretrained` are never reported, because training has its own
+        values for them.
         """
         recorded = {"test_size": 0, **self.settings}
         own = ("seed", "token_features", "pretrained")

@@ -1,4 +1,4 @@
-"""The record: one pair as a `tf.train.Example`. docs/data.md describes its features."""
+"""Serializes and parses records, each one pair as a `tf.train.Example`. See docs/data.md."""
 
 from collections.abc import Sequence
 

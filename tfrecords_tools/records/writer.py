@@ -39,13 +39,13 @@ class ShardWriter:
         )
 
     def encode(self, pairs: tf.data.Dataset) -> Iterator[dict[str, Any]]:
-        """Makes the records of batches of pairs, which the annotator annotates."""
+        """Yields a batch of records for each batch of `pairs`, annotated by the annotator."""
         return pairs.map(self._annotating, num_parallel_calls=tf.data.AUTOTUNE).as_numpy_iterator()
 
     def encode_parsed(
         self, sources: Sequence[bytes], targets: Sequence[bytes], parses: Sequence[Parsed]
     ) -> dict[str, Any]:
-        """Makes the records of one batch whose sources came with parses."""
+        """Returns the records of one batch, annotated with the parses that came with it."""
         given = self.featurizer.given_annotations(sources, parses)
         return {name: x.numpy() for name, x in self._annotated(sources, targets, given).items()}
 
@@ -79,7 +79,10 @@ class ShardWriter:
         return {"record": schema.serialize(batch), "cut": source.cut, **lengths}
 
     def write(self, split: str, encoded: Iterable[dict[str, Any]], count: int) -> dict[str, Any]:
-        """Writes batches of `count` records in all. Returns `cut`, `shards` and `lengths`."""
+        """Writes a split's batches, which hold `count` records in all, as shards.
+
+        Returns the `cut`, `shards` and `lengths` fields of the manifest's `Split`.
+        """
         lengths: dict[str, Counter[int]] = {unit: Counter() for unit in self._tokenizers}
         cut = 0
 
