@@ -1,1 +1,1 @@
-"""From a trained model to summaries."""
+"""Turns a trained model and raw texts into summaries."""

@@ -1,4 +1,7 @@
-"""A length budget in bytes or words, which summaries come close to and never pass."""
+"""A length budget in bytes or words, which summaries come close to and never exceed.
+
+In shapes, B is the sources, K is the hypotheses of each, and C is the candidate tokens.
+"""
 
 from typing import NamedTuple
 
@@ -13,14 +16,16 @@ _CLOSE = 0.9
 
 
 class _Allowance(NamedTuple):
-    """The budgets of B sources, in float32. The first word counts a space, as all others do.
+    """The budgets of B sources, in float32.
+
+    Costs are in the budget's unit. In bytes, every word includes a space, even the first.
 
     Attributes:
-        cost: [B, C]: that of each column.
-        most: [B, 1]: what a summary may cost.
-        aim: [B, 1]: the same, or the source's own cost if that is less.
-        least: [B, 1]: the cost from which a summary may end.
-        unit_bytes: [B, 1]: 1, or the mean size of the source's words.
+        cost: [B, C]: what each candidate token costs.
+        most: [B, 1]: the most that a summary may cost.
+        aim: [B, 1]: the cost to aim for, which is `most`, or the source's cost if that is less.
+        least: [B, 1]: the cost that a summary must reach before it may end.
+        unit_bytes: [B, 1]: the bytes in one unit, which is 1 or the source's mean word size.
     """
 
     cost: tf.Tensor
@@ -30,7 +35,7 @@ class _Allowance(NamedTuple):
     unit_bytes: tf.Tensor
 
     def spent(self, step: Step) -> tf.Tensor:
-        """[B, K]: what each hypothesis has cost so far."""
+        """Returns what each hypothesis has cost so far, [B, K]."""
         return tf.reduce_sum(tf.gather(self.cost, step.columns, batch_dims=1), axis=2)
 
 
@@ -62,7 +67,10 @@ class Budget(Constraint):
 
 
 class Room(Constraint):
-    """Tells a model with length control what is left of `room` [B] bytes. 0 tells it nothing."""
+    """Tells a model with length control how many of `room` [B] bytes are left.
+
+    It rules no token out. Where `room` is 0, the model is given no length.
+    """
 
     def __init__(self, room: tf.Tensor, measure: Measure) -> None:
         self._room, self._measure = room, measure
@@ -80,7 +88,7 @@ class Room(Constraint):
 
 
 def within_budget(text: tf.Tensor, settings: Decoding) -> tf.Tensor:
-    """Cuts what has outgrown the budget since search, as when `us` became `U.S.`."""
+    """Cuts texts that outgrew the budget after the search, as when `us` became `U.S.`."""
     if settings.budget_words:
         words = tf.strings.split(text)[:, : settings.budget_words]
         return tf.strings.reduce_join(words, axis=1, separator=" ")

@@ -1,4 +1,8 @@
-"""The ids that a search chooses among: the whole vocabulary, or each source's shortlist."""
+"""The ids that a search chooses among: the whole vocabulary, or each source's shortlist.
+
+A column is a token's index among the C candidates of its source. In shapes, B is the sources, S is
+their length, K is the hypotheses of each source, X is any number of ids, and d is the hidden size.
+"""
 
 from typing import NamedTuple
 
@@ -14,11 +18,11 @@ BLOCK = 32  # The number of columns is a multiple of this.
 
 
 class SourceCandidates(NamedTuple):
-    """What differs between B sources. E is 0 without a shortlist or copying.
+    """The E candidates that each source has of its own. E is 0 without a shortlist or copying.
 
     Attributes:
-        ids: [B, E]: the candidates that aren't shared, padded with 0.
-        rows: [B, E, d]: their rows of the table.
+        ids: [B, E]: the candidates that aren't shared by all sources, padded with 0.
+        rows: [B, E, d]: those candidates' rows of the output table.
         source_columns: [B, S]: the column of each source token.
     """
 
@@ -34,9 +38,9 @@ class Candidates:
     the vocabulary stands for an unknown word of the source, which can only be copied.
 
     Args:
-        model: The model.
+        model: The model whose vocabulary and output table are used.
         shortlist: If given, only its `size` most frequent ids are shared, and a source adds its own
-            ids and their partners.
+            ids and their partners, the target ids that occur most with them in training.
     """
 
     def __init__(self, model: Model, shortlist: Shortlist | None = None, size: int = 0) -> None:
@@ -52,11 +56,11 @@ class Candidates:
         self._columns[shared] = np.arange(len(shared))
 
     def known(self, ids: tf.Tensor) -> tf.Tensor:
-        """The ids as the model reads them."""
+        """Returns the ids as the model reads them: an id past the vocabulary becomes unknown."""
         return tf.where(ids < self._model.vocab_size, ids, UNKNOWN_ID)
 
     def of_sources(self, source: tf.Tensor, more: tf.Tensor | None = None) -> SourceCandidates:
-        """From the sources' ids, [B, S], and any `more` ids [B, X] that must be candidates."""
+        """Returns the own candidates of sources [B, S]. Any `more` ids [B, X] are included too."""
         ids = source if more is None else tf.concat([source, more], axis=1)
         own = self._own_ids(ids) if self._has_own else source[:, :0]
         return SourceCandidates(
@@ -64,7 +68,10 @@ class Candidates:
         )
 
     def columns(self, ids: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
-        """The columns of ids [B, X], given `SourceCandidates.ids`. An id that is no candidate gets 0."""
+        """Returns the column of each id [B, X], or 0 for an id that is not a candidate.
+
+        `own` is `SourceCandidates.ids`.
+        """
         columns = self._shared_columns(ids)
         if not self._has_own:
             return columns
@@ -73,15 +80,15 @@ class Candidates:
         return tf.where(columns < 0, tf.where(tf.reduce_any(is_there, axis=2), places, 0), columns)
 
     def width(self, own: SourceCandidates) -> tf.Tensor:
-        """The number of columns C."""
+        """Returns the number of columns C."""
         return len(self._shared) + tf.shape(own.ids)[1]
 
     def all_ids(self, own: tf.Tensor) -> tf.Tensor:
-        """The id of every column, [B, C]."""
+        """Returns the id of every column, [B, C]."""
         return tf.concat([tf.tile(self._shared[None], [tf.shape(own)[0], 1]), own], axis=1)
 
     def _shared_columns(self, ids: tf.Tensor) -> tf.Tensor:
-        """-1 for an id that isn't shared."""
+        """Returns each id's column among the shared candidates, or -1 if it isn't shared."""
         return tf.gather(self._columns, tf.minimum(ids, self._model.vocab_size))
 
     def _own_ids(self, source: tf.Tensor) -> tf.Tensor:
@@ -99,7 +106,7 @@ class Candidates:
     def log_probabilities(
         self, hidden: tf.Tensor, own: SourceCandidates, memory: Memory
     ) -> tf.Tensor:
-        """Maps the states of K hypotheses of each source, [B·K, d], to float32 [B, K, C]."""
+        """Maps decoder states [B·K, d] to the next token's float32 log-probabilities [B, K, C]."""
         size, width = tf.shape(own.ids)[0], self._rows.shape[1]
         logits = tf.cast(tf.matmul(hidden, self._rows, transpose_b=True), tf.float32)
         logits = tf.reshape(tf.nn.bias_add(logits, self._bias), [size, -1, len(self._shared)])
@@ -111,7 +118,7 @@ class Candidates:
         return self._model.log_probabilities(logits, hidden, memory, own.source_columns)
 
     def ids(self, columns: tf.Tensor, own: SourceCandidates) -> tf.Tensor:
-        """The ids of columns [B, ...]."""
+        """Returns the token ids of columns [B, ...]."""
         if not self._has_own:
             return columns
         past = columns - len(self._shared)

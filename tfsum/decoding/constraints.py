@@ -1,4 +1,9 @@
-"""The rules that steer a search. It knows each of them only as a `Constraint`."""
+"""The rules that steer a search, which sees each of them only through the `Constraint` interface.
+
+A column is a token's index among the C candidates of its source. In shapes, B is the sources in the
+batch, A is those still being searched, S is the source length, and K is the open hypotheses of each
+source.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,20 +14,21 @@ import tensorflow as tf
 from tfrecords_tools.features.vocabulary import EOS_ID
 from tfsum.layers.layout import MASKED
 
-# Maps ids [B, C] to true where a source's summary must not hold them.
+# A function that maps ids [B, C] to true for each id that its source's summary must not contain.
 Ban = Callable[[tf.Tensor], tf.Tensor]
-# Maps ids [B, C] to the bytes, and to the words, that each adds to its source's summary.
+# A function that maps ids [B, C] to the number of bytes, and of words, that each adds to a summary.
 Measure = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
 class Start(NamedTuple):
-    """B sources, and the C columns among which the search chooses for each.
+    """What a constraint is told before a search begins: the B sources and their C candidates.
 
     Attributes:
-        source: [B, S]: the sources' ids.
-        source_columns: [B, S]: the column of each of those.
-        column_ids: [B, C]: the id of each column. A reserved id is its own column.
-        columns_of: Maps ids [B, X] to their columns, or to 0 where they have none.
+        source: [B, S]: the sources' token ids.
+        source_columns: [B, S]: the column of each source token.
+        column_ids: [B, C]: the token id of each column. A reserved id is its own column.
+        columns_of: Maps any X ids of each source, [B, X], to their columns. An id that is not a
+            candidate gets 0.
     """
 
     source: tf.Tensor
@@ -32,12 +38,12 @@ class Start(NamedTuple):
 
 
 class Step(NamedTuple):
-    """K open hypotheses for each of A sources, which are about to choose their next token.
+    """What a constraint is told at each step, before the open hypotheses choose their next token.
 
     Attributes:
-        position: How many tokens each has so far.
-        columns: [A, K, position + 1]: those tokens as columns, behind the start id 0.
-        must_end: Whether they have reached the longest length that is allowed.
+        position: The number of tokens that each hypothesis has so far.
+        columns: [A, K, position + 1]: the start id 0, and then those tokens as columns.
+        must_end: Whether the hypotheses have reached the maximum length.
         width: The number of columns C.
     """
 
@@ -48,35 +54,35 @@ class Step(NamedTuple):
 
     @property
     def is_eos(self) -> tf.Tensor:
-        """[C]: true for the column that ends a summary."""
+        """A mask [C] that is true for the EOS column, which ends a summary."""
         return tf.range(self.width) == EOS_ID
 
 
 class Constraint(ABC):
     """A rule that lowers the log-probability of some next tokens, or rules them out.
 
-    Its state is a nest of tensors with the sources on axis 0. The search drops the rows of the
-    sources that have finished, and hands it the rest at each step.
+    A constraint's state is a nest of tensors with the sources on axis 0. The search drops the rows
+    of the sources that have finished, and passes in the remaining rows at each step.
     """
 
     def start(self, start: Start) -> Any:
-        """Returns the state. By default there is none."""
+        """Returns this constraint's state for a batch of sources. By default it is empty."""
         return ()
 
     @abstractmethod
     def penalty(self, state: Any, step: Step) -> tf.Tensor:
-        """What to add to the log-probabilities [A, K, C], in any shape that broadcasts to theirs.
+        """Returns the amounts to add to the next token's log-probabilities [A, K, C].
 
-        `MASKED` rules a token out.
+        The result may have any shape that broadcasts to [A, K, C]. `MASKED` rules a token out.
         """
 
     def model_inputs(self, state: Any, step: Step) -> dict[str, tf.Tensor]:
-        """Further arguments of `Model.decode_step`, for a model that can plan for this rule."""
+        """Returns extra arguments of `Model.decode_step`, so that a model can plan for the rule."""
         return {}
 
 
 class Length(Constraint):
-    """Allows no end before `shortest` tokens, and nothing but the end at the longest length."""
+    """Rules out EOS before `shortest` tokens, and every token but EOS at the maximum length."""
 
     def __init__(self, shortest: int | tf.Tensor) -> None:
         self._shortest = shortest
@@ -87,7 +93,10 @@ class Length(Constraint):
 
 
 class BannedIds(Constraint):
-    """Rules out the ids that a source's summary must never hold. Its state is their penalty."""
+    """Rules out the ids that a source's summary must never contain.
+
+    The state is the penalty itself, [B, 1, C], which is the same at every step.
+    """
 
     def __init__(self, ban: Ban) -> None:
         self._ban = ban
@@ -100,9 +109,11 @@ class BannedIds(Constraint):
 
 
 class Novelty(Constraint):
-    """Charges for a token that the source lacks, and for one that it lacks after the last token.
+    """Penalizes tokens and token pairs that are not in the source.
 
-    Its state is the sources' columns.
+    A token loses `word_penalty` if the source lacks it, and `bigram_penalty` if the source never
+    has it straight after the hypothesis's last token. EOS loses nothing. The state is the column of
+    each source token.
     """
 
     def __init__(self, word_penalty: float, bigram_penalty: float) -> None:
@@ -113,7 +124,8 @@ class Novelty(Constraint):
 
     def penalty(self, state: tf.Tensor, step: Step) -> tf.Tensor:
         last = step.columns[:, :, -1:]
-        before = tf.pad(state, [[0, 0], [0, 0], [1, 0]])[:, :, :-1]  # The start id leads it too.
+        # The token before each source token. The start id comes first, as it does in a hypothesis.
+        before = tf.pad(state, [[0, 0], [0, 0], [1, 0]])[:, :, :-1]
         paid = tf.where(before == last, 0.0, self._bigram)
         size, beams = tf.shape(last)[0], tf.shape(last)[1]
         places = tf.reshape(tf.range(size * beams), [size, beams, 1]) * step.width + state
@@ -125,8 +137,8 @@ class Novelty(Constraint):
 class NoRepeats(Constraint):
     """Rules out each token that would repeat an n-gram of `size` tokens.
 
-    Given a `measure`, it rules out only tokens that start a word, so that a name which has begun
-    again can be spelled to its end. Its state then says which columns do.
+    Given a `measure`, it rules out only tokens that start a word, so that a name that has begun a
+    second time can be spelled to its end. The state then marks the columns that start a word.
     """
 
     def __init__(self, size: int, measure: Measure | None = None) -> None:
@@ -139,7 +151,7 @@ class NoRepeats(Constraint):
         columns, shape = step.columns, tf.shape(step.columns)
         steps = shape[2]
         padded = tf.pad(columns, [[0, 0], [0, 0], [self._size - 1, 0]], constant_values=-1)
-        # A position matches if the size - 1 tokens before it are the last size - 1.
+        # A position matches if the size - 1 tokens before it equal the hypothesis's last size - 1.
         matches = columns != 0
         if self._measure:
             matches &= tf.gather(state, columns, batch_dims=1)
@@ -152,16 +164,20 @@ class NoRepeats(Constraint):
 
 
 class Unlike(Constraint):
-    """Charges for a word that follows the same token as in an earlier summary, or begins as one.
+    """Makes a summary differ from earlier summaries of the same source.
+
+    A word is penalized if it follows the same token as it does in an earlier summary, or if it
+    begins both summaries.
 
     Args:
-        earlier: [B, n, T]: those summaries' ids, padded with 0.
-        charge: [B]: the log-probability that such a word loses.
-        measure: Tells which ids start a word. The others are free, so that no name is misspelled.
+        earlier: [B, n, T]: the ids of n earlier summaries, padded with 0 to T tokens.
+        charge: [B]: the log-probability that a penalized word loses.
+        measure: Tells which ids start a word. Other ids are never penalized, so that no name is
+            misspelled.
     """
 
     def __init__(self, earlier: tf.Tensor, charge: tf.Tensor, measure: Measure) -> None:
-        self._earlier = tf.pad(earlier, [[0, 0], [0, 0], [1, 0]])  # The start id leads each.
+        self._earlier = tf.pad(earlier, [[0, 0], [0, 0], [1, 0]])  # Prepends the start id.
         self._charge, self._measure = charge, measure
 
     def start(self, start: Start) -> tuple[tf.Tensor, tf.Tensor]:

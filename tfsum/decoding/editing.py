@@ -1,4 +1,4 @@
-"""Guides a search to a summary that keeps an editor's rules."""
+"""Guides a search to a summary that obeys an editor's rules."""
 
 from collections.abc import Sequence
 
@@ -14,17 +14,17 @@ _WORD_CHARACTER = rf"(?:{SPACED_LETTER}|[\pM\pN])"
 
 
 class Editor(Guide):
-    """Spells each hypothesis as readers would see it, and judges that text.
+    """A guide that spells each hypothesis as readers would see it, and judges that text.
 
-    A hypothesis rises by two banks for each token that it has of the required phrases, and by one
-    if it keeps all other rules as it stands.
+    A hypothesis rises by two banks for each token of the required phrases that it has, and by one
+    bank if it obeys all other rules as it stands.
 
     Args:
-        read: The B sources.
-        rules: All but `required`.
+        read: The B sources, as the tokenizer has read them.
+        rules: All rules other than `required`.
         required: The phrases that a summary must include.
-        phrase_ids: [B, P, L]: the ids of the first P of those, padded with 0.
-        earlier: [B, n]: summaries that are not wanted again.
+        phrase_ids: [B, P, L]: the ids of the first P required phrases, padded with 0 to L tokens.
+        earlier: [B, n]: n earlier summaries of each source, which must not be repeated.
     """
 
     def __init__(
@@ -68,7 +68,11 @@ class Editor(Guide):
 
 
 def begun_tokens(ids: tf.Tensor, phrases: tf.Tensor) -> tf.Tensor:
-    """[A, K, P]: how many first tokens of phrases [A, P, L] end each hypothesis [A, K, T]."""
+    """Returns how many of each phrase's first tokens each hypothesis ends with, [A, K, P].
+
+    Each of A sources has K hypotheses in `ids` [A, K, T], and P phrases in `phrases` [A, P, L]. T
+    and L are lengths in tokens.
+    """
     width = tf.shape(phrases)[2]
     count, place = tf.range(width + 1)[:, None], tf.range(width)
     last = tf.pad(ids, [[0, 0], [0, 0], [width, 0]])[:, :, -width:]
@@ -79,7 +83,7 @@ def begun_tokens(ids: tf.Tensor, phrases: tf.Tensor) -> tf.Tensor:
 
 
 def stops_inside_word(text: tf.Tensor, continued: tf.Tensor) -> tf.Tensor:
-    """True for each of texts [N] whose last word or number goes on in `continued` [N]."""
+    """Returns true for each of N texts whose last word or number goes on in `continued` [N]."""
     length = tf.strings.length(continued)
     start = tf.minimum(tf.strings.length(text), length)
     more, match = tf.strings.substr(continued, start, length), tf.strings.regex_full_match

@@ -1,4 +1,7 @@
-"""The way from raw text to checked summaries, in TensorFlow ops alone, as an export holds it."""
+"""Turns raw text into checked summaries in TensorFlow ops alone, so that it can be exported.
+
+In shapes, B is the texts in the batch, and n is the `n_best` summaries of each.
+"""
 
 import functools
 from collections.abc import Callable
@@ -42,12 +45,17 @@ DEMANDS = Demands(
     *(tf.TensorSpec([None], kind) for kind in ("int32", "string", "string", "bool", "float32"))
 )
 
-_STEERED_PHRASES, _STEERED_TOKENS = 8, 32  # A search steers to this much of what is required.
+# A search steers towards at most this many required phrases, and this many tokens of each.
+_STEERED_PHRASES, _STEERED_TOKENS = 8, 32
 _FAITHFUL_TURN, _FULL_TURN, _FALLBACK_TURN = range(3)
 
 
 class SummaryGraph:
-    """Its three stages are `first`, `revised` and `checks`. No stage takes an empty batch."""
+    """The three stages of summarizing: `first`, `revised` and `checks`.
+
+    `first` searches, `revised` searches again to meet an editor's demands, and `checks` adds
+    warnings and confidence. No stage accepts an empty batch.
+    """
 
     def __init__(
         self,
@@ -65,14 +73,14 @@ class SummaryGraph:
 
     @functools.cached_property
     def checker(self) -> FactChecker:
-        """It is made on first use, since its lexicon takes a while to load."""
+        """The fact checker, which is made on first use since its lexicon takes a while to load."""
         with tf.init_scope():
             return FactChecker(self._tokenizer.featurizer.conventions.lowercase)
 
     def first(
         self, text: tf.Tensor, given: Annotations | None = None, limits: Limits | None = None
     ) -> tuple[Ranked, tf.Tensor]:
-        """The summaries of texts [B] without regard to demands, and which texts were cut."""
+        """Returns the summaries of texts [B], ignoring demands, and which texts were cut short."""
         read, decoding = self._tokenizer.sources(text, given), self._decoding
         found = search(
             self._model, read.batch(), decoding, read.banned, self._shortlist, read.sizes, limits
@@ -91,7 +99,10 @@ class SummaryGraph:
         return dict(zip(RANKED, (summaries, raw, found.score, probabilities), strict=True))
 
     def _rules(self, text: tf.Tensor, demands: Demands) -> tuple[MustInclude, list[Rule]]:
-        """What an editor requires is as true as what the source says."""
+        """Returns the rule for required phrases, and a list of the other rules.
+
+        A name or number in a required phrase counts as faithful, as if the source had it.
+        """
         words = self._tokenizer.featurizer.vocabularies["words"]
         sources = demands.must_include + ". " + text
         faithful = Faithful(demands.faithful, sources, self.checker, words)
@@ -99,7 +110,7 @@ class SummaryGraph:
         return MustInclude(demands.must_include), others
 
     def _unmet(self, text: tf.Tensor, demands: Demands, summaries: tf.Tensor) -> tf.Tensor:
-        """[B, n]: the names of the rules that each summary breaks, with commas."""
+        """Returns the names of the rules that each summary [B, n] breaks, separated by commas."""
         (required, others), flat = self._rules(text, demands), tf.reshape(summaries, [-1])
         names = [
             tf.where(rule.judge(flat, _numbers(summaries)).holds | (flat == ""), "", rule.name)
@@ -116,12 +127,13 @@ class SummaryGraph:
         given: Annotations | None = None,
         limits: Limits | None = None,
     ) -> Ranked:
-        """Searches again for each summary that breaks a rule, or that is to be unlike the others.
+        """Searches again for each summary that breaks a rule or must differ from the others.
 
-        The first turns are for the best summary. It is made faithful before anything else, so
-        that a demand which that summary meets changes nothing. Then it is to meet all demands, or
-        failing that, all but the required phrases. After that it stays as it is. Each later turn
-        is for one alternative, which is dropped if none is found.
+        The loop's first three turns work on the best summary. The first only makes it faithful, so
+        that adding a demand that the faithful summary already meets changes nothing. The second
+        tries to meet all demands. If that fails, the third tries all but the required phrases, and
+        if that fails too, the summary stays as it is. Each later turn works on one alternative,
+        which is dropped if no replacement is found.
         """
         count = self._decoding.n_best
         nothing = Demands(*map(tf.zeros_like, demands))
@@ -172,13 +184,16 @@ class SummaryGraph:
         given: Annotations | None,
         limits: Limits | None,
     ) -> Ranked:
-        """One summary of each text, in the place of `summary` [B] and unlike `earlier` [B, n]."""
+        """Searches for one summary of each text, to replace `summary` [B].
+
+        The new summary meets the demands, and differs from those in `earlier` [B, n].
+        """
         decoding, read = self._decoding, self._tokenizer.sources(text, given)
         limits = limits or Limits.of(decoding)
         constraints = constraints_of(decoding, limits, read.banned, read.sizes, whole_words=True)
         if decoding.n_best > 1:
             constraints.append(Unlike(read.ids_of(earlier), demands.diversity, read.sizes))
-        if not decoding.budget:  # A summary that was short enough is not to be stretched.
+        if not decoding.budget:  # Only a summary that was too long gets a length to aim for.
             was_long = tf.strings.length(summary, unit="UTF8_CHAR") > demands.max_chars
             constraints.append(Room(tf.where(was_long, demands.max_chars, 0), read.sizes))
         required, others = self._rules(text, demands)
@@ -192,7 +207,7 @@ class SummaryGraph:
     def checks(
         self, text: tf.Tensor, ranked: Ranked, cut: tf.Tensor, unmet: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """The `warnings` and any `confidence` of each summary, [B, n]."""
+        """Returns each summary's `warnings`, and its `confidence` if calibrated, both [B, n]."""
         featurizer, summaries = self._tokenizer.featurizer, ranked["summaries"]
         flat, source = tf.reshape(summaries, [-1]), _numbers(summaries)
         least = max(LEAST_WORDS, self._calibration.least_words if self._calibration else 0)
@@ -217,12 +232,15 @@ class SummaryGraph:
 
 
 def _numbers(matrix: tf.Tensor) -> tf.Tensor:
-    """The row of each entry of a matrix that is flattened."""
+    """Returns the row index of each entry of a matrix, in flattened order."""
     return tf.repeat(tf.range(tf.shape(matrix)[0]), tf.shape(matrix)[1])
 
 
 def _for_rows(is_due: tf.Tensor, find: Callable[..., Ranked], inputs: tuple[Any, ...]) -> Ranked:
-    """[B, 1]: what `find` gives for the rows of `inputs` that are due. The rest found nothing."""
+    """Runs `find` on the rows of `inputs` that `is_due` marks, and returns results [B, 1].
+
+    The other rows get an empty summary with the score `MASKED`.
+    """
     rows, shape = tf.where(is_due), [tf.size(is_due), 1]
     nothing = {name: tf.zeros(shape, spec.dtype) for name, spec in RANKED.items()}
     nothing["scores"] = tf.fill(shape, MASKED)

@@ -1,7 +1,11 @@
 """A beam search for one summary, in which a guide judges every hypothesis.
 
-The beam is shared out among banks of hypotheses that have come equally far with what is asked, so
-the likely ones can't crowd out those that comply (after Post and Vilar, 2018, and Hu et al., 2019).
+Hypotheses that have made equal progress with what is asked form a bank. The beam is shared out
+among the banks, so likely hypotheses can't crowd out those that comply (after Post and Vilar, 2018,
+and Hu et al., 2019).
+
+In shapes, B is the sources in the batch, A is those still being searched, K is the open hypotheses
+of each source, and T is the length of a hypothesis.
 """
 
 from abc import ABC, abstractmethod
@@ -19,35 +23,43 @@ from tfsum.settings.decoding import Decoding
 
 RULED_OUT = -1
 
-_LEAST_BEAM = 6  # A narrower one leaves too few places for several banks.
-_LIKELIEST = 4  # The continuations of each hypothesis that are judged, besides those suggested.
+_LEAST_BEAM = 6  # A narrower beam leaves too few places for several banks.
+_LIKELIEST = 4  # Continuations of each hypothesis to judge, besides the guide's suggestions.
 
 
 class Guide(ABC):
-    """Judges hypotheses, which it gets as ids behind the start id 0.
+    """Suggests next tokens for hypotheses, and sorts their continuations into banks.
 
-    In both methods `source` [A] has the numbers of their sources.
+    Both methods get hypotheses as token ids that begin with the start id 0. Their argument `source`
+    [A] has each source's row in the batch.
 
     Attributes:
-        wanted: [B, X]: every id that it may suggest for each source, padded with 0.
+        wanted: [B, X]: every id that the guide may suggest for each source, padded with 0.
     """
 
     wanted: tf.Tensor
 
     @abstractmethod
     def suggestions(self, ids: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
-        """[A, K, P]: ids to try after hypotheses [A, K, T] however unlikely they are, or 0."""
+        """Returns P ids, [A, K, P], to try after hypotheses [A, K, T] however unlikely they are.
+
+        An id of 0 is no suggestion.
+        """
 
     @abstractmethod
     def banks(self, ids: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
-        """Maps M continuations of each hypothesis, [A, K, M, T], the likeliest first, to banks.
+        """Returns the bank [A, K, M] of each of M continuations of each hypothesis.
 
-        A higher bank has come further, and `RULED_OUT` drops the continuation.
+        `ids` is [A, K, M, T], with the likeliest continuation first. A higher bank has made more
+        progress, and `RULED_OUT` drops the continuation.
         """
 
 
 class GuidedSearch(BeamSearch):
-    """It finds nothing, with the score `MASKED`, where the guide lets no hypothesis end."""
+    """A beam search that a `Guide` steers.
+
+    If the guide lets no hypothesis of a source end, its result is empty and scores `MASKED`.
+    """
 
     def __init__(
         self,
@@ -63,7 +75,7 @@ class GuidedSearch(BeamSearch):
         self._guide = guide
 
     def _first_beams(self, columns: tf.Tensor) -> tf.Tensor:
-        """One hypothesis has too few continuations here to fill the beam."""
+        """Returns the full beam size, as one hypothesis has too few continuations to fill it."""
         return self._beams
 
     def _own_candidates(self, source: tf.Tensor) -> SourceCandidates:
@@ -94,7 +106,7 @@ class GuidedSearch(BeamSearch):
         )
 
     def _next_columns(self, next_word: tf.Tensor, state: Open) -> tf.Tensor:
-        """[A, K, M]: each hypothesis's likeliest next columns, the guide's, and the end."""
+        """Returns the columns to try, [A, K, M]: the likeliest, the guide's suggestions and EOS."""
         size, beams, width = tf.unstack(tf.shape(next_word))
         alone = tf.reshape(next_word, [size * beams, 1, width])
         *_, likely = likeliest(alone, tf.zeros([size * beams, 1]), _LIKELIEST)
@@ -105,9 +117,10 @@ class GuidedSearch(BeamSearch):
 
 
 def in_turns(log_prob: tf.Tensor, banks: tf.Tensor) -> tf.Tensor:
-    """Priorities [A, N]: the likeliest of all, then each bank's best, then each one's second.
+    """Returns priorities [A, N] for N continuations, which let the banks fill the beam in turns.
 
-    Within a turn, the highest bank comes first.
+    The likeliest continuation of all comes first, then each bank's best, then each bank's second
+    best, and so on. Within a turn, the highest bank comes first.
     """
     is_ahead = (banks[:, None] == banks[:, :, None]) & (log_prob[:, None] > log_prob[:, :, None])
     turn = tf.math.count_nonzero(is_ahead, axis=2, dtype=tf.float32)

@@ -7,11 +7,13 @@ from tfsum.layers.layout import MASKED
 
 
 class Checked(NamedTuple):
-    """A summary with its checks.
+    """A summary with its score and the results of its checks.
 
     Attributes:
-        confidence: From 0 to 1, or None if the model was never fitted to validation data.
-        warnings: Each is a kind, with any words that it concerns, as in `number: 318`.
+        confidence: The ROUGE-L to expect, from 0 to 1, or None if the model was never calibrated on
+            validation data.
+        warnings: Each warning is its kind, followed by any words that it concerns, as in `number:
+            318`.
     """
 
     summary: str
@@ -21,12 +23,15 @@ class Checked(NamedTuple):
 
 
 class Result(NamedTuple):
-    """A text's n-best summaries, for readers and as the corpus spells, with what is known of them.
+    """The n-best summaries of one text, with their scores and checks.
 
     Attributes:
-        probabilities: The geometric mean of the probabilities of each one's tokens.
-        unmet: The demands that the best one doesn't meet, with commas.
-        warnings: Each one's warnings as one text. Like `confidence`, they come only with checks.
+        summaries: The summaries as readers see them.
+        raw: The same summaries in the training corpus's spelling.
+        probabilities: The geometric mean of each summary's token probabilities.
+        unmet: The demands that the best summary doesn't meet, separated by commas.
+        warnings: Each summary's warnings as one string. Both this and `confidence` are None unless
+            checks were asked for.
     """
 
     summaries: list[str]
@@ -39,7 +44,7 @@ class Result(NamedTuple):
     confidence: list[float] | None = None
 
     def checked(self, raw_output: bool) -> list[Checked]:
-        """The best, and whichever others the search found."""
+        """Returns the best summary, followed by the alternatives that the search found."""
         return [
             Checked(
                 summary,
@@ -55,13 +60,16 @@ class Result(NamedTuple):
 
 
 def unmet_notice(numbers: Sequence[int], unit: str) -> str:
-    """Names the first few texts whose summaries don't meet their demands."""
+    """Returns a message that names the first few texts whose summaries miss their demands."""
     named = ", ".join(map(str, numbers[:10])) + (" and more" if len(numbers) > 10 else "")
     return f"for {len(numbers):,} {unit}(s), no summary was found that meets all demands: {named}"
 
 
 def as_rows(outputs: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Turns tensors that have B texts on their first axis into Python's values for each text."""
+    """Turns named tensors, whose first axis is the texts, into a dictionary for each text.
+
+    The dictionaries hold Python values, with bytes decoded to strings.
+    """
 
     def decoded(value: Any) -> Any:
         if isinstance(value, list):

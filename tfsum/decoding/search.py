@@ -1,4 +1,9 @@
-"""Greedy and beam search, as one TensorFlow loop."""
+"""Greedy and beam search, as one TensorFlow loop.
+
+In shapes, B is the sources in the batch, A is those still being searched, K is the open hypotheses
+of each source, C is the candidates (columns) for the next token, n is `n_best`, and T is the length
+of a hypothesis.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -31,7 +36,7 @@ _SIZES = sorted({round(1.25**power) for power in range(32)} | {0})
 class Hypotheses(NamedTuple):
     """The `n_best` hypotheses of each source: ids [B, n, T], padded with 0, and scores [B, n].
 
-    Where fewer have ended, the rest are empty and score `MASKED`.
+    If fewer than n hypotheses of a source have ended, the rest are empty and score `MASKED`.
     """
 
     ids: tf.Tensor
@@ -39,7 +44,7 @@ class Hypotheses(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """Those search settings that a request may choose, as numbers or as int32 scalars."""
+    """The search settings that a request may choose, as Python numbers or as int32 scalars."""
 
     beam_size: Any
     min_length: Any
@@ -51,12 +56,13 @@ class Limits(NamedTuple):
 
 
 class Continuations(NamedTuple):
-    """N hypotheses for each of A sources, which are one token longer than the open ones.
+    """N hypotheses for each of A sources, each of which extends an open hypothesis by one token.
 
     Attributes:
-        ids: [A, N, steps + 2], as in `Open`.
-        parent: [A, N]: the open hypothesis that each continues.
-        priority: [A, N]: those with the highest stay open. The likeliest that goes on comes first.
+        ids: [A, N, steps + 2]: the start id 0, and then the tokens as columns of the candidates.
+        parent: [A, N]: the index of the open hypothesis that each one extends.
+        priority: [A, N]: the continuations with the highest priority stay in the beam. The
+            likeliest one that has not ended has the highest of all.
     """
 
     ids: tf.Tensor
@@ -66,16 +72,19 @@ class Continuations(NamedTuple):
 
 
 class Open(NamedTuple):
-    """The A sources whose search goes on, with a few finished ones that round A up."""
+    """The state of the A sources that are still being searched.
 
-    row: tf.Tensor  # [A], their places in the batch
-    goes_on: tf.Tensor  # [A]
+    A few finished sources may be kept too, to round A up to one of a small set of sizes.
+    """
+
+    row: tf.Tensor  # [A], each source's row in the batch
+    goes_on: tf.Tensor  # [A], false for a source whose search has finished
     is_settled: tf.Tensor  # [A], whether the best summary is final, so that only others are sought
-    limit: tf.Tensor  # [A], the most steps
+    limit: tf.Tensor  # [A], the maximum number of steps
     own: SourceCandidates
     memory: Memory
-    constraints: list[Any]  # The state of each.
-    ids: tf.Tensor  # [A, K, steps + 1], as columns of the candidates, behind the start id 0
+    constraints: list[Any]  # The state of each constraint.
+    ids: tf.Tensor  # [A, K, steps + 1], the start id 0 and then the tokens as candidate columns
     log_prob: tf.Tensor  # [A, K]
 
 
@@ -88,22 +97,23 @@ def search(
     measure: Measure | None = None,
     limits: Limits | None = None,
 ) -> Hypotheses:
-    """Beam search; a beam of 1 is greedy.
+    """Returns the `n_best` hypotheses of each source by beam search. A beam of 1 is greedy.
 
-    A source leaves the batch once no open hypothesis can pass its last n-best one. If none has
-    finished at the length limit, the likeliest open one is the result. Without a shortlist and
-    `stop_early`, this is what tf-models finds for each source alone. The first of the n best is
-    always what a search for one would find.
+    A source leaves the batch once no open hypothesis can beat the worst of its n best. If no
+    hypothesis has ended at the length limit, the likeliest open one is the result. Without a
+    shortlist and without `stop_early`, the result is what tf-models finds for each source alone.
+    The first of the n best is always what a search with `n_best` of 1 would find.
 
     Args:
-        model: The model.
-        batch: Its sources and their features. For a model that copies, a source may have ids past
-            the vocabulary, each for one of its unknown words.
+        model: The model to decode with.
+        batch: The sources and their features. For a model that copies, a source may have ids past
+            the vocabulary, each standing for one of its unknown words.
         settings: How to search.
-        ban: Tells which ids a source's summary must not hold.
-        shortlist: What `settings.shortlist` draws on. Without it, every id is a candidate.
-        measure: What a budget in `settings` counts by.
-        limits: They take the place of those in `settings`.
+        ban: Tells which ids a source's summary must not contain.
+        shortlist: The statistics from which `settings.shortlist` picks the candidates. Without it,
+            every id is a candidate.
+        measure: Gives the bytes and words of each id, for a length budget in `settings`.
+        limits: A beam size and lengths to use in place of those in `settings`.
     """
     limits = limits or Limits.of(settings)
     constraints = constraints_of(settings, limits, ban, measure)
@@ -118,8 +128,11 @@ def constraints_of(
     measure: Measure | None,
     whole_words: bool = False,
 ) -> list[Constraint]:
-    """Those that the settings ask for. With `whole_words`, no repeat is blocked inside a word."""
-    # Those whose penalties have small shapes come first, so that adding them up is cheap.
+    """Returns the constraints that the settings ask for.
+
+    With `whole_words`, n-gram blocking never rules out a token in the middle of a word.
+    """
+    # Constraints whose penalties have small shapes come first, so that adding them up is cheap.
     constraints: list[Constraint] = [Length(limits.min_length)]
     if ban:
         constraints.append(BannedIds(ban))
@@ -133,7 +146,10 @@ def constraints_of(
 
 
 def mean_probability(found: Hypotheses, settings: Decoding) -> tf.Tensor:
-    """[B, n]: the geometric mean of each hypothesis's token probabilities, under its penalties."""
+    """Returns the geometric mean of each hypothesis's token probabilities, [B, n].
+
+    The probabilities include the constraints' penalties.
+    """
     length = tf.maximum(tf.math.count_nonzero(found.ids, axis=2, dtype=tf.float32), 1)
     return tf.exp(found.score * _length_divisor(length, settings) / length)
 
@@ -144,7 +160,7 @@ def _length_divisor(length: tf.Tensor, settings: Decoding) -> tf.Tensor:
 
 
 class BeamSearch:
-    """The loop of `search`. A subclass may choose otherwise which hypotheses to try and keep."""
+    """The loop behind `search`. A subclass may change which hypotheses are tried and kept."""
 
     def __init__(
         self,
@@ -157,11 +173,11 @@ class BeamSearch:
         self._model, self._candidates, self._constraints = model, candidates, constraints
         self._settings = settings
         self._beams, self._shortest, self._longest = limits
-        # Twice the beam, so that as many stay open if every hypothesis could also end.
+        # Trying twice the beam leaves a full beam open, even if every hypothesis also tries EOS.
         self._tried = tf.where(self._beams == 1, 1, 2 * self._beams)
 
     def run(self, batch: Batch) -> Hypotheses:
-        # Few distinct lengths, for the reason that `_rounded_up` gives.
+        # Lengths are padded to a multiple of 8, since oneDNN compiles kernels for every new shape.
         batch = {name: tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 8]]) for name, x in batch.items()}
         state, cache = self._start(batch)
         each = [tf.size(state.row), self._settings.n_best]
@@ -232,14 +248,17 @@ class BeamSearch:
         return position + 1, state, _gather(cache, tf.reshape(hypotheses, [-1]), axis=1), best
 
     def _first_beams(self, columns: tf.Tensor) -> tf.Tensor:
-        """All hypotheses start alike, so one will do, unless it has too few columns to try."""
+        """Returns how many hypotheses each source starts with.
+
+        All start alike, so one is enough, unless it has fewer columns than a step must try.
+        """
         return (self._tried + columns - 1) // columns
 
     def _own_candidates(self, source: tf.Tensor) -> SourceCandidates:
         return self._candidates.of_sources(source)
 
     def _unended(self, at_limit: tf.Tensor) -> tf.Tensor:
-        """[A]: the sources whose open hypotheses will do as summaries, if none has ended."""
+        """Marks the sources [A] whose open hypotheses count as summaries if none has ended."""
         return at_limit
 
     def _continuations(self, next_word: tf.Tensor, state: Open) -> Continuations:
@@ -248,7 +267,7 @@ class BeamSearch:
         return Continuations(ids, log_prob, parent, tf.where(word == EOS_ID, MASKED, log_prob))
 
     def _next_word(self, position: tf.Tensor, state: Open, cache: Cache) -> tuple[Any, Cache]:
-        """The log-probabilities [A, K, C] under all constraints, and the cache one step on."""
+        """Returns the constrained log-probabilities [A, K, C], and the updated decoder cache."""
         candidates = self._candidates
         must_end = (position >= self._longest) & (self._longest > 0)
         step = Step(position, state.ids, must_end, candidates.width(state.own))
@@ -273,7 +292,7 @@ class BeamSearch:
         position: tf.Tensor,
         state: Open,
     ) -> Hypotheses:
-        """The n best of those `found` before, and of the hypotheses that `ends` marks."""
+        """Returns the n best among `found` and the new hypotheses that `ends` marks."""
         scores = self._score(log_prob, position + 1)
         counts = ends & (log_prob > MASKED / 2) & state.goes_on[:, None]
         if self._settings.n_best > 1:
@@ -283,11 +302,11 @@ class BeamSearch:
     def _judged(
         self, state: Open, found: Hypotheses, position: tf.Tensor, at_limit: tf.Tensor
     ) -> Open:
-        """Tells for each source whether its search goes on.
+        """Returns the state with `goes_on` and `is_settled` updated for each source.
 
-        Its best summary is settled once a search for one would have stopped. Under a length penalty
-        above 1, an open hypothesis can later pass that summary by its length alone. It has then run
-        away, and the search for other summaries ends too.
+        A source's best summary is settled once a search with `n_best` of 1 would have stopped.
+        Under a length penalty above 1, an open hypothesis can later outscore that summary by its
+        length alone. Such a hypothesis has run away, so the search for alternatives ends too.
         """
         leader = state.log_prob[:, 0]
         reach = self._score(leader, position + 2 if self._settings.stop_early else state.limit)
@@ -302,9 +321,10 @@ class BeamSearch:
 
 
 def _rounded_up(goes_on: tf.Tensor) -> tf.Tensor:
-    """The places of all that go on, and of as many others as make up one of `_SIZES`.
+    """Returns the rows to keep: all unfinished ones, and enough others to reach one of `_SIZES`.
 
-    Every new shape has oneDNN compile its kernels anew, and a source's memory is costly to move.
+    Rows are dropped in few steps because oneDNN compiles its kernels again for every new shape, and
+    because a source's encoder memory is costly to move.
     """
     count = tf.math.count_nonzero(goes_on, dtype=tf.int32)
     wanted = tf.reduce_min(tf.where(count <= _SIZES, _SIZES, tf.size(goes_on)))
@@ -313,10 +333,14 @@ def _rounded_up(goes_on: tf.Tensor) -> tf.Tensor:
 
 
 def likeliest(next_word: tf.Tensor, so_far: tf.Tensor, count: int) -> tuple[tf.Tensor, ...]:
-    """The likeliest continuations of [A, K] by [A, K, C]: log-probability, parent and word.
+    """Returns the log-probability, parent and column of each source's likeliest continuations.
 
-    `top_k` is slow, so it sees only the best of each block, and then the `count` best blocks. A
-    block's columns are evenly spaced, since the maxima of such blocks take a third of the time.
+    `so_far` [A, K] has the log-probabilities of the open hypotheses, and `next_word` [A, K, C] has
+    those of their next tokens. Each result is [A, count].
+
+    `top_k` is slow, so the columns are split into blocks. It runs first on each block's maximum,
+    and then on the columns of the `count` best blocks. A block's columns are evenly spaced and not
+    adjacent, since the maxima of such blocks take a third of the time.
     """
     size, _, width = tf.unstack(tf.shape(next_word))
     blocks = width // BLOCK
@@ -337,6 +361,6 @@ def _gather(structure: Any, rows: tf.Tensor, axis: int = 0) -> Any:
 
 
 def _best_of(old: Hypotheses, new: Hypotheses) -> Hypotheses:
-    """As many of each source as `old` has, which wins ties."""
+    """Returns each source's best hypotheses of both sets, as many as `old` has. Old wins ties."""
     score, kept = tf.nn.top_k(tf.concat([old.score, new.score], axis=1), tf.shape(old.score)[1])
     return Hypotheses(tf.gather(tf.concat([old.ids, new.ids], axis=1), kept, batch_dims=1), score)

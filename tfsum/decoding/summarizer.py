@@ -1,4 +1,4 @@
-"""Raw text in, summaries out."""
+"""The `Summarizer`, which batches raw texts and returns their summaries."""
 
 import functools
 import itertools
@@ -25,15 +25,16 @@ from tfsum.store.checkpoints import load_model
 from tfsum.store.hugging_face import load_pretrained
 from tfsum.store.shortlist import Shortlist
 
-Text = str | Mapping[str, Any]  # A text alone, or as `text` beside demands of its own.
+Text = str | Mapping[str, Any]  # A string, or a dictionary of `text` and its own demands.
 
 _SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
-_BATCH_WORDS, _WINDOW_CHARACTERS = 8192, 2**25  # These bound the memory.
-_EAGER_TEXTS = 8  # Tracing the graph takes several times as long as summarizing so few without it.
+_BATCH_WORDS, _WINDOW_CHARACTERS = 8192, 2**25  # These limits bound the memory in use.
+# A first call with at most this many texts runs eagerly. Tracing would take several times as long.
+_EAGER_TEXTS = 8
 
 
 class Item(NamedTuple):
-    """A text with what is asked of its summaries, and any parse to use for the annotator's."""
+    """A text, the demands on its summaries, and any parse to use in place of the annotator's."""
 
     text: str
     demands: Demands
@@ -41,9 +42,10 @@ class Item(NamedTuple):
 
 
 def sorted_batches(lengths: Sequence[int], batch_size: int, at_least: int = 2) -> list[list[int]]:
-    """Groups the numbers of texts by their lengths. Long texts make smaller batches.
+    """Returns batches of indices into `lengths`, with texts of similar length together.
 
-    There are `at_least` that many batches, if there are as many texts, so that two can run at once.
+    Long texts make smaller batches. Given enough texts, there are `at_least` batches or more, so
+    that two can run at once.
     """
     batches: list[list[int]] = []
     batch_size = min(batch_size, math.ceil(len(lengths) / at_least))
@@ -55,7 +57,7 @@ def sorted_batches(lengths: Sequence[int], batch_size: int, at_least: int = 2) -
 
 
 def two_at_once(decode: Callable[[Any], Any], batches: Sequence[Any]) -> list[Any]:
-    """A step's ops are too small to share between cores, so two batches run at once."""
+    """Decodes the batches in two threads, since one step's ops are too small to use two cores."""
     pool = ThreadPoolExecutor(2)
     try:
         return list(pool.map(decode, batches))
@@ -64,7 +66,7 @@ def two_at_once(decode: Callable[[Any], Any], batches: Sequence[Any]) -> list[An
 
 
 def _window(items: Iterator[Item], count: int) -> list[Item]:
-    """The next items. Very long texts make it fewer."""
+    """Returns the next `count` items, or fewer if their texts are very long."""
     window, size = [], 0
     for item in itertools.islice(items, count):
         window.append(item)
@@ -124,7 +126,7 @@ class Summarizer:
 
     @classmethod
     def chosen(cls, choice: ModelChoice, decoding: Decoding) -> "Summarizer":
-        """Opens a model_dir, or a pretrained model as it is."""
+        """Loads the chosen model: a model_dir, or a pretrained model without fine-tuning."""
         if choice.pretrained:
             return cls(*load_pretrained(choice.pretrained, choice.prefix), None, decoding)
         return cls.load(choice.saved(), decoding)
@@ -140,10 +142,11 @@ class Summarizer:
         """Returns one summary for each text, in order. A blank text has an empty summary.
 
         Args:
-            texts: Raw text. Each is cut at the corpus's `max_source_length`. One with demands of
-                its own is a dictionary, such as `{"text": "...", "must_include": "Leeds"}`.
-            batch_size: The most in a batch. It changes the speed alone.
-            raw_output: Spell the summaries as the training corpus does.
+            texts: Raw texts, each of which is cut at the corpus's `max_source_length`. A text with
+                demands of its own is a dictionary, such as `{"text": "...", "must_include":
+                "Leeds"}`.
+            batch_size: The most texts in a batch. It changes only the speed.
+            raw_output: Whether to spell the summaries as the training corpus does.
             **demands: `max_chars`, `must_include`, `never`, `faithful` or `diversity` for this
                 call, in place of the model's own.
         """
@@ -158,7 +161,10 @@ class Summarizer:
         raw_output: bool = False,
         **demands: Any,
     ) -> list[list[tuple[str, float]]]:
-        """As `summarize`, but up to `n_best` summaries of each text with scores, best first."""
+        """Returns up to `n_best` pairs of a summary and its score for each text, best first.
+
+        The arguments are the same as for `summarize`.
+        """
         results = list(self.results(self.items(texts, demands), batch_size))
         if unmet := [number for number, result in enumerate(results) if result.unmet]:
             warn(unmet_notice(unmet, "text"))
@@ -172,14 +178,17 @@ class Summarizer:
         raw_output: bool = False,
         **demands: Any,
     ) -> list[list[Checked]]:
-        """As `n_best`, but each summary also has its `confidence` and `warnings`."""
+        """Returns up to `n_best` summaries of each text, with score, confidence and warnings.
+
+        The best summary comes first. The arguments are the same as for `summarize`.
+        """
         results = self.results(self.items(texts, demands), batch_size, checks=True)
         return [result.checked(raw_output) for result in results]
 
     def items(
         self, texts: Iterable[Text], demands: Mapping[str, Any] | None = None
     ) -> Iterator[Item]:
-        """Gives each text the model's demands, those for all texts, and its own."""
+        """Yields each text with its demands: the model's, then `demands`, then the text's own."""
         _check_is_list(texts)
         common = Demands.of(self.decoding).replaced(demands or {})
         for number, text in enumerate(texts):
@@ -194,7 +203,7 @@ class Summarizer:
     def results(
         self, items: Iterable[Item], batch_size: int, checks: bool = False
     ) -> Iterator[Result]:
-        """Streams the results in order, holding a bounded number of texts."""
+        """Yields each item's result in order, keeping a bounded number of texts in memory."""
         if batch_size < 1:
             raise InputError(f"batch_size must be at least 1, not {batch_size}")
         items = iter(items)
@@ -212,13 +221,13 @@ class Summarizer:
             yield from (next(found) if item.text.strip() else self._blank() for item in window)
 
     def _blank(self) -> Result:
-        """What the graph gives for a blank text, at no cost."""
+        """Returns the result that the graph would give for a blank text, without running it."""
         count = self.decoding.n_best
         scores = [0.0] + [MASKED] * (count - 1)
         return Result([""] * count, [""] * count, scores, [0.0] * count, cut=False)
 
     def _rough_words(self, text: str) -> int:
-        """By bytes, since some scripts have no spaces."""
+        """Estimates how many words the model reads from bytes, as some scripts have no spaces."""
         return min(len(_encoded(text)) // 6, self.featurizer.max_source_length)
 
     def _batch(self, items: Sequence[Item], checks: bool, eagerly: bool) -> list[Result]:
