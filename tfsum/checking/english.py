@@ -1,30 +1,31 @@
-"""What the checks know of English."""
+"""The English word lists that the checks use."""
 
 import functools
 
 NEGATIONS = "not|no|never|nor|without"
-# A text with one of these has said "no" in some way.
+# A text with one of these words denies or refuses something.
 REFUSALS = (
     f"{NEGATIONS}|none|neither|nobody|nothing|non|against|instead|yet|false|falsely|fake|wrong|"
     r"unable|unlikely|unaware|unfit|unsafe|impossible|zero|free|banned|barred|bans?|bars?|out|"
     r"(den(y|ie)|refus|refut|reject|declin|dismiss|fail|avoid|block|stop|halt|skip|miss|lack|"
     r"oppos|prohibit|cancel|drop|scrap)\w*"
 )
-# These may stand between a negation and the word that it negates, and are never that word.
+# Words that may stand between a negation and the word that it negates. They never count as negated.
 FILLERS = (
     "to|be|been|being|have|a|an|the|any|yet|longer|even|only|just|going|want|in|on|at|of|for|"
     "it|this|that|one|more|so|as|and|but|with|from|by|his|her|their|its"
 )
-# A summary that ends in one of these has stopped before its point.
+# A summary that ends in one of these words has stopped in the middle of a phrase.
 DANGLING = (
     "to|of|for|with|from|at|by|as|in|on|into|amid|after|before|about|against|during|despite|than|"
     "that|and|or|but|if|a|an|the|its|their|his|is|are|was|were|has|have|will|who|which|"
     "be|been|To|Of|For|With|From|And|The|[^ ]+['’]s"
 )
-# Only these take "n't".
+# The only words that "n't" may be attached to.
 AUXILIARIES = "do|does|did|is|are|was|were|has|have|had|ca|wo|sha|ai|could|would|should|must|need"
-# The first of each row is the usual way to write them all.
+# Each currency is its sign and a pattern of its names, which are compared as that sign.
 CURRENCIES = (("$", "dollars?"), ("€", "euros?"), ("£", "pounds?"), ("₹", r"rupees?|rs\.?|inr"))
+# Each scale is a pattern of its spellings, with the usual one first.
 SCALES = ("million|mln|mn|m", "billion|bln|bn", "trillion|tn", "crores?|cr", "lakhs?")
 _COUNTS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -37,16 +38,16 @@ NUMBER_WORDS = {
     **{word: number for number, word in enumerate(_ORDINALS.split(), 1)},
     **{word: 10 * number for number, word in enumerate(_TENS.split(), 3)},
 }
-# In a summary these seldom count anything: "one of", "first time", "a second".
+# In a summary, these number words seldom state a quantity: "one of", "first time", "a second".
 VAGUE_NUMBERS = "one|first|second"
-# Two of these make a text the notice of a website.
+# Words typical of a website's cookie or subscription notice. It takes two or more to mark a text.
 NOTICES = (
     "cookies|javascript|browser|captcha|subscribe|subscription|consent|preferences|browsing|"
     "click|newsletter|enable|accept|your"
 )
 NOTICE_SUBJECTS = "cookies|javascript|captcha|subscribe|subscription"
 
-# Each pair is the words for one way that things went, and those for the opposite way.
+# Each pair has the words for one outcome, and the words for the opposite outcome.
 OPPOSITES = (
     (
         "rise rises rose risen rising grow grows grew grown growing growth increase increases "
@@ -87,7 +88,7 @@ OPPOSITES = (
 
 @functools.cache
 def ordinary_words() -> tuple[str, ...]:
-    """The words that TextBlob's lexicon knows in lower case, and not as names."""
+    """Returns the lower-case words of TextBlob's lexicon that are not tagged as proper nouns."""
     from textblob.en import lexicon
 
     lower = (word for word in lexicon if word.isalpha() and word.islower())

@@ -1,4 +1,7 @@
-"""Finds where a summary departs from its source: names, numbers, negations and opposites."""
+"""Finds where a summary departs from its source: names, numbers, negations and opposites.
+
+In shapes, B is the number of sources, and N is the number of summaries.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -13,7 +16,7 @@ from tfsum.checking.matching import Matches, find_all
 
 KINDS = ("name", "number", "negation", "reversal")
 
-_MOST_CHARACTERS = 100_000  # Of a source. No model reads further.
+_MOST_CHARACTERS = 100_000  # Only this much of a source is checked. No model reads further.
 # An abbreviation with its dots, a negating clitic, a word, or a mark that a capital follows.
 _WORD = r"""(?:\pL\.){2,}|(?i:\b[a-z]+n['’]t\b)|\pL[\pL\pM]*|[.!?:;"“‘(|]|(?:^| )'"""
 _NO_WORD = r" ?\PL"
@@ -28,7 +31,7 @@ AMOUNT = (
     rf"(?i)(?:\p{{Sc}} ?|\b(?:rs\.?|inr) ?)?(?:\p{{Nd}}+(?:[.,]\p{{Nd}}+)*|\b(?:{_NUMBER_WORD})\b)"
     rf"(?:[ -]?(?:{_SCALE})\b)?(?:[ -](?:{_CURRENCY_NAMES})\b)?|\p{{Sc}}"
 )
-# These turn an amount in lower case into its currency's sign, its number and its scale.
+# These rewrites turn a lower-case amount into its currency's sign, its number and its scale.
 _SAME_AMOUNT = (
     *((rf"^(.*?)\b(?:{names})(\PL.*|$)", rf"{sign}\1\2") for sign, names in english.CURRENCIES),
     *((rf"([ \-\pN])(?:{names})\b", rf"\1 {names.split('|')[-1][0]}") for names in english.SCALES),
@@ -39,7 +42,7 @@ _SAME_AMOUNT = (
 
 
 class Facts(NamedTuple):
-    """What B sources have, in the spelling in which they are compared."""
+    """The names and amounts of B sources, in the normalized spelling in which they are compared."""
 
     names: Matches
     short_names: Matches
@@ -47,10 +50,10 @@ class Facts(NamedTuple):
 
 
 class FactChecker(tf.Module):
-    """Compares texts as readers see them, so it serves every model, and other systems' too.
+    """Compares summaries with their sources as plain text, so it can check any system's output.
 
     Args:
-        lowercase: Whether a name that the source lacks would be written in lower case.
+        lowercase: Whether the summaries would write a name that the source lacks in lower case.
     """
 
     def __init__(self, lowercase: bool = False) -> None:
@@ -69,7 +72,7 @@ class FactChecker(tf.Module):
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
-        """What a SavedModel must track."""
+        """The lookup tables that a SavedModel must track."""
         return [self._html.names, self._ordinary, self._opposed]
 
     def cleaned(self, text: tf.Tensor) -> tf.Tensor:
@@ -77,11 +80,11 @@ class FactChecker(tf.Module):
         return legible(self._html(start))
 
     def is_ordinary(self, words: tf.Tensor) -> tf.Tensor:
-        """True for the words of English in lower case that are no names."""
+        """Returns true for each word that is a lower-case English word and not a name."""
         return self._ordinary.lookup(words) >= 0
 
     def __call__(self, summary: tf.Tensor, source: tf.Tensor) -> dict[str, Matches]:
-        """The words of summaries [N] that each of `KINDS` concerns, beside their sources [N]."""
+        """Returns, for each of `KINDS`, the words of summaries [N] that depart from sources [N]."""
         summary, source = self.cleaned(summary), self.cleaned(source)
         found = self.new_facts(summary, self.facts(source), tf.range(tf.size(source)))
         words = find_all(summary, _WORD)
@@ -91,13 +94,16 @@ class FactChecker(tf.Module):
         return found
 
     def facts(self, sources: tf.Tensor) -> Facts:
-        """Reads cleaned texts [B]."""
+        """Returns the names and amounts in cleaned source texts [B]."""
         words = find_all(sources, _WORD)
         amounts = _same_amount(find_all(sources, AMOUNT))
         return Facts(_name_stems(words), _short_forms(words), amounts)
 
     def new_facts(self, summary: tf.Tensor, facts: Facts, source: tf.Tensor) -> dict[str, Matches]:
-        """Each `name` and `number` of summaries [N] that the row `source` [N] of `facts` lacks."""
+        """Returns each `name` and `number` in summaries [N] that its source lacks.
+
+        `source` [N] has the index in `facts` of each summary's source.
+        """
         words, amounts = find_all(summary, _WORD), find_all(summary, AMOUNT)
         is_known = _name_stems(words).is_among(facts.names, source)
         is_known |= words.lowered().rewritten([(r"\.", "")]).is_among(facts.short_names, source)
@@ -109,7 +115,11 @@ class FactChecker(tf.Module):
         }
 
     def _is_name(self, words: Matches) -> tf.Tensor:
-        """A capital makes a name, unless it may only begin a sentence or be that of a title."""
+        """Returns true for each word that is taken to be a name.
+
+        A capitalized word is a name, unless it is an ordinary word that begins a sentence or is in
+        a title-case text. With `lowercase`, a word that isn't ordinary needs no capital.
+        """
         has_capital = words.match(r".*\p{Lu}.*")
         is_rare = ~self.is_ordinary(words.lowered().values)
         is_title = ~_text_has(words, r"\p{Ll}{5,}", words.rows)
@@ -118,7 +128,7 @@ class FactChecker(tf.Module):
         return ((may_be & is_rare) | (has_capital & is_inside)) & ~words.match(r"\pL|.*['’]t")
 
     def _reverses(self, ours: Matches, theirs: Matches) -> tf.Tensor:
-        """True where the source has only words for the opposite."""
+        """Returns true for each summary word whose source has its opposite, and no word like it."""
         our, their = (
             tf.gather(self._sides, self._opposed.lookup(x.values)) for x in (ours, theirs)
         )
@@ -131,7 +141,7 @@ class FactChecker(tf.Module):
 
 
 def listed(found: Mapping[str, Matches], flags: Mapping[str, tf.Tensor]) -> tf.Tensor:
-    """Each summary's warnings as one text, such as `name: Leeds, Tay; cut`."""
+    """Returns each summary's warnings as one string, such as `name: Leeds, Tay; cut`."""
     parts = [
         tf.where(words.count() > 0, f"{kind}: " + words.joined(", ") + "; ", "")
         for kind, words in found.items()
@@ -141,12 +151,12 @@ def listed(found: Mapping[str, Matches], flags: Mapping[str, tf.Tensor]) -> tf.T
 
 
 def _text_has(words: Matches, pattern: str, rows: tf.Tensor) -> tf.Tensor:
-    """True for each of `rows` whose text has such a word."""
+    """Returns true for each index in `rows` whose text has a word that matches the pattern."""
     return tf.gather(words.count(words.match(pattern)) > 0, rows)
 
 
 def _short_forms(words: Matches) -> Matches:
-    """How a headline may shorten these words' names, in lower case: `sc`, `jan` or `sept`."""
+    """Returns the lower-case acronyms and clippings of capitalized words: `sc`, `jan` or `sept`."""
     names = words.where(words.match(r"\p{Lu}.*")).lowered()
     initials = names.rewritten([("^(.).*", r"\1")]).ragged()
     acronyms = Matches.of(tf.strings.ngrams(initials, _ACRONYM_LENGTHS, separator=""))
@@ -155,13 +165,18 @@ def _short_forms(words: Matches) -> Matches:
 
 
 def _name_stems(words: Matches) -> Matches:
-    """`India`, `Indian` and `Indians` are one name, as are `US` and `U.S.`."""
+    """Stems names so that `India`, `Indian` and `Indians` are equal, as are `US` and `U.S.`."""
     endings = [(r"\.", ""), ("(...)s$", r"\1"), ("(...)(?:ians?|an|ese|ish|ia|[aeiy])$", r"\1")]
     return words.lowered().rewritten([*endings, endings[-1]])
 
 
 def _changes_negation(ours: Matches, theirs: Matches) -> tf.Tensor:
-    """True for a negation that the source lacks, and for a word that it has only negated."""
+    """Returns true for each summary word that adds a negation to its source, or drops one.
+
+    A negation is added if the source denies nothing. One is dropped if the source has the word only
+    negated, and the summary denies nothing. `ours` is the summaries' words, and `theirs` the
+    sources'.
+    """
     we_refuse, they_refuse = (_text_has(words, _REFUSAL, ours.rows) for words in (ours, theirs))
     is_filler, is_negated = theirs.match(english.FILLERS), theirs.follows(theirs.match(_NEGATION))
     for _ in range(2):
@@ -175,7 +190,7 @@ def _changes_negation(ours: Matches, theirs: Matches) -> tf.Tensor:
 
 
 def _same_amount(amounts: Matches) -> Matches:
-    """One spelling for `$2m`, `$2.0 million` and `two million dollars`."""
+    """Normalizes amounts so that `$2m`, `$2.0 million` and `two million dollars` are equal."""
     text = rewrite(amounts.lowered().values, _SAME_AMOUNT)
     around = rf"^(.*?)\b({_NUMBER_WORD})\b(.*)$"
     before, word, after = (rewrite(text, [(around, rf"\{part}")]) for part in (1, 2, 3))

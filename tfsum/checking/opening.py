@@ -1,4 +1,4 @@
-"""Measures how closely a summary keeps to the opening of its source, where news has its point."""
+"""Measures how closely a summary follows its source's opening, where news makes its point."""
 
 import tensorflow as tf
 
@@ -10,7 +10,10 @@ _OPENING_WORDS = 25
 
 
 def opening_share(summary: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
-    """[N]: the share of the first words of each cleaned source [N] that its summary [N] has."""
+    """Returns the share of each source's first 25 words that its summary contains.
+
+    The summaries, the cleaned sources and the result are all [N], for N pairs.
+    """
     ours, theirs = (find_all(text, _WORD).lowered() for text in (summary, source))
     place = tf.range(tf.size(theirs.rows)) - tf.searchsorted(theirs.rows, theirs.rows)
     opening = theirs.where(place < _OPENING_WORDS)

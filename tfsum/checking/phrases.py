@@ -1,4 +1,4 @@
-"""Lists of words and phrases, as editors type them, and the texts that have them."""
+"""Parses the lists of phrases that editors type, and finds those phrases in texts."""
 
 import tensorflow as tf
 
@@ -9,16 +9,18 @@ from tfsum.checking.matching import Matches, find_all
 SPACED_LETTER = rf"[^\PL{UNSPACED}]"  # A letter of a script that puts spaces between its words.
 
 _WORD = rf"(?:{SPACED_LETTER}|\pM|\pN(?:[.,]\pN)?)+|[^ ]"
-_KEPT_COMMA = "\x02"  # A cleaned text has no control character.
+_KEPT_COMMA = "\x02"  # Stands for a comma in a number. A cleaned text has no control characters.
 _INSIDE_NUMBER = (r"(\pN),(\pN\pN\pN?)\b", rf"\1{_KEPT_COMMA}\2")
 _SAME_QUOTES = (("[‘’]", "'"), (f"[{DOUBLE_QUOTES}]", '"'))
 
 
 class Phrases:
-    """A list for each of B sources. Commas and line breaks part it, but not the comma of `1,000`.
+    """A list of phrases for each of B sources.
+
+    Commas and line breaks separate the phrases, but the comma of `1,000` doesn't.
 
     Attributes:
-        texts: [B, P]: the phrases, padded with "" so that P is at least 1.
+        texts: [B, P]: up to P phrases for each source, padded with "" so that P is at least 1.
     """
 
     def __init__(self, lists: tf.Tensor) -> None:
@@ -30,9 +32,10 @@ class Phrases:
         self._first = tf.reshape(_numbered(_padded(words)[:, 0]), shape)
 
     def found(self, text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
-        """[N, P]: whether texts [N] have each phrase of their sources [N], as whole words.
+        """Returns whether each of N texts has each phrase of its source as whole words, [N, P].
 
-        Letter case doesn't count. Only places that have a phrase's first word are compared with it.
+        `source` [N] has the index of each text's source. Letter case is ignored. A phrase is
+        compared only at the places where a text has its first word.
         """
         words = _words(text)
         dense, first = _padded(words), tf.gather(self._first, source)
@@ -51,7 +54,10 @@ class Phrases:
 
 
 def in_case_of(phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
-    """Gives a lower-case word of phrases [B, P] its capitals, if its source [B] always has some."""
+    """Gives the lower-case words of phrases [B, P] the capitals that their source [B] uses.
+
+    A word stays as it is if the source also has it in lower case.
+    """
     parts = find_all(tf.reshape(phrases, [-1]), r"\pL+|\PL+")
     ours = tf.reshape(_padded(parts), [tf.size(source), -1])
     theirs = _padded(find_all(source, r"\pL+"))
@@ -70,7 +76,7 @@ def _words(text: tf.Tensor) -> Matches:
 
 
 def _joined(words: Matches) -> tf.Tensor:
-    """A space follows each word, so that no word matches the beginning of a longer one."""
+    """Joins each text's words with a space after each, so that only whole words can match."""
     return words.joined(" ") + " "
 
 
@@ -80,5 +86,5 @@ def _padded(rows: Matches) -> tf.Tensor:
 
 
 def _numbered(words: tf.Tensor) -> tf.Tensor:
-    """Numbers are compared much faster than strings."""
+    """Hashes words to integers, which are compared much faster than strings."""
     return tf.strings.to_hash_bucket_fast(words, 2**62)

@@ -1,4 +1,4 @@
-"""What an editor may ask of a summary, as rules that are judged on the text that readers see."""
+"""An editor's demands on a summary, as rules that are judged on the text that readers see."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
@@ -18,28 +18,28 @@ _UNSETTLED = rf"(?:(?:{AMOUNT}) )?[^ ]*$"
 
 
 class Verdict(NamedTuple):
-    """For each of N texts: whether it keeps a rule as it is, and whether a longer one still can."""
+    """Whether each of N texts obeys a rule as it stands, and whether a continuation still could."""
 
     holds: tf.Tensor
     may_hold: tf.Tensor
 
 
 class Rule(ABC):
-    """One demand on the summaries of B sources. It holds for a source of which it asks nothing.
+    """One demand on the summaries of B sources. It always holds for a source that lacks the demand.
 
     Attributes:
-        name: The setting that asks for it.
+        name: The name of the setting that makes this demand.
     """
 
     name: ClassVar[str]
 
     @abstractmethod
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
-        """Judges summaries or their beginnings [N]. `source` [N] numbers their sources."""
+        """Judges N whole or partial summaries. `source` [N] has the index of each one's source."""
 
 
 class MaxChars(Rule):
-    """A summary has at most `most` [B] characters, and its last word leads to nothing more."""
+    """Requires at most `most` [B] characters, and no dangling end such as "of" or a comma."""
 
     name = "max_chars"
 
@@ -54,7 +54,7 @@ class MaxChars(Rule):
 
 
 class MustInclude(Rule):
-    """A summary has every phrase of its source's list."""
+    """Requires a summary to contain every phrase in its source's list."""
 
     name = "must_include"
 
@@ -68,7 +68,7 @@ class MustInclude(Rule):
 
 
 class Never(Rule):
-    """A summary has no phrase of its source's list."""
+    """Forbids a summary to contain any phrase in its source's list."""
 
     name = "never"
 
@@ -81,12 +81,12 @@ class Never(Rule):
 
 
 class Faithful(Rule):
-    """A summary has only its source's names and numbers, whole words and closed brackets.
+    """Requires names and numbers from the source, whole words, and closed brackets and quotes.
 
     Args:
-        is_asked: [B]: the sources for which it must.
-        sources: Their texts, [B].
-        checker: It says what a name is, and when two numbers are the same.
+        is_asked: [B]: true for the sources to which the rule applies.
+        sources: [B]: the source texts.
+        checker: Decides what a name is, and when two numbers are the same.
         corpus_words: The words of the training corpus, which count as whole.
     """
 

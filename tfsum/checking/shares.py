@@ -1,4 +1,4 @@
-"""How many of a system's summaries have each kind of warning."""
+"""Measures what share of a system's summaries has each kind of warning."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ _BATCH = 256
 
 
 def warning_shares(summaries: Sequence[str], sources: Sequence[str]) -> dict[str, float]:
-    """The share from 0 to 1 for each of `KINDS`, and for `any` of them."""
+    """Returns the share of summaries, from 0 to 1, with each of `KINDS` and with `any` of them."""
     check = FactChecker(lowercase=all(text == text.lower() for text in summaries))
     flags = []
     for start in range(0, len(summaries), _BATCH):

@@ -12,7 +12,7 @@ from tfsum.checking.matching import Matches, find_all
 _INSIDE = r"[^()\[\]{}]*"
 _PAIR = rf"\({_INSIDE}\)|\[{_INSIDE}\]|\{{{_INSIDE}\}}"
 _DEEPEST = 3
-# What these leave of a text's single quotes are those that open or close nothing.
+# These rewrites remove apostrophes and paired single quotes, so any quote that is left is unpaired.
 _SINGLE_QUOTES = (
     ("[‘’]", "'"),
     (r"'(\pN\pNs?\b)", r"\1"),
@@ -20,14 +20,14 @@ _SINGLE_QUOTES = (
     (r"""(^|[ (\["“])'(.*?[^ ])'""", r"\1\2"),
     (r"(?i)(s|in)'", r"\1"),
 )
-# A word with its negating clitic, a per cent sign with what is before it, or a plain word.
+# A word with its negating clitic, a per cent sign with the word before it, or a plain word.
 _PART = r"\pL*n't\b|[\pL\pN]* ?%|[\pL\pM]+"
 _WELL_JOINED = rf"(?i)(?:{english.AUXILIARIES})n't|.*\pN ?%"
 _ENDINGS = [(r"(...)(?:ing|ed|es|ly|ers?|s|e)$", r"\1")]
 
 
 def is_closed(text: tf.Tensor) -> tf.Tensor:
-    """True for each of texts [N] in which every bracket and quote has its partner."""
+    """Returns true for each of N texts in which every bracket and quote has its partner."""
     quote = f"[{DOUBLE_QUOTES}]"
     pairs = [*[(_PAIR, " ")] * _DEEPEST, (f"{quote}(.*?){quote}", r" \1 ")]
     rest = rewrite(text, [*_SINGLE_QUOTES, *pairs])
@@ -38,9 +38,9 @@ class GluedWords:
     """Finds words that were put together from halves, such as `withoutn't` or `greenhouse%`.
 
     Args:
-        sources: Cleaned texts [B]. Whatever a source has is whole.
-        checker: It knows the words of English.
-        corpus_words: Those of the training corpus.
+        sources: [B]: the cleaned source texts. Any word of a summary's source counts as whole.
+        checker: Supplies the ordinary words of English, which count as whole.
+        corpus_words: The words of the training corpus, which count as whole.
     """
 
     def __init__(self, sources: tf.Tensor, checker: FactChecker, corpus_words: Vocabulary) -> None:
@@ -48,7 +48,7 @@ class GluedWords:
         self._checker, self._corpus_words = checker, corpus_words
 
     def __call__(self, text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
-        """True for each of texts [N] that has such a word. `source` [N] numbers their sources."""
+        """Returns true for each of N texts with a glued word. `source` [N] indexes the sources."""
         ours = _parts(text)
         stems = ours.lowered().rewritten(_ENDINGS)
         is_known = self._corpus_words.table.lookup(ours.values) != UNKNOWN_ID
