@@ -1,1 +1,1 @@
-"""Scores. They import no TensorFlow."""
+"""Scores summaries with ROUGE and BLEU, without importing TensorFlow."""

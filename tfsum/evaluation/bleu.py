@@ -9,11 +9,11 @@ import numpy as np
 from tfrecords_tools.corpus.marks import without_marks
 from tfsum.evaluation.bootstrap import RESAMPLES, Estimate, estimate
 
-Rows = Sequence[Sequence[str]]  # Each a hypothesis and its references.
+Rows = Sequence[Sequence[str]]  # Each row is a hypothesis followed by its references.
 
 
 class Bleu(NamedTuple):
-    """Scores from 0 to 100.
+    """A corpus's BLEU scores, from 0 to 100.
 
     Attributes:
         margin: Half the width of the 95% bootstrap interval of `score`.
@@ -28,13 +28,16 @@ class Bleu(NamedTuple):
 
 
 def _metric(**options: Any) -> Any:
-    from sacrebleu.metrics import BLEU  # Takes a moment, which --help shouldn't.
+    from sacrebleu.metrics import BLEU  # Imported here so that --help doesn't wait for it.
 
     return BLEU(force=True, **options)
 
 
 def _streams(rows: Rows) -> tuple[list[str], list[tuple[str | None, ...]]]:
-    """A blank reference is none, unless the row has no other."""
+    """Returns the hypotheses and the reference streams in the form that sacreBLEU takes.
+
+    A blank reference counts as missing, unless its row has no other reference.
+    """
     texts = [[without_marks(text) for text in row] for row in rows]
     references = ([t or None for t in row[1:]] if any(row[1:]) else row[1:] for row in texts)
     return [row[0] for row in texts], list(zip(*references, strict=True))
@@ -45,7 +48,7 @@ def corpus_bleu(rows: Rows) -> float:
 
 
 def bleu_estimates(runs: Sequence[Rows]) -> dict[str, Estimate]:
-    """For a system of several runs, which sacreBLEU's own bootstrap can't pool."""
+    """Estimates the BLEU of a system with several runs, which sacreBLEU's bootstrap can't pool."""
     metric = _metric(effective_order=True)
 
     def counts(row: Sequence[str]) -> list[int]:
@@ -61,21 +64,22 @@ def bleu_estimates(runs: Sequence[Rows]) -> dict[str, Estimate]:
 
 
 def paired_bleu(rows: Rows, baseline: Rows) -> tuple[float, float]:
-    """The difference from a baseline, and its p under sacreBLEU's paired bootstrap."""
+    """Returns the BLEU difference from a baseline, and its p by sacreBLEU's paired bootstrap."""
     from sacrebleu.significance import PairedTest
 
     hypotheses, references = _streams(rows)
     systems: list[Any] = [("baseline", _streams(baseline)[0]), ("system", hypotheses)]
     test = PairedTest(systems, {"BLEU": _metric(references=references)}, None, "bs", RESAMPLES)
     theirs, ours = cast(list[Any], test()[1]["BLEU"])
-    # sacreBLEU counts only resamples that differ by more, so equal systems would get its least p.
+    # sacreBLEU counts only resamples whose difference exceeds the observed one, so it would give
+    # two equal systems its lowest p-value.
     return ours.score - theirs.score, 1.0 if ours.score == theirs.score else ours.p_value
 
 
 def bleu_report(rows: Rows) -> Bleu:
     metric = _metric()
     result = metric.corpus_score(*_streams(rows), n_bootstrap=RESAMPLES)
-    # Tokenized, and then each hyphen inside a word is a token of its own.
+    # Compound splitting tokenizes a text, and then makes each hyphen inside a word its own token.
     split = [
         [re.sub(r"(\S)-(\S)", r"\1 ##AT##-##AT## \2", metric.tokenizer(text)) for text in row]
         for row in ([without_marks(text) for text in row] for row in rows)

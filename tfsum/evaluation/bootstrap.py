@@ -17,7 +17,7 @@ class Estimate(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """95%."""
+        """The 95% confidence interval."""
         low, high = np.percentile(self.resampled, [2.5, 97.5])
         return float(low), float(high)
 
@@ -26,28 +26,29 @@ class Estimate(NamedTuple):
 
     @property
     def p(self) -> float:
-        """For a difference: how often chance alone gives one as large, in either direction."""
+        """The two-sided p-value of a difference: how often chance alone gives one as large."""
         as_large = np.abs(self.resampled - self.value) >= abs(self.value)
         return float((as_large.sum() + 1) / (RESAMPLES + 1))
 
 
 def stated_p(p: float) -> str:
-    """`= 0.042`, or `< 0.001` for the least that so many resamples can show."""
+    """Formats a p-value as `= 0.042`, or as `< 0.001` for the lowest that resampling can show."""
     return f"< {1 / RESAMPLES:.3f}" if p < 1 / RESAMPLES else f"= {p:.3f}"
 
 
 def estimate(
     statistics: np.ndarray, scores: Callable[[np.ndarray], Mapping[str, float]]
 ) -> dict[str, Estimate]:
-    """A system's mean scores over its runs. Both the lines and the runs are resampled.
+    """Returns a system's mean scores over its runs, resampling both the lines and the runs.
 
     Args:
-        statistics: [runs, lines, k].
+        statistics: [runs, lines, k]: k statistics for each line of each run's output.
         scores: Maps a run's mean statistics, [k], to its scores by name.
     """
     runs, lines, _ = statistics.shape
     of_lines = np.random.default_rng(0)
-    of_runs = np.random.default_rng(zlib.crc32(statistics.tobytes()))  # Not paired.
+    # Runs are not paired between systems, so each system draws them with a seed of its own.
+    of_runs = np.random.default_rng(zlib.crc32(statistics.tobytes()))
     whole = [scores(means) for means in statistics.mean(axis=1)]
     resampled = []
     for _ in range(RESAMPLES):

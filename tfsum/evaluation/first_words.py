@@ -8,9 +8,9 @@ from tfrecords_tools.corpus.markup import without_markup
 
 
 def first_words(sources: Sequence[str], references: Sequence[str]) -> list[str]:
-    """As many words of each source as the references have on average.
+    """Returns the start of each source, with as many words as the references have on average.
 
-    Where the references have no spaces, as in Chinese, it is as many characters.
+    If the references have no spaces, as in Chinese, characters are counted in place of words.
     """
     filled = [without_marks(text) for text in references if text.strip()] or [""]
     texts = (without_marks(without_markup(source)) for source in sources)

@@ -1,4 +1,4 @@
-"""What `evaluate` scores: lines or tables of summaries, references and sources, row by row."""
+"""Reads the summaries, references and sources that `evaluate` scores, from lines or tables."""
 
 import dataclasses
 import itertools
@@ -15,11 +15,11 @@ from tfrecords_tools.corpus.markup import without_markup
 from tfrecords_tools.corpus.reading import SEPARATORS, Reading
 from tfrecords_tools.corpus.tables import Table, names_table
 
-_SUMMARY_COLUMNS = ("summary", "summary_1")  # As `summarize` writes one summary, or several.
+_SUMMARY_COLUMNS = ("summary", "summary_1")  # What `summarize` calls its only or its best summary.
 
 
 class Texts(NamedTuple):
-    """Columns of equal length, without the rows that are blank in all of them."""
+    """The texts to score, as columns of equal length. Rows with nothing to score are left out."""
 
     hypotheses: list[str]
     references: list[list[str]]
@@ -31,20 +31,33 @@ class Texts(NamedTuple):
 class Inputs(Reading):
     """What to score: files with one text a line, or tables."""
 
-    hypotheses: Path = required("the summaries or translations")
+    hypotheses: Path = required("The file or table of summaries or translations to score.")
     references: str | None = setting(
-        None, "files of references, with commas (default: the table of the hypotheses)"
+        None,
+        "The files or tables of references, separated by commas. By default, the references are "
+        "read from the table of the hypotheses.",
     )
-    baseline: Path | None = setting(None, "another system's hypotheses, for a paired test")
+    baseline: Path | None = setting(
+        None, "Another system's hypotheses, to compare with in a paired test."
+    )
     sources: Path | None = setting(
-        None, "the texts that were summarized, for warnings and a baseline"
+        None,
+        "The texts that were summarized. They are used to count warnings, and to score a baseline "
+        "that copies their first words.",
     )
     hypothesis_column: str | None = setting(
-        None, "a table's hypotheses: a name ('summary'), or a number from 1 if there is no header"
+        None,
+        "The table column that has the hypotheses: a name, or a number from 1 if there is no "
+        "header. The default is 'summary'.",
     )
-    reference_column: str | None = setting(None, "its references ('target'), with commas")
+    reference_column: str | None = setting(
+        None,
+        "The table columns that have the references, separated by commas. The default is 'target'.",
+    )
     source_column: str | None = setting(
-        None, "its sources; tables that both have them must have them in the same order"
+        None,
+        "The table column that has the sources. All tables with this column must list the same "
+        "sources in the same order.",
     )
 
     def read(self) -> Texts:
@@ -72,12 +85,15 @@ class Inputs(Reading):
         )
 
     def _is_table(self, path: Path, column: str | None) -> bool:
-        """A `.txt` file is a table if its column is asked for, and no other file can be meant."""
+        """Returns whether to read a file as a table.
+
+        A `.txt` file is a table if a column is asked for, and no other input is named as a table.
+        """
         named = [self.hypotheses, self.baseline, self.sources, *listed_paths(self.references)]
         return names_table(path) or bool(column and not any(map(names_table, filter(None, named))))
 
     def _column(self, path: Path, names: tuple[str, ...], flag: str) -> list[str]:
-        """The first of these columns that the table has."""
+        """Returns the texts of the first of the named columns that the table has."""
         try:
             return [text for (text,) in Table.find(path, self).texts(names[:1])]
         except MissingColumnError as error:
@@ -101,7 +117,10 @@ class Inputs(Reading):
         return lines
 
     def _references(self, path: Path) -> list[list[str]]:
-        """A table's references lose their HTML, as the targets that a model learns from do."""
+        """Returns a file's references as one or more columns.
+
+        HTML is removed from a table's references, as it is from the targets that a model learns.
+        """
         if not self._is_table(path, self.reference_column):
             return [list(read_lines(path, self.encoding))]
         names = listed(self.reference_column) or ["target"]
@@ -112,7 +131,7 @@ class Inputs(Reading):
         return [[without_markup(with_separators(text)) for text in column] for column in columns]
 
     def _sources(self, paths: list[Path]) -> list[tuple[Path, list[str]]]:
-        """The sources of `--sources`, and then those of each table that has the column."""
+        """Returns the sources from `--sources`, and then from each table with `--source_column`."""
         found, missing = [], None
         if self.sources and not self._is_table(self.sources, self.source_column):
             found.append((self.sources, list(read_lines(self.sources, self.encoding))))
@@ -132,7 +151,10 @@ class Inputs(Reading):
 
     @staticmethod
     def _check_same_sources(paths: list[Path], rows: list[tuple[str, ...]]) -> None:
-        """Only the first words count, since a spreadsheet may cut or escape a cell."""
+        """Raises an error if two files have different sources in the same row.
+
+        Only the first words are compared, since a spreadsheet may cut or escape a cell.
+        """
         for number, row in enumerate(rows, 1):
             for (path, ours), (other, theirs) in itertools.pairwise(zip(paths, row, strict=True)):
                 if re.findall(r"\w+", ours)[:50] != re.findall(r"\w+", theirs)[:50]:
@@ -143,7 +165,7 @@ class Inputs(Reading):
 
 
 def _starts_table(line: str) -> bool:
-    """Whether the line is a header or a JSON object that `summarize` could have written."""
+    """Returns whether the line is a header or a JSON object that `summarize` could have written."""
     if line.startswith("{"):
         return any(f', "{name}": ' in line for name in _SUMMARY_COLUMNS)
     return any(name in _SUMMARY_COLUMNS for s in SEPARATORS.values() for name in line.split(s)[1:])

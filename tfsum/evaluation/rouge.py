@@ -17,7 +17,7 @@ METRICS = ("rouge1", "rouge2", "rougeL")
 
 
 class Score(NamedTuple):
-    """Each from 0 to 100."""
+    """One ROUGE metric's precision, recall and F1, each from 0 to 100."""
 
     precision: float
     recall: float
@@ -25,7 +25,7 @@ class Score(NamedTuple):
 
 
 class Rouge:
-    """rouge-score's matching, with references pooled as ROUGE-1.5.5 pools them."""
+    """Scores with rouge-score's matching, and pools several references as ROUGE-1.5.5 does."""
 
     def __init__(self, protocol: str, tokenizer: str = "ascii") -> None:
         from rouge_score import rouge_scorer  # Imports NLTK, which takes a second.
@@ -52,7 +52,7 @@ class Rouge:
         return without_marks(text).encode()[: self.protocol.byte_limit].decode(errors="ignore")
 
     def score(self, hypothesis: str, references: Sequence[str]) -> dict[str, Score]:
-        """Scores one summary: its hits in all references over the size of all references."""
+        """Scores one summary. Recall is its hits in all references over their total size."""
         hypothesis, references = self._cut(hypothesis), [self._cut(text) for text in references]
         each = [self._scorer.score(reference, hypothesis) for reference in references]
         lengths = [len(self.tokenizer.tokenize(reference)) for reference in references]
@@ -67,22 +67,25 @@ class Rouge:
         return scores
 
     def line_scores(self, rows: Sequence[Sequence[str]]) -> np.ndarray:
-        """[lines, 9], from rows of a summary and its references. A blank reference is none."""
+        """Returns the precision, recall and F1 of the three metrics for each row, [lines, 9].
+
+        Each row is a summary followed by its references. Blank references are ignored.
+        """
         scores = (self.score(row[0], [r for r in row[1:] if r.strip()] or [""]) for row in rows)
         return np.array([np.ravel(list(score.values())) for score in scores])
 
     @staticmethod
     def named(means: np.ndarray) -> dict[str, Score]:
-        """From the mean of `line_scores`."""
+        """Turns the nine column means of `line_scores` into a `Score` for each metric."""
         return dict(zip(METRICS, map(Score._make, means.reshape(3, 3).tolist()), strict=True))
 
     def corpus_score(self, rows: Sequence[Sequence[str]]) -> dict[str, Score]:
         return self.named(self.line_scores(rows).mean(axis=0))
 
     def estimates(self, runs: Sequence[np.ndarray]) -> dict[str, Estimate]:
-        """The protocol's measures, from the `line_scores` of each run of a system."""
+        """Estimates the protocol's measures from the `line_scores` of each run of a system."""
         return estimate(np.array(runs), lambda means: self.reported(self.named(means)))
 
     def reported(self, scores: dict[str, Score]) -> dict[str, float]:
-        """The protocol's own measure of each metric."""
+        """Returns each metric's value in the measure that the protocol reports, such as F1."""
         return {metric: getattr(score, self.protocol.measure) for metric, score in scores.items()}

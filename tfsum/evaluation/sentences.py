@@ -1,4 +1,4 @@
-"""A summary's sentences, for summary-level ROUGE-L."""
+"""Splits a summary into sentences, for summary-level ROUGE-L."""
 
 import re
 
@@ -9,7 +9,7 @@ _NO_STOP = re.compile(rf"(?i)\W*(?:(?:[^\W\d]\.)+|(?:{ABBREVIATIONS})\.)")
 
 
 def sentences(text: str) -> list[str]:
-    """Splits at sentence marks. Text for readers has none, and is split at its stops."""
+    """Splits a text at marks such as `<s>`, or if it has none, at sentence-ending punctuation."""
     marked = marked_sentences(text)
     if marked != [" ".join(text.split())]:
         return marked

@@ -1,11 +1,12 @@
 """ROUGE-1.5.5's stemming: an irregular form becomes its base, and any other gets Porter's rules.
 
-The script has WordNet's list of such forms. This one has the common ones, and rules for the rest.
+The Perl script uses WordNet's list of irregular forms. This module lists the common ones, and has
+rules for the rest.
 """
 
 import re
 
-# Each entry is a base and its forms.
+# Each entry between commas is a base form followed by its irregular forms.
 _IRREGULAR = """
     be been were, do does done, go goes gone went, arise arose arisen, awake awoke awoken,
     bear bore born borne, beat beaten, become became, begin began begun, bend bent, bind bound,
@@ -41,7 +42,7 @@ _BASES = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) f
 
 
 class Stemmer:
-    """For words in lower case."""
+    """Stems lower-case English words."""
 
     def __init__(self) -> None:
         from nltk.stem.porter import PorterStemmer  # NLTK takes a second to import.

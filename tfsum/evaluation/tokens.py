@@ -1,4 +1,4 @@
-"""The words that ROUGE matches: the Perl script's, or those of any script."""
+"""Splits text into the words that ROUGE matches, as the Perl script does or in any alphabet."""
 
 import functools
 import re
@@ -18,10 +18,11 @@ _UNKNOWN = re.compile(r"(?i:<unk>|\[unk\])|\bUNK\b")
 
 
 def choose_tokenizer(references: Iterable[str], asked: str = "auto") -> str:
-    """`ascii`, unless accents are common, or a reference is mostly in another script.
+    """Returns the name of the tokenizer to use, choosing by the references if `asked` is `auto`.
 
-    Accents are common if a tenth of the references have one. A single such reference is a stray,
-    unless it is the only reference. Summaries have no say.
+    The choice is `ascii`, unless accents are common or a reference is mostly in another script.
+    Accents are common if a tenth of the references have one. A single accented reference doesn't
+    count, unless it is the only reference. The summaries never affect the choice.
     """
     if asked != "auto":
         return asked
@@ -37,12 +38,15 @@ def choose_tokenizer(references: Iterable[str], asked: str = "auto") -> str:
 
 
 def unknown_words(text: str) -> int:
-    """To ROUGE each is the word `unk`, which matches a reference's."""
+    """Counts tokens such as `<unk>`. ROUGE reads each as `unk`, which can match a reference's."""
     return len(_UNKNOWN.findall(text))
 
 
 class Tokenizer:
-    """`ascii` reads runs of a-z and 0-9, and `unicode` any script's. Both stem English."""
+    """Splits a text into words for ROUGE, and stems the English ones.
+
+    The `ascii` tokenizer reads runs of a-z and 0-9, and `unicode` reads the words of any script.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
