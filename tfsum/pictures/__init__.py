@@ -1,1 +1,1 @@
-"""Pictures."""
+"""Pictures of a UMST encoder's attention."""

@@ -1,4 +1,4 @@
-"""Draws the three attention maps, with word boundaries and the tree."""
+"""Draws the subword, word and fused attention maps, with word boundaries and dependency tree."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -48,7 +48,7 @@ def _label(panel: Axes, tokens: Sequence[str], word_ids: np.ndarray) -> None:
 
 
 def _draw_tree(axes: Axes, heads: np.ndarray, word_ids: np.ndarray) -> None:
-    """An undirected arc between each word and its head, and a stem on each root."""
+    """Draws an undirected arc between each word and its head, and a dashed stem on each root."""
     middles = [np.flatnonzero(word_ids == n).mean() for n in range(1, len(heads) + 1)]
     spans = [middles[head - 1] - middles[i] if head else 0 for i, head in enumerate(heads)]
     longest = max(1, *map(abs, spans))

@@ -1,4 +1,4 @@
-"""How a UMST encoder reads one sentence."""
+"""Collects a UMST encoder's attention maps for one sentence."""
 
 from typing import NamedTuple, cast
 
@@ -17,12 +17,14 @@ _MAX_SUBWORDS = 128
 
 
 class Reading(NamedTuple):
-    """S subwords and M words, EOS included.
+    """A sentence of S subwords and M words, both including EOS, with its attention maps.
 
     Attributes:
-        word_ids: Each subword's word, from 1.
-        heads: Each word's head, from 1, or 0. None if the model reads no tree.
-        maps: [S, S], [M, M] and [S, S], with a row for each query.
+        word_ids: The number of each subword's word, counting from 1.
+        heads: The number of each word's dependency head, counting from 1, or 0 if it has none. It
+            is None if the model reads no dependency tree.
+        maps: The subword [S, S], word [M, M] and fused [S, S] attention weights, with a row for
+            each query.
     """
 
     subwords: list[str]
@@ -33,7 +35,10 @@ class Reading(NamedTuple):
 
 
 def read_sentence(summarizer: Summarizer, text: str, layer: int, head: int | None) -> Reading:
-    """`layer` and `head` count from 1. Without a head, the maps are the mean of all."""
+    """Runs the encoder on a text, and returns its tokens with one layer's attention maps.
+
+    `layer` and `head` count from 1. Without a `head`, the maps are the mean of all heads.
+    """
 
     @tf.function(autograph=False)
     def inputs(texts: tf.Tensor) -> tuple[Words, Batch]:
