@@ -1,1 +1,1 @@
-"""Pretrained embeddings: reading them, and fitting them into a model's tables."""
+"""Reads pretrained embeddings, and fits them into a model's embedding tables."""

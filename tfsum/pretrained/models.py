@@ -11,21 +11,27 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.features.conventions import JOINER
 from tfsum.pretrained.vectors import Vectors
 
-# As BERT, T5 and BART, GPT-2, Llama and static embeddings name their table.
+# The names that BERT, T5 and BART, GPT-2, Llama and static embeddings give their embedding table.
 _TABLE = re.compile(
     r"(.*\.)?((word_embeddings|shared|wte|embed_tokens|embedding)\.weight)|embeddings"
 )
 
 
 class Pretrained(NamedTuple):
-    """Another model's table, its tokens' rows, and its tokenizer, which adds no marks."""
+    """Another model's embedding table, the row of each of its tokens, and its tokenizer.
+
+    The tokenizer adds no special tokens.
+    """
 
     table: np.ndarray
     rows: dict[str, int]
     tokenize: Callable[[list[str]], Sequence[Sequence[int]]]
 
     def vectors(self, tokens: Sequence[str], masks_digits: bool) -> Vectors:
-        """A token's is the mean of its pieces' in that model. A subword is tried as one of its."""
+        """Returns a vector for each token: the mean embedding of its pieces in the other model.
+
+        A subword that continues a word is first looked up whole in the other model's vocabulary.
+        """
         texts = [token.replace("#", "1") if masks_digits else token for token in tokens]
         # GPT-2's pieces tell the start of a word by the space before it.
         space = " " if any(token.startswith("Ġ") for token in self.rows) else ""
@@ -43,7 +49,7 @@ class Pretrained(NamedTuple):
 
 
 def read_hugging_face(folder: Path) -> Pretrained:
-    """Reads safetensors alone: PyTorch's `.bin` files are pickles."""
+    """Reads a Hugging Face folder. Only safetensors are read, as PyTorch's `.bin` are pickles."""
     import ml_dtypes  # noqa: F401  Lets NumPy read bfloat16.
     import safetensors
     import tokenizers

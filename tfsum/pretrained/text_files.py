@@ -13,13 +13,17 @@ from tfrecords_tools.corpus.lines import read_lines
 from tfsum.pretrained.vectors import Vectors
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_SAMPLE = 50  # The lines that tell the separator and the width. A title may stand among them.
+_SAMPLE = 50  # The separator and the width are inferred from this many lines. One may be a title.
 _SEPARATORS = (" ", "\t", ",", ";")
 _BINARY = (".bin", ".bin.gz", ".zip", ".model", ".kv", ".npy", ".pkl")
 
 
 def read_vectors(path: Path, tokens: Sequence[str], masks_digits: bool, encoding: str) -> Vectors:
-    """A token takes the vector of its own spelling, or else the first in another case or digits."""
+    """Returns a vector for each token from a text file.
+
+    A token takes the vector with exactly its spelling. Failing that, it takes the first that
+    differs only in letter case or, with `masks_digits`, in its digits.
+    """
     if path.name.lower().endswith(_BINARY):
         raise InputError(f"{path} is a binary file or an archive: give the vectors as text")
 
@@ -44,7 +48,7 @@ def read_vectors(path: Path, tokens: Sequence[str], masks_digits: bool, encoding
 
 
 def _entries(path: Path, encoding: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Each line's number, word and values. The word may hold the separator, as in GloVe."""
+    """Yields each line's number, word and values. A word may contain the separator, as in GloVe."""
     numbered = enumerate(read_lines(path, encoding, "embeddings_encoding"), 1)
     lines = ((number, line) for number, line in numbered if line.strip(" \t,;"))
     sample = list(itertools.islice(lines, _SAMPLE))
@@ -70,14 +74,14 @@ def _entries(path: Path, encoding: str) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    """White space is ASCII's alone, for a word may be any other."""
+    """Splits a line into cells. Only ASCII white space separates, as any other may be a word."""
     if separator == " ":
         return list(filter(None, line.replace("\t", " ").split(" ")))
     return [cell.strip(" ") for cell in line.rstrip(separator + " ").split(separator)]
 
 
 def _width(cells: Sequence[str]) -> int:
-    """How many numbers end the line, after its first cell."""
+    """Returns how many numbers end the line, not counting its first cell."""
     return len(list(itertools.takewhile(_NUMBER.fullmatch, reversed(cells[1:]))))
 
 

@@ -1,4 +1,4 @@
-"""Vectors for a vocabulary, and how they become the first rows of a table."""
+"""Pretrained vectors for a vocabulary, and how they initialize an embedding table."""
 
 from typing import NamedTuple
 
@@ -6,18 +6,22 @@ import numpy as np
 
 
 class Vectors(NamedTuple):
-    """Of V tokens.
+    """Pretrained vectors for a vocabulary of V tokens.
 
     Attributes:
-        values: float32 [V, width].
-        parts: [V]: of how many pretrained vectors each is the mean. 0 is a token without one.
+        values: float32 [V, width]: each token's vector.
+        parts: [V]: how many pretrained vectors were averaged for each token. 0 means that the token
+            has no vector.
     """
 
     values: np.ndarray
     parts: np.ndarray
 
     def coverage(self, counts: np.ndarray) -> str:
-        """`counts` is how often each token occurs in training text."""
+        """Describes how many tokens have a vector, and what share of the text they make up.
+
+        `counts` has how often each token occurs in the training text.
+        """
         kinds = {
             "found whole": self.parts == 1,
             "in pieces": self.parts > 1,
@@ -30,10 +34,11 @@ class Vectors(NamedTuple):
         )
 
     def fitted(self, table: np.ndarray, scale: float) -> np.ndarray:
-        """`table` with these vectors in it, at a standard deviation of `scale`.
+        """Returns a copy of `table` with these vectors in it, at a standard deviation of `scale`.
 
-        They are centred, and turned to their principal axes, of which as many are kept as fit. The
-        rows of missing tokens, and any columns left over, stay as they are.
+        The vectors are centred and rotated onto their principal axes, and as many axes are kept as
+        the table has columns. The rows of missing tokens, and any columns left over, stay as they
+        are.
         """
         found = self.parts > 0
         centred = self.values[found] - self.values[found].mean(axis=0)
