@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import Any
 
 FORMAT_VERSION = 1
-DESCRIPTION = "assets.extra/tfsum.json"  # TensorFlow leaves this folder to its users.
+DESCRIPTION = "assets.extra/tfsum.json"  # TensorFlow leaves assets.extra for users' own files.
 WARM_UP_REQUESTS = "assets.extra/tf_serving_warmup_requests"  # TensorFlow Serving runs these first.
 WARM_UP_TEXT = b"The council of Leeds voted on Monday to spend $3 million on a new bridge."
 
 DEFAULT_SIGNATURE, LIMITS_SIGNATURE = "serving_default", "with_limits"
 CHECKS_SIGNATURE = "with_checks"  # Exports from before format 3 of the model_dir lack it.
-# The most that a request may ask for, unless the export's own setting is more.
+# The highest values that a request may ask for, unless the export's own setting is higher.
 MOST = {"beam_size": 16, "min_length": 1024, "max_length": 1024}
-# The inputs of the checks' signature besides the text, with the values that leave the export's own.
+# The inputs of `with_checks` besides the text, each with the value that keeps the export's setting.
 UNASKED: dict[str, Any] = {
     "max_chars": -1,
     "must_include": "",
@@ -27,11 +27,11 @@ def is_version(path: Path) -> bool:
 
 
 def versions(folder: Path) -> list[Path]:
-    """The numbered folders in one, from the oldest to the newest."""
+    """Returns the numbered subfolders of a folder, from the oldest to the newest."""
     found = filter(is_version, folder.iterdir()) if folder.is_dir() else ()
     return sorted(found, key=lambda path: int(path.name))
 
 
 def exports_in(export_dir: Path) -> list[Path]:
-    """The folder itself if it is an export, and otherwise its versions, the newest last."""
+    """Returns the folder itself if it is an export, or else its versions, the newest last."""
     return [export_dir] if (export_dir / DESCRIPTION).exists() else versions(export_dir)

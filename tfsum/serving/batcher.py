@@ -13,9 +13,10 @@ from tfsum.serving.predictor import Asked, Demanded, Prediction, Predictor
 WORKERS = 2  # Two batches at once keep more cores busy than one.
 MOST_REQUESTS = 256
 _MOST_COSTLY_REQUESTS = 64
-_COSTLY = 8  # A text is costly if its search may cost this many times the export's own.
-_WAIT = 0.005  # Seconds for other requests to join a batch.
-_BATCH_BYTES = 50_000  # With each text padded to the longest. It bounds the memory.
+_COSTLY = 8  # A request is costly if its search may cost this many times the export's default.
+_WAIT = 0.005  # Seconds to wait for other requests to join a batch.
+# The byte limit of a batch, counting each text as padded to the longest. It bounds the memory.
+_BATCH_BYTES = 50_000
 
 
 class Unavailable(Exception):
@@ -24,7 +25,7 @@ class Unavailable(Exception):
 
 @dataclasses.dataclass(eq=False)
 class _Job:
-    """One request. Its texts before `started` have been given to a worker."""
+    """One request in the queue. Its first `started` texts have been given to a worker."""
 
     predictor: Predictor
     texts: Sequence[bytes]
@@ -37,7 +38,7 @@ class _Job:
 
     @property
     def waiting(self) -> int:
-        """How many texts have yet to be started. None has, once the client has gone."""
+        """The number of texts that have yet to be started, which is 0 once the client has gone."""
         return 0 if self.answer.done() else len(self.texts) - self.started
 
     @property
@@ -49,14 +50,14 @@ class _Job:
             self.answer.set_exception(error)
 
 
-_Batch = list[tuple[_Job, int]]  # Requests, each with the number of one of its texts.
+_Batch = list[tuple[_Job, int]]  # Each entry is a request and the index of one of its texts.
 
 
 class Batcher:
-    """Answers requests in turns. Those with the same version and limits share a batch."""
+    """Answers requests in turns. Requests with the same version and limits can share a batch."""
 
     def __init__(self, batch_size: int, most_texts: int) -> None:
-        """While `most_texts` are waiting, only small requests are taken."""
+        """Makes an empty queue. While `most_texts` texts wait, it accepts only small requests."""
         self._batch_size, self._most_texts = batch_size, most_texts
         self._jobs: list[_Job] = []
         self._has_work = asyncio.Event()
@@ -73,7 +74,7 @@ class Batcher:
         limits: Asked,
         demands: Sequence[Demanded],
     ) -> list[Prediction]:
-        """If this is cancelled, the texts that have not been started are dropped."""
+        """Queues the texts and returns their predictions. Cancelling drops unstarted texts."""
         if not texts:
             return []
         answer = asyncio.get_running_loop().create_future()
@@ -92,7 +93,10 @@ class Batcher:
             job.fail(Unavailable(reason))
 
     def _has_room_for(self, job: _Job) -> bool:
-        """Large and costly requests run out of room first, so they can't shut out the others."""
+        """Returns whether the queue can accept a request.
+
+        Large and costly requests run out of room first, so they can't shut out the others.
+        """
         is_large = len(job.texts) > max(1, self._most_texts // MOST_REQUESTS)
         costly = sum(other.is_costly for other in self._jobs)
         return not (
@@ -131,9 +135,10 @@ class Batcher:
                 job.answer.set_result([job.predictions[n] for n in range(len(job.texts))])
 
     def _next_batch(self) -> _Batch:
-        """Takes one text at a time from the first request and those like it, until it is full.
+        """Returns the next batch, from the first waiting request and those that can share with it.
 
-        The requests that it served go to the back of the queue.
+        These requests give one text each in turn, until the batch is full. The requests that were
+        served then go to the back of the queue.
         """
         ready = [j for j in self._jobs if j.waiting and not (j.is_costly and self._runs_costly)]
         kinds = [(job.predictor, job.limits, job.is_costly) for job in ready]

@@ -14,7 +14,10 @@ DRAIN_SECONDS = 20
 
 
 async def serve(service: Service, listener: socket.socket) -> None:
-    """Returns at most a second after the drain. A batch may still be running in its thread."""
+    """Serves until SIGTERM or SIGINT, and then gives open requests `DRAIN_SECONDS` to finish.
+
+    It returns at most a second after that, when a batch may still be running in its thread.
+    """
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     loop.add_signal_handler(signal.SIGINT, stop.set)

@@ -22,7 +22,7 @@ def log(**fields: object) -> None:
 
 
 def protocol_logger() -> logging.Logger:
-    """A logger for aiohttp that drops its tracebacks of malformed requests, which quote them."""
+    """Returns a logger for aiohttp that drops tracebacks that would quote a malformed request."""
 
     def is_our_fault(record: logging.LogRecord) -> bool:
         error = record.exc_info[1] if record.exc_info else None
@@ -34,7 +34,7 @@ def protocol_logger() -> logging.Logger:
 
 
 class Metrics:
-    """What `/metrics` shows."""
+    """The Prometheus metrics that `/metrics` shows."""
 
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()

@@ -1,4 +1,4 @@
-"""A loaded export."""
+"""Loads an export, and calls its signatures."""
 
 import re
 from collections.abc import Sequence
@@ -21,15 +21,15 @@ from tfsum.serving import (
 from tfsum.settings.decoding import PHRASE_SETTINGS
 
 Prediction = dict[str, Any]  # One text's outputs, by name.
-Demanded = dict[str, Any]  # Those inputs of the checks' signature that one text has.
-Asked = dict[str, int] | None  # A request's limits, or None if it asks for the checks.
+Demanded = dict[str, Any]  # The inputs of `with_checks` that were given for one text.
+Asked = dict[str, int] | None  # A request's search limits, or None if it calls `with_checks`.
 
-_USUAL_LENGTH = 64  # Of a summary, in an export that has no longest length of its own.
+_USUAL_LENGTH = 64  # The summary length to assume for an export that has no `max_length`.
 _USUAL_PHRASE_CHARACTERS = 500
 
 
 def _signature_defs(folder: Path) -> dict[str, Any]:
-    """The signatures as TensorFlow Serving's metadata route spells them."""
+    """Returns the signatures in the JSON form of TensorFlow Serving's metadata route."""
     from google.protobuf.json_format import MessageToDict
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
@@ -45,7 +45,7 @@ def _signature_defs(folder: Path) -> dict[str, Any]:
 
 
 class Predictor:
-    """The export in a version folder, or the newest in a folder of versions."""
+    """A loaded export: the one in `export_dir`, or the newest if that is a folder of versions."""
 
     def __init__(self, export_dir: Path) -> None:
         found = exports_in(export_dir)
@@ -54,7 +54,7 @@ class Predictor:
         self.folder = folder = found[-1]
         described = read_versioned(folder / DESCRIPTION, "export", FORMAT_VERSION)
         self.version = int(folder.name) if is_version(folder) else 1
-        self.kept_bytes = 6 * described["max_source_length"]  # About what is read of a text.
+        self.kept_bytes = 6 * described["max_source_length"]  # About how much of a text is read.
         self._decoding = described["decoding"]
 
         import tensorflow as tf
@@ -74,7 +74,7 @@ class Predictor:
             self([WARM_UP_TEXT], None, [{"max_chars": 10}])
 
     def cost(self, limits: Asked, demands: Sequence[Demanded]) -> float:
-        """Roughly what a request's costliest text may take, in units of the export's own search."""
+        """Estimates the cost of a request's costliest text, where the export's own search is 1."""
         if limits is None:
             phrases = max(
                 sum(len(one.get(name, "")) for name in PHRASE_SETTINGS) for one in demands

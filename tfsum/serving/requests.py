@@ -14,7 +14,7 @@ from tfsum.settings.decoding import Decoding
 
 
 class Request(NamedTuple):
-    """`by_rows` tells `instances` from `inputs`."""
+    """A parsed predict request. `by_rows` is true if it has `instances`, and false for `inputs`."""
 
     texts: list[bytes]
     limits: Asked
@@ -75,7 +75,7 @@ def _limits(given: dict[str, Any]) -> dict[str, int]:
 
 
 def _demands(number: int, row: dict[str, Any]) -> Demanded:
-    """Checks one text's inputs as flags are checked. Null leaves the export's own value."""
+    """Returns one text's demands, validated as flags are. A null keeps the export's own value."""
     given = {name: value for name, value in row.items() if value not in (None, UNASKED[name])}
     try:
         Decoding().replaced(given)

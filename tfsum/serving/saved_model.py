@@ -26,7 +26,11 @@ from tfsum.settings.demands import Demands
 
 
 def _checked(asked: dict[str, tf.Tensor], own: dict[str, Any]) -> Limits:
-    """0 stands for the export's own value, which gives way to the other length if that is asked."""
+    """Returns a request's search limits, with assertions that they are in range.
+
+    A 0 stands for the export's own value. If the request sets only one of `min_length` and
+    `max_length`, and the export's value for the other conflicts with it, the request's wins.
+    """
     values = {name: tf.where(value == 0, own[name], value) for name, value in asked.items()}
     shortest, longest = values["min_length"], values["max_length"]
     clash = (longest > 0) & (shortest > longest)
@@ -44,7 +48,10 @@ def _checked(asked: dict[str, tf.Tensor], own: dict[str, Any]) -> Limits:
 
 
 def _demands(asked: Demands, own: Demands) -> Demands:
-    """A negative number stands for the export's own, and phrases are added to the export's own."""
+    """Merges a request's demands with the export's own.
+
+    A negative number stands for the export's value, and phrases are added to the export's phrases.
+    """
 
     def with_own(phrases: tf.Tensor, ours: str) -> tf.Tensor:
         return ours + ", " + phrases if ours else phrases
@@ -60,17 +67,18 @@ def _demands(asked: Demands, own: Demands) -> Demands:
 
 
 def _not_empty(values: tf.Tensor) -> tf.Tensor:
-    """Some ops refuse an empty batch, so that one is given a blank text."""
+    """Adds one blank or zero entry to an empty batch, since some ops refuse an empty one."""
     return tf.concat([values, tf.zeros([tf.maximum(1 - tf.size(values), 0)], values.dtype)], 0)
 
 
 def _signatures(summarizer: Summarizer) -> dict[str, Any]:
-    """All call the same two searches, which the file holds once."""
+    """Returns the signatures by name. All call the same two searches, which are saved only once."""
     graph, own = summarizer.graph, vars(summarizer.decoding)
     own_demands = Demands.of(summarizer.decoding)
     texts = tf.TensorSpec([None], tf.string, "text")
     numbers = [tf.TensorSpec([], tf.int32, name) for name in Limits._fields]
-    kinds = DEMANDS._replace(faithful=DEMANDS.max_chars)._asdict()  # It may be negative too.
+    # `faithful` is an integer here, so that it can be negative to keep the export's own value.
+    kinds = DEMANDS._replace(faithful=DEMANDS.max_chars)._asdict()
     each = [tf.TensorSpec([None], spec.dtype, name) for name, spec in kinds.items()]
     zero = tf.constant(0)  # Only a tensor becomes a default of the SignatureDef.
 
@@ -115,7 +123,10 @@ def _signatures(summarizer: Summarizer) -> dict[str, Any]:
 
 
 def _write_warm_up(path: Path) -> None:
-    """`with_limits` is left out: under batching, its scalars would keep the model from loading."""
+    """Writes the requests that TensorFlow Serving runs when it loads the model.
+
+    `with_limits` is left out: under batching, its scalar inputs would keep the model from loading.
+    """
     with tf.io.TFRecordWriter(str(path)) as writer:
         for signature, others in ((DEFAULT_SIGNATURE, {}), (CHECKS_SIGNATURE, UNASKED)):
             record = PredictionLog()

@@ -11,7 +11,7 @@ _SMALL_BYTES = 2**16
 
 
 class Uploads:
-    """Bounds the time of each unfinished upload, and the memory of them all."""
+    """Limits the time that each upload may take, and the memory that all unfinished ones hold."""
 
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes, self._held = most_bytes, 0

@@ -1,4 +1,4 @@
-"""The version of an export that is being served, and the watch for a newer one."""
+"""Holds the version of an export that is being served, and watches for a newer one."""
 
 import asyncio
 import gc
@@ -12,7 +12,7 @@ from tfsum.serving.predictor import Predictor
 
 _POLL_SECONDS = 1.0
 
-_Sizes = dict[str, int]  # Of the files in a version's folder. They change while it is copied.
+_Sizes = dict[str, int]  # A version's file sizes by path. They change while it is being copied.
 
 
 def _sizes(path: Path) -> _Sizes:
@@ -22,7 +22,7 @@ def _sizes(path: Path) -> _Sizes:
 
 
 class Versions:
-    """Keeps the newest version that loads and answers as `current`."""
+    """Keeps in `current` the newest version that loads and can summarize a trial text."""
 
     def __init__(self, export_dir: Path, metrics: Metrics) -> None:
         self._export_dir, self._metrics = export_dir, metrics
@@ -41,7 +41,7 @@ class Versions:
                 newest = older.pop()
 
     async def watch(self) -> None:
-        """Runs until it is cancelled. Requests that have begun keep the version that they had."""
+        """Polls for new versions until cancelled. A request that has begun keeps its version."""
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             try:
@@ -52,7 +52,7 @@ class Versions:
                 self._last_problem = problem
 
     def check(self) -> None:
-        """Loads the newest version, if its files are as they were at the check before.
+        """Loads the newest version, if its file sizes haven't changed since the previous check.
 
         A version that was refused is tried again only when the sizes of its files have changed.
         """

@@ -1,4 +1,4 @@
-"""TensorFlow Serving's routes, those for monitoring, and a page that asks for summaries."""
+"""The HTTP routes: TensorFlow Serving's API, monitoring, and a page that asks for summaries."""
 
 import dataclasses
 import ipaddress
@@ -22,8 +22,8 @@ from tfsum.serving.requests import Request
 from tfsum.serving.uploads import Uploads
 from tfsum.serving.watch import Versions
 
-_MOST_WAITING = 16  # Times --max_texts.
-_CLIENT_LEFT = 499  # The status that nginx logs for it.
+_MOST_WAITING = 16  # The queue is full at this many times --max_texts waiting texts.
+_CLIENT_LEFT = 499  # The status that nginx logs when a client leaves before its answer.
 _PREDICTED = web.RequestKey("predicted", dict)  # A prediction's version and number of texts.
 _METRICS_TYPE = prometheus_client.CONTENT_TYPE_PLAIN_0_0_4
 _PAGE = {"/": "page.html", "/page.js": "page.js", "/page.css": "page.css"}
@@ -38,13 +38,19 @@ _HEADERS = {
 class Serving(Settings):
     """The server."""
 
-    export_dir: Path = required("an export, or a folder of versions to serve the newest of")
-    model_name: str = setting("tfsum", "the name in /v1/models/NAME")
-    host: str = setting("127.0.0.1", "the address to listen on; there is no authentication")
-    port: int = setting(8501, "0 takes a free one", at_least=0, at_most=65_535)
-    batch_size: int = setting(32, "the most texts in a batch", at_least=1)
-    max_texts: int = setting(256, "the most texts in a request", at_least=1)
-    max_request_bytes: int = setting(2**22, "the largest request body", at_least=1)
+    export_dir: Path = required(
+        "The export to serve, or a folder of numbered versions, of which the newest is served."
+    )
+    model_name: str = setting("tfsum", "The model's name in the routes, as in /v1/models/NAME.")
+    host: str = setting("127.0.0.1", "The address to listen on. The server has no authentication.")
+    port: int = setting(
+        8501, "The port to listen on. 0 takes any free port.", at_least=0, at_most=65_535
+    )
+    batch_size: int = setting(32, "Puts at most this many texts into one batch.", at_least=1)
+    max_texts: int = setting(256, "Refuses a request with more than this many texts.", at_least=1)
+    max_request_bytes: int = setting(
+        2**22, "Refuses a request whose body has more than this many bytes.", at_least=1
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -66,7 +72,7 @@ def _error(status: int, message: str) -> web.Response:
 
 
 class Service:
-    """The routes, with the versions, the queue and the metrics behind them."""
+    """The server's request handlers, with the model versions, queue and metrics that they use."""
 
     def __init__(self, settings: Serving) -> None:
         self._settings, self._metrics = settings, Metrics()
