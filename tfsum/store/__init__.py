@@ -1,1 +1,1 @@
-"""The model_dir format, checkpoints and exchange with tf-models."""
+"""The model_dir format, checkpoints, and conversion to and from other libraries' formats."""

@@ -1,4 +1,4 @@
-"""What a model has learned on validation data about when to trust itself."""
+"""The confidence estimate of a model, which is fitted on validation data."""
 
 import json
 from collections.abc import Sequence
@@ -15,14 +15,14 @@ _FEWEST_PAIRS = 20
 
 
 class Calibration(NamedTuple):
-    """Confidence is the ROUGE-L, from 0 to 1, to expect of a summary.
+    """Predicts a summary's confidence, which is the ROUGE-L to expect of it, from 0 to 1.
 
-    It is a linear function of two signs, and falls with neither.
+    Confidence is a linear function of two features, and neither slope is negative.
 
     Attributes:
-        probability_slope: For the geometric mean of the summary's token probabilities.
-        opening_slope: For the share of its source's first words that it has.
-        least_words: A source with fewer words is unlike the validation sources.
+        probability_slope: The slope for the geometric mean of the summary's token probabilities.
+        opening_slope: The slope for the share of the source's first words that the summary has.
+        least_words: A source with fewer words than this is unlike the validation sources.
     """
 
     intercept: float
@@ -38,7 +38,7 @@ class Calibration(NamedTuple):
         scores: Sequence[float],
         source_words: Sequence[int],
     ) -> "Calibration | None":
-        """Fits by non-negative least squares. A few pairs give none."""
+        """Fits by non-negative least squares, or returns None if there are too few pairs."""
         from scipy.optimize import nnls  # It is slow to import, and only training needs it.
 
         if len(scores) < _FEWEST_PAIRS:

@@ -1,4 +1,4 @@
-"""The latest checkpoints, with all that training needs, and the best weights."""
+"""Saves and restores the latest checkpoints, with all training state, and the best weights."""
 
 import contextlib
 import re
@@ -47,9 +47,10 @@ class Checkpoints:
         self._floats = [value for value in values if value.dtype.is_floating]
 
     def save(self, step: int, is_stop: bool = False) -> None:
-        """A checkpoint counts once the list names it. Only then are older ones removed.
+        """Writes a checkpoint, adds it to the list file, and only then removes older ones.
 
-        One that a stop calls for takes no other's place, so it leaves the average as it would be.
+        A checkpoint counts only once the list names it. One that is saved because training was
+        stopped (`is_stop`) displaces no regular checkpoint, so a stop doesn't change the average.
         """
         if not all(tf.reduce_all(tf.math.is_finite(value)) for value in self._floats):
             raise InputError(
@@ -62,7 +63,7 @@ class Checkpoints:
         with self._reporting("can't be written"):
             try:
                 self._checkpoint.write(str(self._folder / names[-1]))
-                with text_output(self._folder / _LIST) as file:  # As TensorFlow's tools read it.
+                with text_output(self._folder / _LIST) as file:  # In TensorFlow's own format.
                     print(f'model_checkpoint_path: "{names[-1]}"', file=file)
                     for name in sorted(kept, key=_step):
                         print(f'all_model_checkpoint_paths: "{name}"', file=file)
@@ -79,7 +80,7 @@ class Checkpoints:
         return _step(self._names()[-1]) if (self._folder / _LIST).exists() else None
 
     def restore(self) -> None:
-        """Reads the newest that is whole. An imported one has weights, and no further state."""
+        """Restores the newest undamaged checkpoint. An imported one has only weights."""
         names = self._names()
         for name, before in zip(names[::-1], [*names[-2::-1], None], strict=True):
             try:
@@ -95,7 +96,7 @@ class Checkpoints:
                 warn(f"{error}. Falling back to that of step {_step(before):,}")
 
     def restore_average(self) -> None:
-        """Gives the model the mean weights of all that are kept."""
+        """Sets the model's weights to their mean over the regular checkpoints that are kept."""
         with self._reporting("is damaged, or is not this model's"):
             names = self._names()
             paths = [str(self._folder / name) for name in _regular(names) or names[-1:]]
@@ -109,7 +110,7 @@ class Checkpoints:
             weight.assign(total / len(paths))
 
     def _names(self) -> list[str]:
-        """From the oldest to the newest."""
+        """Returns the names in the list file, from the oldest checkpoint to the newest."""
         listed = _LISTED.findall((self._folder / _LIST).read_bytes().decode(errors="replace"))
         if not listed:
             raise InputError(f"{self._folder / _LIST} is damaged: it names no checkpoint")
@@ -125,7 +126,10 @@ class Checkpoints:
 
 
 def load_model(saved: SavedWeights) -> tuple[Description, Transformer]:
-    """Builds a model_dir's model in float32. Before any validation, the best is the latest."""
+    """Returns a model_dir's description, and its model in float32 with the chosen weights.
+
+    Before any validation, asking for the best weights gives the latest.
+    """
     description = Description.read(saved.model_dir)
     averages = description.training.get("average_checkpoints", 1) > 1
     wanted = saved.checkpoint or ("average" if averages else "best")

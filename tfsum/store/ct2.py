@@ -1,4 +1,4 @@
-"""Writes the plain models and T5 in CTranslate2's format."""
+"""Writes the `bpe`, `baseline` and T5 models in CTranslate2's format."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -29,7 +29,7 @@ def convert(
     quantization: str | None = None,
     shortlist_size: int | None = None,
 ) -> None:
-    """`shortlist_size` takes the place of the model's own."""
+    """Writes a trained model for CTranslate2. `shortlist_size` overrides the model's own size."""
     description, model = load_model(saved)
     featurizer, decoding = Featurizer.read(saved.model_dir), description.decoding
     longest = max(featurizer.max_subwords + 1 + EXTRA_LENGTH, decoding.max_length + 1)
@@ -59,9 +59,9 @@ def write_model(
         shortlist: Becomes the vocabulary map that `use_vmap=True` reads.
         shortlist_size: How many frequent ids that map always allows; 0 is all.
         folder: The folder to write.
-        positions: The longest source or summary, if that is above 1,024 ids.
+        positions: The length of the longest source or summary, if that is above 1,024 ids.
         quantization: `int8`, or None to keep float32.
-        files: What else to put into the folder, by name.
+        files: The contents of further files to put into the folder, by name.
     """
     spec = _spec(model, max(positions, _POSITIONS))
     spec.register_source_vocabulary(list(tokens))
@@ -135,7 +135,10 @@ def _spec(model: Transformer, positions: int) -> Any:
 
 
 def _set_attention(spec: Any, wrapper: Any, *fused: list[str]) -> None:
-    """Each of `fused` names the kernels that CTranslate2 holds as one matrix."""
+    """Copies an attention layer's weights into a CTranslate2 spec.
+
+    Each list in `fused` names kernels that CTranslate2 holds as one matrix.
+    """
     attention, width = wrapper.layer, wrapper.layer.hidden_size
     _set_norm(spec.layer_norm, wrapper.layer_norm)
     spec.queries_scale = attention.head_size**-0.5

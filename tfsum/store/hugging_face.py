@@ -33,10 +33,11 @@ _SENTINELS = 100
 
 
 class _Twin(NamedTuple):
-    """One of our weights, and the tensor of theirs that times `factor` holds the same values.
+    """One of tfsum's weights, paired with the Hugging Face tensor that corresponds to it.
 
     Attributes:
-        outputs: For a kernel, which they store transposed, the width of its product.
+        outputs: For a kernel, which Hugging Face stores transposed, its number of outputs.
+        factor: The Hugging Face tensor times this factor equals the weight.
     """
 
     name: str
@@ -54,7 +55,11 @@ class _Twin(NamedTuple):
 
 
 def _twins(model: Any, scaled: bool = False) -> Iterator[_Twin]:
-    """`scaled` says whether their model divides by √d before an output table of its own."""
+    """Yields each weight of a T5, paired with its Hugging Face tensor.
+
+    `scaled` says whether the Hugging Face model divides its states by √d_model before an untied
+    output table.
+    """
     settings, width = model.settings, model.settings.hidden_size
     yield _Twin(INPUT_TABLE, model.source_table().table, factor=width**-0.5)
     if not settings.tied:
@@ -109,7 +114,7 @@ def with_prefix_ids(settings: T5Settings, pieces: PieceVocabulary) -> T5Settings
 
 
 def load_pretrained(name: str, prefix: str | None = None) -> tuple[T5, Featurizer]:
-    """A pretrained model as it is."""
+    """Loads a pretrained T5 and its featurizer, for use without fine-tuning."""
     snapshot, prefix = Snapshot.find(name), DEFAULT_PREFIX if prefix is None else prefix
     pieces = PieceVocabulary(snapshot.sentencepiece())
     settings = T5Settings(**read_config(snapshot), prefix=prefix, lvt=False)

@@ -1,4 +1,4 @@
-"""The model_dir: what it holds, and its format version. It imports no TensorFlow."""
+"""The contents and the format version of a model_dir. This module imports no TensorFlow."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -19,11 +19,11 @@ EVENTS = "events"
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Description:
-    """`model.json`.
+    """The contents of a model_dir's `model.json`.
 
     Attributes:
         sizes: The number of `words`, `subwords` and `tags`.
-        data_fingerprint: That of the data_dir which the model is trained on.
+        data_fingerprint: The fingerprint of the data_dir that the model is trained on.
         training: The flags of the last training run, for the record.
         longest: The length limit that was learned from the training targets, or 0 for none.
     """
@@ -36,9 +36,9 @@ class Description:
     longest: int = 0
 
     def search(self, overrides: Mapping[str, Any] | None = None) -> Decoding:
-        """The model's decoding settings with some replaced.
+        """Returns the model's decoding settings, with the overrides applied.
 
-        The learned limit gives way to any length or budget that the user has asked for.
+        The learned length limit gives way to any length or budget that the user has asked for.
         """
         decoding = self.decoding.replaced(overrides or {})
         is_asked = "max_length" in (overrides or {}) or decoding.max_length or decoding.budget
@@ -65,7 +65,7 @@ class Description:
                     (copy / path.name).write_bytes(path.read_bytes())
 
     def changes_from(self, old: "Description") -> list[str]:
-        """The flags that differ, each with its old value."""
+        """Returns each flag that differs from `old`, as `name=new (was old)`."""
         before, now = (
             {**vars(each.model), **each.training, **vars(each.decoding)} for each in (old, self)
         )
@@ -75,7 +75,10 @@ class Description:
 
 
 def decoding_of(model_dir: Path | None, overrides: Mapping[str, Any]) -> Decoding:
-    """A model's own decoding settings, or those for a T5 as it is, with some replaced."""
+    """Returns a model's decoding settings, with the overrides applied.
+
+    Without a `model_dir`, it starts from the defaults for a T5 that was not fine-tuned.
+    """
     if model_dir:
         return Description.read(model_dir).search(overrides)
     if overrides.get("shortlist"):
@@ -90,7 +93,10 @@ def has_checkpoint(model_dir: Path, kind: str = "latest") -> bool:
 
 
 def trained_description(model_dir: Path) -> Description | None:
-    """Describes the model that training would resume, or checks that one can be started."""
+    """Returns the description of the model that training would resume, or None for a new start.
+
+    It raises an error if the folder can be neither resumed nor used for a new model.
+    """
     if model_dir.exists() and not model_dir.is_dir():
         raise InputError(f"--model_dir={model_dir} is a file, not a folder")
     if (model_dir / DESCRIPTION).exists():

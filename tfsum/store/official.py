@@ -31,7 +31,7 @@ _RENAMED = (
 
 
 def _by_official_name(model: Transformer) -> dict[str, Any]:
-    """Our weights, each under the attributes that lead to its twin in the official model."""
+    """Returns the model's weights, each keyed by its attribute path in tf-models' Transformer."""
     renamed = {}
     for name, weight in named_weights(model).items():
         for pattern, replacement in _RENAMED:
@@ -41,7 +41,7 @@ def _by_official_name(model: Transformer) -> dict[str, Any]:
 
 
 def official_params(settings: ModelSettings, vocab_size: int) -> dict[str, Any]:
-    """The parameters with which tf-models builds the same model."""
+    """Returns the parameters with which tf-models builds the same model."""
     if settings.model != "bpe" or settings.encoder_layers != settings.decoder_layers:
         raise InputError(
             "tf-models has only the bpe model with two stacks of one depth, but this is "
@@ -82,7 +82,10 @@ def export_checkpoint(model: Transformer, folder: Path) -> None:
 
 
 def read_checkpoint(path: Path) -> tuple[ModelSettings, dict[str, np.ndarray]]:
-    """Reads a checkpoint, or a folder's latest. The model's size follows from the shapes."""
+    """Returns the settings and weights of a tf-models checkpoint, or of a folder's latest.
+
+    The model's size is inferred from the shapes of the weights.
+    """
     try:
         reader = tf.train.load_checkpoint(str(path))
         matches = filter(None, map(_KEY.fullmatch, reader.get_variable_to_shape_map()))
@@ -111,7 +114,10 @@ def read_checkpoint(path: Path) -> tuple[ModelSettings, dict[str, np.ndarray]]:
 
 
 def assign_weights(model: Transformer, arrays: dict[str, np.ndarray]) -> None:
-    """A table for another number of subwords is left out, with a warning."""
+    """Copies tf-models' weights into the model.
+
+    An embedding table for a different number of subwords is left out, with a warning.
+    """
     for name, weight in _by_official_name(model).items():
         if name not in arrays:
             raise InputError(f"the checkpoint is not of tf-models' Transformer: it lacks {name}")

@@ -1,4 +1,4 @@
-"""What shortlist decoding knows of the training data, and its file in a model_dir."""
+"""The training statistics that shortlist decoding uses, and their file in a model_dir."""
 
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
@@ -16,16 +16,20 @@ from tfsum.models.interface import Model
 
 SHORTLIST = "shortlist.npz"
 _PARTNERS = 4
-_COMMON = 500  # Targets this frequent are on every useful shortlist, so they are nobody's partner.
-_MOST_PAIRS = 10**8  # Of a source id and a target id: about 400,000 examples of Gigaword.
+# This many of the most frequent target ids are on every useful shortlist, so none is a partner.
+_COMMON = 500
+# Counting stops at this many pairs of a source id and a target id: about 400,000 Gigaword examples.
+_MOST_PAIRS = 10**8
 
 
 class Shortlist(NamedTuple):
-    """Ids are those of the model's unit.
+    """The target ids that are frequent, and those that tend to occur with each source id.
+
+    The ids are those of the model's V words or subwords.
 
     Attributes:
         ranked: [V]: the reserved ids, then all others from the most frequent in targets down.
-        partners: [V, 4]: the target ids that go best with each source id, padded with 0.
+        partners: [V, 4]: the target ids most associated with each source id, padded with 0.
     """
 
     ranked: np.ndarray
@@ -33,7 +37,7 @@ class Shortlist(NamedTuple):
 
     @classmethod
     def learn(cls, data: DataDir, model: Model) -> "Shortlist":
-        """From the first training pairs, which are in random order."""
+        """Learns a shortlist from the first training pairs, which are in random order."""
         names = [f"source_{model.unit}", f"target_{model.unit}"]
         batches = data.examples("train", names).ragged_batch(1024)
         with data.reporting_damage():
@@ -41,7 +45,7 @@ class Shortlist(NamedTuple):
 
     @classmethod
     def from_ids(cls, batches: Iterable[Sequence[tf.RaggedTensor]], size: int) -> "Shortlist":
-        """Takes batches of sources and targets. Partners go by Dice's coefficient."""
+        """Learns from batches of source and target ids, ranking partners by Dice's coefficient."""
         parts, pairs = [], 0
         for batch in batches:
             parts.append([_incidence(ids, size) for ids in batch])
@@ -75,7 +79,7 @@ class Shortlist(NamedTuple):
 
 
 def _incidence(ids: tf.RaggedTensor, size: int) -> sparse.csr_array:
-    """[examples, V], 1 where an example has an id."""
+    """Returns a sparse matrix [examples, V] that is 1 where an example contains an id."""
     places = ids.value_rowids().numpy(), ids.values.numpy()
     counts = sparse.csr_array((np.ones(len(places[0])), places), (int(ids.nrows()), size))
     return counts.sign()

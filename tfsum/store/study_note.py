@@ -14,10 +14,11 @@ class StudyNote:
     """A run's place in its study.
 
     Attributes:
-        name: Its model's. Runs with one name and one swept value differ only in their seeds.
-        sweep: The swept flag and this run's value of it, or nothing.
-        flags: Its training flags, without the limits.
-        reached: The limits to which it has been trained.
+        name: The name of the run's model. Runs with the same name and the same swept value differ
+            only in their seeds.
+        sweep: The swept flag and this run's value of it, or an empty list.
+        flags: The run's training flags, without the limits on steps, epochs and minutes.
+        reached: The limits up to which the run has been trained.
     """
 
     name: str

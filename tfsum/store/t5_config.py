@@ -14,7 +14,7 @@ from tfrecords_tools.base.hub import CONFIG, Snapshot
 from tfsum.settings.pretrained import T5Settings
 
 INPUT_TABLE, OUTPUT_TABLE = "shared.weight", "lm_head.weight"
-# Where tied tables are stored once, it may be under any of their names.
+# A file that stores tied embedding tables only once may use any of these names for the table.
 _ALIASES = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight", OUTPUT_TABLE)
 _NAMES = {
     "hidden_size": "d_model",
@@ -62,13 +62,13 @@ class Tensors:
 
 
 def scales_outputs(config: dict[str, Any]) -> bool:
-    """Whether the model divides its last states by √d, as the first T5 does."""
+    """Returns whether the decoder's output is divided by √d_model, as in the original T5."""
     default = config["model_type"] == "t5" and config.get("tie_word_embeddings", True)
     return bool(config.get("scale_decoder_outputs", default))
 
 
 def read_config(snapshot: Snapshot) -> dict[str, Any]:
-    """The fields of `T5Settings` that a pretrained model settles. This fetches its weights."""
+    """Fetches a pretrained model's weights, and returns the `T5Settings` fields that it fixes."""
     config = {name: value for name, value in snapshot.config.items() if value is not None}
     activation = config.get("feed_forward_proj", _ACTIVATIONS[config["model_type"] == "mt5"])
     if activation not in _ACTIVATIONS:
@@ -90,7 +90,7 @@ def read_config(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def as_config(settings: T5Settings) -> dict[str, Any]:
-    """The content of a `config.json` for `transformers`' T5, which can run mT5's weights too."""
+    """Returns a `config.json` for the T5 class of `transformers`, which also runs mT5."""
     return {
         "architectures": ["T5ForConditionalGeneration"],
         "model_type": "t5",
