@@ -1,4 +1,4 @@
-"""Compares trained models: one HTML page, and its figures and tables as PNG and CSV files."""
+"""Compares trained models in one HTML page, with its figures and tables as PNG and CSV files."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -20,9 +20,15 @@ from tfsum.studies.work import decode
 class _Options(Settings):
     """The report."""
 
-    runs: str = required("model_dirs, with commas; the others are tested against the first")
-    output_dir: Path = required("a new folder, or an earlier report to replace")
-    test_sets: str | None = setting(None, "their flagfiles, with commas")
+    runs: str = required(
+        "The model_dirs to compare, separated by commas. The others are tested against the first."
+    )
+    output_dir: Path = required(
+        "The folder to write the report to: a new one, or an earlier report to replace."
+    )
+    test_sets: str | None = setting(
+        None, "The flagfiles of the test sets to score the models on, separated by commas."
+    )
 
 
 def main(argv: Sequence[str]) -> None:

@@ -22,7 +22,11 @@ _NARROW_INCHES, _NARROW_PANEL_INCHES, _LEGEND_ROW_INCHES = 3.6, 2.6, 0.22  # At 
 
 
 class Picture(NamedTuple):
-    """`name` is its file's. `narrow_png` has the same panels one above the other, for a phone."""
+    """A figure of the report, as two PNG images.
+
+    `name` is its file name without the suffix. `narrow_png` has the same panels as `png`, one above
+    the other, for a phone.
+    """
 
     name: str
     title: str
@@ -31,7 +35,7 @@ class Picture(NamedTuple):
 
 
 def _plain(text: str) -> str:
-    """Matplotlib reads a formula between dollar signs, and hides labels that start with `_`."""
+    """Escapes a label, as Matplotlib reads `$...$` as a formula and hides labels that start `_`."""
     return re.sub("^_", " _", text.replace("$", r"\$"))
 
 
@@ -47,7 +51,10 @@ def _picture(
     size: tuple[float, float],
     sharey: bool = False,
 ) -> Picture:
-    """Each of `draws` fills one panel, which has `size` in inches where there is room."""
+    """Returns a figure with one panel for each function in `draws`.
+
+    `size` is a panel's width and height in inches, in the wide version of the figure.
+    """
 
     def png(across: int, inches: tuple[float, float], is_narrow: bool) -> bytes:
         figure = Figure(inches, layout="constrained")
@@ -76,7 +83,7 @@ def _picture(
 
 
 def validation_figure(systems: Sequence[System]) -> Picture | None:
-    """One line for each run, in its system's colour."""
+    """Plots validation scores by epoch, with one line for each run in its system's colour."""
     runs = [(number, run) for number, system in enumerate(systems) for run in system.runs]
     tags = [t for t in ("rouge2", "rougeL", "bleu") if any(t in run.validation for _, run in runs)]
     if not tags:
@@ -112,7 +119,10 @@ def cross_entropy_figure(systems: Sequence[System]) -> Picture | None:
 
 
 def sweep_figure(test_set: str, scored: Sequence[Scored]) -> Picture | None:
-    """Values stand at even distances: in order if they are numbers, or else as they were given."""
+    """Plots the scores against the values of the swept flag, or returns None without a sweep.
+
+    The values are evenly spaced. Numbers are sorted, and other values stay in the order given.
+    """
     swept = [item for item in scored if item.system.sweep]
     if not swept:
         return None

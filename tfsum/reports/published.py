@@ -6,7 +6,7 @@ from tfsum.reports.tables import Table, Value
 
 _ROUGE = ("ROUGE-1", "ROUGE-2", "ROUGE-L")
 _GIGAWORD = "all of Gigaword"
-# The protocol, the test set, the training data, where they were printed, and the scores.
+# Each entry has the protocol, the test set, the training data, the citation and the scores.
 _FIGURES: tuple[tuple[str, str, str, str, dict[str, tuple[float, ...]]], ...] = (
     (
         "duc",
@@ -57,7 +57,7 @@ _FIGURES: tuple[tuple[str, str, str, str, dict[str, tuple[float, ...]]], ...] = 
 
 
 def published_table(protocols: Collection[str]) -> Table:
-    """Those that were scored in about the same ways."""
+    """Returns a table of the published figures that were scored under roughly these protocols."""
     columns = [*_ROUGE * bool({*protocols} - {"bleu"}), *["BLEU"] * ("bleu" in protocols)]
     rows: list[dict[str, Value]] = [
         {

@@ -20,7 +20,10 @@ _FIRST_CHARACTERS, _FIRST_SENTENCES = 75, 3
 
 
 class Scored(NamedTuple):
-    """A system on a test set. `full_length` has ROUGE F1 where the protocol cuts the texts."""
+    """One system's scores on a test set.
+
+    If the protocol cuts the texts, `full_length` has the ROUGE F1 of the uncut texts.
+    """
 
     system: System
     estimates: dict[str, Estimate]
@@ -37,7 +40,7 @@ def summaries(run: Run, test_set: HeldOut) -> list[str]:
 
 
 def score_systems(systems: Sequence[System], test_set: HeldOut) -> list[Scored]:
-    """The baseline comes last, as a system without runs."""
+    """Scores each system, and last the baseline that copies the source, which has no runs."""
     scored = [_score(s, [summaries(run, test_set) for run in s.runs], test_set) for s in systems]
     name, copies = _first_words([row[0] for row in test_set.rows], test_set.scoring.protocol)
     return [*scored, _score(System(name, (), []), [copies], test_set)]

@@ -1,4 +1,4 @@
-"""The runs of a report, with their curves, grouped by all but their seeds."""
+"""Reads a report's runs and their curves, and groups the runs that differ only in their seeds."""
 
 import math
 from collections.abc import Sequence
@@ -12,11 +12,14 @@ from tfrecords_tools.base.errors import warn
 from tfsum.store.model_dir import CHECKPOINTS, EVENTS, has_checkpoint
 from tfsum.store.study_note import StudyNote
 
-_Scalars = dict[str, dict[int, float]]  # By tag, and then by step.
+_Scalars = dict[str, dict[int, float]]  # Logged values by TensorBoard tag, and then by step.
 
 
 class Run(NamedTuple):
-    """A model_dir. A folder of another tool's summaries has no scalars and no weights."""
+    """One model_dir, with its logged scalars and its number of weights.
+
+    A folder that only holds another tool's summaries has no scalars and no weights.
+    """
 
     folder: Path
     train: _Scalars
@@ -24,14 +27,14 @@ class Run(NamedTuple):
     weights: int | None
 
     def curve(self, kind: str, tag: str) -> tuple[np.ndarray, np.ndarray]:
-        """Epochs and values, of `train` or `validation`."""
+        """Returns the epochs and the values of a tag. `kind` is `train` or `validation`."""
         values, epochs = getattr(self, kind).get(tag, {}), self.train.get("epoch", {})
         steps = sorted(values.keys() & epochs.keys())
         return np.array([epochs[s] for s in steps]), np.array([values[s] for s in steps])
 
 
 class System(NamedTuple):
-    """Runs that differ only in their seeds. `sweep` is a flag and its value, or nothing."""
+    """Runs that differ only in their seeds. `sweep` is the swept flag and its value, if any."""
 
     name: str
     sweep: tuple[str, ...]
@@ -43,7 +46,7 @@ class System(NamedTuple):
 
 
 def read_systems(folders: Sequence[Path]) -> list[System]:
-    """A run that no study made is named after its folder."""
+    """Groups the runs into systems. A run from no study stands alone, named after its folder."""
     names = [folder.resolve().name for folder in folders]
     groups: dict[tuple[object, ...], System] = {}
     for folder, name in zip(folders, names, strict=True):
@@ -64,7 +67,7 @@ def read_systems(folders: Sequence[Path]) -> list[System]:
 
 
 def _scalars(folder: Path) -> _Scalars:
-    """A resumed run outdates the steps that it takes again."""
+    """Reads a folder's event files. Where a resumed run repeats steps, its newer values win."""
     scalars: _Scalars = {}
     for path in sorted(folder.glob("*tfevents*")):
         new: _Scalars = {}

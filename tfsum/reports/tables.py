@@ -26,7 +26,7 @@ Value: TypeAlias = Cell | Estimate
 
 
 class Table(NamedTuple):
-    """`name` is its file's. Every row has the same columns."""
+    """A table of the report. `name` is its file name, and every row has the same columns."""
 
     name: str
     title: str
@@ -34,7 +34,7 @@ class Table(NamedTuple):
     rows: list[dict[str, Value]]
 
     def write_csv(self, folder: Path) -> None:
-        """An estimate takes three columns: itself, and its interval's ends."""
+        """Writes `NAME.csv`. An estimate takes three columns: its value and its interval's ends."""
         flat = []
         for row in self.rows:
             cells: dict[str, Cell] = {}
@@ -61,7 +61,7 @@ def _last(run: Run, kind: str, tag: str) -> float | None:
 
 
 def _minutes_per_epoch(system: System) -> float | None:
-    """Of training steps alone."""
+    """Returns the mean minutes per epoch of a system's runs, counting only training steps."""
     return _mean(
         [
             run.curve("train", "seconds")[1].sum() / 60 / epochs

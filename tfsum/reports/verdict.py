@@ -10,7 +10,10 @@ _LEVEL = 0.05
 
 
 def verdict(test_set: str, scored: Sequence[Scored]) -> str:
-    """Ranks by ROUGE-L or BLEU. The last of `scored` is the baseline that copies the source."""
+    """Returns a few sentences on which model is best by ROUGE-L or BLEU, and by how much.
+
+    The last entry of `scored` must be the baseline that copies the source.
+    """
     *models, baseline = scored
     metric = "bleu" if "bleu" in baseline.estimates else "rougeL"
     best, *others = sorted(models, key=lambda each: -each.estimates[metric].value)

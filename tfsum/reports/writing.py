@@ -25,7 +25,10 @@ _OURS = (
 
 
 def write_report(runs: Sequence[Path], test_sets: Sequence[HeldOut], output_dir: Path) -> None:
-    """The runs must have their summaries of the test sets. Others' files in the folder stay."""
+    """Writes the report on runs that have already summarized the test sets.
+
+    Files in `output_dir` that are not part of a report are kept.
+    """
     systems = read_systems(runs)
     with_references = [test_set for test_set in test_sets if test_set.has_references]
     parts: list[Table | Picture | None] = []
