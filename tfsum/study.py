@@ -1,4 +1,7 @@
-"""Trains several models under one budget, decodes the test sets and reports. It resumes."""
+"""Trains several models under one budget, summarizes the test sets and writes a report.
+
+Running the same command again resumes the study.
+"""
 
 from collections.abc import Sequence
 
@@ -18,7 +21,7 @@ def main(argv: Sequence[str]) -> None:
     flags = Flags(argv, "tfsum.study", __doc__, CLASSES, CONFIGS)
     study, runs = flags.settings(Study), plan(argv, flags)
     further = listed_paths(study.test_sets)
-    read_test_sets(further)  # So that a mistake in one shows at once.
+    read_test_sets(further)  # Reports a mistake in a test set before any training starts.
     check_replaceable(study.output_dir / "report", PAGE)
     work.prepare(runs)
     test_sets = read_test_sets([*work.own_test_set(runs[0], study.output_dir), *further])

@@ -1,1 +1,1 @@
-"""Many training runs: planning them, and running each as a command of its own."""
+"""Plans a study's training runs, and runs each as a command of its own."""

@@ -30,13 +30,26 @@ _LIMITS = ("train_steps", "train_epochs", "train_minutes")
 class Study(Settings):
     """The study; every other flag is given to all of its runs."""
 
-    output_dir: Path = required("where the runs and the report are written, or resumed from")
-    models: str = required("flagfiles, with commas; + adds flagfiles or flags: a.flags+--copy")
-    data_dir: Path | None = setting(None, "the prepared corpus, unless prepare's flags name one")
-    seeds: str | None = setting(None, "train each model with each of these, as in 1,2,3")
-    sweep: str | None = setting(None, "and with each value of a flag, as in encoder_layers=2,4,6")
-    test_sets: str | None = setting(None, "flagfiles of test sets, besides the corpus's own")
-    jobs: int = setting(1, "runs at once, which share the cores", at_least=1)
+    output_dir: Path = required(
+        "The folder for the runs and the report. A study that is already there is resumed."
+    )
+    models: str = required(
+        "The models to train, as flagfiles separated by commas. A + adds another flagfile or a "
+        "flag to a model, as in a.flags+--copy."
+    )
+    data_dir: Path | None = setting(
+        None, "The prepared corpus to train on. It is optional if prepare's flags name a corpus."
+    )
+    seeds: str | None = setting(
+        None, "Trains each model once with each of these seeds, as in 1,2,3."
+    )
+    sweep: str | None = setting(
+        None, "Trains each model with each of these values of one flag, as in encoder_layers=2,4,6."
+    )
+    test_sets: str | None = setting(
+        None, "The flagfiles of test sets to use besides the corpus's own, separated by commas."
+    )
+    jobs: int = setting(1, "Trains this many runs at once. They share the cores.", at_least=1)
 
 
 CLASSES = [Study, Pretrained, ModelSettings, Training, Decoding, Corpus, Preparation]
@@ -46,9 +59,9 @@ class Run(NamedTuple):
     """One model to train.
 
     Attributes:
-        note: As it will be once the run has finished.
-        preparation: The arguments of `prepare`, if the data_dir is to be made.
-        protocol: How its validation and the corpus's test set are scored.
+        note: The run's `study.json`, as it will be once the run has finished.
+        preparation: The arguments of `prepare`, or nothing if the data_dir is already prepared.
+        protocol: How the run's validation and the corpus's test set are scored.
     """
 
     model_dir: Path
@@ -59,9 +72,10 @@ class Run(NamedTuple):
 
 
 def plan(argv: Sequence[str], common: Flags) -> list[Run]:
-    """The command line wins over a model's flagfile, and that over the shared flagfiles.
+    """Returns the study's runs, having checked every run's flags before any starts.
 
-    The limits are always the shared ones. Every run's flags are checked before any starts.
+    The command line wins over a model's flagfile, which wins over the shared flagfiles. The limits
+    on steps, epochs and minutes are always the shared ones.
     """
     study = common.settings(Study)
     if not (study.data_dir or common.given_of(Corpus)):
@@ -89,7 +103,11 @@ def plan(argv: Sequence[str], common: Flags) -> list[Run]:
 
 
 def _name(part: str) -> str:
-    """`bpe` for `configs/bpe.flags`, and `embeddings=glove.txt` for that flag with any folder."""
+    """Returns a short name for one part of an entry in `--models`.
+
+    `configs/bpe.flags` gives `bpe`, and `--embeddings=any/folder/glove.txt` gives
+    `embeddings=glove.txt`.
+    """
     return re.sub(r"=.*/(?=.)", "=", part[2:]) if part.startswith("--") else Path(part).stem
 
 
@@ -147,7 +165,7 @@ def _check_resumable(run: Run) -> None:
     changed = sorted(
         key for key in {*old.flags, *new.flags} if old.flags.get(key) != new.flags.get(key)
     )
-    # A run can't unlearn, and it may already have passed a limit that is lower or new.
+    # Training can't be undone, and the run may already have passed a limit that is lower or new.
     changed += [
         key
         for key, value in new.reached.items()

@@ -15,11 +15,11 @@ from tfsum.settings.processor import cores
 
 T = TypeVar("T")
 
-_GRACE = 5  # Seconds for a process to save, if the signal that stops us has reached it too.
+_GRACE = 5  # Seconds for a child process to save, in case our stop signal has reached it too.
 
 
 class Processes:
-    """Runs `jobs` tasks at once. With several, a command writes to its log and not the terminal."""
+    """Runs `jobs` tasks at once. With several jobs, commands write to logs, not to the terminal."""
 
     def __init__(self, jobs: int = 1) -> None:
         self._jobs = jobs
@@ -31,7 +31,7 @@ class Processes:
         self._environment = {**(shares if jobs > 1 else {}), **os.environ}
 
     def run(self, module: str, arguments: Sequence[str], log: Path) -> None:
-        """Call it from a task of `each`."""
+        """Runs `python -m module` and waits for it. Call this from a task given to `each`."""
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") if self._jobs > 1 else contextlib.nullcontext() as file, self._lock:
             if self._is_stopping:
@@ -48,7 +48,7 @@ class Processes:
             raise InputError(f"{module} failed for {log.parent}: see {where}")
 
     def each(self, task: Callable[[T], None], items: Sequence[T]) -> None:
-        """A task that fails doesn't stop the others."""
+        """Runs the task on every item. Failures stop no other task, and are raised at the end."""
         with ThreadPoolExecutor(self._jobs) as pool:
             try:
                 errors = [done.exception() for done in [pool.submit(task, x) for x in items]]

@@ -19,7 +19,7 @@ _LOG = "study.log"
 
 
 def prepare(runs: Sequence[Run]) -> None:
-    """`prepare` itself leaves a finished data_dir as it is."""
+    """Runs the `prepare` command for each data_dir to be made. It skips one that is finished."""
     processes = Processes()
 
     def task(item: tuple[Path, tuple[str, ...]]) -> None:
@@ -37,7 +37,7 @@ def own_test_set(run: Run, output_dir: Path) -> list[Path]:
 
     from tfrecords_tools.records.reader import DataDir
 
-    tf.config.set_visible_devices([], "GPU")  # They are for the runs.
+    tf.config.set_visible_devices([], "GPU")  # Leaves the GPUs to the training runs.
     source, target, flagfile = (output_dir / f"test.{kind}" for kind in ("src", "tgt", "flags"))
     with text_output(source) as sources, text_output(target) as targets:
         for pair in DataDir(run.data_dir).pairs("test"):
@@ -62,9 +62,10 @@ def train(run: Run, processes: Processes) -> None:
 
 
 def decode(model_dir: Path, test_sets: Sequence[HeldOut], processes: Processes) -> None:
-    """Summarizes again only what a new checkpoint, new texts or new flags have outdated.
+    """Summarizes each test set, unless its summaries are up to date.
 
-    Summaries that came from elsewhere have no stamp beside them, and are left as they are.
+    A new checkpoint, new texts or new flags outdate the summaries, as a `.sha256` stamp beside them
+    shows. Summaries that came from elsewhere have no stamp, and are left as they are.
     """
     for test_set in test_sets if (model_dir / DESCRIPTION).exists() else ():
         output, arguments = test_set.output(model_dir), as_arguments(test_set.flags)
