@@ -1,4 +1,4 @@
-"""The shipped flagfiles."""
+"""Finds and reads the flagfiles that ship with tfsum."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +10,12 @@ from tfsum.settings.model import ModelSettings
 from tfsum.settings.training import Training
 
 _PACKAGE = Path(__file__).parent.parent
-# Inside the package once installed; beside it in a checkout.
+# The configs folder is inside the package once it is installed, and beside it in a checkout.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 
 class Size(NamedTuple):
-    """A flagfile such as `configs/small.flags`."""
+    """The model and training settings of a shipped flagfile, such as `configs/small.flags`."""
 
     name: str
     model: ModelSettings

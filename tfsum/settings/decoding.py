@@ -22,7 +22,8 @@ _BUDGET = {"at_least": 0, "at_most": 16_384, "group": "budget"}
 def checkpoint_setting() -> Any:
     return setting(
         None,
-        "which weights (default: average if trained with --average_checkpoints, or else best)",
+        "Chooses which saved weights to use. The default is average for a model that was trained "
+        "with --average_checkpoints, and best for any other.",
         choices=("best", "latest", "average"),
     )
 
@@ -31,7 +32,7 @@ def checkpoint_setting() -> Any:
 class SavedWeights(Settings):
     """The trained model."""
 
-    model_dir: Path = required("the folder that train wrote")
+    model_dir: Path = required("The folder of the trained model, as train wrote it.")
     checkpoint: str | None = checkpoint_setting()
 
 
@@ -39,61 +40,103 @@ class SavedWeights(Settings):
 class Decoding(Settings):
     """Decoding; a model_dir keeps the values given to train as its defaults."""
 
-    beam_size: int = setting(BASE_PARAMS["beam_size"], "1 is greedy", at_least=1, at_most=256)
+    beam_size: int = setting(
+        BASE_PARAMS["beam_size"],
+        "Keeps this many hypotheses in the beam search. 1 is greedy search.",
+        at_least=1,
+        at_most=256,
+    )
     length_penalty: float = setting(
-        BASE_PARAMS["alpha"], "higher favours longer summaries", at_least=0, at_most=10
+        BASE_PARAMS["alpha"],
+        "The exponent of the length normalization in a hypothesis's score. A higher value favours "
+        "longer summaries.",
+        at_least=0,
+        at_most=10,
     )
     length_offset: int = setting(
-        5, "a score is divided by ((offset + length) / (offset + 1)) ^ penalty", at_least=0
+        5,
+        "The offset of the length normalization, which divides a hypothesis's log-probability by "
+        "((offset + length) / (offset + 1)) ^ length_penalty.",
+        at_least=0,
     )
     block_ngrams: int = setting(
-        0, "no n-gram of this size recurs; 0 is off", at_least=0, at_most=64
+        0,
+        "Stops any n-gram of this many tokens from occurring twice in a summary. 0 turns this off.",
+        at_least=0,
+        at_most=64,
     )
     novel_word_penalty: float = setting(
-        0.0, "a word that the source lacks loses this much log-probability", at_least=0, at_most=100
+        0.0,
+        "Takes this much log-probability from a word or subword that is not in the source.",
+        at_least=0,
+        at_most=100,
     )
     novel_bigram_penalty: float = setting(
-        0.0, "and so does one that the source lacks after the word before", at_least=0, at_most=100
+        0.0,
+        "Takes this much log-probability from a pair of consecutive words or subwords that is not "
+        "in the source.",
+        at_least=0,
+        at_most=100,
     )
     shortlist: int = setting(
         1000,
-        "choose among this many frequent words, the source's and their partners; 0 is every word",
+        "Limits the search to this many frequent words, the source's words, and the target words "
+        "that occurred with those in training. 0 allows the whole vocabulary.",
         at_least=0,
     )
     stop_early: bool = setting(
-        True, "stop once no open hypothesis could win by ending at the next step"
+        True, "Stops a search once no open hypothesis could win by ending at the next step."
     )
-    min_length: int = setting(1, "the fewest words or subwords", at_least=0, at_most=4096)
+    min_length: int = setting(
+        1, "Gives each summary at least this many words or subwords.", at_least=0, at_most=4096
+    )
     max_length: int = setting(
         0,
-        f"the most of them; 0 is the source's length + {EXTRA_LENGTH}. Without this flag, a model "
-        "keeps to the length of its training targets",
+        "Gives each summary at most this many words or subwords, where 0 means the source's "
+        f"length + {EXTRA_LENGTH}. Without this flag, a model keeps to the length of its training "
+        "targets.",
         at_least=0,
         at_most=4096,
     )
     budget_bytes: int = setting(
-        0, "summaries come close to this many bytes, and never pass it; 0 is off", **_BUDGET
+        0,
+        "Makes summaries come close to this many bytes, and never exceed it. 0 turns this off.",
+        **_BUDGET,
     )
-    budget_words: int = setting(0, "the same in words", **_BUDGET)
-    n_best: int = setting(1, "this many summaries of each text, with their scores", at_least=1)
+    budget_words: int = setting(
+        0,
+        "Makes summaries come close to this many words, and never exceed it. 0 turns this off.",
+        **_BUDGET,
+    )
+    n_best: int = setting(
+        1, "Gives this many summaries of each text, with their scores.", at_least=1
+    )
     diversity: float = setting(
         0.0,
-        "makes the alternatives of --n_best differ; try 2. A word loses this much log-probability "
-        "where an earlier summary has it after the same word",
+        "Makes the alternatives of --n_best differ, by taking this much log-probability from a "
+        "word that follows the same word as in an earlier summary. Try 2.",
         at_least=0,
         at_most=MOST_DIVERSITY,
     )
     max_chars: int = setting(
-        0, "no summary has more characters, and none is padded; 0 is off", at_least=0, at_most=10**6
+        0,
+        "Limits each summary to this many characters, without lengthening shorter ones. 0 turns "
+        "this off.",
+        at_least=0,
+        at_most=10**6,
     )
-    must_include: str = setting("", "words or phrases that every summary must have, with commas")
-    never: str = setting("", "words or phrases that no summary may have, with commas")
+    must_include: str = setting(
+        "", "Words or phrases that every summary must contain, separated by commas."
+    )
+    never: str = setting("", "Words or phrases that no summary may contain, separated by commas.")
     faithful: bool = setting(
-        False, "write a name or a number only as the source has it, and close brackets and quotes"
+        False,
+        "Allows a name or a number only as the source has it, and requires brackets and quotes to "
+        "be closed.",
     )
 
     def replaced(self, changes: Mapping[str, Any]) -> "Decoding":
-        """A budget of one kind takes the place of the other."""
+        """Returns a copy with the changes. Setting a budget in bytes or words clears the other."""
         names = [field.name for field in dataclasses.fields(self)]
         for name, value in changes.items():
             if name not in names:

@@ -8,9 +8,10 @@ from tfsum.settings.decoding import PHRASE_SETTINGS, Decoding
 
 
 class Demands(NamedTuple):
-    """What an editor asks of one text's summaries. In a graph, each field has one value a text.
+    """What an editor asks of one text's summaries.
 
-    The fields are those of `Decoding`. Where one is 0 or empty, it asks nothing.
+    The fields mean the same as in `Decoding`, and one that is 0 or empty asks nothing. Inside a
+    TensorFlow graph, each field is a tensor with one value for each text.
     """
 
     max_chars: Any
@@ -25,14 +26,14 @@ class Demands(NamedTuple):
         return cls(int(decoding.max_chars), decoding.must_include, decoding.never, *numbers)
 
     def replaced(self, changes: Mapping[str, Any]) -> "Demands":
-        """Checks the new values as flags are checked. None leaves a value as it is."""
+        """Returns a copy with the changes, which are validated as flags are. None keeps a value."""
         for name in changes.keys() - self._fields:
             raise InputError(f"{name} can't be asked here, only {', '.join(self._fields)}")
         given = {name: value for name, value in changes.items() if value is not None}
         return self.of(Decoding().replaced({**self._asdict(), **given})) if given else self
 
     def for_text(self, changes: Mapping[str, Any]) -> "Demands":
-        """As `replaced`, but one text's phrases are added to those for all texts."""
+        """Returns a copy with one text's own demands, whose phrases add to the existing ones."""
         if not changes:
             return self
         own = self._replace(**dict.fromkeys(PHRASE_SETTINGS, "")).replaced(changes)

@@ -14,17 +14,23 @@ from tfsum.settings.protocols import Scoring
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Files(Settings):
-    input: Path = required("a test set's texts, one a line")
-    references: str | None = setting(None, "without them, it is a set of examples to show")
-    raw_output: bool = setting(False, "its references are spelled as the training corpus is")
+    input: Path = required("The file with the test set's texts, one on each line.")
+    references: str | None = setting(
+        None,
+        "The files of references, separated by commas. Without them, the test set is not scored, "
+        "and its summaries are only shown as examples.",
+    )
+    raw_output: bool = setting(
+        False, "Spells the summaries as the training corpus does, for references in that spelling."
+    )
 
 
 class HeldOut(NamedTuple):
-    """A test set.
+    """A test set, with how to summarize and score it.
 
     Attributes:
-        rows: Each line's source, and then its references.
-        flags: What `summarize` is given, besides the model and the output.
+        rows: Each line's source, followed by its references.
+        flags: The flags for the `summarize` command, besides the model and the output file.
     """
 
     name: str
@@ -37,12 +43,12 @@ class HeldOut(NamedTuple):
         return len(self.rows[0]) > 1
 
     def output(self, run: Path) -> Path:
-        """Where a run keeps its summaries of this set."""
+        """Returns the file in which a run keeps its summaries of this test set."""
         return run / "tests" / f"{self.name}.txt"
 
 
 def read_test_sets(paths: list[Path]) -> list[HeldOut]:
-    """Each is named after its flagfile."""
+    """Reads the test set that each flagfile describes, and names it after that file."""
     sets: dict[str, HeldOut] = {}
     for path in paths:
         if path.stem in sets:

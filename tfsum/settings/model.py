@@ -1,4 +1,4 @@
-"""Which model, and how large. The defaults are tf-models' base parameter set."""
+"""The flags that choose a model and its size. The defaults are tf-models' base parameter set."""
 
 import dataclasses
 from typing import ClassVar
@@ -20,42 +20,93 @@ class ModelSettings(Settings):
 
     fits_float16: ClassVar[bool] = True
 
-    model: str = setting("bpe", "the kind of model", choices=MODELS)
-    hidden_size: int = setting(BASE_PARAMS["hidden_size"], "the width", at_least=4)
-    filter_size: int = setting(BASE_PARAMS["filter_size"], "the feed-forward width", at_least=1)
-    num_heads: int = setting(BASE_PARAMS["num_heads"], "attention heads", at_least=1)
-    encoder_layers: int = setting(BASE_PARAMS["num_hidden_layers"], "encoder depth", at_least=1)
-    decoder_layers: int = setting(BASE_PARAMS["num_hidden_layers"], "decoder depth", at_least=1)
+    model: str = setting("bpe", "The kind of model to build.", choices=MODELS)
+    hidden_size: int = setting(
+        BASE_PARAMS["hidden_size"], "The width of the model's hidden states.", at_least=4
+    )
+    filter_size: int = setting(
+        BASE_PARAMS["filter_size"], "The inner width of the feed-forward layers.", at_least=1
+    )
+    num_heads: int = setting(
+        BASE_PARAMS["num_heads"], "The number of heads in each attention layer.", at_least=1
+    )
+    encoder_layers: int = setting(
+        BASE_PARAMS["num_hidden_layers"], "The number of layers in the encoder.", at_least=1
+    )
+    decoder_layers: int = setting(
+        BASE_PARAMS["num_hidden_layers"], "The number of layers in the decoder.", at_least=1
+    )
     dropout: float = setting(
-        BASE_PARAMS["layer_postprocess_dropout"], "dropout on inputs and residuals", **_RATE
+        BASE_PARAMS["layer_postprocess_dropout"],
+        "The dropout rate on the inputs and the residual branches.",
+        **_RATE,
     )
     attention_dropout: float = setting(
-        BASE_PARAMS["attention_dropout"], "dropout on attention weights", **_RATE
+        BASE_PARAMS["attention_dropout"], "The dropout rate on the attention weights.", **_RATE
     )
     relu_dropout: float = setting(
-        BASE_PARAMS["relu_dropout"], "dropout inside the feed-forward layers", **_RATE
+        BASE_PARAMS["relu_dropout"], "The dropout rate inside the feed-forward layers.", **_RATE
     )
-    word_dropout: float = setting(0.0, "the share of input tokens read as unknown", **_RATE)
+    word_dropout: float = setting(
+        0.0, "Replaces this share of the input tokens with the unknown token in training.", **_RATE
+    )
     fre: bool | None = setting(
-        None, "each source word comes with its tag, TF and IDF (default: in the fre_ models)"
+        None,
+        "Gives the encoder each source word's part-of-speech tag, TF and IDF. By default, this is "
+        "on only in the fre_ models.",
     )
-    entities: bool = setting(False, "and with its kind of named entity")
+    entities: bool = setting(False, "Gives the encoder each source word's kind of named entity.")
     token_features: str | None = setting(
-        None, "keys of CoNLL-U's FEATS or MISC column, with commas, to use as further features"
+        None,
+        "Gives the encoder further features of each source word. Name them by their keys in "
+        "CoNLL-U's FEATS or MISC column, separated by commas.",
     )
-    tie_embeddings: bool = setting(False, "a word model has one table for both sides, as bpe has")
-    copy: bool = setting(False, "the decoder can copy from the source, unknown words too")
-    length_control: bool = setting(False, "the decoder learns to plan for a length budget")
-    lvt_size: int = setting(2000, "LVT tops a batch's vocabulary up to this size", at_least=1)
-    lvt_negatives: int = setting(256, "fre_lvt adds this many words at random", at_least=0)
-    rpr: bool = setting(False, "relative positions in the encoder, which umst_rpr always has")
-    rpr_distance: int = setting(8, "the farthest distance that they tell apart", at_least=1)
-    class_embedding: bool = setting(True, "UMST marks each subword as a whole word or a piece")
-    intra_group: bool = setting(True, "UMST has its W-GCN, over each word's subwords")
-    inter_group: bool = setting(True, "UMST has its P-GCN, over the dependency tree")
-    graph_layer: str = setting("gcn", "the kind of both", choices=("gcn", "pooling", "gat"))
+    tie_embeddings: bool = setting(
+        False,
+        "Makes a word model share one embedding table between source and target, as bpe does.",
+    )
+    copy: bool = setting(
+        False, "Lets the decoder copy words from the source, including unknown words."
+    )
+    length_control: bool = setting(False, "Trains the decoder to plan for a length budget.")
+    lvt_size: int = setting(
+        2000,
+        "Tops up each batch's vocabulary to this many words, in training with the large "
+        "vocabulary trick (LVT).",
+        at_least=1,
+    )
+    lvt_negatives: int = setting(
+        256,
+        "Adds this many random words to each batch's vocabulary, in fre_lvt and in a T5 with "
+        "--lvt.",
+        at_least=0,
+    )
+    rpr: bool = setting(
+        False, "Adds relative positions to the encoder's attention. umst_rpr always has them."
+    )
+    rpr_distance: int = setting(
+        8,
+        "The greatest distance between two tokens that relative positions tell apart.",
+        at_least=1,
+    )
+    class_embedding: bool = setting(
+        True, "Gives UMST an embedding that marks each subword as a whole word or a piece of one."
+    )
+    intra_group: bool = setting(
+        True, "Gives UMST its graph convolution over each word's subwords, the W-GCN."
+    )
+    inter_group: bool = setting(
+        True, "Gives UMST its graph convolution over the dependency tree, the P-GCN."
+    )
+    graph_layer: str = setting(
+        "gcn",
+        "The kind of layer that UMST uses for both its W-GCN and its P-GCN.",
+        choices=("gcn", "pooling", "gat"),
+    )
     normalized_lift: bool = setting(
-        True, "UMST shares a word's attention among its subwords, so that rows sum to 1"
+        True,
+        "Makes UMST divide the attention to a word among its subwords, so that each row of "
+        "attention weights sums to 1.",
     )
 
     def __post_init__(self) -> None:
@@ -88,7 +139,7 @@ class ModelSettings(Settings):
 
     @property
     def word_features(self) -> tuple[str, ...]:
-        """What comes with each source word, by its name in a record."""
+        """The features that come with each source word, by their names in a record."""
         has_fre = self.model.startswith("fre") if self.fre is None else self.fre
         labels = (ENTITIES,) * self.entities + label_names(self.token_features)
         return WORD_FEATURES * has_fre + labels
@@ -99,18 +150,18 @@ class ModelSettings(Settings):
 
     @property
     def relative_distance(self) -> int:
-        """0 without relative positions."""
+        """The greatest relative position that the encoder tells apart, or 0 if it uses none."""
         return self.rpr_distance if self.rpr or self.model == "umst_rpr" else 0
 
     def additions(self) -> list[str]:
-        """The flags that add to the Transformer what other libraries' lack."""
+        """Returns the flags in use that add something that other libraries' Transformers lack."""
         names = ("fre", "entities", "token_features", "copy", "length_control")
         return ["--rpr"] * bool(self.relative_distance) + [
             f"--{n}" for n in names if getattr(self, n)
         ]
 
     def architecture(self) -> dict[str, object]:
-        """The settings that can't change once there are weights."""
+        """Returns the settings that can't change once the model has weights."""
         fields = dataclasses.asdict(self)
         if "lvt" not in self.model:
             del fields["lvt_size"]

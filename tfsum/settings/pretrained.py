@@ -11,45 +11,54 @@ from tfsum.settings.decoding import Decoding, SavedWeights, checkpoint_setting
 from tfsum.settings.model import ModelSettings
 
 DEFAULT_PREFIX = "summarize:"
-# How a model searches that has seen no corpus. 200 pieces is T5's own limit for a summary.
+# The search settings of a T5 without fine-tuning. 200 pieces is T5's own limit for a summary.
 AS_IT_IS = Decoding(shortlist=0, max_length=200)
-# The flags that a pretrained model settles by itself.
+# The flags whose values a pretrained model's configuration fixes.
 SIZE_FLAGS = ("hidden_size", "filter_size", "num_heads", "encoder_layers", "decoder_layers")
 _REFUSED = ("copy", "rpr", "tie_embeddings")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Pretrained(Settings):
-    """A pretrained start."""
+    """Starting from a pretrained model."""
 
     pretrained: str | None = setting(
         None,
-        "the T5 to fine-tune: a Hugging Face name, NAME@REVISION or a folder. With it, the "
-        "defaults are those of configs/pretrained.flags",
+        "The T5 to fine-tune: a Hugging Face name, NAME@REVISION or a folder. With this flag, the "
+        "other flags take their defaults from configs/pretrained.flags.",
     )
-    prefix: str = setting(DEFAULT_PREFIX, "the words before each source that tell T5 its task")
-    lvt: bool = setting(True, "T5 trains on each batch's own vocabulary, which is faster")
+    prefix: str = setting(
+        DEFAULT_PREFIX, "The words that are put before each source to tell T5 its task."
+    )
+    lvt: bool = setting(
+        True,
+        "Trains T5 on each batch's own vocabulary (the large vocabulary trick), which is faster.",
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class T5Settings(ModelSettings):
-    """A T5 as a model_dir records it: `Pretrained`'s flags, and the facts of its configuration."""
+    """What a model_dir records for a T5: its flags, and its pretrained configuration."""
 
     fits_float16: ClassVar[bool] = False
 
-    model: str = setting("t5", "the kind of model", choices=("t5",))
-    pretrained: str = required("the name or folder that it came from")
-    revision: str | None = setting(None, "the hub's commit")
-    prefix: str = setting(DEFAULT_PREFIX, "the task's words")
-    prefix_ids: Sequence[int] = setting((), "their pieces")
-    lvt: bool = setting(True, "whether it trains with LVT")
-    table_rows: int = required("the rows of a table, which may be more than there are pieces")
-    key_size: int = required("the width of a head")
-    gated: bool = required("whether the feed-forward layers have a gated GELU")
-    tied: bool = required("whether one table serves the inputs and the softmax")
-    buckets: int = setting(32, "the buckets of relative positions", at_least=4)
-    max_distance: int = setting(128, "the distance at which the last bucket starts", at_least=1)
-    epsilon: float = setting(1e-6, "that of normalization")
+    model: str = setting("t5", "The kind of model, which is always t5.", choices=("t5",))
+    pretrained: str = required("The Hugging Face name or the folder that the model came from.")
+    revision: str | None = setting(None, "The model's commit on the Hugging Face hub.")
+    prefix: str = setting(DEFAULT_PREFIX, "The words before each source that tell T5 its task.")
+    prefix_ids: Sequence[int] = setting((), "The token ids of the prefix.")
+    lvt: bool = setting(True, "Whether the model trains on each batch's own vocabulary.")
+    table_rows: int = required(
+        "The number of rows in an embedding table, which may exceed the number of pieces."
+    )
+    key_size: int = required("The width of one attention head.")
+    gated: bool = required("Whether the feed-forward layers have a gated GELU.")
+    tied: bool = required("Whether one embedding table serves both the inputs and the softmax.")
+    buckets: int = setting(32, "The number of buckets for relative positions.", at_least=4)
+    max_distance: int = setting(
+        128, "The distance at which the last bucket of relative positions starts.", at_least=1
+    )
+    epsilon: float = setting(1e-6, "The epsilon of the normalization layers.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,14 +69,14 @@ class T5Settings(ModelSettings):
                 )
 
     def _check_heads(self) -> None:
-        """T5's heads need not fill its width."""
+        """Checks nothing, since the widths of T5's heads need not add up to its hidden size."""
 
     @property
     def head_size(self) -> int:
         return self.key_size
 
     def inherited(self) -> dict[str, Any]:
-        """The fields that came with the pretrained model, and that no flag changes."""
+        """Returns the fields that came with the pretrained model, and that no flag changes."""
         flags = {*vars(ModelSettings()), *vars(Pretrained())}
         own = [name for name in vars(self) if name not in flags]
         return {name: getattr(self, name) for name in ("pretrained", *SIZE_FLAGS, *own)}
@@ -81,21 +90,23 @@ class T5Settings(ModelSettings):
 
 
 def stored_settings(fields: Mapping[str, Any]) -> ModelSettings:
-    """The settings of any model, from what `dataclasses.asdict` made of them."""
+    """Rebuilds any model's settings from the dictionary that `dataclasses.asdict` made of them."""
     return (T5Settings if "pretrained" in fields else ModelSettings)(**fields)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelChoice(Settings):
-    """The model: one that tfsum trained, or a pretrained one as it is."""
+    """The model: one that tfsum trained, or a pretrained one without fine-tuning."""
 
-    model_dir: Path | None = setting(None, "the folder that train wrote")
+    model_dir: Path | None = setting(None, "The folder of the trained model, as train wrote it.")
     checkpoint: str | None = checkpoint_setting()
     pretrained: str | None = setting(
-        None, "a T5 to use without fine-tuning: a Hugging Face name, NAME@REVISION or a folder"
+        None, "A T5 to use without fine-tuning: a Hugging Face name, NAME@REVISION or a folder."
     )
     prefix: str | None = setting(
-        None, f"with --pretrained: the words that tell it its task (default: {DEFAULT_PREFIX})"
+        None,
+        "The words before each source that tell a --pretrained T5 its task. The default is "
+        f"'{DEFAULT_PREFIX}'.",
     )
 
     def __post_init__(self) -> None:

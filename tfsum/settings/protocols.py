@@ -1,4 +1,4 @@
-"""The ways of scoring, by name."""
+"""The scoring protocols, and the flags that choose one."""
 
 import dataclasses
 
@@ -7,7 +7,7 @@ from tfrecords_tools.base.settings import Settings, setting
 
 @dataclasses.dataclass(frozen=True)
 class RougeProtocol:
-    """The measure that is reported, the bytes at which texts are cut, and the kind of ROUGE-L."""
+    """How ROUGE is scored: the measure to report, any byte limit, and the kind of ROUGE-L."""
 
     measure: str
     byte_limit: int | None = None
@@ -28,12 +28,14 @@ class Scoring(Settings):
 
     protocol: str = setting(
         "gigaword",
-        "ROUGE F1; recall at 75 bytes; F1 with summary-level ROUGE-L; or sacreBLEU",
+        "How to score: gigaword is ROUGE F1, duc is ROUGE recall at 75 bytes, cnndm is F1 with "
+        "summary-level ROUGE-L, and bleu is sacreBLEU.",
         choices=PROTOCOLS,
     )
     tokenizer: str = setting(
         "auto",
-        "ROUGE's words: the Perl script's, or any script's; auto goes by the references",
+        "How ROUGE finds words: ascii follows the Perl script, and unicode reads any writing "
+        "system. auto chooses between them by the references.",
         choices=("auto", "ascii", "unicode"),
     )
-    encoding: str = setting("utf-8", "the files' text encoding")
+    encoding: str = setting("utf-8", "The text encoding of the files that are scored.")
