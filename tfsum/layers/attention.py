@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfsum.layers.dropout import Dropout
-from tfsum.layers.layout import Layout
+from tfsum.layers.layout import Layout, wide
 
 KeysValues = tuple[tf.Tensor, tf.Tensor]  # Each [B, H, S, d/H].
 
@@ -73,7 +73,7 @@ class AttentionMap(keras.layers.Layer):
         return tf.cast(tf.nn.softmax(tf.cast(scores, tf.float32) + bias), queries.dtype)
 
     def _relative_scores(self, queries: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-        limit = self.relative_distance
+        limit, places = self.relative_distance, wide(places)
         distances = tf.clip_by_value(places[:, None, :] - places[:, :, None], -limit, limit) + limit
         each = tf.einsum("bhid,rd->birh", queries, tf.cast(self.relative_keys.value, queries.dtype))
         return tf.transpose(tf.gather(each, distances, axis=2, batch_dims=2), [0, 3, 1, 2])

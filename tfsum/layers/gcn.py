@@ -14,7 +14,7 @@ from tfsum.layers.graphs import product, row_sums
 _LEAK = 0.2
 
 
-class GraphConvolution(keras.layers.Layer):
+class SparseGraphConvolution(keras.layers.Layer):
     """Â·dropout(relu(Â·x·W + b)), where Â = D^-½·A·D^-½ (Kipf and Welling, 2017).
 
     Args:
@@ -32,9 +32,9 @@ class GraphConvolution(keras.layers.Layer):
         self.built = True
 
     def normalized_edges(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
-        """Â."""
+        """Returns Â: the graph, with each edge divided by the root of both ends' degrees."""
         degrees = tf.gather(row_sums(graph), graph.indices)
-        return graph.with_values(tf.math.rsqrt(tf.reduce_prod(degrees, axis=1)))
+        return graph.with_values(graph.values * tf.math.rsqrt(tf.reduce_prod(degrees, axis=1)))
 
     def call(self, x: tf.Tensor, graph: tf.SparseTensor, training: bool = False) -> tf.Tensor:
         weights = self.normalized_edges(x, graph)
@@ -44,7 +44,7 @@ class GraphConvolution(keras.layers.Layer):
         return {**super().get_config(), "hidden_size": self.hidden_size, "dropout": self.dropout}
 
 
-class GraphAttention(GraphConvolution):
+class GraphAttention(SparseGraphConvolution):
     """In place of Â, softmax over j of leaky_relu(a·x_i + b·x_j) (Veličković et al., 2018)."""
 
     def __init__(self, hidden_size: int, dropout: float, **kwargs: Any) -> None:

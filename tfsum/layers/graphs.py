@@ -32,8 +32,9 @@ class Grouping(NamedTuple):
     @classmethod
     def from_ids(cls, ids: tf.Tensor) -> "Grouping":
         subwords = Layout.of(ids > 0)
-        words = Layout.of(tf.sequence_mask(tf.reduce_max(ids, axis=1)))
-        owners = tf.gather(words.row[:, 0], subwords.example) + subwords.pick(ids) - 1
+        counts = tf.reduce_max(ids, axis=1)
+        words, before = Layout.of(tf.sequence_mask(counts)), tf.cumsum(counts, exclusive=True)
+        owners = tf.gather(before, subwords.example) + subwords.pick(ids) - 1
         indices = tf.cast(tf.stack([owners, tf.range(tf.size(owners))], axis=1), tf.int64)
         shape = [tf.size(layout.example, tf.int64) for layout in (words, subwords)]
         members = tf.SparseTensor(indices, tf.ones_like(owners, tf.float32), shape)
@@ -59,16 +60,17 @@ class Grouping(NamedTuple):
         edges = tf.stack([mates.value_rowids(), mates.values], axis=1)
         return _graph(edges, self.members.dense_shape[1])
 
-    def phrase_graph(self, heads: tf.Tensor) -> tf.SparseTensor:
+    def phrase_graph(self, heads: tf.Tensor, ends_in_eos: bool = True) -> tf.SparseTensor:
         """A_p + I, [M, M], from each word's head [B, words], counted from 1.
 
         Edges are undirected. A word whose head is 0, or past its text's end, has no edge to it.
+        With `ends_in_eos`, each text's last word is EOS, which is no word's head.
         """
         layout = self.words
         words, heads = tf.range(tf.size(layout.example)), layout.pick(heads)
         lengths = tf.gather(tf.reduce_max(self.ids, axis=1), layout.example)
         arcs = tf.stack([words, words - layout.position + heads - 1], axis=1)
-        arcs = arcs[(heads > 0) & (heads < lengths)]  # The last word is EOS, which is no head.
+        arcs = arcs[(heads > 0) & (heads <= lengths - int(ends_in_eos))]
         edges = tf.concat([tf.stack([words, words], axis=1), arcs, arcs[:, ::-1]], axis=0)
         return tf.sparse.reorder(_graph(tf.cast(edges, tf.int64), self.members.dense_shape[0]))
 
@@ -103,8 +105,13 @@ def product(matrix: tf.SparseTensor, x: tf.Tensor) -> tf.Tensor:
 
 
 def _compressed_product(matrix: tf.SparseTensor, x: tf.Tensor) -> tf.Tensor:
-    """Several times as fast as `tf.sparse.sparse_dense_matmul`, which keeps to one core."""
-    rows = tf.raw_ops.SparseTensorToCSRSparseMatrix(
-        indices=matrix.indices, values=matrix.values, dense_shape=matrix.dense_shape
-    )
-    return tf.ensure_shape(tf.raw_ops.SparseMatrixMatMul(a=rows, b=x), [None, x.shape[1]])
+    """Multiplies in the CSR format, several times as fast as `tf.sparse.sparse_dense_matmul`."""
+
+    def multiply() -> tf.Tensor:
+        rows = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+            indices=matrix.indices, values=matrix.values, dense_shape=matrix.dense_shape
+        )
+        return tf.raw_ops.SparseMatrixMatMul(a=rows, b=x)
+
+    # An empty matrix would crash the process. Under `fit`, a replica's last batch can be empty.
+    return tf.ensure_shape(tf.cond(tf.size(x) > 0, multiply, lambda: x), [None, x.shape[1]])

@@ -9,6 +9,14 @@ from tfsum.layers.gradients import custom_gradient
 MASKED = -1e9
 
 
+def wide(indices: tf.Tensor) -> tf.Tensor:
+    """Casts indices to int64, ahead of arithmetic that makes more of them than a batch has ids.
+
+    TensorFlow computes int32 on the host even beside a GPU, and would copy the result at each step.
+    """
+    return tf.cast(indices, tf.int64)
+
+
 class Layout(NamedTuple):
     """Where the N tokens of B padded texts lie. Only attention needs them back in their texts.
 
@@ -26,14 +34,21 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, is_token: tf.Tensor) -> "Layout":
-        """Every text must start with a token."""
+        """Returns the layout of the places where `is_token` [B, T] is true."""
         example, position = tf.unstack(tf.cast(tf.where(is_token), tf.int32), 2, axis=1)
         counted = tf.cumsum(tf.cast(tf.reshape(is_token, [-1]), tf.int32))
-        return cls(is_token, example, position, tf.reshape(counted - 1, tf.shape(is_token)))
+        row = tf.reshape(tf.maximum(counted - 1, 0), tf.shape(is_token))
+        return cls(is_token, example, position, row)
 
     def pick(self, padded: tf.Tensor) -> tf.Tensor:
         """[B, T, ...] to [N, ...]."""
         return tf.gather_nd(padded, tf.stack([self.example, self.position], axis=1))
+
+    def pad(self, tokens: tf.Tensor) -> tf.Tensor:
+        """Puts tokens [N, ...] back in their texts, [B, T, ...], with zeros for the padding."""
+        shape = tf.concat([tf.shape(self.row), tf.shape(tokens)[1:]], axis=0)
+        padded = tf.scatter_nd(tf.stack([self.example, self.position], axis=1), tokens, shape)
+        return tf.ensure_shape(padded, self.is_token.shape + tokens.shape[1:])
 
     def padding_bias(self) -> tf.Tensor:
         """[B, 1, 1, T]: hides the padding from attention."""
@@ -41,8 +56,12 @@ class Layout(NamedTuple):
 
     def causal_bias(self) -> tf.Tensor:
         """[T, T]: hides later positions, and with them the padding."""
-        places = tf.range(tf.shape(self.row)[1])
-        return tf.where(places > places[:, None], MASKED, 0.0)
+        return tf.where(self.distances() > 0, MASKED, 0.0)
+
+    def distances(self) -> tf.Tensor:
+        """Returns [T, T]: how many places each key lies after each query."""
+        places = wide(tf.range(tf.shape(self.row)[1]))
+        return places - places[:, None]
 
     def split_heads(self, x: tf.Tensor, parts: int, heads: int) -> list[tf.Tensor]:
         """[N, parts·d] to `parts` of [B, H, T, d/H]. Padding must get no attention.
@@ -75,7 +94,8 @@ class Layout(NamedTuple):
     def _padded(self, x: tf.Tensor, parts: int, heads: int) -> tf.Tensor:
         """[N, parts·d] to [parts, B, H, T, d/H]."""
         count = parts * heads
-        pieces = self.row[:, None, :] * count + tf.reshape(tf.range(count), [parts, 1, heads, 1])
+        blocks = tf.reshape(tf.range(count), [parts, 1, heads, 1])
+        pieces = wide(self.row[:, None, :] * count) + wide(blocks)
         return tf.gather(tf.reshape(x, [-1, x.shape[1] // count]), pieces)
 
     def _packed(self, x: tf.Tensor) -> tf.Tensor:
@@ -83,6 +103,8 @@ class Layout(NamedTuple):
         parts, _, heads, _, depth = x.shape
         size, length = tf.unstack(tf.shape(self.row))
         blocks = tf.reshape(tf.range(parts)[:, None] * size * heads + tf.range(heads), [-1])
-        pieces = (self.example * heads * length + self.position)[:, None] + blocks * length
+        pieces = wide(self.example * heads * length + self.position)[:, None] + wide(
+            blocks * length
+        )
         rows = tf.gather(tf.reshape(x, [-1, depth]), pieces)
         return tf.reshape(rows, [-1, parts * heads * depth])

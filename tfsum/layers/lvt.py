@@ -79,6 +79,8 @@ class LvtEmbedding(EmbeddingSharedWeights):
             for batch in batches.as_numpy_iterator():
                 np.add.at(counts, batch["target"], 1)
             self.frequent.assign(np.argsort(-counts, kind="stable")[: self.lvt_size])
+        if not self.corrected:
+            return
         vocabularies = batches.map(lambda b: self.candidates(b["source"], b["target"])[0])
         counts, total = np.zeros(self.vocab_size), 0
         for words in tqdm(vocabularies, "counting LVT candidates", disable=None, leave=False):
@@ -102,7 +104,9 @@ class LvtEmbedding(EmbeddingSharedWeights):
         if self.corrected:
             # Given the example, its source and the target so far are always in C: their q is 1.
             first_seen = tf.gather(_first_seen(source, target, tf.size(words)), layout.example)
-            is_sampled = tf.cast(first_seen >= layout.position[:, None], tf.float32)
+            is_sampled = tf.cast(
+                first_seen >= tf.cast(layout.position[:, None], tf.float32), tf.float32
+            )
             offsets = tf.stop_gradient(is_sampled * -tf.gather(self.log_q.value, words))
         return Classes(self.rows(words), layout.pick(target), offsets)
 
@@ -112,8 +116,13 @@ class LvtEmbedding(EmbeddingSharedWeights):
 
 
 def _first_seen(source: tf.Tensor, target: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    """[B, |C|]: a word's first target position; -1 if it is in the source, huge if in neither."""
+    """Returns [B, |C|]: the first position at which each example's target has each word.
+
+    That is -1 for a word of the example's source, and huge for a word of neither side. The result
+    is float32, because TensorFlow computes int32 on the host even beside a GPU.
+    """
     batch, length = tf.shape(target)[0], tf.shape(target)[1]
     times = tf.concat([-tf.ones_like(source), tf.zeros_like(target) + tf.range(length)], axis=1)
     slots = tf.concat([source, target], axis=1) + tf.range(batch)[:, None] * size
-    return tf.reshape(tf.math.unsorted_segment_min(times, slots, batch * size), [batch, size])
+    first = tf.math.unsorted_segment_min(tf.cast(times, tf.float32), slots, batch * size)
+    return tf.reshape(first, [batch, size])

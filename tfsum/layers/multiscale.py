@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfsum.layers.embedding import EmbeddingSharedWeights
-from tfsum.layers.gcn import GraphAttention, GraphConvolution, GraphPooling
+from tfsum.layers.gcn import GraphAttention, GraphPooling, SparseGraphConvolution
 from tfsum.layers.graphs import Grouping
 from tfsum.layers.normalization import LayerNormalization
 from tfsum.layers.rectified_attention import Maps, RectifiedSelfAttention
@@ -49,7 +49,7 @@ class MultiscaleLayer(keras.layers.Layer):
         def graph_layer() -> PrePostProcessingWrapper:
             if settings.graph_layer == "pooling":
                 return PrePostProcessingWrapper(GraphPooling(dtype=policy), settings)
-            kind = GraphAttention if settings.graph_layer == "gat" else GraphConvolution
+            kind = GraphAttention if settings.graph_layer == "gat" else SparseGraphConvolution
             return PrePostProcessingWrapper(
                 kind(width, settings.relu_dropout, dtype=policy), settings
             )
@@ -92,10 +92,19 @@ class MultiscaleLayer(keras.layers.Layer):
 
 
 class MultiscaleEncoderStack(Stack):
-    """Takes subwords [N, d], their `word_ids` [B, S] and the words' `heads` [B, words]."""
+    """Takes subwords [N, d], their `word_ids` [B, S] and the words' `heads` [B, words].
 
-    def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
+    Args:
+        settings: The model's size.
+        ends_in_eos: Whether each text's last word is EOS, which is no word's head.
+    """
+
+    def __init__(self, settings: ModelSettings, ends_in_eos: bool = True, **kwargs: Any) -> None:
         super().__init__(settings, settings.encoder_layers, **kwargs)
+        self.ends_in_eos = ends_in_eos
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "ends_in_eos": self.ends_in_eos}
 
     def make_layer(self) -> MultiscaleLayer:
         return MultiscaleLayer(self._settings, dtype=self.dtype_policy)
@@ -105,7 +114,7 @@ class MultiscaleEncoderStack(Stack):
         return Structure(
             grouping,
             grouping.subword_graph() if self._settings.intra_group else None,
-            grouping.phrase_graph(heads) if self._settings.inter_group else None,
+            grouping.phrase_graph(heads, self.ends_in_eos) if self._settings.inter_group else None,
         )
 
     def call(

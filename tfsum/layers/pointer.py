@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfsum.layers.attention import AttentionMap
 from tfsum.layers.embedding import Copying
-from tfsum.layers.layout import MASKED, Layout
+from tfsum.layers.layout import MASKED, Layout, wide
 from tfsum.layers.stacks import Memory
 
 
@@ -55,7 +55,7 @@ class Pointer(AttentionMap):
     ) -> Copying:
         """A target token is copied from every place of its source that has the same number."""
         gate, shares = self(hidden, layout, memory)
-        has_label = tf.gather(source, layout.example) == layout.pick(target)[:, None]
+        has_label = tf.gather(wide(source), layout.example) == wide(layout.pick(target))[:, None]
         return Copying(gate[:, 0], tf.reduce_sum(tf.where(has_label, shares, 0.0), axis=1))
 
     def get_config(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The encoder and decoder stacks of the pre-norm Transformer, on tokens [N, d]."""
 
-from typing import Any, NamedTuple
+import dataclasses
+from typing import Any, NamedTuple, Self
 
 import keras
 import tensorflow as tf
@@ -11,6 +12,7 @@ from tfsum.layers.feed_forward import FeedForwardNetwork
 from tfsum.layers.layout import Layout
 from tfsum.layers.normalization import LayerNormalization
 from tfsum.settings.model import ModelSettings
+from tfsum.settings.pretrained import stored_settings
 
 
 class Memory(NamedTuple):
@@ -68,6 +70,14 @@ class Stack(keras.layers.Layer):
     def make_layer(self) -> Any:
         raise NotImplementedError
 
+    def get_config(self) -> dict[str, Any]:
+        settings = dataclasses.asdict(self._settings)
+        return {"settings": settings, "name": self.name, "dtype": self.dtype_policy.name}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**{**config, "settings": stored_settings(config["settings"])})
+
     def make_normalization(self) -> keras.layers.Layer:
         return LayerNormalization(self._settings.hidden_size, dtype=self.dtype_policy)
 
@@ -79,8 +89,7 @@ class Stack(keras.layers.Layer):
         return None
 
     def _with_positions(self, mask: tf.Tensor, layout: Layout) -> tf.Tensor:
-        places = tf.range(tf.shape(layout.row)[1])
-        bias = self.position_bias(places - places[:, None])
+        bias = self.position_bias(layout.distances())
         return mask if bias is None else mask + tf.transpose(bias, [2, 0, 1])
 
     def _attention(

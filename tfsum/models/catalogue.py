@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from tfsum.layers.public import register
 from tfsum.models import headline
 from tfsum.models.multiscale import Umst
 from tfsum.models.t5 import T5
@@ -19,6 +20,8 @@ CLASSES: dict[str, type[Transformer]] = {
     "umst_rpr": Umst,
     "t5": T5,
 }
+for _kind in CLASSES.values():
+    register(_kind)
 
 
 def build_model(

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import keras
 import tensorflow as tf
@@ -108,7 +108,7 @@ class Transformer(keras.Model):
         if self.word_index:
             layout = layout._replace(position=layout.pick(batch[self.word_index]) - 1)
         features = [layout.pick(batch[name]) for name in self.settings.word_features]
-        return self.feature_embedding(x, features)
+        return self.feature_embedding(x[:, : self.feature_embedding.word_width], features)
 
     def _with_positions(self, x: tf.Tensor, layout: Layout) -> tf.Tensor:
         table = self.positions(tf.range(tf.shape(layout.row)[1]))
@@ -154,6 +154,15 @@ class Transformer(keras.Model):
             ids = tf.gather(batch["source"], layout.example)
             logits = mixture(logits, gate, shares, ids)
         return tf.gather(logits, layout.row)
+
+    def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refuses, because Keras's loop would train on `call`, and so skip LVT without a word."""
+        raise NotImplementedError(
+            "tfsum's models have their own training loop: use tfsum.api.train, or build a model "
+            "for Keras's fit from tfsum.layers"
+        )
+
+    train_step = train_on_batch = fit
 
     def predictions(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, Classes]:
         layout, memory = Layout.of(batch["target"] != 0), self.encode_sources(batch, training)

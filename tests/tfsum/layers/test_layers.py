@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import two_devices
+from tests.helpers import small_model, two_devices
 from tfsum.layers.attention import Attention
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.embedding import EmbeddingSharedWeights
@@ -98,7 +98,9 @@ def test_feature_embedding_equals_its_formula(project):
     expected = np.concatenate([words if project else words[:, :11], one_hots], axis=-1)
     if project:
         expected = expected @ layer.projection.kernel.numpy()
-    np.testing.assert_allclose(layer(words, [tags, bins]), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        layer(words[:, : layer.word_width], [tags, bins]), expected, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -145,7 +147,8 @@ def test_lvt_logits_equal_their_formula(corrected):
         lambda: GraphAttention(8, 0.1),
         lambda: RectifiedSelfAttention(8, 2, 0.1, 3, normalized_lift=False),
         lambda: EmbeddingSharedWeights(9, 8, 4),
-        lambda: FeatureEmbedding(8, (2, 3), True),
+        lambda: small_model().encoder_stack,
+        lambda: small_model("umst").encoder_stack,
         lambda: FeedForwardNetwork(8, 16, 0.1),
         lambda: LayerNormalization(8),
         lambda: LengthEmbedding(9, 8),
