@@ -9,6 +9,7 @@ from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, required, setting
 from tfsum.settings.decoding import SavedWeights
+from tfsum.settings.device import Device
 from tfsum.store.model_dir import Description
 
 
@@ -28,7 +29,7 @@ class _Options(Settings):
 
 
 def main(argv: Sequence[str]) -> None:
-    flags = Flags(argv, "tfsum.attention", __doc__, [SavedWeights, _Options])
+    flags = Flags(argv, "tfsum.attention", __doc__, [SavedWeights, _Options, Device])
     saved, options = flags.settings(SavedWeights), flags.settings(_Options)
     description = Description.read(saved.model_dir)
     model = description.model
@@ -39,9 +40,11 @@ def main(argv: Sequence[str]) -> None:
             raise InputError(f"--{name}={getattr(options, name)}: this encoder has {count}")
 
     from tfsum.decoding.summarizer import Summarizer
+    from tfsum.hardware import use_device
     from tfsum.pictures.attention import draw
     from tfsum.pictures.reading import read_sentence
 
+    use_device(flags.settings(Device).device)
     layer = options.layer or model.encoder_layers
     summarizer = Summarizer.load(saved, description.search())
     heads = f"head {options.head}" if options.head else "mean of all heads"

@@ -10,6 +10,7 @@ from tfrecords_tools.base.files import check_replaceable
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfsum.settings.decoding import LEAST_SHORTLIST, SavedWeights
+from tfsum.settings.device import Device
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -49,14 +50,16 @@ class _Options(Settings):
 
 
 def main(argv: Sequence[str]) -> None:
-    flags = Flags(argv, "tfsum.convert", __doc__, [SavedWeights, _Options])
+    flags = Flags(argv, "tfsum.convert", __doc__, [SavedWeights, _Options, Device])
     saved, options = flags.settings(SavedWeights), flags.settings(_Options)
     (output,) = options.outputs or [saved.model_dir]
     check_replaceable(output)
 
+    from tfsum.hardware import use_device
     from tfsum.store import ct2, hugging_face, official
     from tfsum.store.checkpoints import load_model
 
+    use_device(flags.settings(Device).device)
     if options.from_official and options.data_dir:
         official.import_checkpoint(options.from_official, options.data_dir, output)
     elif options.to_ctranslate2:

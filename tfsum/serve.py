@@ -11,11 +11,13 @@ from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.flags import Flags
 from tfsum.serving.lifecycle import serve
 from tfsum.serving.web import Service, Serving, is_loopback
+from tfsum.settings.device import Device
 from tfsum.settings.processor import halve_threads
 
 
 def main(argv: Sequence[str]) -> None:
-    settings = Flags(argv, "tfsum.serve", __doc__, [Serving]).settings(Serving)
+    flags = Flags(argv, "tfsum.serve", __doc__, [Serving, Device])
+    settings, device = flags.settings(Serving), flags.settings(Device).device
     host, is_six = settings.host, ":" in settings.host
     try:
         family = socket.AF_INET6 if is_six else socket.AF_INET
@@ -27,6 +29,10 @@ def main(argv: Sequence[str]) -> None:
             warn(f"whoever can reach {host} can use this server: it has no authentication or TLS")
         halve_threads()
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+        from tfsum.hardware import use_device
+
+        use_device(device)
         service = Service(settings)
         url = f"http://{f'[{host}]' if is_six else host}:{listener.getsockname()[1]}"
         version = service.versions.current.version

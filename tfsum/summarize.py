@@ -22,6 +22,7 @@ from tfrecords_tools.corpus.tables import Table, names_table
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
 from tfsum.settings.decoding import BATCH_SIZE, PHRASE_SETTINGS, Decoding
+from tfsum.settings.device import Device
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.settings.processor import halve_threads
 from tfsum.store.model_dir import decoding_of
@@ -116,7 +117,7 @@ def _with_tabs(values: Sequence[Cell]) -> str:
 
 
 def main(argv: Sequence[str]) -> None:
-    flags = Flags(argv, "tfsum.summarize", __doc__, [ModelChoice, _Options, Decoding])
+    flags = Flags(argv, "tfsum.summarize", __doc__, [ModelChoice, _Options, Decoding, Device])
     flags.given = {name: value for name, value in flags.given.items() if str(value) != "-"}
     choice, options = flags.settings(ModelChoice), flags.settings(_Options)
     decoding = decoding_of(choice.model_dir, flags.given_of(Decoding))
@@ -127,7 +128,7 @@ def main(argv: Sequence[str]) -> None:
     if is_table and (is_limited or options.phrase_columns) and "checks" not in flags.given:
         options = dataclasses.replace(options, checks=True)  # They flag what can't be met.
     added = options.added_columns(decoding.n_best)
-    compute = functools.partial(_cells, choice, decoding, options)
+    compute = functools.partial(_cells, choice, decoding, options, flags.settings(Device).device)
     if options.table:
         columns = [options.source_column or "source", *options.phrase_columns.values()]
         extend_table(options.table, columns, options.output, added, compute)
@@ -138,12 +139,18 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _cells(
-    choice: ModelChoice, decoding: Decoding, options: _Options, rows: Iterable[tuple[str, ...]]
+    choice: ModelChoice,
+    decoding: Decoding,
+    options: _Options,
+    device: str,
+    rows: Iterable[tuple[str, ...]],
 ) -> Iterator[list[Cell]]:
     """Each text's values for the added columns."""
     from tfsum.decoding.results import unmet_notice
     from tfsum.decoding.summarizer import Summarizer
+    from tfsum.hardware import use_device
 
+    use_device(device)
     summarizer = Summarizer.chosen(choice, decoding)
     width, cut, total = len(options.added_columns(decoding.n_best)), 0, 0
     unit = "row" if options.table else "line"

@@ -24,12 +24,19 @@ _STORAGE_ERRORS = (
 _RETRY_SECONDS = 0.05  # Long enough for the hook to have returned, as an error in it is lost too.
 
 
-def run(main: Callable[[Sequence[str]], None]) -> None:
-    """Runs a command's `main` as the process."""
+def set_up_tensorflow() -> None:
+    """Sets the variables that TensorFlow reads as it starts, unless the user has set them."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # TensorFlow turns oneDNN on only for some processors. Without it, attention's batched products
     # are slow, and each large tensor gets fresh pages from the system.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    # Otherwise the first process takes all of a GPU's memory, and leaves none for a second.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+
+def run(main: Callable[[Sequence[str]], None]) -> None:
+    """Runs a command's `main` as the process."""
+    set_up_tensorflow()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # Importing TensorFlow makes a million objects that live to the end. Looking for garbage among
     # them would cost two seconds, most of it as Python exits.

@@ -28,6 +28,7 @@ class Flags:
         description: What the command does, for `--help`.
         classes: The settings whose fields are this command's flags.
         configs: Where to find a flagfile `configs/NAME` that the working folder lacks.
+        short_help: The text of `--help`, if that is not the list of all flags, as `--helpfull` is.
     """
 
     def __init__(
@@ -37,18 +38,19 @@ class Flags:
         description: str | None,
         classes: Sequence[type[Settings]],
         configs: Path | None = None,
+        short_help: str | None = None,
     ) -> None:
         self.given: dict[str, Any] = {}
         self._origins: dict[str, str] = {}
         self._configs = configs
         self._fields = {field.name: field for cls in classes for field in dataclasses.fields(cls)}
-        self._parser = _parser(program, description, classes)
+        self._parser = _parser(program, description, classes, short_help)
         self._take(argv, _COMMAND_LINE, ())
 
     def settings(self, cls: type[S]) -> S:
         for field in dataclasses.fields(cls):
             if field.default is dataclasses.MISSING and field.name not in self.given:
-                raise InputError(f"--{field.name} is required: {field.metadata['description']}")
+                raise InputError(f"--{field.name} is required. {field.metadata['description']}")
         return cls(**self.given_of(cls))
 
     def given_of(self, cls: type[Settings]) -> dict[str, Any]:
@@ -64,7 +66,7 @@ class Flags:
         if unknown:
             name = unknown[0].split("=")[0]
             close = difflib.get_close_matches(name, [f"--{known}" for known in self._fields], 1)
-            hint = f"did you mean {close[0]}?" if close else "--help lists the flags"
+            hint = f"did you mean {close[0]}?" if close else "--helpfull lists the flags"
             if not name.startswith("-"):
                 raise InputError(f"{name} belongs to no flag. Put quotes around a glob, or a space")
             raise InputError(f"unknown flag {name}: {hint}")
@@ -125,6 +127,14 @@ class _Record(argparse.Action):
         namespace.found.append((self.dest, self.const if values == [] else values))
 
 
+class _Help(argparse.Action):
+    """Prints its `const`, or the list of all flags if it has none, and exits."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        print(self.const or parser.format_help(), end="")
+        parser.exit()
+
+
 def boolean(text: str) -> bool:
     if text.lower() not in ("true", "false", "1", "0"):
         raise ValueError(text)
@@ -143,12 +153,31 @@ def folder(text: str) -> Path:
     return folder_path(text)
 
 
-def _parser(program: str, description: str | None, classes: Sequence[type[Settings]]) -> _Parser:
+def help_text(field: dataclasses.Field[Any]) -> str:
+    """Returns a flag's description, followed by its default."""
+    text = str(field.metadata["description"])
+    if field.default is dataclasses.MISSING:
+        return f"{text} Required."
+    if field.default is True:
+        return f"{text} --no{field.name} turns it off."
+    if field.default is None or field.default is False or field.default == "":
+        return text
+    return f"{text} Default: {field.default}."
+
+
+def _parser(
+    program: str, description: str | None, classes: Sequence[type[Settings]], short_help: str | None
+) -> _Parser:
     usage = f"python -m {program} [flags]"
-    parser = _Parser(usage=usage, description=description, allow_abbrev=False)
+    parser = _Parser(usage=usage, description=description, allow_abbrev=False, add_help=False)
     parser.register("action", None, _Record)
+    parser.add_argument("-h", "--help", action=_Help, nargs=0, const=short_help, help="Shows help.")
+    parser.add_argument("--helpfull", action=_Help, nargs=0, help="Lists every flag, in groups.")
     parser.add_argument(
-        "--flagfile", type=path, metavar="PATH", help="a file of flags; repeatable, later wins"
+        "--flagfile",
+        type=path,
+        metavar="PATH",
+        help="Reads flags from this file, one a line. It may be repeated, and later flags win.",
     )
     added = set()
     for cls in classes:
@@ -159,13 +188,7 @@ def _parser(program: str, description: str | None, classes: Sequence[type[Settin
                 continue
             added.add(field.name)
             kind = (typing.get_args(hints[field.name]) or [hints[field.name]])[0]
-            text = field.metadata["description"]
-            if field.default is dataclasses.MISSING:
-                text += " (required)"
-            elif field.default is True:
-                text += f" (--no{field.name} turns it off)"
-            elif field.default not in (None, "") and kind is not bool:
-                text += f" (default: {field.default})"
+            text = help_text(field)
             as_path = folder if field.name in _MAY_BE_URLS else path
             options: dict[str, Any] = {
                 "type": as_path if kind is Path else kind,

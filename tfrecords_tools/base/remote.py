@@ -16,7 +16,11 @@ def _gfile() -> Any:
 
 
 class RemotePath(PosixPath):
-    """A URL, with those methods of `Path` that reading our folders takes. `staged` writes them."""
+    """A URL, with those methods of `Path` that reading our folders takes. `staged` writes them.
+
+    `etils.epath` can't take its place. It knows a fixed few schemes, and fails on others that
+    `tf.io.gfile` can open, such as hdfs://.
+    """
 
     def __str__(self) -> str:
         scheme, _, rest = super().__str__().partition(":/")

@@ -16,7 +16,7 @@ from tfsum.models.interface import Model
 from tfsum.settings.configs import Size
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.training import Training
-from tfsum.training.step import TrainStep
+from tfsum.training.step import Totals, TrainStep
 
 WORDS = 123_000
 _MATMUL_SIZE = 2048
@@ -34,7 +34,7 @@ def model_updates(model: Model, training: Training, rounds: Rounds) -> Turn:
     step, numbers = TrainStep(model, strategy, training, spec), itertools.count()
 
     def update(batch: Mapping[str, np.ndarray]) -> float:
-        totals = step(iter([batch]), next(numbers))
+        totals = Totals.read(step(iter([batch]), next(numbers)))
         return totals.loss / totals.target_tokens
 
     return training_turn(update, rounds)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfrecords_tools.base.errors import InputError
@@ -32,7 +33,7 @@ class Cluster(NamedTuple):
             tasks = {
                 (job, number): address
                 for job in ("chief", "worker")
-                for number, address in enumerate(jobs.get(job, ()))
+                for number, address in enumerate(_in_order(jobs.get(job, ())))
             }
             addresses = {a for a in tasks.values() if re.fullmatch(r"\S+:\d+", a)}
             if len(addresses) < len(tasks):
@@ -45,3 +46,13 @@ class Cluster(NamedTuple):
                 f"TF_CONFIG can't be used: {cause}. It looks like {_EXAMPLE}"
             ) from error
         return cls(list(tasks).index(task), len(tasks))
+
+
+def _in_order(addresses: Sequence[str] | dict[str, str]) -> Sequence[str]:
+    """Returns a job's addresses as a list. TF_CONFIG may also give them by their index."""
+    if not isinstance(addresses, dict):
+        return addresses
+    by_index = {int(index): address for index, address in addresses.items()}
+    if sorted(by_index) != list(range(len(addresses))):
+        raise ValueError("a job's indices must count from 0, without gaps")
+    return [by_index[index] for index in sorted(by_index)]

@@ -7,6 +7,7 @@ from official.legacy.transformer.model_params import BASE_PARAMS
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, setting
+from tfsum.settings.device import device_setting
 from tfsum.settings.protocols import PROTOCOLS
 
 DEFAULT_EPOCHS = 5
@@ -59,14 +60,17 @@ class Training(Settings):
     adam_beta2: float = setting(BASE_PARAMS["optimizer_adam_beta2"], "Adam's beta 2", **_RATE)
     adam_epsilon: float = setting(BASE_PARAMS["optimizer_adam_epsilon"], "Adam's epsilon", above=0)
     weight_decay: float = setting(0.0, "the decay of weights, as in AdamW", at_least=0)
+    clip_norm: float = setting(
+        0.0,
+        "Scales an update's gradients down to at most this global norm. 0 turns that off.",
+        at_least=0,
+    )
     precision: str = setting(
         "float32",
         "what to compute in; weights stay float32; auto is 16 bits where the device has them",
         choices=("float32", "mixed_float16", "mixed_bfloat16", "auto"),
     )
-    device: str = setting(
-        "auto", "auto is every GPU, or the CPU if there is no card", choices=("auto", "cpu", "gpu")
-    )
+    device: str = device_setting()
     checkpoint_steps: int = setting(5000, "steps between validated checkpoints", at_least=1)
     average_checkpoints: int = setting(
         1, "above 1, keep this many checkpoints, and decode with their mean", at_least=1

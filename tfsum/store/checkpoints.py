@@ -32,7 +32,11 @@ def _regular(names: list[str]) -> list[str]:
 
 
 class Checkpoints:
-    """One kind of checkpoint, `latest` or `best`, of a model and any further `state`."""
+    """One kind of checkpoint, `latest` or `best`, of a model and any further `state`.
+
+    `tf.train.CheckpointManager` would count a checkpoint written at a stop among the newest, so an
+    interruption would change which ones are averaged. It also leaves half-written files behind.
+    """
 
     def __init__(
         self, model_dir: Path, kind: str, model: Model, kept: int = 1, **state: Any

@@ -93,7 +93,11 @@ class Batches:
         return batches.shuffle(_SHUFFLED_BATCHES, seed, reshuffle_each_iteration=False)
 
     def stream(self, seed: int, position: int, part: Part = WHOLE) -> Iterator[Batch]:
-        """Epoch after epoch, each in its own order, from the part's batch number `position` on."""
+        """Yields epoch after epoch, each in its own order, from the part's batch number `position` on.
+
+        Batches are prefetched into host memory. TensorFlow keeps a function's int32 arguments there
+        even beside a GPU, so batches sent ahead to the card would only be copied back.
+        """
         per_epoch = self.per_epoch
         if position and part != WHOLE:  # The manifest has the lengths of the whole alone.
             per_epoch = sum(1 for _ in self.epoch(None, part))

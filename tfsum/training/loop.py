@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,7 +22,7 @@ from tfsum.store.model_dir import EVENTS, has_checkpoint
 from tfsum.training.batching import Batches
 from tfsum.training.consensus import Consensus
 from tfsum.training.loss import plain_loss
-from tfsum.training.monitor import Decoded, Monitor
+from tfsum.training.monitor import SYNC_SECONDS, Decoded, Monitor
 from tfsum.training.optimizer import learning_rate
 from tfsum.training.step import TrainStep
 
@@ -93,6 +94,7 @@ class Trainer:
         was_best = cluster.is_chief and self._now.step == self._now.best_step > 0
         if was_best and self._best.newest_step() != self._now.step:
             self._best.save(int(self._now.step))
+        self._next_agreement = 0.0
         self._last_step = self._planned_steps()
         self._last_second = 60 * (settings.train_minutes or math.inf)
 
@@ -160,25 +162,20 @@ class Trainer:
         while not self._is_done():
             began, done = time.monotonic(), self._share_done()
             totals = self._step(batches, int(now.step), done)
-            if not math.isfinite(totals.loss):
-                raise InputError(
-                    f"the loss is {totals.loss} at step {now.step + 1:,.0f}, which was not saved: "
-                    "lower --learning_rate, raise --warmup_steps or use --precision=float32"
-                )
             now.step += 1
             now.batches += self._step.batches_per_step
-            now.seconds = time.monotonic() - origin
+            seconds = time.monotonic() - origin
             step, steps_here = int(now.step), now.step - first_step
             if steps_here == 1:  # The first step also builds the graph, so it sets no pace.
-                pace, first_seconds = now.seconds - first_seconds, now.seconds
+                pace, first_seconds = seconds - first_seconds, seconds
             else:
-                pace = (now.seconds - first_seconds) / (steps_here - 1)
-            left = max(0, min((self._last_step - step) * pace, self._last_second - now.seconds))
+                pace = (seconds - first_seconds) / (steps_here - 1)
+            left = max(0, min((self._last_step - step) * pace, self._last_second - seconds))
             if steps_here == _STEPS_TO_ESTIMATE and not warned and settings.train_minutes:
                 self._warn_of_warmup(round(step + left / pace))
             monitor.record(step, totals, time.monotonic() - began, self._share_done(), left)
 
-            stop = self._agree(interrupted)
+            stop = self._agree(seconds, pace, interrupted) if step >= self._next_agreement else 0
             validates = step % settings.checkpoint_steps == 0 or self._is_done()
             if validates or step % settings.log_steps == 0:
                 rate = learning_rate(step - 1, self._model.settings.hidden_size, settings, done)
@@ -186,19 +183,26 @@ class Trainer:
             if self._decode and validates:
                 self._validate(monitor, self._decode)
             elif self._decode and stop:
+                monitor.read_results()
                 self._save(is_stop=True)
             if validates or stop:  # The other workers wait here until the chief has saved.
-                stop = self._agree(interrupted)
+                stop = self._agree(seconds, pace, interrupted)
             if stop:
                 say(f"Stopped and saved at step {step:,}. The same command resumes.")
                 raise SystemExit(128 + stop)
 
-    def _agree(self, interrupted: list[int]) -> int:
-        """Takes the chief's clock and patience. Returns the signal that any worker got, or 0."""
+    def _agree(self, seconds: float, pace: float, interrupted: list[int]) -> int:
+        """Takes the chief's clock and patience. Returns the signal that any worker got, or 0.
+
+        An exchange between workers makes each wait for its GPUs. So several workers agree about
+        once a second, counted in steps at the chief's `pace`, and the clock stands still between.
+        """
         now = self._now
-        each = self._consensus.of_all(now.seconds, now.since_best, max(interrupted, default=0))
-        now.seconds, now.since_best = each[0, :2].tolist()
-        return int(each[:, 2].max())
+        each = self._consensus.of_all(seconds, pace, now.since_best, max(interrupted, default=0))
+        now.seconds, pace, now.since_best = each[0, :3].tolist()
+        if self._cluster.workers > 1:
+            self._next_agreement = now.step + SYNC_SECONDS // pace
+        return int(each[:, 3].max())
 
     def _warn_of_warmup(self, last_step: float) -> bool:
         warmup = self._settings.warmup_steps
@@ -247,7 +251,9 @@ class Trainer:
 def _deferred_interrupts() -> Iterator[list[int]]:
     """Notes the first Ctrl-C or SIGTERM in the list, and lets a second act at once."""
     received: list[int] = []
-    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    is_main = threading.current_thread() is threading.main_thread()  # No other gets signals.
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    previous = {number: signal.getsignal(number) for number in numbers}
 
     def restore() -> None:
         for number, handler in previous.items():

@@ -40,8 +40,18 @@ def smoothed_loss(
     """
     labels, offsets, copying = classes.labels, classes.offsets, classes.copying
     count = tf.shape(classes.rows)[0]
-    # That distribution is `low` on every class and `peak` more on the label, so the loss and its
-    # gradients need only sums of rows besides the softmax.
+    # The gradient, for one token with state h, label y and probabilities p = softmax(z), where the
+    # logits are z = h·Wᵀ + offsets. The smoothed target puts `low` on every class and `peak` more
+    # on y, and the lows add up to 1 - peak. So, but for a constant,
+    #     loss = -low · Σ log p - peak · log(gate · p[y] + copied),
+    # with gate = 1 and copied = 0 in a model that doesn't copy. Since d log p[c] / dz is
+    # one_hot(c) - p,
+    #     d loss / dz = on_softmax · p - low - on_label · one_hot(y), where
+    #     on_label = peak · gate · p[y] / (gate · p[y] + copied), on_softmax = 1 - peak + on_label.
+    # The chain rule through z then gives
+    #     d loss / dh = on_softmax · (p·W) - low · (the sum of W's rows) - on_label · W[y],
+    #     d loss / dW[c] = (on_softmax · p[c] - low - on_label · [c is y]) · h.
+    # Only the terms with p need a matrix product. The others are sums of rows.
     low = smoothing / _float(count - 1)
     peak = 1 - smoothing - low
     entropy = -tf.math.xlogy(1 - smoothing, 1 - smoothing) - tf.math.xlogy(smoothing, low)

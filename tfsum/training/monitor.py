@@ -1,7 +1,9 @@
 """What a run shows of itself: a progress bar, log lines and TensorBoard curves."""
 
 import contextlib
+import math
 import re
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +14,8 @@ from tqdm import tqdm
 from tfrecords_tools.base.errors import InputError, first_line, say
 from tfsum.store.calibration import Calibration
 from tfsum.training.step import Totals
+
+SYNC_SECONDS = 1.0  # Between validations, the host waits for the device about this often.
 
 
 class Decoded(NamedTuple):
@@ -47,21 +51,47 @@ class Monitor:
         self._bar = tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None)
         self._step, self._status = 0, ""
         self._totals, self._seconds = Totals(), 0.0
+        self._unread: dict[int, tf.Tensor] = {}  # Each step's totals, still on the device.
+        self._read_at, self._left = time.monotonic(), 0.0
 
-    def record(self, step: int, totals: Totals, seconds: float, done: float, left: float) -> None:
-        """Takes a step's sums and duration, the share of the run done, and the seconds left."""
-        self._step = step
-        self._totals, self._seconds = self._totals.plus(totals), self._seconds + seconds
+    def record(
+        self, step: int, totals: tf.Tensor, seconds: float, done: float, left: float
+    ) -> None:
+        """Takes a step's result and duration, the share of the run done, and the seconds left.
+
+        Reading a result makes the host wait for the GPU, so that is done only once a second.
+        """
+        self._step, self._left, self._unread[step] = step, left, totals
+        self._seconds += seconds
+        if time.monotonic() - self._read_at >= SYNC_SECONDS:
+            self.read_results()
+        self._bar.update(min(done, 1.0) - self._bar.n)
+
+    def read_results(self) -> None:
+        """Fetches the totals of the steps recorded so far, and fails if a loss is not finite."""
+        if not self._unread:
+            return
+        began = time.monotonic()
+        for step in list(self._unread):
+            totals = Totals.read(self._unread.pop(step))
+            if not math.isfinite(totals.loss):
+                raise InputError(
+                    f"the loss is {totals.loss} at step {step:,}, which was not saved: "
+                    "lower --learning_rate, raise --warmup_steps or use --precision=float32"
+                )
+            self._totals = self._totals.plus(totals)
+        self._read_at = time.monotonic()
+        self._seconds += self._read_at - began
         self._status = (
-            f"step {step:,}, loss {self._totals.loss / self._totals.target_tokens:.3f}, "
+            f"step {self._step:,}, loss {self._totals.loss / self._totals.target_tokens:.3f}, "
             f"{self._totals.tokens / self._seconds:,.0f} tokens/s, "
-            f"{tqdm.format_interval(left)} left"
+            f"{tqdm.format_interval(self._left)} left"
         )
         self._bar.set_description_str(self._status, refresh=False)
-        self._bar.update(min(done, 1.0) - self._bar.n)
 
     def log_training(self, rate: float, epoch: float) -> None:
         """Plots the means since the last call."""
+        self.read_results()
         totals = self._totals
         self._plot(
             "train",

@@ -1,6 +1,6 @@
 """Lazy Adam under tf-models' learning-rate schedule."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeAlias
 
 import tensorflow as tf
@@ -53,6 +53,7 @@ class LazyAdam:
     ) -> None:
         self._variables = variables
         self._settings = settings
+        self._betas = settings.adam_beta1, settings.adam_beta2
         self._one_moment_per_row = one_moment_per_row
         self.moments = {}
         for name, variable in variables.items():
@@ -62,8 +63,33 @@ class LazyAdam:
                 for _ in range(1 if name in without_momentum else 2)
             ]
 
+    def apply_if(
+        self,
+        condition: tf.Tensor,
+        gradients: Mapping[str, Gradient],
+        full_rate: tf.Tensor,
+        step: tf.Tensor,
+    ) -> None:
+        """Does as `apply` if `condition` is true. Otherwise no weight or moment changes.
+
+        A `tf.cond` would make the host wait for the GPU to compute the condition. So a skipped
+        update is made all the same, with zeros for gradients, a rate of 0 and betas of 1.
+        """
+
+        def kept(gradient: Gradient) -> Gradient:
+            if isinstance(gradient, tf.IndexedSlices):
+                return tf.IndexedSlices(kept(gradient.values), gradient.indices)
+            return tf.where(condition, gradient, 0.0)
+
+        betas = [tf.where(condition, beta, 1.0) for beta in self._betas]
+        self.apply({name: kept(g) for name, g in gradients.items()}, kept(full_rate), step, betas)
+
     def apply(
-        self, gradients: Mapping[str, Gradient], full_rate: tf.Tensor, step: tf.Tensor
+        self,
+        gradients: Mapping[str, Gradient],
+        full_rate: tf.Tensor,
+        step: tf.Tensor,
+        betas: Sequence[tf.Tensor] | None = None,
     ) -> None:
         """Updates this replica's copy of each variable. Every replica must be given the same.
 
@@ -71,10 +97,11 @@ class LazyAdam:
             gradients: By variable name.
             full_rate: The learning rate.
             step: The number of this update, from 1, as float32. It corrects every row's bias.
+            betas: The moments' two decay rates in this update, if they are not the settings'.
         """
-        beta1, beta2 = self._settings.adam_beta1, self._settings.adam_beta2
+        beta1, beta2 = betas or self._betas
         epsilon, decay = self._settings.adam_epsilon, self._settings.weight_decay
-        power1, power2 = tf.pow(beta1, step), tf.pow(beta2, step)
+        power1, power2 = (tf.pow(beta, step) for beta in self._betas)
         for name, gradient in gradients.items():
             rate = full_rate * (self._settings.embedding_rate if name in TOKEN_TABLES else 1.0)
             var, *m, v = (x.handle for x in (self._variables[name], *self.moments[name]))

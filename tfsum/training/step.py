@@ -1,4 +1,4 @@
-"""One update under `tf.distribute`, with gradient accumulation and loss scaling."""
+"""One update under `tf.distribute`, with gradient accumulation, clipping and loss scaling."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -17,18 +17,23 @@ _SCALE_GROWTH_STEPS = 2000
 
 
 class Totals(NamedTuple):
-    """Sums over batches."""
+    """The losses and the numbers of tokens of some batches, each summed over them."""
 
     loss: float = 0.0
     cross_entropy: float = 0.0
     target_tokens: float = 0.0
     tokens: float = 0.0  # On both sides, without padding.
 
+    @classmethod
+    def read(cls, vector: tf.Tensor) -> "Totals":
+        """Fetches what a `TrainStep` has returned. On a GPU, this waits for that step to end."""
+        return cls(*vector.numpy().tolist())
+
     def plus(self, other: "Totals") -> "Totals":
         return Totals(*(a + b for a, b in zip(self, other, strict=True)))
 
 
-# The gradients of the summed loss, and `Totals` as a vector, of one replica.
+# One replica's gradients of the summed loss, and its `Totals` as a vector.
 _Sums = tuple[dict[str, Gradient], tf.Tensor]
 
 
@@ -40,7 +45,7 @@ class TrainStep:
 
     Attributes:
         state: What a checkpoint must hold to resume.
-        batches_per_step: Those of all workers together.
+        batches_per_step: The number of batches in one update, over all workers.
     """
 
     def __init__(
@@ -64,42 +69,35 @@ class TrainStep:
             "loss_scale": self._scale,
             "good_steps": self._good_steps,
         }
-        self._replicas = len(strategy.extended.worker_devices)  # Of this worker.
+        self._replicas = len(strategy.extended.worker_devices)  # This worker's devices.
         self.batches_per_step = strategy.num_replicas_in_sync * settings.accumulate_steps
         each, scalar = [spec] * self._replicas, tf.TensorSpec([], tf.float32)
         if settings.accumulate_steps == 1:  # In one graph, updates overlap with gradients.
-            self._update = _graph(self._compute_and_apply, each, scalar, scalar, scalar)
+            self._update = _graph(self._compute_and_apply, each, scalar, scalar)
         else:
-            self._compute = _graph(self._compute_all, each, scalar)
+            self._compute = _graph(self._compute_all, each)
             traced = self._compute.get_concrete_function().structured_outputs
             sums = tf.nest.map_structure(tf.type_spec_from_value, traced)
-            self._add = _graph(_add, sums, sums)
-            self._update = _graph(self._apply_all, sums, scalar, scalar, scalar)
+            self._add = _graph(self._add_all, sums, sums)
+            self._update = _graph(self._apply_all, sums, scalar, scalar)
 
-    def __call__(self, batches: Iterator[Batch], step: int, done: float = 0.0) -> Totals:
+    def __call__(self, batches: Iterator[Batch], step: int, done: float = 0.0) -> tf.Tensor:
         """Makes update number `step`, counted from 0, from this worker's next batches.
 
-        `done` is the share of the run that lies behind.
+        `done` is the share of the run that lies behind. The result is for `Totals.read`. It is left
+        on the device, so that the host can start the next step without waiting for this one.
         """
-        scale = float(self._scale) if self._is_scaled else 1.0
         work = [next(batches) for _ in range(self._replicas)]
         if self._settings.accumulate_steps > 1:
-            work = self._compute(work, scale)
+            work = self._compute(work)
             for _ in range(self._settings.accumulate_steps - 1):
-                new = self._compute([next(batches) for _ in range(self._replicas)], scale)
+                new = self._compute([next(batches) for _ in range(self._replicas)])
                 work = self._add(work, new)
         rate = learning_rate(step, self._model.settings.hidden_size, self._settings, done)
-        totals, applied = self._update(work, scale, rate, step + 1.0)
-        if self._is_scaled:
-            self._good_steps.assign(self._good_steps + 1 if applied else 0)
-            if not applied:
-                self._scale.assign(scale / 2)
-            elif self._good_steps % _SCALE_GROWTH_STEPS == 0:
-                self._scale.assign(scale * 2)
-        return Totals(*totals.numpy().tolist())
+        return self._update(work, rate, step + 1.0)
 
     def _run(self, function: Any, each: list[Any], *shared: tf.Tensor) -> list[Any]:
-        """Calls `function` on every replica with its own item of `each`."""
+        """Calls `function` on every replica's device, with that replica's item of `each`."""
         values = self._strategy.experimental_distribute_values_from_function(
             lambda context: each[context.replica_id_in_sync_group % self._replicas]
         )
@@ -107,13 +105,16 @@ class TrainStep:
         results = self._strategy.run(function, (values, *shared))
         return list(self._strategy.experimental_local_results(results))
 
-    def _compute_and_apply(
-        self, batches: list[Batch], scale: tf.Tensor, rate: tf.Tensor, step: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        return self._apply_all(self._compute_all(batches, scale), scale, rate, step)
+    def _loss_scale(self) -> tf.Tensor:
+        return self._scale.read_value() if self._is_scaled else tf.constant(1.0)
 
-    def _compute_all(self, batches: list[Batch], scale: tf.Tensor) -> list[_Sums]:
-        return self._run(self._compute_one, batches, scale)
+    def _compute_and_apply(
+        self, batches: list[Batch], rate: tf.Tensor, step: tf.Tensor
+    ) -> tf.Tensor:
+        return self._apply_all(self._compute_all(batches), rate, step)
+
+    def _compute_all(self, batches: list[Batch]) -> list[_Sums]:
+        return self._run(self._compute_one, batches, self._loss_scale())
 
     def _compute_one(self, batch: Batch, scale: tf.Tensor) -> _Sums:
         with tf.GradientTape() as tape:
@@ -121,49 +122,61 @@ class TrainStep:
             loss, cross_entropy = smoothed_loss(hidden, classes, self._settings.label_smoothing)
             scaled = loss * scale if self._is_scaled else loss
         gradients = tape.gradient(scaled, self._variables)
-        if self.batches_per_step > 1:  # Fewer rows to keep, and to send.
-            gradients = {
-                name: merge_rows(gradient) if isinstance(gradient, tf.IndexedSlices) else gradient
-                for name, gradient in gradients.items()
-            }
+        if self.batches_per_step > 1:  # Merging leaves fewer rows to keep and to send.
+            gradients = _with_merged_rows(gradients)
         targets = tf.cast(tf.size(classes.labels), tf.float32)
         sources = tf.math.count_nonzero(batch["source"], dtype=tf.float32)
         return gradients, tf.stack([loss, cross_entropy, targets, sources + targets])
 
-    def _apply_all(self, sums: list[_Sums], *shared: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return self._run(self._apply_one, sums, *shared)[0]
+    def _add_all(self, left: list[_Sums], right: list[_Sums]) -> list[_Sums]:
+        """Adds each replica's sums on its own device, so that no gradient travels until the end."""
+        pairs = list(zip(left, right, strict=True))
+        return self._run(lambda pair: tf.nest.map_structure(_add, *pair), pairs)
+
+    def _apply_all(self, sums: list[_Sums], rate: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
+        scale = self._loss_scale()
+        totals, is_finite = self._run(self._apply_one, sums, scale, rate, step)[0]
+        if self._is_scaled:  # An overflow halves the scale, and a long run without one doubles it.
+            good_steps = (self._good_steps + 1) * tf.cast(is_finite, tf.int64)
+            growth = tf.where(good_steps % _SCALE_GROWTH_STEPS == 0, 2.0, 1.0)
+            self._scale.assign(scale * tf.where(is_finite, growth, 0.5))
+            self._good_steps.assign(good_steps)
+        return totals
 
     def _apply_one(
         self, sums: _Sums, scale: tf.Tensor, rate: tf.Tensor, step: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        if self._strategy.num_replicas_in_sync > 1:  # Rows cross with their ids, never dense.
+        """Updates this replica's weights. Returns the totals, and whether the update was made."""
+        if self._strategy.num_replicas_in_sync > 1:  # A table's rows travel with their ids.
             sums = tf.distribute.get_replica_context().all_reduce("sum", sums)
         gradients, totals = sums
         factor = 1 / (Totals(*tf.unstack(totals)).target_tokens * scale)
+        if limit := self._settings.clip_norm:
+            gradients = _with_merged_rows(gradients)
+            factor = tf.minimum(factor, limit / tf.linalg.global_norm(list(gradients.values())))
         gradients = {name: tf.math.scalar_mul(factor, g) for name, g in gradients.items()}
-
-        def update() -> tf.Tensor:
-            self._optimizer.apply(gradients, rate, step)
-            return tf.constant(True)
-
         if not self._is_scaled:
-            return totals, update()
+            self._optimizer.apply(gradients, rate, step)
+            return totals, tf.constant(True)
         checks = [tf.reduce_sum(getattr(g, "values", g)) for g in gradients.values()]
-        return totals, tf.cond(
-            tf.math.is_finite(tf.add_n(checks)), update, lambda: tf.constant(False)
-        )
+        is_finite = tf.math.is_finite(tf.add_n(checks))
+        self._optimizer.apply_if(is_finite, gradients, rate, step)
+        return totals, is_finite
 
 
 def _graph(function: Callable[..., Any], *signature: Any) -> Any:
     return tf.function(function, input_signature=signature, autograph=False)
 
 
-def _add(left: list[_Sums], right: list[_Sums]) -> list[_Sums]:
-    def add(a: Gradient, b: Gradient) -> Gradient:
-        if isinstance(a, tf.IndexedSlices):
-            return tf.IndexedSlices(
-                tf.concat([a.values, b.values], 0), tf.concat([a.indices, b.indices], 0)
-            )
-        return a + b
+def _with_merged_rows(gradients: Mapping[str, Gradient]) -> dict[str, Gradient]:
+    return {
+        name: merge_rows(gradient) if isinstance(gradient, tf.IndexedSlices) else gradient
+        for name, gradient in gradients.items()
+    }
 
-    return tf.nest.map_structure(add, left, right)
+
+def _add(left: Gradient, right: Gradient) -> Gradient:
+    if isinstance(left, tf.IndexedSlices):
+        values = tf.concat([left.values, right.values], 0)
+        return tf.IndexedSlices(values, tf.concat([left.indices, right.indices], 0))
+    return left + right

@@ -1,10 +1,13 @@
 import os
 
 import pytest
+import tensorflow as tf
 
-from tests.helpers import write
+from tests.helpers import run, write
 from tfrecords_tools.base.errors import InputError
+from tfsum import attention, convert, export, summarize
 from tfsum.settings import processor
+from tfsum.training import monitor
 from tfsum.training.devices import choose_precision, choose_strategy
 
 
@@ -48,3 +51,40 @@ def test_asking_for_a_gpu_without_one_is_an_error():
 def test_auto_is_bfloat16_on_a_processor_that_has_it(tmp_path, monkeypatch, flags, precision):
     monkeypatch.setattr(processor, "_CPUINFO", write(tmp_path / "cpu", [f"flags\t\t: {flags}"]))
     assert choose_precision("auto") == precision
+
+
+@pytest.mark.parametrize(
+    ("cards", "usual", "for_t5"),
+    [
+        ({"GTX 1080": (6, 1)}, "float32", "float32"),
+        ({"GeForce GTX 1660": (7, 5)}, "float32", "float32"),
+        ({"T4": (7, 5)}, "mixed_float16", "float32"),
+        ({"A100": (8, 0)}, "mixed_float16", "mixed_bfloat16"),
+        ({"A100": (8, 0), "P40": (6, 1)}, "float32", "float32"),
+    ],
+)
+def test_auto_is_float16_only_on_tensor_cores(monkeypatch, cards, usual, for_t5):
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: list(cards))
+    details = {name: {"device_name": name, "compute_capability": cards[name]} for name in cards}
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", details.get)
+    assert (choose_precision("auto"), choose_precision("auto", False)) == (usual, for_t5)
+
+
+def test_the_other_commands_take_a_device(trained, demo, tmp_path):
+    for command, flags in (
+        (summarize, {"input": demo / "test.src"}),
+        (export, {"export_dir": tmp_path / "export"}),
+        (convert, {"to_official": tmp_path / "official"}),
+        (attention, {"text": "a b", "output": tmp_path / "map.png"}),
+    ):
+        with pytest.raises(InputError, match="--device=gpu: CUDA_VISIBLE_DEVICES hides"):
+            run(command, model_dir=trained("umst_rpr"), device="gpu", **flags)
+
+
+def test_losses_are_read_in_bulk_and_the_first_broken_step_is_named(monkeypatch):
+    monkeypatch.setattr(monitor, "SYNC_SECONDS", 1e9)
+    watching = monitor.Monitor(None)
+    for step, loss in enumerate([1.0, float("nan"), float("nan")], 1):
+        watching.record(step, tf.constant([loss, loss, 1, 2]), 0.1, 0.1, 1.0)
+    with pytest.raises(InputError, match="the loss is nan at step 2,"):
+        watching.log_training(0.1, 0.1)

@@ -4,12 +4,15 @@ import tensorflow as tf
 import tf_keras
 from official.legacy.transformer import metrics
 from official.legacy.transformer.optimizer import LearningRateSchedule
+from tensorflow.python.framework import op_callbacks
 
 from tests.helpers import random_batch, small_model, two_devices
 from tfsum.models.weights import named_weights
 from tfsum.settings.training import Training
+from tfsum.store.hugging_face import load_pretrained
+from tfsum.training.loss import smoothed_loss
 from tfsum.training.optimizer import LazyAdam, learning_rate
-from tfsum.training.step import TrainStep
+from tfsum.training.step import Totals, TrainStep
 
 # With Adam's usual epsilon, rounding noise in a gradient near zero becomes a whole step.
 SETTINGS = {"learning_rate": 0.1, "warmup_steps": 2, "adam_epsilon": 1e-5}
@@ -56,7 +59,7 @@ def test_accumulated_steps_equal_the_official_optimizer_on_joined_batches():
     variables = [weight.value for weight in twin.trainable_weights]
     for number in range(3):
         halves = [random_batch(model, 2 * number + half) for half in range(2)]
-        totals = step(iter(halves), number)
+        totals = Totals.read(step(iter(halves), number))
         joined = tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *halves)
         with tf.GradientTape() as tape:
             loss = metrics.transformer_loss(twin(joined), joined["target"], 0.1, twin.vocab_size)
@@ -136,20 +139,67 @@ def test_mixed_precision_follows_float32(precision, devices):
     losses = []
     for model, step in (stepper("fre_lvt", devices), stepper("fre_lvt", devices, precision)):
         same = [random_batch(model, 0)] * devices
-        losses.append([step(iter(same), number).loss for number in range(5)])
+        losses.append([Totals.read(step(iter(same), number)).loss for number in range(5)])
     assert model.compute_dtype == precision.removeprefix("mixed_")
     assert losses[1][-1] < 0.7 * losses[1][0]
     np.testing.assert_allclose(losses[1], losses[0], rtol=0.05)
 
 
 def test_a_float16_overflow_skips_the_update_and_halves_the_scale():
-    model, step = stepper("baseline", precision="mixed_float16")
-    step.state["loss_scale"].assign(2.0**30)
-    before = values(model)
+    model, step = stepper("baseline", precision="mixed_float16", weight_decay=0.1)
+    step.state["good_steps"].assign(1999)
     step(batches(model), 1)
-    assert float(step.state["loss_scale"]) == 2.0**29
-    for key, value in values(model).items():
-        np.testing.assert_array_equal(value, before[key])
+    assert float(step.state["loss_scale"]) == 32
+    step.state["loss_scale"].assign(2.0**30)
+    kept = [*model.weights, *tf.nest.flatten(step.state["moments"])]
+    before = [variable.numpy() for variable in kept]
+    step(batches(model), 2)
+    assert (float(step.state["loss_scale"]), int(step.state["good_steps"])) == (2.0**29, 0)
+    for variable, old in zip(kept, before, strict=True):
+        np.testing.assert_array_equal(variable.numpy(), old)
+
+
+def test_clipping_scales_the_gradients_down_to_their_global_norm():
+    def gradients(clip_norm):
+        model, step = stepper("baseline", clip_norm=clip_norm, adam_beta1=0.0)
+        step(batches(model), 0)  # With that beta, the first moment is the gradient itself.
+        return np.concatenate([m.numpy().ravel() for m, _ in step.state["moments"].values()])
+
+    whole = gradients(1e6)
+    assert np.linalg.norm(whole) > 1
+    np.testing.assert_allclose(gradients(0.5), whole * 0.5 / np.linalg.norm(whole), atol=1e-6)
+
+
+def test_each_replica_accumulates_on_its_own_device():
+    model, step = stepper("fre_lvt", devices=2, accumulate_steps=2)
+    sums = step._compute([random_batch(model, seed) for seed in range(2)])
+    for number, own in enumerate(step._add(sums, sums)):
+        floats = [x for x in tf.nest.flatten(own, expand_composites=True) if x.dtype.is_floating]
+        assert {x.backing_device[-5:] for x in floats} == {f"CPU:{number}"}
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"), [("fre_lvt", {"copy": True, "rpr": True}), ("umst_rpr", {}), ("t5", {})]
+)
+def test_no_int32_tensor_of_a_step_is_much_larger_than_its_batch(name, changes, request):
+    """TensorFlow computes int32 on the host, so each such tensor is copied to a GPU every step."""
+    if name == "t5":
+        model, _ = load_pretrained(str(request.getfixturevalue("tiny_t5")("flan")))
+    else:
+        model = small_model(name, **changes)
+    batch, sizes = random_batch(model, 0, size=4, source=60, target=60), []
+
+    def note(op, inputs, attributes, outputs, *_, **__):
+        sizes.extend((np.prod(x.shape), op) for x in outputs if x.dtype == tf.int32)
+
+    op_callbacks.add_op_callback(note)
+    try:
+        with tf.GradientTape() as tape:
+            loss, _ = smoothed_loss(*model.predictions(batch, training=True), 0.1)
+        tape.gradient(loss, [weight.value for weight in model.trainable_weights])
+    finally:
+        op_callbacks.remove_op_callback(note)
+    assert 4 * 60 <= max(sizes)[0] <= 6 * 4 * 60, max(sizes)
 
 
 def test_the_linear_schedule_reaches_zero_at_the_limit():

@@ -27,9 +27,10 @@ FLAGS = [
 
 
 @contextlib.contextmanager
-def workers(logs, *arguments):
+def workers(logs, *arguments, by_index=False):
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (a, b)]}
+        addresses = [f"127.0.0.1:{each.getsockname()[1]}" for each in (a, b)]
+    cluster = {"worker": dict(enumerate(addresses)) if by_index else addresses}
     processes = [
         start_process(
             *("-m", "tfsum.train", *arguments),
@@ -55,7 +56,7 @@ def test_two_workers_outlive_a_kill_and_end_as_one_process_that_accumulates(
         wait_for((two / "checkpoints/checkpoint").exists, chief, other)
         other.kill()
         assert chief.wait(240) == 1
-    with workers(tmp_path, *arguments) as processes:
+    with workers(tmp_path, *arguments, by_index=True) as processes:
         assert [process.wait(240) for process in processes] == [0, 0]
     log = (tmp_path / "0.log").read_text()
     assert "a worker has stopped" in log
@@ -102,6 +103,8 @@ def test_workers_share_out_every_record_and_open_only_their_own_shards(
         ({"worker": ["a:1", "b:1"], "chief": ["c:1"]}, ("worker", 0), Cluster(1, 3)),
         ({"worker": ["a:1"], "chief": ["c:1"]}, ("chief", 0), Cluster(0, 2)),
         ({"worker": ["a:1", "b:1"]}, ("worker", 2), "has no worker 2"),
+        ({"worker": {"1": "b:1", "0": "a:1"}}, ("worker", 1), Cluster(1, 2)),
+        ({"worker": {"0": "a:1", "2": "b:1"}}, ("worker", 0), "without gaps"),
         ({"worker": ["a:1", "a:1"]}, ("worker", 0), "host:port of its own"),
         ({"worker": ["a:1"], "ps": ["b:1"]}, ("worker", 0), "no use for the job ps"),
     ],

@@ -1,0 +1,70 @@
+"""Carries out `--device`, and explains why a machine's GPU can't be used."""
+
+import importlib.metadata
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import tensorflow as tf
+
+from tfrecords_tools.base.errors import InputError
+
+USE_CPU = "To run on the CPU all the same, pass --device=cpu"
+
+
+def use_device(device: str, needs_working_card: bool = False) -> list[tf.config.PhysicalDevice]:
+    """Makes TensorFlow compute on `device`, and returns the GPUs that it will use.
+
+    Args:
+        device: `auto`, `cpu` or `gpu`.
+        needs_working_card: Whether `auto` fails on a machine whose card TensorFlow can't use.
+            Training asks for that, since a run meant for a GPU would take weeks on the CPU.
+    """
+    if device == "cpu":
+        try:
+            tf.config.set_visible_devices([], "GPU")
+        except RuntimeError as error:
+            raise InputError(
+                "--device=cpu: TensorFlow has already started on a GPU in this process"
+            ) from error
+        return []
+    gpus = tf.config.get_visible_devices("GPU")
+    if not gpus and (device == "gpu" or needs_working_card):
+        is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+        if problem := None if is_hidden else _unusable_card():
+            raise InputError(f"{problem}. {USE_CPU}")
+        if device == "gpu":
+            cause = "CUDA_VISIBLE_DEVICES hides every card" if is_hidden else "no NVIDIA card found"
+            raise InputError(f"--device=gpu: {cause}")
+    return gpus
+
+
+def _unusable_card() -> str | None:
+    """Why TensorFlow sees no GPU, if the machine has one."""
+    if not shutil.which("nvidia-smi"):
+        return None
+    try:
+        listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=60)
+    except subprocess.TimeoutExpired:
+        return "nvidia-smi doesn't answer: the NVIDIA driver hangs"
+    answer = (listed.stdout + listed.stderr).strip().split("\n")[0]
+    if not answer.startswith("GPU"):
+        # The tool also comes with images that run on machines without a card.
+        is_broken = "mismatch" in answer or "NVML" in answer or _has_nvidia_hardware()
+        return f"the NVIDIA driver doesn't work; nvidia-smi says: {answer}" if is_broken else None
+    if not tf.test.is_built_with_cuda():
+        cause = "this build of TensorFlow has no CUDA support"
+    elif not any(importlib.metadata.distributions(name="nvidia-cudnn-cu12")):
+        cause = "the CUDA libraries are missing: install tfsum's gpu extra, pip install -e '.[gpu]'"
+    else:
+        cause = (
+            "CUDA doesn't start: check the driver's version and CUDA_VISIBLE_DEVICES, and set "
+            "TF_CPP_MIN_LOG_LEVEL=0 to see TensorFlow's own report"
+        )
+    return f"nvidia-smi finds {answer.split(' (UUID')[0]}, but TensorFlow can't use it, as {cause}"
+
+
+def _has_nvidia_hardware() -> bool:
+    vendors = Path("/sys/bus/pci/devices").glob("*/vendor")
+    return any(vendor.read_text().strip() == "0x10de" for vendor in vendors)
