@@ -4,9 +4,8 @@ PIP := $(BIN)/python -m pip
 INSTALLED := .venv/.installed
 EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,gpu)
 DEMO := runs/demo
-GPU_CHECK := runs/gpu-check
 
-.PHONY: install peers test test-slow lint demo bench gpu-check
+.PHONY: install peers test test-slow lint demo bench gpu-check reference
 
 install: $(INSTALLED)
 
@@ -50,9 +49,10 @@ bench: peers
 	$(BIN)/python -m pytest -m peers
 	$(BIN)/python -m tfsum.benchmark
 
-# Trains the LVT model on every card in float16, which fails if there is none that works.
+# Trains, resumes, decodes and exports every model family, and prints each one's tokens/s.
 gpu-check: $(INSTALLED)
-	rm -rf $(GPU_CHECK)
-	$(BIN)/python -m tfsum.train --flagfile configs/tiny.flags --flagfile configs/fre_lvt.flags \
-	  --device=gpu --precision=mixed_float16 --train_steps=200 --model_dir $(GPU_CHECK)
-	@echo 'The GPU path works: it trained, validated, decoded and saved.'
+	$(BIN)/python -m tests.gpu_check gpu
+
+# Writes docs/reference.md from the code.
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.reference

@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.files import check_replaceable
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, required
 from tfsum.serving import DESCRIPTION, is_version, versions
 from tfsum.settings.decoding import Decoding
+from tfsum.settings.device import Device
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.model_dir import decoding_of
 
@@ -22,8 +22,9 @@ class _Options(Settings):
     export_dir: Path = required("gets the next numbered version folder, unless it ends in a number")
 
 
-def main(argv: Sequence[str]) -> None:
-    flags = Flags(argv, "tfsum.export", __doc__, [ModelChoice, _Options, Decoding])
+def export(argv: Sequence[str]) -> Path:
+    """Returns the folder of the new version."""
+    flags = Flags(argv, "tfsum.export", __doc__, [ModelChoice, _Options, Decoding, Device])
     choice, export_dir = flags.settings(ModelChoice), flags.settings(_Options).export_dir
     decoding = decoding_of(choice.model_dir, flags.given_of(Decoding))
     if not is_version(export_dir):
@@ -33,11 +34,10 @@ def main(argv: Sequence[str]) -> None:
     check_replaceable(export_dir, DESCRIPTION)
 
     from tfsum.decoding.summarizer import Summarizer
-    from tfsum.serving.saved_model import export
+    from tfsum.hardware import use_device
+    from tfsum.serving import saved_model
 
-    export(Summarizer.chosen(choice, decoding), export_dir)
+    use_device(flags.settings(Device).device)
+    saved_model.export(Summarizer.chosen(choice, decoding), export_dir)
     say(f"Exported {export_dir}: signature serving_default, text in, summary and score out")
-
-
-if __name__ == "__main__":
-    command.run(main)
+    return export_dir

@@ -3,9 +3,8 @@
 import dataclasses
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import warn
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
@@ -29,7 +28,14 @@ class _Options(Settings):
     json: bool = setting(False, "print one JSON object")
 
 
-def main(argv: Sequence[str]) -> None:
+class Scores(NamedTuple):
+    """The scores as a dictionary, and as the text that the command prints."""
+
+    facts: dict[str, Any]
+    text: str
+
+
+def evaluate(argv: Sequence[str]) -> Scores:
     flags = Flags(argv, "tfsum.evaluate", __doc__, [Inputs, Scoring, _Options])
     options, scoring = flags.settings(_Options), flags.settings(Scoring)
     texts = flags.settings(Inputs).read()
@@ -51,12 +57,12 @@ def main(argv: Sequence[str]) -> None:
         lines.append(f"Summaries with a warning: {', '.join(each)}")
     mean_words = sum(len(without_marks(row[0]).split()) for row in rows) / len(rows)
     unknown = sum(unknown_words(row[0]) for row in rows)
-    if options.json:
-        facts.update(lines=len(rows), mean_words=round(mean_words, 2), unknown_words=unknown)
-        print(json.dumps({**_rounded(facts), "signature": signature}))
-    else:
-        size = f"{len(rows):,} lines, {mean_words:.1f} words on average, {unknown:,} unknown words"
-        print(*lines, size, signature, sep="\n")
+    facts.update(lines=len(rows), mean_words=round(mean_words, 2), unknown_words=unknown)
+    facts = {**_rounded(facts), "signature": signature}
+    size = f"{len(rows):,} lines, {mean_words:.1f} words on average, {unknown:,} unknown words"
+    return Scores(
+        facts, json.dumps(facts) if options.json else "\n".join([*lines, size, signature])
+    )
 
 
 def _rounded(facts: Any) -> Any:
@@ -120,7 +126,3 @@ def _bleu(rows: Rows, baseline: Rows) -> _Report:
         facts["against_baseline"] = {"bleu": {"difference": gain, "p": p}}
         lines.append(f"sacreBLEU {gain:+.2f} against the baseline, p {stated_p(p)}")
     return facts, lines, bleu.signature
-
-
-if __name__ == "__main__":
-    command.run(main)

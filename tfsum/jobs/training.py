@@ -2,19 +2,17 @@
 
 import contextlib
 import dataclasses
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.files import sole_writer
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.corpus.generated import write_demo_corpus
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
-from tfrecords_tools.preparation.pipeline import TEST_TABLE, OtherDataError, prepare
+from tfrecords_tools.preparation.pipeline import OtherDataError, prepare
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.records.manifest import NO_TEACHER, Manifest
 from tfsum.runs.choosing import Start, choose_start
@@ -33,7 +31,7 @@ from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, check_same_model, trained_description
 
 _DEMO_MINUTES = 2.5  # With preparation and validation, the whole command stays under 5.
-_DEMO_CORPUS, _ANNOTATED_DATA = "demo-corpus", "annotated-data"
+DEMO_CORPUS, _ANNOTATED_DATA = "demo-corpus", "annotated-data"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -44,9 +42,17 @@ class _Folders(Settings):
     data_dir: Path | None = setting(None, "the prepared corpus (default: MODEL_DIR/data)")
 
 
-def main(argv: Sequence[str]) -> None:
+class Trained(NamedTuple):
+    """The folders of a finished run, and whether it trained on the demo corpus."""
+
+    model_dir: Path
+    data_dir: Path
+    is_demo: bool
+
+
+def train(argv: Sequence[str], short_help: str | None = None) -> Trained:
     classes = [_Folders, Pretrained, ModelSettings, Training, Decoding, Corpus, Preparation]
-    flags = Flags(argv, "tfsum.train", __doc__, classes, CONFIGS)
+    flags = Flags(argv, "tfsum.train", __doc__, classes, CONFIGS, short_help)
     if "pretrained" in flags.given:  # tf-models' defaults would leave it in its warm-up.
         recipe = f"--flagfile={CONFIGS / 'pretrained.flags'}"
         flags = Flags([recipe, *argv], "tfsum.train", __doc__, classes, CONFIGS)
@@ -65,12 +71,12 @@ def main(argv: Sequence[str]) -> None:
         raise InputError("several workers need prepared data: run prepare, and name its --data_dir")
     refusal = f"another process is training {model_dir}: wait, stop it or name another --model_dir"
     with sole_writer(model_dir, refusal) if cluster.is_chief else contextlib.nullcontext():
-        _train(flags, start, model_dir, corpus, cluster)
+        return _train(flags, start, model_dir, corpus, cluster)
 
 
 def _train(
     flags: Flags, start: Start, model_dir: Path, corpus: Corpus | None, cluster: Cluster
-) -> None:
+) -> Trained:
     folders, training = flags.settings(_Folders), flags.settings(Training)
     model, decoding, preparation, snapshot, sentencepiece = start
     data_dir = folders.data_dir or model_dir / "data"
@@ -78,14 +84,14 @@ def _train(
     if saved:
         check_same_model(model_dir, saved.model, model)
     is_new = not (saved or data_dir.exists())
-    is_demo = not (corpus or folders.data_dir) and (is_new or (model_dir / _DEMO_CORPUS).exists())
+    is_demo = not (corpus or folders.data_dir) and (is_new or (model_dir / DEMO_CORPUS).exists())
     if is_demo:
         minutes = min(training.train_minutes or _DEMO_MINUTES, _DEMO_MINUTES)
         say(
             f"No corpus was named, so this trains on the generated demo corpus, for at most "
             f"{minutes:g} minutes."
         )
-        corpus = write_demo_corpus(model_dir / _DEMO_CORPUS)
+        corpus = write_demo_corpus(model_dir / DEMO_CORPUS)
         if preparation.names_teacher:  # It takes the place of the corpus's own trees.
             no_trees: dict[str, Any] = {f"{split}_annotations": None for split in SPLITS}
             corpus = dataclasses.replace(corpus, **no_trees)
@@ -100,7 +106,7 @@ def _train(
     from tfrecords_tools.preparation.annotating import annotated_copy
     from tfrecords_tools.records.reader import DataDir
     from tfsum.models.catalogue import CLASSES
-    from tfsum.runs.run import train, usual_longest
+    from tfsum.runs import run
     from tfsum.training.devices import choose_strategy
 
     strategy = choose_strategy(training.device)
@@ -130,7 +136,7 @@ def _train(
     if "max_length" in flags.given:
         longest = 0
     elif not saved and training.valid_protocol != "bleu":  # A translation follows its source.
-        longest = usual_longest(DataDir(data_dir), CLASSES[model.model].unit)
+        longest = run.usual_longest(DataDir(data_dir), CLASSES[model.model].unit)
     description = Description(
         model=model,
         decoding=saved.decoding.replaced(flags.given_of(Decoding)) if saved else decoding,
@@ -141,9 +147,8 @@ def _train(
     )
     if saved and (changes := description.changes_from(saved)):
         warn(f"resuming with changed flags: {', '.join(changes)}")
-    train(description, training, strategy, data_dir, model_dir, cluster, snapshot)
-    if cluster.is_chief:
-        _print_next_steps(model_dir, data_dir, is_demo)
+    run.train(description, training, strategy, data_dir, model_dir, cluster, snapshot)
+    return Trained(model_dir, folders.data_dir or model_dir / "data", is_demo)
 
 
 def _prepare(
@@ -173,33 +178,3 @@ def _check_prepared_as_asked(manifest: Manifest, flags: Flags, data_dir: Path) -
         if flags.was_typed(name):
             raise InputError(f"{problem}: drop the flag, or name the corpus and a new --data_dir")
         warn(f"{problem}, with {value}")
-
-
-def _print_next_steps(model_dir: Path, data_dir: Path, is_demo: bool) -> None:
-    folder = shlex.quote(str(model_dir))
-    source = f"{folder}/{_DEMO_CORPUS}/test.src" if is_demo else "TEXTS"
-    lines = [
-        f"The model is in {model_dir}. Next:",
-        f"  python -m tfsum.summarize --model_dir {folder} --input {source}",
-        f"  tensorboard --logdir {folder}",
-        f"  python -m tfsum.export --model_dir {folder} --export_dir {folder}/export",
-    ]
-    if (data_dir / TEST_TABLE).exists():
-        table = shlex.quote(str(data_dir / TEST_TABLE))
-        lines[1:2] = [
-            f"  python -m tfsum.summarize --model_dir {folder} --input {table} --output test.xlsx",
-            "  python -m tfsum.evaluate --hypotheses test.xlsx --source_column source",
-        ]
-    if is_demo:
-        lines += [
-            "A large model learns little in minutes. One that learns the demo corpus:",
-            "  python -m tfsum.train --flagfile configs/tiny.flags",
-            "On your own text, one example a line:",
-            "  python -m tfsum.train --flagfile configs/small.flags --model_dir runs/mine \\",
-            "    --train_source articles.txt --train_target headlines.txt",
-        ]
-    print("\n".join(lines))
-
-
-if __name__ == "__main__":
-    command.run(main)

@@ -1,0 +1,115 @@
+"""Turns the keywords of a `tfsum.api` call into a job's flags, and texts in memory into files."""
+
+import contextlib
+import json
+import math
+import os
+import signal
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tfrecords_tools.base.command import set_up_tensorflow
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.flags import as_arguments
+from tfrecords_tools.corpus.marks import with_separators
+from tfrecords_tools.corpus.sources import SPLITS
+
+
+@contextlib.contextmanager
+def as_flags(keywords: Mapping[str, Any]) -> Iterator[list[str]]:
+    """Yields the command line that `keywords` stand for. Its temporary files last for the block."""
+    set_up_tensorflow()
+    given = {name: value for name, value in keywords.items() if value is not None}
+    flagfiles = given.pop("flagfile", [])
+    flagfiles = flagfiles if _is_in_memory(flagfiles) else [flagfiles]
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            _write_corpus(given, Path(scratch))
+            _write_scored_texts(given, Path(scratch))
+            for name in (name for name, value in given.items() if _is_in_memory(value)):
+                raise InputError(f"{name} takes one value: a list is one string, with commas")
+            yield [*(f"--flagfile={path}" for path in flagfiles), *as_arguments(given)]
+        except InputError as error:  # The files are named after their keywords.
+            error.args = (str(error).replace(f"{scratch}{os.sep}", ""),)
+            raise
+        except SystemExit as stop:  # Training has saved, and would now end the whole process.
+            if stop.code == 128 + signal.SIGINT:
+                raise KeyboardInterrupt from None
+            raise
+
+
+def _is_in_memory(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | os.PathLike)
+
+
+def _write_corpus(given: dict[str, Any], folder: Path) -> None:
+    """Replaces each split that is a table in memory, or two lists, with a file of JSON lines."""
+    columns = given.get("source_column", "source"), given.get("target_column", "target")
+    for split in SPLITS:
+        sides, table = (f"{split}_source", f"{split}_target"), f"{split}_file"
+        if any(_is_in_memory(given.get(side)) for side in sides):
+            if table in given or not all(_is_in_memory(given.get(side)) for side in sides):
+                raise InputError(f"give both {' and '.join(sides)} as lists, and no {table}")
+            sources, targets = (_texts(side, given.pop(side)) for side in sides)
+            if len(sources) != len(targets):
+                raise InputError(
+                    f"{sides[0]} has {len(sources):,} texts, but {sides[1]} has {len(targets):,}"
+                )
+            pairs = zip(sources, targets, strict=True)
+            given[table] = (dict(zip(columns, pair, strict=True)) for pair in pairs)
+        if _is_in_memory(given.get(table)):
+            given[table] = _write_table(folder, table, given[table])
+
+
+def _write_scored_texts(given: dict[str, Any], folder: Path) -> None:
+    """Replaces each of `evaluate`'s inputs that is in memory with a file."""
+
+    def written(name: str, texts: Any) -> Path:
+        if not _is_in_memory(texts):
+            return texts
+        if hasattr(texts, "columns"):
+            return _write_table(folder, name, texts)
+        lines = (" ".join(with_separators(text).split()) + "\n" for text in _texts(name, texts))
+        (folder / name).write_text("".join(lines), given.get("encoding", "utf-8"))
+        return folder / name
+
+    references = given.get("references")
+    if isinstance(references, list | tuple) and references and all(map(_is_in_memory, references)):
+        each = (written(f"references[{n}]", texts) for n, texts in enumerate(references))
+        given["references"] = ",".join(map(str, each))
+    for name in given.keys() & {"hypotheses", "references", "baseline", "sources"}:
+        given[name] = written(name, given[name])
+
+
+def _texts(name: str, values: Iterable[Any]) -> list[str]:
+    """Returns the values as a list of strings. A missing one, None or NaN, is empty."""
+    if isinstance(values, Mapping) or hasattr(values, "columns"):
+        raise InputError(f"{name} takes a list of texts, not a table: pass one of its columns")
+    texts = ["" if _is_missing(value) else value for value in values]
+    for index, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise InputError(f"{name}[{index}] must be a string, but is {text!r:.40}")
+    return texts
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _write_table(folder: Path, name: str, table: Any) -> Path:
+    path = folder / f"{name}.jsonl"
+    if hasattr(table, "to_json") and hasattr(table, "columns"):
+        table.to_json(path, orient="records", lines=True)
+        return path
+    with path.open("w", encoding="utf-8") as file:
+        for index, row in enumerate(table):
+            if not isinstance(row, Mapping):
+                raise InputError(
+                    f"{name} must be a path, a pandas data frame or a list of dicts, but its item "
+                    f"{index} is {row!r:.40}"
+                )
+            cells = {key: None if _is_missing(value) else value for key, value in row.items()}
+            print(json.dumps(cells, default=str), file=file)
+    return path
