@@ -1,4 +1,8 @@
-"""Multi-head attention, with tf-models' variable shapes."""
+"""Multi-head attention, with tf-models' variable shapes.
+
+In shapes, B is the batch size, H the number of heads and d the hidden size. T and S are the padded
+lengths of the queries and the keys, and N is the number of tokens without padding.
+"""
 
 import math
 from typing import Any
@@ -13,13 +17,14 @@ KeysValues = tuple[tf.Tensor, tf.Tensor]  # Each [B, H, S, d/H].
 
 
 class AttentionMap(keras.layers.Layer):
-    """The half of attention that weighs: softmax(Q·Kᵀ / √(d/H)), without biases.
+    """Computes the attention weights softmax(Q·Kᵀ / √(d/H)). Its projections have no biases.
 
     Args:
         hidden_size: The width d.
         num_heads: The number of heads H.
-        relative_distance: For self-attention, k in the relative positions of Shaw et al. (2018):
-            key j gains R[clip(j - i, -k, k)] for query i, with one R for all heads. 0 is none.
+        relative_distance: The limit k of self-attention's relative positions (Shaw et al., 2018).
+            For query i, the learned vector R[clip(j - i, -k, k)] is added to key j. All heads
+            share R. 0 turns this off.
         head_size: The width of a head, if it is not d/H.
     """
 
@@ -44,7 +49,7 @@ class AttentionMap(keras.layers.Layer):
         self.built = True
 
     def _kernel(self, name: str, shape: tuple[int, ...]) -> keras.Variable:
-        limit = math.sqrt(3 / self.hidden_size)  # Glorot's, for a d by d matrix.
+        limit = math.sqrt(3 / self.hidden_size)  # Glorot's limit for a d by d matrix.
         return self.add_weight(shape, keras.initializers.RandomUniform(-limit, limit), name=name)
 
     def _matrix(self, kernel: keras.Variable) -> tf.Tensor:
@@ -58,10 +63,10 @@ class AttentionMap(keras.layers.Layer):
     def attention_weights(
         self, queries: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor, places: tf.Tensor | None = None
     ) -> tf.Tensor:
-        """The map [B, H, T, S].
+        """Returns the attention weights, [B, H, T, S].
 
-        `bias` is float32, and broadcasts to the map. Relative positions are taken between `places`
-        [B, T], by default 0, 1, 2 and so on.
+        `bias` is float32, and broadcasts to that shape. Relative distances are measured between the
+        positions `places` [B, T], which default to 0, 1, 2 and so on.
         """
         queries *= self.head_size**-0.5
         scores = tf.matmul(queries, keys, transpose_b=True)
@@ -81,7 +86,7 @@ class AttentionMap(keras.layers.Layer):
     def call(
         self, x: tf.Tensor, layout: Layout, bias: tf.Tensor, places: tf.Tensor | None = None
     ) -> tf.Tensor:
-        """The map of tokens [N, d] on themselves."""
+        """Returns the self-attention weights [B, H, T, T] of the tokens `x` [N, d]."""
         queries, keys = self._heads(x, layout, self.query, self.key)
         return self.attention_weights(queries, keys, bias, places)
 
@@ -93,8 +98,9 @@ class AttentionMap(keras.layers.Layer):
 class Attention(AttentionMap):
     """Scaled dot-product attention (Vaswani et al., 2017).
 
-    Keys and values are projected apart from the call, so that decoding can keep them. The
-    arguments are `AttentionMap`'s, and `dropout`, the rate on the attention weights.
+    `keys_values` projects the keys and values separately from `call`, so that decoding can reuse
+    them. The layer takes the arguments of `AttentionMap`, and `dropout`, the dropout rate of the
+    attention weights.
     """
 
     def __init__(
@@ -124,7 +130,7 @@ class Attention(AttentionMap):
         return self._output(mixed)
 
     def _output(self, mixed: tf.Tensor) -> tf.Tensor:
-        """Maps what the heads have gathered, in any shape that ends in them, to [N, d]."""
+        """Joins the heads' outputs, whose last axes are the heads', and projects them to [N, d]."""
         width = self.num_heads * self.head_size
         kernel = tf.cast(self.output_transform.value, self.compute_dtype)
         return tf.reshape(mixed, [-1, width]) @ tf.reshape(kernel, [width, self.hidden_size])
@@ -137,14 +143,17 @@ class Attention(AttentionMap):
         bias: tf.Tensor,
         training: bool = False,
     ) -> tf.Tensor:
-        """Maps tokens [N, d] to [N, d]."""
+        """Attends from the tokens `x` [N, d] to the source's keys and values. Returns [N, d]."""
         (queries,) = self._heads(x, layout, self.query)
         return self._mix(
             self.attention_weights(queries, source[0], bias), source[1], layout, training
         )
 
     def step(self, x: tf.Tensor, source: KeysValues, bias: tf.Tensor) -> tf.Tensor:
-        """Attends from [B·K, d]: to a source, its K hypotheses are just K queries."""
+        """Attends to each source from one position of its K hypotheses, `x` [B·K, d].
+
+        The hypotheses are treated as K queries, so they share their source's keys and values.
+        """
         shape = [tf.shape(bias)[0], -1, self.num_heads, self.head_size]
         queries = tf.transpose(tf.reshape(x @ self._matrix(self.query), shape), [0, 2, 1, 3])
         mixed = tf.transpose(
@@ -168,10 +177,14 @@ class SelfAttention(Attention):
     def extend(
         self, x: tf.Tensor, past: KeysValues, bias: tf.Tensor | None = None
     ) -> tuple[tf.Tensor, KeysValues]:
-        """Attends from the next position of R hypotheses, [R, d], and adds it to their `past`.
+        """Attends from the next position of R hypotheses, `x` [R, d], to themselves.
 
-        There, keys and values are [t, R, d]. With one query for each, sums of products are faster
-        than batched matrix products. `bias` [t + 1, R·H, 1] is added to the scores.
+        `past` holds the keys and values of the t earlier positions, each [t, R, d]. `bias`
+        [t + 1, R·H, 1] is added to the scores. With only one query per hypothesis, elementwise
+        products and sums are faster than batched matrix products.
+
+        Returns:
+            The outputs [R, d], and `past` with this position added.
         """
         query, key, value = (x @ self._matrix(w) for w in (self.query, self.key, self.value))
         keys, values = tf.concat([past[0], key[None]], 0), tf.concat([past[1], value[None]], 0)

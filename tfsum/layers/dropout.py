@@ -9,15 +9,16 @@ import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import UNKNOWN_ID
 
-# The length is prime, so that a run meets a tensor's features at every alignment.
+# The length of a run is prime, so that runs start at every offset into a tensor's last axis.
 _RUNS, _RUN_LENGTH = 512, 509
 
 
 class Dropout(keras.layers.Layer):
-    """Strings each mask together from runs that it picks at random from a fixed pool.
+    """Dropout that builds each mask from random picks out of a fixed pool of short masks (runs).
 
-    A random number for every value would cost up to a quarter of a step. Keras's own `Dropout` also
-    draws the same mask on every replica; this adds the replica's id.
+    Drawing a random number for every value would cost up to a quarter of a step. Keras's own
+    `Dropout` also draws the same mask on every replica, so this one adds the replica's id to the
+    seed.
 
     Args:
         rate: The share of values to zero while training.
@@ -44,7 +45,7 @@ class Dropout(keras.layers.Layer):
 
 
 class WordDropout(Dropout):
-    """Replaces ids with the unknown word's, so that a model learns to read and copy new words."""
+    """Replaces random ids with the unknown word's, so a model learns to read and copy new words."""
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         if not training or not self.rate:
@@ -54,14 +55,17 @@ class WordDropout(Dropout):
 
 
 def next_seed(generator: keras.random.SeedGenerator) -> tf.Tensor:
-    """Another on each replica."""
+    """Returns the generator's next seed, offset so that each replica gets a different one."""
     replica = tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64)
     return tf.cast(generator.next(), tf.int64) + replica * tf.constant([2**32, 0], tf.int64)
 
 
 @functools.cache
 def _pool(rate: float, dtype: tf.DType) -> tf.Tensor:
-    """Runs of a mask: a share `rate` of zeros, and elsewhere the value that makes the mean 1."""
+    """Returns the pool of runs that masks are built from, [_RUNS, _RUN_LENGTH].
+
+    A share `rate` of its values are 0. The others have the value that makes the mean 1.
+    """
     size = _RUNS * _RUN_LENGTH
     kept = np.random.default_rng(0).permutation(size) >= int(rate * size)
     with tf.init_scope():

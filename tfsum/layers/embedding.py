@@ -1,4 +1,7 @@
-"""The embedding table, which is also the softmax's weights, and sinusoidal positions."""
+"""The embedding table, which is also the softmax's weights, and sinusoidal positions.
+
+In shapes, N is the number of target tokens without padding, and d is the hidden size.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -8,20 +11,23 @@ import tensorflow as tf
 
 
 class Copying(NamedTuple):
-    """A label's probability is gate · its softmax + copied. Both are float32 [N]."""
+    """The pointer's part in each label's probability, which is gate · softmax[label] + copied.
+
+    Both fields are float32 [N].
+    """
 
     gate: tf.Tensor
     copied: tf.Tensor
 
 
 class Classes(NamedTuple):
-    """What N tokens choose among: their logits are h · rowsᵀ + offsets.
+    """The classes that N tokens are predicted among. A state h has logits h · rowsᵀ + offsets.
 
     Attributes:
-        rows: [classes, d].
-        labels: [N]: the right class of each token.
-        offsets: float32 [N, classes], without a gradient, or None.
-        copying: None in a model that doesn't copy.
+        rows: The output embedding of each class, [classes, d].
+        labels: The right class of each token, [N].
+        offsets: Corrections to the logits, float32 [N, classes] without a gradient, or None.
+        copying: The pointer's probabilities, or None if the model doesn't copy.
     """
 
     rows: tf.Tensor
@@ -31,7 +37,7 @@ class Classes(NamedTuple):
 
 
 class EmbeddingSharedWeights(keras.layers.Layer):
-    """Maps ids to √d · E[id], and lends its rows to the softmax.
+    """Embeds each id as √d times its row of a table. The softmax uses the same rows.
 
     Args:
         vocab_size: The number of rows.
@@ -63,7 +69,10 @@ class EmbeddingSharedWeights(keras.layers.Layer):
         self.built = True
 
     def rows(self, ids: tf.Tensor) -> tf.Tensor:
-        """Gathers before casting, so that the gradient holds these rows alone."""
+        """Returns the unscaled rows of `ids`.
+
+        It gathers before it casts, so that a lazy table's gradient holds only these rows.
+        """
         table = self.table.value if self.lazy else tf.convert_to_tensor(self.table.value)
         return tf.cast(tf.gather(table, ids), self.compute_dtype)
 
@@ -79,7 +88,7 @@ class EmbeddingSharedWeights(keras.layers.Layer):
 
 
 def sinusoids(positions: tf.Tensor, hidden_size: int) -> tf.Tensor:
-    """[T] to float32 [T, d]: all the sines, then all the cosines."""
+    """Encodes positions [N] as float32 [N, d], with all the sines before all the cosines."""
     half = hidden_size // 2
     frequencies = tf.exp(tf.range(half, dtype=tf.float32) * -(math.log(1e4) / (half - 1)))
     angles = tf.cast(positions, tf.float32)[:, None] * frequencies

@@ -76,9 +76,10 @@ class FeatureEmbedding(PublicLayer):
 
 
 class AddedFeatures(keras.layers.Layer):
-    """Adds an embedding of each feature to a pretrained model's word. They all start at zero.
+    """Adds feature embeddings, which start at zero, to a pretrained model's word embeddings.
 
-    This is the "linear map to hidden" with the word's part of the matrix held at the identity.
+    This is the paper's "linear map to hidden", with the word's part of the matrix held at the
+    identity.
 
     Args:
         hidden_size: The width d. Features are scaled by √d, as words are.
@@ -96,7 +97,7 @@ class AddedFeatures(keras.layers.Layer):
         self.built = True
 
     def call(self, words: tf.Tensor, features: Sequence[tf.Tensor]) -> tf.Tensor:
-        """Maps embedded words [N, d] and each feature [N] to [N, d]."""
+        """Returns the N embedded `words` [N, d] plus the embedding of each feature [N]."""
         one_hots = tf.concat(_one_hots(features, self.feature_sizes, self.compute_dtype), axis=-1)
         return words + self.projection(one_hots * self.hidden_size**0.5)
 

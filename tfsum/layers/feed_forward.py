@@ -9,12 +9,12 @@ from tfsum.layers.dropout import Dropout
 
 
 class FeedForwardNetwork(keras.layers.Layer):
-    """Dense, ReLU, dropout, dense.
+    """Applies a dense layer, a ReLU, dropout and a second dense layer to each token.
 
     Args:
         hidden_size: The width of the input and the output.
-        filter_size: The width in between.
-        dropout: The rate after the ReLU.
+        filter_size: The width of the inner layer.
+        dropout: The rate of the dropout after the ReLU.
     """
 
     def __init__(self, hidden_size: int, filter_size: int, dropout: float, **kwargs: Any) -> None:

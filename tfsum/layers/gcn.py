@@ -1,6 +1,7 @@
 """UMST's graph layers, which serve both its subword graph and its dependency graph.
 
-Each maps states [N, d] and a graph with loops, [N, N], to [N, d].
+Each layer takes the states [N, d] of N nodes and a sparse adjacency matrix A [N, N] that has a loop
+at every node. It returns new states [N, d].
 """
 
 from typing import Any
@@ -15,11 +16,13 @@ _LEAK = 0.2
 
 
 class SparseGraphConvolution(keras.layers.Layer):
-    """Â·dropout(relu(Â·x·W + b)), where Â = D^-½·A·D^-½ (Kipf and Welling, 2017).
+    """Computes Â·dropout(relu(Â·x·W + b)), a graph convolution (Kipf and Welling, 2017).
+
+    Â = D^-½·A·D^-½ is the normalized adjacency matrix, where D holds the nodes' degrees.
 
     Args:
         hidden_size: The width d.
-        dropout: The rate after the ReLU.
+        dropout: The rate of the dropout after the ReLU.
     """
 
     def __init__(self, hidden_size: int, dropout: float, **kwargs: Any) -> None:
@@ -45,7 +48,10 @@ class SparseGraphConvolution(keras.layers.Layer):
 
 
 class GraphAttention(SparseGraphConvolution):
-    """In place of Â, softmax over j of leaky_relu(a·x_i + b·x_j) (Veličković et al., 2018)."""
+    """A graph convolution whose edge weights come from attention (Veličković et al., 2018).
+
+    Row i of Â is replaced by the softmax of leaky_relu(a·x_i + b·x_j) over i's neighbours j.
+    """
 
     def __init__(self, hidden_size: int, dropout: float, **kwargs: Any) -> None:
         super().__init__(hidden_size, dropout, **kwargs)
@@ -63,7 +69,7 @@ class GraphAttention(SparseGraphConvolution):
 
 
 class GraphPooling(keras.layers.Layer):
-    """The mean of a node and its neighbours, without weights."""
+    """Averages each node's state with its neighbours' states. It has no trainable weights."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)

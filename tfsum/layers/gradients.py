@@ -9,7 +9,10 @@ from tensorflow.python.eager.record import could_possibly_record
 
 
 def custom_gradient(function: Callable[..., tuple[tf.Tensor, Any]]) -> Callable[..., tf.Tensor]:
-    """`tf.custom_gradient`, but only under a tape: a SavedModel warns of each use as it loads."""
+    """Decorates like `tf.custom_gradient`, but adds the gradient only under a gradient tape.
+
+    A SavedModel would otherwise warn about each custom gradient as it loads.
+    """
 
     @functools.wraps(function)
     def call(*args: tf.Tensor) -> tf.Tensor:

@@ -66,10 +66,10 @@ class GraphConvolution(PublicLayer):
 
 
 def _joined(graphs: tf.SparseTensor, layout: Layout) -> tf.SparseTensor:
-    """Joins a batch's graphs [B, T, T] into one graph [N, N] over its N unmasked nodes."""
+    """Joins B graphs of T nodes, [B, T, T], into one graph [N, N] over the N unmasked nodes."""
     weights = tf.cast(graphs.values, tf.float32)
     tf.debugging.assert_non_negative(weights, "the edges of `graph` must not be negative")
-    ends = tf.gather(graphs.indices, [[0, 1], [0, 2]], axis=1)  # Each edge's two (text, place).
+    ends = tf.gather(graphs.indices, [[0, 1], [0, 2]], axis=1)  # Both ends, as (text, position).
     is_kept = tf.reduce_all(tf.gather_nd(layout.is_token, ends), axis=1)
     is_kept &= graphs.indices[:, 1] != graphs.indices[:, 2]
     edges = tf.gather_nd(tf.cast(layout.row, tf.int64), ends[is_kept])

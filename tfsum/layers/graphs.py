@@ -1,7 +1,8 @@
-"""A batch's graphs, each one block-diagonal `SparseTensor` over all its examples.
+"""A batch's graphs, each stored as one block-diagonal `SparseTensor` over all its examples.
 
-A batch's N subwords are the nodes of one graph, and its M words those of another. EOS is a word of
-its own.
+A batch's N subwords are the nodes of one graph, and its M words are the nodes of another. EOS is a
+word of its own. G [N, M] is 1 where a subword belongs to a word, and n is each word's number of
+subwords. B is the batch size, S the padded length in subwords, and d the hidden size.
 """
 
 from typing import Any, NamedTuple
@@ -13,14 +14,14 @@ from tfsum.layers.layout import Layout
 
 
 class Grouping(NamedTuple):
-    """Which subwords make up which words.
+    """Records which subwords make up which words.
 
     Attributes:
-        ids: [B, S]: each subword's word, counted from 1 in each text, or 0 for padding.
-        subwords: Where the N subwords lie.
-        words: Where the M words lie.
-        members: Gᵀ, [M, N]: 1 where a word holds a subword.
-        sizes: n, float32 [M]: each word's number of subwords.
+        ids: Each subword's word, [B, S], counted from 1 in each text. Padding has 0.
+        subwords: The layout of the N subwords.
+        words: The layout of the M words.
+        members: Gᵀ, [M, N], which is 1 where a word holds a subword.
+        sizes: Each word's number of subwords n, as float32 [M].
     """
 
     ids: tf.Tensor
@@ -41,19 +42,19 @@ class Grouping(NamedTuple):
         return cls(ids, subwords, words, members, row_sums(members))
 
     def own_sizes(self) -> tf.Tensor:
-        """[N]: the size of each subword's word."""
+        """Returns the number of subwords in each subword's word, [N]."""
         return tf.gather(self.sizes, self.members.indices[:, 0])
 
     def down(self, x: tf.Tensor) -> tf.Tensor:
-        """Gᵀx / √n: [N, d] to [M, d]."""
+        """Pools the subwords' states [N, d] into the words' states [M, d], as Gᵀ·x / √n."""
         return product(self.members.with_values(tf.math.rsqrt(self.own_sizes())), x)
 
     def up(self, u: tf.Tensor) -> tf.Tensor:
-        """G·u: [M, d] to [N, d], where each subword has its word's value."""
+        """Copies each word's state in `u` [M, d] to its subwords, as G·u [N, d]."""
         return product(tf.sparse.transpose(self.members), u)
 
     def subword_graph(self) -> tf.SparseTensor:
-        """A_w = G·Gᵀ, [N, N]: an edge between any two subwords of a word, and each loop."""
+        """Returns the graph G·Gᵀ [N, N], which links all subwords of a word and has loops."""
         owners, sizes = self.members.indices[:, 0], tf.cast(self.sizes, tf.int64)
         ends = tf.gather(tf.cumsum(sizes), owners)
         mates = tf.ragged.range(ends - tf.gather(sizes, owners), ends)
@@ -61,10 +62,11 @@ class Grouping(NamedTuple):
         return _graph(edges, self.members.dense_shape[1])
 
     def phrase_graph(self, heads: tf.Tensor, ends_in_eos: bool = True) -> tf.SparseTensor:
-        """A_p + I, [M, M], from each word's head [B, words], counted from 1.
+        """Returns the undirected dependency graph [M, M], with a loop at every word.
 
-        Edges are undirected. A word whose head is 0, or past its text's end, has no edge to it.
-        With `ends_in_eos`, each text's last word is EOS, which is no word's head.
+        `heads` [B, words] gives each word's head, counted from 1. A head that is 0, or past the end
+        of its text, makes no edge. With `ends_in_eos`, each text's last word is EOS, which is no
+        word's head.
         """
         layout = self.words
         words, heads = tf.range(tf.size(layout.example)), layout.pick(heads)
@@ -84,9 +86,10 @@ def row_sums(graph: tf.SparseTensor) -> tf.Tensor:
 
 
 def product(matrix: tf.SparseTensor, x: tf.Tensor) -> tf.Tensor:
-    """[I, J], with its entries in row-major order, by [J, d] to [I, d].
+    """Multiplies a sparse `matrix` [I, J] by `x` [J, d], and returns [I, d].
 
-    It computes in float32, since bfloat16 can't count past 256.
+    The matrix's entries must be in row-major order. The product is computed in float32, since
+    bfloat16 can't count past 256.
     """
 
     # The op's own gradient for the entries would be a dense [I, J] array.

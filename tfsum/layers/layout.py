@@ -1,4 +1,8 @@
-"""A batch's tokens as the rows of one matrix, so that no layer computes on padding."""
+"""Packs a batch's tokens as the rows of one matrix, so that no layer computes on padding.
+
+In shapes, B is the batch size, T the padded length, N the number of tokens without padding, d the
+hidden size and H the number of heads.
+"""
 
 from typing import Any, NamedTuple
 
@@ -10,7 +14,7 @@ MASKED = -1e9
 
 
 def wide(indices: tf.Tensor) -> tf.Tensor:
-    """Casts indices to int64, ahead of arithmetic that makes more of them than a batch has ids.
+    """Casts indices to int64, before arithmetic that makes more values than a batch has ids.
 
     TensorFlow computes int32 on the host even beside a GPU, and would copy the result at each step.
     """
@@ -18,13 +22,16 @@ def wide(indices: tf.Tensor) -> tf.Tensor:
 
 
 class Layout(NamedTuple):
-    """Where the N tokens of B padded texts lie. Only attention needs them back in their texts.
+    """Maps between a padded batch [B, T] and its N packed tokens.
+
+    Only attention needs the tokens in their padded form.
 
     Attributes:
-        is_token: [B, T], false for padding.
-        example: [N]: each token's text.
-        position: [N]: its place in that text.
-        row: [B, T]: the token at each place. Padding has the last token before it.
+        is_token: Whether each position holds a token rather than padding, [B, T].
+        example: The index of each token's text, [N].
+        position: Each token's position in its text, [N].
+        row: The index of the token at each position, [B, T]. Padding has the index of the last
+            token before it.
     """
 
     is_token: tf.Tensor
@@ -34,14 +41,14 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, is_token: tf.Tensor) -> "Layout":
-        """Returns the layout of the places where `is_token` [B, T] is true."""
+        """Returns the layout of the positions where `is_token` [B, T] is true."""
         example, position = tf.unstack(tf.cast(tf.where(is_token), tf.int32), 2, axis=1)
         counted = tf.cumsum(tf.cast(tf.reshape(is_token, [-1]), tf.int32))
         row = tf.reshape(tf.maximum(counted - 1, 0), tf.shape(is_token))
         return cls(is_token, example, position, row)
 
     def pick(self, padded: tf.Tensor) -> tf.Tensor:
-        """[B, T, ...] to [N, ...]."""
+        """Packs a padded tensor [B, T, ...] into [N, ...], dropping the padding."""
         return tf.gather_nd(padded, tf.stack([self.example, self.position], axis=1))
 
     def pad(self, tokens: tf.Tensor) -> tf.Tensor:
@@ -51,20 +58,22 @@ class Layout(NamedTuple):
         return tf.ensure_shape(padded, self.is_token.shape + tokens.shape[1:])
 
     def padding_bias(self) -> tf.Tensor:
-        """[B, 1, 1, T]: hides the padding from attention."""
+        """Returns the bias [B, 1, 1, T] that hides the padding from attention."""
         return tf.where(self.is_token, 0.0, MASKED)[:, None, None, :]
 
     def causal_bias(self) -> tf.Tensor:
-        """[T, T]: hides later positions, and with them the padding."""
+        """Returns the attention bias [T, T] that hides later positions, and so the padding too."""
         return tf.where(self.distances() > 0, MASKED, 0.0)
 
     def distances(self) -> tf.Tensor:
-        """Returns [T, T]: how many places each key lies after each query."""
+        """Returns how many positions each key lies after each query, [T, T]."""
         places = wide(tf.range(tf.shape(self.row)[1]))
         return places - places[:, None]
 
     def split_heads(self, x: tf.Tensor, parts: int, heads: int) -> list[tf.Tensor]:
-        """[N, parts·d] to `parts` of [B, H, T, d/H]. Padding must get no attention.
+        """Splits packed tokens [N, parts·d] into `parts` padded tensors [B, H, T, d/H].
+
+        The padding holds copies of real tokens, so attention must mask it.
 
         One gather both pads and transposes. Its gradient is the opposite gather, which is several
         times as fast as the scatter that TensorFlow would derive.
@@ -78,7 +87,7 @@ class Layout(NamedTuple):
         return tf.unstack(split(x), parts)
 
     def merge_heads(self, x: tf.Tensor) -> tf.Tensor:
-        """[B, H, T, d/H] to [N, d]."""
+        """Joins the heads of a padded tensor [B, H, T, d/H] into packed tokens [N, d]."""
 
         @custom_gradient
         def merge(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
@@ -92,14 +101,14 @@ class Layout(NamedTuple):
         return merge(x)
 
     def _padded(self, x: tf.Tensor, parts: int, heads: int) -> tf.Tensor:
-        """[N, parts·d] to [parts, B, H, T, d/H]."""
+        """Rearranges packed tokens [N, parts·d] as padded heads [parts, B, H, T, d/H]."""
         count = parts * heads
         blocks = tf.reshape(tf.range(count), [parts, 1, heads, 1])
         pieces = wide(self.row[:, None, :] * count) + wide(blocks)
         return tf.gather(tf.reshape(x, [-1, x.shape[1] // count]), pieces)
 
     def _packed(self, x: tf.Tensor) -> tf.Tensor:
-        """[parts, B, H, T, d/H] to [N, parts·d]."""
+        """Rearranges padded heads [parts, B, H, T, d/H] as packed tokens [N, parts·d]."""
         parts, _, heads, _, depth = x.shape
         size, length = tf.unstack(tf.shape(self.row))
         blocks = tf.reshape(tf.range(parts)[:, None] * size * heads + tf.range(heads), [-1])

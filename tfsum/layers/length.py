@@ -10,16 +10,16 @@ from tfsum.layers.embedding import sinusoids
 from tfsum.layers.layout import Layout
 
 SLACK = 8  # A summary may end this many bytes short, so that no word is chosen just to fit.
-_TOLD = 0.5  # The other examples teach the model to choose a length by itself.
+_TOLD = 0.5  # The share of examples that are told their length. The rest teach choosing one.
 
 
 class LengthEmbedding(keras.layers.Layer):
-    """Maps the bytes that are left, [N], to what is added to the decoder's inputs, [N, d].
+    """Embeds the bytes left at N positions, [N], as vectors [N, d] to add to the decoder's inputs.
 
-    A negative number adds nothing, so the model chooses the length.
+    A negative number gets a vector of zeros, so the model chooses the length.
 
     Attributes:
-        token_bytes: What each id adds to a summary. It must be set before training.
+        token_bytes: The number of bytes that each id adds to a summary. Set it before training.
     """
 
     def __init__(self, vocab_size: int, hidden_size: int, **kwargs: Any) -> None:
@@ -36,7 +36,11 @@ class LengthEmbedding(keras.layers.Layer):
         return tf.cast(tf.where(bytes_left[:, None] < 0, 0.0, embedded), self.compute_dtype)
 
     def of_targets(self, target: tf.Tensor, layout: Layout) -> tf.Tensor:
-        """For training on ids [B, T]."""
+        """Returns the embeddings [N, d] for training on the target ids [batch, length].
+
+        Each example's length gets a random slack of up to `SLACK` bytes. About half of the examples
+        get zeros instead, and so are not told their length.
+        """
         seed = next_seed(self.seed_generator)
         told, slack = tf.unstack(tf.random.stateless_uniform([2, tf.shape(target)[0]], seed), 2)
         left = tf.cumsum(tf.gather(self.token_bytes.value, target), axis=1, reverse=True)

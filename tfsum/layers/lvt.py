@@ -1,4 +1,8 @@
-"""The large vocabulary trick (Jean et al., 2015; Nallapati et al., 2016)."""
+"""The large vocabulary trick (Jean et al., 2015; Nallapati et al., 2016).
+
+C is a batch's own vocabulary, and q is the probability that a word is in C. In shapes, B is the
+batch size, and S and T are the lengths of the sources and the targets.
+"""
 
 from typing import Any
 
@@ -12,19 +16,19 @@ from tfsum.layers.layout import Layout
 
 
 class LvtEmbedding(EmbeddingSharedWeights):
-    """A table whose training logits cover only a batch's own vocabulary C.
+    """An embedding table whose training logits cover only the batch's own vocabulary C.
 
-    `all_rows` still covers every word.
+    `all_rows` still returns the whole table.
 
     Args:
         vocab_size: The number of words.
-        hidden_size: The width d.
-        lvt_size: The least size of C.
-        corrected: Subtract log q from the training logits, where q is the chance that a word is
-            in C. Without it, rare words are seldom pushed down, and flood the full softmax.
-        negatives: How many words to draw at random into C, besides.
+        hidden_size: The width of the embeddings.
+        lvt_size: C is topped up to this size with frequent words.
+        corrected: Whether to subtract log q from the training logits. Without that, rare words are
+            seldom pushed down, and flood the full softmax.
+        negatives: How many more words to draw at random into C.
         ranked: Whether ids run from the most frequent word down. If not, `observe` finds the most
-            frequent in the targets.
+            frequent words of the targets.
     """
 
     def __init__(
@@ -70,9 +74,11 @@ class LvtEmbedding(EmbeddingSharedWeights):
         )
 
     def observe(self, batches: tf.data.Dataset) -> None:
-        """Estimates q as the share of an epoch's batches whose C has the word, once at least.
+        """Takes word statistics from one epoch of batches.
 
-        The chance of being drawn as a negative is known, so it is added and not counted.
+        Unless the ids are ranked, it finds the most frequent target words. If the logits are
+        corrected, it estimates q as the share of batches whose C has the word, counting at least
+        one batch. The probability of being drawn as a negative is known, so a formula adds it to q.
         """
         if not self.ranked:
             counts = np.zeros(self.vocab_size)
@@ -90,15 +96,15 @@ class LvtEmbedding(EmbeddingSharedWeights):
         self.log_q.assign(np.log(1 - (1 - np.maximum(counts, 1) / total) * undrawn))
 
     def batch_words(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """`candidates`, with the random negatives added to C."""
-        # Seeded by the batch, so that replicas, accumulation and resuming all draw the same.
+        """Returns the same as `candidates`, with the random negatives added to C."""
+        # The batch is the seed, so replicas, accumulation and resuming don't change its negatives.
         seed = [tf.reduce_sum(tf.cast(ids, tf.int64)) for ids in (source, target)]
         drawn = tf.random.stateless_uniform([self.negatives], seed, 0, self.vocab_size, tf.int32)
         words, source, target = self.candidates(source, target)
         return tf.unique(tf.concat([words, drawn], axis=0))[0], source, target
 
     def batch_classes(self, source: tf.Tensor, target: tf.Tensor, layout: Layout) -> Classes:
-        """C as the classes of a batch's target tokens, from its ids [B, S] and [B, T]."""
+        """Returns C as the softmax classes for the ids `source` [B, S] and `target` [B, T]."""
         words, source, target = self.batch_words(source, target)
         offsets = None
         if self.corrected:

@@ -1,4 +1,9 @@
-"""UMST's class embedding and its encoder stack (Li et al., 2022)."""
+"""UMST's class embedding and its encoder stack (Li et al., 2022).
+
+W-GCN is the paper's graph convolution over the subwords of each word, and P-GCN its convolution
+over the words' dependency tree. In shapes, B is the batch size, S the padded length in subwords, N
+the number of subwords without padding, and d the hidden size.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -16,13 +21,13 @@ from tfsum.settings.model import ModelSettings
 
 
 class ClassEmbedding(EmbeddingSharedWeights):
-    """Tells a whole word (row 1) from a piece of a split one (row 2)."""
+    """Embeds whether a subword is a whole word (row 1) or a piece of a split word (row 2)."""
 
     def __init__(self, hidden_size: int, **kwargs: Any) -> None:
         super().__init__(3, hidden_size, **kwargs)
 
     def call(self, word_ids: tf.Tensor) -> tf.Tensor:
-        """Maps [B, S] to the N subwords' [N, d]."""
+        """Returns the class embeddings [N, d], given each subword's word in `word_ids` [B, S]."""
         classes = 1 + tf.cast(Grouping.from_ids(word_ids).own_sizes() > 1, tf.int32)
         table = tf.cast(self.table.value, self.compute_dtype) * self.hidden_size**0.5
         return tf.one_hot(classes, 3, dtype=table.dtype) @ table
@@ -32,7 +37,7 @@ class ClassEmbedding(EmbeddingSharedWeights):
 
 
 class Structure(NamedTuple):
-    """What every layer knows of a batch. A graph that the model doesn't use is None."""
+    """A batch's words and graphs, shared by all layers. A graph that isn't used is None."""
 
     grouping: Grouping
     subword_graph: tf.SparseTensor | None
@@ -40,7 +45,11 @@ class Structure(NamedTuple):
 
 
 class MultiscaleLayer(keras.layers.Layer):
-    """W-GCN, down-sampling to words, P-GCN, rectified self-attention and a feed-forward network."""
+    """One layer of UMST's encoder.
+
+    It applies W-GCN, down-sampling to words, P-GCN, rectified self-attention and a feed-forward
+    network, in that order.
+    """
 
     def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
@@ -72,7 +81,7 @@ class MultiscaleLayer(keras.layers.Layer):
     def scales(
         self, x: tf.Tensor, structure: Structure, training: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the subwords after W-GCN, and the words after P-GCN and their norm."""
+        """Returns the subwords' states after W-GCN, and the words' after P-GCN and a layer norm."""
         if self.word_gcn is not None:
             x = self.word_gcn(x, structure.subword_graph, training=training)
         u = structure.grouping.down(x)
@@ -92,7 +101,7 @@ class MultiscaleLayer(keras.layers.Layer):
 
 
 class MultiscaleEncoderStack(Stack):
-    """Takes subwords [N, d], their `word_ids` [B, S] and the words' `heads` [B, words].
+    """Encodes subwords [N, d], given their `word_ids` [B, S] and the words' `heads` [B, words].
 
     Args:
         settings: The model's size.
@@ -126,7 +135,7 @@ class MultiscaleEncoderStack(Stack):
         return self.output_normalization(x)
 
     def maps(self, x: tf.Tensor, word_ids: tf.Tensor, heads: tf.Tensor | None) -> Iterator[Maps]:
-        """Each layer's attention maps. Call it eagerly."""
+        """Yields each layer's attention maps. It must be called eagerly."""
         structure = self._structure(word_ids, heads)
         for layer in self.layers:
             yield layer.maps(x, structure)

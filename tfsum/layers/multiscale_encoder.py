@@ -160,7 +160,10 @@ def _check_order(word_ids: tf.Tensor) -> None:
 
 
 def _by_text(graph: tf.SparseTensor, layout: Layout, padded: tf.Tensor) -> tf.SparseTensor:
-    """Splits one graph [N, N] over a batch's nodes into [B, T, T], where `padded` is [B, T]."""
+    """Splits a graph [N, N] over all of a batch's nodes into one graph for each text.
+
+    The result is [batch, length, length], where `padded` is [batch, length].
+    """
     text = tf.gather(layout.example, graph.indices[:, :1])
     indices = tf.concat([text, tf.gather(layout.position, graph.indices)], axis=1)
     size, length = tf.unstack(tf.shape(padded, tf.int64))

@@ -1,4 +1,4 @@
-"""Layer normalization and T5's simpler kind, each in few passes over its input."""
+"""Layer normalization and T5's RMS normalization, each in few passes over its input."""
 
 from typing import Any
 
@@ -11,7 +11,9 @@ EPSILON = 1e-6
 
 
 class LayerNormalization(keras.layers.Layer):
-    """Keras's layer, whose derived gradient takes about twice as long. It computes in float32.
+    """Layer normalization in float32, with a hand-written gradient.
+
+    It matches Keras's layer, whose automatic gradient takes about twice as long.
 
     Args:
         hidden_size: The width of the last axis.
@@ -37,7 +39,7 @@ class RmsNormalization(keras.layers.Layer):
 
     Args:
         hidden_size: The width of the last axis.
-        epsilon: What is added to the mean square.
+        epsilon: A small constant that is added to the mean square.
     """
 
     def __init__(self, hidden_size: int, epsilon: float = EPSILON, **kwargs: Any) -> None:

@@ -1,4 +1,8 @@
-"""The copy mechanism: a pointer-generator (See et al., 2017) with an attention head of its own."""
+"""The copy mechanism: a pointer-generator (See et al., 2017) with an attention head of its own.
+
+In shapes, B is the batch size, S and T are the lengths of the sources and the targets, N is the
+number of target tokens, and d is the hidden size.
+"""
 
 from typing import Any
 
@@ -12,7 +16,7 @@ from tfsum.layers.stacks import Memory
 
 
 class Pointer(AttentionMap):
-    """Shares a token's probability between the vocabulary and the places of the source."""
+    """Splits each token's probability between the vocabulary and the positions of the source."""
 
     def __init__(self, hidden_size: int, **kwargs: Any) -> None:
         super().__init__(hidden_size, 1, **kwargs)
@@ -20,7 +24,7 @@ class Pointer(AttentionMap):
         self.gate_bias = self.add_weight((), "zeros", autocast=False, name="gate_bias")
 
     def keys(self, encoded: tf.Tensor, layout: Layout) -> list[tf.Tensor]:
-        """What `Memory.pointer` holds."""
+        """Returns the pointer's attention keys for the encoder's output, for `Memory.pointer`."""
         return self._heads(encoded, layout, self.key)
 
     def _shares(self, hidden: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -28,19 +32,22 @@ class Pointer(AttentionMap):
         return tf.sigmoid(logit), tf.sigmoid(-logit) * weights
 
     def _weights(self, queries: tf.Tensor, memory: Memory) -> tf.Tensor:
-        """[B, T, S] in float32, where 16 bits would round small probabilities to 0."""
+        """Returns the attention [B, T, S] in float32, as 16 bits would round small values to 0."""
         queries, keys = (tf.cast(x, tf.float32) for x in (queries, *memory.pointer))
         return self.attention_weights(queries, keys, memory.bias)[:, 0]
 
     def call(  # type: ignore[override]
         self, hidden: tf.Tensor, layout: Layout, memory: Memory
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Maps states [N, d] to the vocabulary's share [N, 1], and each source place's [N, S]."""
+        """Returns the probabilities of generating, [N, 1], and of copying each position, [N, S].
+
+        `hidden` holds the decoder's states, [N, d].
+        """
         (queries,) = self._heads(hidden, layout, self.query)
         return self._shares(hidden, layout.pick(self._weights(queries, memory)))
 
     def step(self, hidden: tf.Tensor, memory: Memory) -> tuple[tf.Tensor, tf.Tensor]:
-        """The same for K hypotheses of each source, [B·K, d]."""
+        """Returns the same as `call` for one step of K hypotheses per source, from [B·K, d]."""
         size, _, _, length = tf.unstack(tf.shape(memory.bias), 4)
         queries = tf.reshape(hidden @ self._matrix(self.query), [size, 1, -1, self.hidden_size])
         return self._shares(hidden, tf.reshape(self._weights(queries, memory), [-1, length]))
@@ -53,7 +60,10 @@ class Pointer(AttentionMap):
         source: tf.Tensor,
         target: tf.Tensor,
     ) -> Copying:
-        """A target token is copied from every place of its source that has the same number."""
+        """Returns the gate, and each target token's probability of being copied.
+
+        That probability is summed over the positions where `source` has the same value as `target`.
+        """
         gate, shares = self(hidden, layout, memory)
         has_label = tf.gather(wide(source), layout.example) == wide(layout.pick(target))[:, None]
         return Copying(gate[:, 0], tf.reduce_sum(tf.where(has_label, shares, 0.0), axis=1))
@@ -63,7 +73,11 @@ class Pointer(AttentionMap):
 
 
 def mixture(logits: tf.Tensor, gate: tf.Tensor, shares: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-    """Log-probabilities [N, C], with each source place's share added to its column, both [N, S]."""
+    """Returns the log-probabilities [N, C] of C classes, each either generated or copied.
+
+    The softmax of `logits` is scaled by `gate`. Each source position's copy probability in `shares`
+    [N, S] is then added to the class that `columns` [N, S] gives for that position.
+    """
     rows = tf.range(tf.shape(columns)[0])[:, None] + tf.zeros_like(columns)
     places = tf.stack([rows, columns], axis=2)
     probabilities = tf.tensor_scatter_nd_add(gate * tf.nn.softmax(logits), places, shares)

@@ -1,4 +1,11 @@
-"""UMST's self-attention, which fuses a map over subwords with a map over words."""
+"""UMST's self-attention, which fuses an attention map over subwords with one over words.
+
+P₁ is the map over subwords, P₂ the map over words, and P the fused map. G[i, j] is 1 if subword i
+belongs to word j, and n is each word's number of subwords.
+
+In shapes, B is the batch size, H the number of heads and d the hidden size. The batch has N
+subwords and M words in all. With padding, each text has S subwords and W words.
+"""
 
 from typing import Any, NamedTuple
 
@@ -9,7 +16,7 @@ from tfsum.layers.graphs import Grouping
 
 
 class Maps(NamedTuple):
-    """P₁ [B, H, S, S], P₂ [B, H, M, M] and P [B, H, S, S]."""
+    """One layer's attention maps: P₁ [B, H, S, S], P₂ [B, H, W, W] and P [B, H, S, S]."""
 
     subwords: tf.Tensor
     words: tf.Tensor
@@ -17,12 +24,12 @@ class Maps(NamedTuple):
 
 
 class RectifiedSelfAttention(Attention):
-    """Attends with P = ½·P₁ + ½·G·P₂·(G/n)ᵀ, whose rows sum to 1.
+    """Attends with the fused map P = ½·P₁ + ½·G·P₂·(G/n)ᵀ, whose rows sum to 1.
 
-    The arguments are `Attention`'s, and:
+    It takes the arguments of `Attention`, and one more.
 
     Args:
-        normalized_lift: If false, Gᵀ stands for (G/n)ᵀ, as in the authors' code. A word then
+        normalized_lift: If false, Gᵀ replaces (G/n)ᵀ, as in the authors' code. A word then
             counts once for each of its subwords, and rows sum to more than 1.
     """
 
@@ -39,7 +46,7 @@ class RectifiedSelfAttention(Attention):
     def call(  # type: ignore[override]
         self, x: tf.Tensor, u: tf.Tensor, grouping: Grouping, training: bool = False
     ) -> tf.Tensor:
-        """Takes subwords [N, d] and words [M, d]."""
+        """Returns the output [N, d] for the subwords `x` [N, d] and the words `u` [M, d]."""
         layout = grouping.subwords
         queries, keys, values = self._heads(x, layout, self.query, self.key, self.value)
         both = self.attention_weights(queries, keys, layout.padding_bias()) + self._lifted(
@@ -48,10 +55,10 @@ class RectifiedSelfAttention(Attention):
         return 0.5 * self._mix(both, values, layout, training)
 
     def _lifted(self, u: tf.Tensor, grouping: Grouping) -> tf.Tensor:
-        """G·P₂·(G/n)ᵀ, without building P₂.
+        """Returns the word map lifted to subwords, G·P₂·(G/n)ᵀ, without building P₂.
 
-        It is the softmax over subwords that each stand for their word, with log n off each score.
-        So one product with the values serves both maps.
+        Each subword takes its word's state, and log n is subtracted from each score before the
+        softmax. The result has the shape of P₁, so one product with the values serves both maps.
         """
         layout = grouping.subwords
         sizes = tf.gather(grouping.own_sizes(), layout.row)[:, None, None, :]

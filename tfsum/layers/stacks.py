@@ -1,4 +1,8 @@
-"""The encoder and decoder stacks of the pre-norm Transformer, on tokens [N, d]."""
+"""The encoder and decoder stacks of the pre-norm Transformer.
+
+They work on a batch's N tokens without padding, [N, d], where d is the hidden size. H is the number
+of heads.
+"""
 
 import dataclasses
 from typing import Any, NamedTuple, Self
@@ -16,12 +20,12 @@ from tfsum.settings.pretrained import stored_settings
 
 
 class Memory(NamedTuple):
-    """What the decoder needs of the encoder.
+    """The encoder's output, in the form that the decoder attends to.
 
     Attributes:
-        layers: Each layer's keys and values.
-        bias: Hides the padding.
-        pointer: The keys of a model that copies, or nothing.
+        layers: The source's keys and values for each decoder layer.
+        bias: The attention bias that hides the source's padding.
+        pointer: The pointer's keys, or an empty list if the model doesn't copy.
     """
 
     layers: list[KeysValues]
@@ -30,7 +34,10 @@ class Memory(NamedTuple):
 
 
 class PrePostProcessingWrapper(keras.layers.Layer):
-    """x + dropout(layer(layer_norm(x), ...)). `norm` takes the place of layer normalization."""
+    """Wraps a layer in a pre-norm residual block: x + dropout(layer(layer_norm(x), ...)).
+
+    If `norm` is given, it replaces the layer normalization.
+    """
 
     def __init__(
         self,
@@ -58,7 +65,7 @@ def make_feed_forward(
 
 
 class Stack(keras.layers.Layer):
-    """`depth` results of `make_layer`, and a last normalization."""
+    """A stack of `depth` layers, each built by `make_layer`, followed by a normalization."""
 
     def __init__(self, settings: ModelSettings, depth: int, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
@@ -85,7 +92,10 @@ class Stack(keras.layers.Layer):
         return make_feed_forward(self._settings, self.dtype_policy)
 
     def position_bias(self, distances: tf.Tensor) -> tf.Tensor | None:
-        """What self-attention adds for keys that lie `distances` after their queries, [..., H]."""
+        """Returns self-attention's bias [..., H] for keys `distances` after their queries.
+
+        The base stack has no such bias, and returns None.
+        """
         return None
 
     def _with_positions(self, mask: tf.Tensor, layout: Layout) -> tf.Tensor:
@@ -108,7 +118,7 @@ class Stack(keras.layers.Layer):
 
 
 class EncoderStack(Stack):
-    """Layers of self-attention and a feed-forward network."""
+    """The encoder. Each layer has self-attention and a feed-forward network."""
 
     def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
         super().__init__(settings, settings.encoder_layers, **kwargs)
@@ -125,7 +135,7 @@ class EncoderStack(Stack):
 
 
 class DecoderStack(Stack):
-    """Layers of causal self-attention, attention to the encoder, and a feed-forward network."""
+    """The decoder. Each layer has causal self-attention, cross-attention and a feed-forward net."""
 
     def __init__(self, settings: ModelSettings, **kwargs: Any) -> None:
         super().__init__(settings, settings.decoder_layers, **kwargs)

@@ -1,4 +1,7 @@
-"""What T5 (Raffel et al., 2020) changes in the stacks: normalization, positions, feed-forward."""
+"""T5's encoder and decoder (Raffel et al., 2020).
+
+They differ from the base stacks in their normalization, positions and feed-forward network.
+"""
 
 import math
 from typing import Any
@@ -19,16 +22,17 @@ _CUBIC = 0.044715 * _LINEAR
 
 
 class RelativeBias(keras.layers.Layer):
-    """A learned bias for each head, by how far a key lies after its query.
+    """A learned attention bias for each head, chosen by how far a key lies after its query.
 
-    Half of a direction's buckets hold one distance each. The others grow logarithmically, and the
-    last holds all from `max_distance` on.
+    Distances are grouped in buckets. In each direction, half of the buckets hold one distance each.
+    The other buckets widen logarithmically, and the last holds every distance from `max_distance`
+    on.
 
     Args:
         num_heads: The number of heads H.
         buckets: The number of buckets, for both directions together.
-        max_distance: Distances from this one on are alike.
-        causal: Whether keys lie only before their queries, so that those get all the buckets.
+        max_distance: All distances from this one on share a bucket.
+        causal: Whether keys never lie after their queries, so that one direction gets all buckets.
     """
 
     def __init__(
@@ -43,14 +47,14 @@ class RelativeBias(keras.layers.Layer):
         self.built = True
 
     def call(self, distances: tf.Tensor) -> tf.Tensor:
-        """Maps distances of any shape to float32 [..., H]."""
+        """Returns each head's bias for distances of any shape, as float32 [..., H]."""
         limit = self.max_distance
-        # As a product, so that the gradient is a dense tensor.
+        # The lookup is written as a matrix product, so that the table's gradient is a dense tensor.
         by_distance = tf.one_hot(self._bucket_of_each(), self.buckets) @ self.table.value
         return tf.gather(by_distance, tf.clip_by_value(distances, -limit, limit) + limit)
 
     def _bucket_of_each(self) -> np.ndarray:
-        """For the distances from -max_distance to max_distance."""
+        """Returns the bucket of each distance from -max_distance to max_distance."""
         signed = np.arange(-self.max_distance, self.max_distance + 1)
         count = self.buckets if self.causal else self.buckets // 2
         size, exact = np.maximum(-signed, 0) if self.causal else np.abs(signed), count // 2
@@ -65,12 +69,12 @@ class RelativeBias(keras.layers.Layer):
 
 
 class T5FeedForward(keras.layers.Layer):
-    """The feed-forward network without biases.
+    """T5's feed-forward network, which has no biases.
 
     Args:
         hidden_size: The width of the input and the output.
-        filter_size: The width in between.
-        dropout: The rate in between.
+        filter_size: The width of the inner layer.
+        dropout: The rate of the dropout on the inner layer.
         gated: Whether it has the gated GELU of T5 v1.1 (Shazeer, 2020) in place of a ReLU.
     """
 
@@ -106,7 +110,7 @@ class T5FeedForward(keras.layers.Layer):
 
 @custom_gradient
 def _gelu(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
-    """`tf.nn.gelu` with `approximate`, in half as many passes over x."""
+    """Computes `tf.nn.gelu(x, approximate=True)` in half as many passes over x."""
     squared = tf.square(x)
     share = tf.sigmoid(x * (_LINEAR + _CUBIC * squared))
     y = x * share
@@ -117,7 +121,7 @@ def _gelu(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
 
 
 class _T5Stack(Stack):
-    """All layers of a stack share one relative bias."""
+    """A stack with T5's normalization and feed-forward, and one relative bias for all layers."""
 
     _settings: T5Settings
     causal: bool
@@ -148,12 +152,12 @@ class _T5Stack(Stack):
 
 
 class T5Encoder(_T5Stack, EncoderStack):
-    """`EncoderStack` with T5's parts."""
+    """T5's encoder, whose relative bias covers both directions."""
 
     causal = False
 
 
 class T5Decoder(_T5Stack, DecoderStack):
-    """`DecoderStack` with T5's parts."""
+    """T5's decoder, whose relative bias covers only earlier positions."""
 
     causal = True
