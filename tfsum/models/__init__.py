@@ -1,1 +1,1 @@
-"""The Transformer base and its subclasses."""
+"""The base Transformer, and the models that subclass it."""

@@ -1,4 +1,4 @@
-"""Every model by its name."""
+"""Maps each model's name to its class."""
 
 from collections.abc import Mapping
 

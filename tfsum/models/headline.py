@@ -16,11 +16,11 @@ from tfsum.settings.model import ModelSettings
 
 
 class Bpe(Transformer):
-    """Subwords in one shared table: the base as it is."""
+    """The base Transformer unchanged: it reads subwords, and has one shared embedding table."""
 
 
 class Baseline(Transformer):
-    """Whole words, with a table of their own on the source side unless the two are tied."""
+    """A Transformer over whole words. The source has its own table unless embeddings are tied."""
 
     unit = "words"
     word_index = None
@@ -44,20 +44,21 @@ class Baseline(Transformer):
 
 
 class FreLm2h(Baseline):
-    """Each source word with its tag, TF bin and IDF bin, mapped linearly to the hidden size.
+    """Joins each source word's embedding with its features, and maps them to the hidden size.
 
-    `ModelSettings.word_features` names them.
+    The map is linear. The features are the word's tag, TF bin and IDF bin, as
+    `ModelSettings.word_features` lists them.
     """
 
 
 class FreF2h(FreLm2h):
-    """The same features, fitted into the hidden size beside a narrower word embedding."""
+    """Narrows the word embedding, so that it and `FreLm2h`'s features fill the hidden size."""
 
     projects_features = False
 
 
 class FreLvtPaper(FreLm2h):
-    """`FreLm2h`, trained on each batch's own vocabulary and decoded on the whole."""
+    """`FreLm2h`, trained on each batch's own vocabulary and decoded on the whole vocabulary."""
 
     corrected = False
 

@@ -1,4 +1,8 @@
-"""All that training, search and export know of a model."""
+"""The interface through which training, search and export use a model.
+
+In shapes, B is the batch size, K the number of hypotheses per source, S the source length, N the
+number of target tokens without padding, C the number of classes and d the hidden size.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeAlias
@@ -9,13 +13,13 @@ import tensorflow as tf
 from tfsum.layers.embedding import Classes
 from tfsum.settings.model import ModelSettings
 
-# int32 [B, length] by name, padded with 0: "source", the model's features, and "target".
+# A batch maps "source", "target" and the model's features to int32 [B, length], padded with 0.
 Batch = Mapping[str, tf.Tensor]
-# A training batch for a model that copies also has these. They are the source's and the target's
-# ids, with a negative number of its own for each unknown word.
+# A training batch for a model that copies also has these two entries. They repeat the source's and
+# the target's ids, but give each distinct unknown word its own negative number.
 COPY_KEYS = ("source_copy_keys", "target_copy_keys")
-# Nests of tensors, which a search only gathers from: a memory has the sources on axis 0, and a
-# cache has the hypotheses on axis 1.
+# Memories and caches are nests of tensors, which a search only gathers from. A memory has the
+# sources on axis 0, and a cache has the hypotheses on axis 1.
 Memory: TypeAlias = Any
 Cache: TypeAlias = Any
 
@@ -24,12 +28,12 @@ class Model(Protocol):
     """A Keras model whose weights `named_weights` can name.
 
     Attributes:
-        unit: The tokenizer that it reads, which is also the name of its ids in a record.
+        unit: The kind of token that the model reads, which also names its ids in a record.
         vocab_size: The number of ids.
-        prefix: The ids that it puts before every source by itself.
-        copies: Whether a source may have ids past the vocabulary, for it to copy.
-        without_momentum: The names of tables that `LazyAdam` is to update without momentum.
-        one_moment_per_row: Those of them that also keep one second moment for a whole row.
+        prefix: The ids that the model itself puts before every source.
+        copies: Whether a source may have ids past the vocabulary, for the model to copy.
+        without_momentum: The names of the tables that `LazyAdam` updates without momentum.
+        one_moment_per_row: The tables in `without_momentum` that keep one second moment per row.
     """
 
     settings: ModelSettings
@@ -44,19 +48,19 @@ class Model(Protocol):
 
     @property
     def features(self) -> tuple[str, ...]:
-        """What else a batch must hold of each source."""
+        """The names of the source features that a batch must hold besides the ids."""
 
     def count_params(self) -> int:
-        """The size of all weights."""
+        """Returns the total number of values in the model's weights."""
 
     def observe_tokens(self, token_bytes: Callable[[tf.Tensor], tf.Tensor]) -> None:
         """Lets a new model ask how many bytes each id adds to a summary."""
 
     def observe_batches(self, batches: tf.data.Dataset) -> None:
-        """Lets a new model take what statistics it needs from one epoch of batches."""
+        """Lets a new model take any statistics that it needs from one epoch of batches."""
 
     def predictions(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, Classes]:
-        """The states [N, d] of the target ids that aren't padding, and what they choose among."""
+        """Returns the states [N, d] that predict the target tokens, and the softmax's classes."""
 
     def start_decoding(self, batch: Batch, beams: int) -> tuple[Memory, Cache]:
         """Encodes the sources, and makes an empty cache for `beams` hypotheses of each."""
@@ -69,15 +73,16 @@ class Model(Protocol):
         cache: Cache,
         bytes_left: tf.Tensor | None = None,
     ) -> tuple[tf.Tensor, Cache]:
-        """Maps each hypothesis's last id [B·K] to its state [B·K, d] and the grown cache."""
+        """Takes each hypothesis's last id [B·K]. Returns its state [B·K, d] and the new cache."""
 
     def output_rows(self, ids: tf.Tensor) -> tf.Tensor:
-        """The rows [..., d] whose products with a state are the logits of these ids."""
+        """Returns the rows [..., d] whose products with a state are the logits of `ids`."""
 
     def log_probabilities(
         self, logits: tf.Tensor, hidden: tf.Tensor, memory: Memory, source_columns: tf.Tensor
     ) -> tf.Tensor:
-        """Normalizes the logits [B, K, C] of the states `hidden`, [B·K, d].
+        """Turns the logits [B, K, C] of the states `hidden` [B·K, d] into log-probabilities.
 
-        `source_columns` [B, S] has the column of each source token, for a model that copies.
+        `source_columns` [B, S] gives each source token's column in the logits. Only a model that
+        copies uses it.
         """

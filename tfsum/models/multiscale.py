@@ -14,7 +14,7 @@ from tfsum.settings.model import ModelSettings
 
 
 class Umst(Transformer):
-    """The base, with an encoder that knows which subwords make a word, and the words' tree."""
+    """A Transformer whose encoder also uses word boundaries and the words' dependency tree."""
 
     def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
         super().__init__(settings, sizes, **kwargs)
@@ -37,6 +37,6 @@ class Umst(Transformer):
         return self.encoder_stack(x, batch["word_ids"], batch.get("heads"), training=training)
 
     def attention_maps(self, batch: Batch) -> list[Maps]:
-        """Those of each encoder layer. Call it eagerly."""
+        """Returns the attention maps of each encoder layer. It must be called eagerly."""
         x = self.encoder_input(batch, Layout.of(batch["source"] != 0))
         return list(self.encoder_stack.maps(x, batch["word_ids"], batch.get("heads")))

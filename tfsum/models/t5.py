@@ -1,4 +1,4 @@
-"""T5, T5 v1.1, Flan-T5 and mT5."""
+"""The T5 family of models: T5, T5 v1.1, Flan-T5 and mT5."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,10 +20,10 @@ from tfsum.settings.pretrained import T5Settings
 
 
 class T5(Transformer):
-    """The base with T5's stacks, a task prefix, and corrected LVT unless that is turned off.
+    """A Transformer with T5's stacks, a task prefix and, unless it is turned off, corrected LVT.
 
-    It keeps the base's two scales, √d on embeddings and 1/√(head size) on queries, which T5 lacks.
-    Its weights are converted to match as they are read.
+    Like the base Transformer, and unlike the original T5, it scales embeddings by √(hidden size)
+    and queries by 1/√(head size). Pretrained weights are rescaled to match as they are read.
     """
 
     unit = PIECES
@@ -38,7 +38,8 @@ class T5(Transformer):
                 self.vocab_size, settings.hidden_size, dtype=self.dtype_policy
             )
         self._drop_outputs = Dropout(settings.dropout, dtype=self.dtype_policy)
-        # Only the tables that are updated row by row: without LVT, the softmax reads all of one.
+        # These options suit only tables that are updated row by row. Without LVT, the softmax's
+        # table is updated as a whole.
         lazy = TOKEN_TABLES if settings.lvt else TOKEN_TABLES[1:]
         self.without_momentum = self.one_moment_per_row = lazy
 
@@ -72,14 +73,14 @@ class T5(Transformer):
         return self.source_table()
 
     def positions(self, places: tf.Tensor) -> tf.Tensor:
-        """T5 has positions in its attention alone."""
+        """Returns zeros, because T5 encodes positions only in its attention biases."""
         return tf.zeros([tf.size(places), self.settings.hidden_size])
 
     def encode(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
         return self._drop_outputs(super().encode(batch, layout, training), training=training)
 
     def encode_sources(self, batch: Batch, training: bool = False) -> Memory:
-        """Puts the prefix before each source. Like EOS, it has no word features."""
+        """Encodes each source after the task prefix. Like EOS, the prefix has no word features."""
         source = batch["source"]
         prefix = tf.tile(tf.constant([self.prefix], tf.int32), [tf.shape(source)[0], 1])
         batch = {**batch, "source": tf.concat([prefix, source], axis=1)}

@@ -1,4 +1,8 @@
-"""The base of every model: tf-models' Transformer, for Keras 3."""
+"""The base of every model: tf-models' Transformer, for Keras 3.
+
+In shapes, B is the batch size, T the padded length, N the number of tokens without padding, V the
+vocabulary size and d the hidden size.
+"""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -22,20 +26,22 @@ from tfsum.settings.pretrained import stored_settings
 
 
 class Transformer(keras.Model):
-    """`official.legacy.transformer.Transformer`, with its structure and variable shapes.
+    """A port of `official.legacy.transformer.Transformer`, with its structure and variable shapes.
 
-    It implements `Model`, which documents the methods that training and search call. One table
-    serves the source, the target and the softmax. A subclass changes what it must of the `make_`
-    methods, the two tables, `positions`, `embed_source`, `encode` and `training_classes`. Between
-    them, a side of the batch is its N tokens without padding, [N, d]. Word features, copying and
-    length control are here, since any model may have them.
+    It implements `Model`, which documents the methods that training and search call. One embedding
+    table serves the source, the target and the softmax. Word features, copying and length control
+    are implemented here, since any model may have them.
+
+    A subclass overrides what it needs of the `make_` methods, `source_table`, `target_table`,
+    `positions`, `embed_source`, `encode` and `training_classes`. Sources and targets pass between
+    these methods as packed tokens without padding, [N, d].
 
     Args:
         settings: The model's size.
         sizes: The number of `words`, `subwords`, `tags` and further labels in the data.
 
     Attributes:
-        word_index: The feature that tells each token's word, or None if the tokens are words.
+        word_index: The feature that gives each token's word, or None if the tokens are words.
         projects_features: Whether word features are mapped to the hidden size, or fitted into it.
     """
 
@@ -75,7 +81,7 @@ class Transformer(keras.Model):
         return (*names, self.word_index) if names and self.word_index else names
 
     def make_embedding(self) -> EmbeddingSharedWeights:
-        """Makes the table of the decoder and the softmax."""
+        """Makes the embedding table that the decoder and the softmax share."""
         width = self.settings.hidden_size
         return EmbeddingSharedWeights(self.vocab_size, width, lazy=False, dtype=self.dtype_policy)
 
@@ -93,15 +99,15 @@ class Transformer(keras.Model):
         return self.embedding_softmax_layer
 
     def target_table(self) -> EmbeddingSharedWeights:
-        """The table of the decoder's inputs."""
+        """Returns the table that embeds the decoder's inputs."""
         return self.embedding_softmax_layer
 
     def positions(self, places: tf.Tensor) -> tf.Tensor:
-        """What is added to the tokens at places [T], as float32 [T, d]."""
+        """Returns the encodings to add to the tokens at positions `places` [T], float32 [T, d]."""
         return sinusoids(places, self.settings.hidden_size)
 
     def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
-        """Before positions are added. A subword has the features of its word."""
+        """Embeds the source tokens, without positions. A subword gets its word's features."""
         x = self.source_table()(layout.pick(batch["source"]))
         if not self.settings.word_features:
             return x
@@ -135,7 +141,7 @@ class Transformer(keras.Model):
     def decode(
         self, batch: Batch, layout: Layout, memory: Memory, training: bool = False
     ) -> tf.Tensor:
-        """The state that predicts each target id from the source and the ids before it."""
+        """Returns the states [N, d] that predict each target id from the source and earlier ids."""
         shifted = layout.pick(tf.pad(batch["target"], [[0, 0], [1, 0]]))
         x = self.target_table()(self._drop_words(shifted, training=training))
         x = self._drop_target(self._with_positions(x, layout), training=training)
@@ -144,7 +150,7 @@ class Transformer(keras.Model):
         return self.decoder_stack(x, layout, memory, training=training)
 
     def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
-        """Returns float32 logits over the whole vocabulary at every place, [B, T, V]."""
+        """Returns float32 logits over the whole vocabulary at every target position, [B, T, V]."""
         layout = Layout.of(tf.ones_like(batch["target"], tf.bool))
         rows, memory = self.embedding_softmax_layer.all_rows(), self.encode_sources(batch, training)
         hidden = self.decode(batch, layout, memory, training)
@@ -156,7 +162,7 @@ class Transformer(keras.Model):
         return tf.gather(logits, layout.row)
 
     def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Refuses, because Keras's loop would train on `call`, and so skip LVT without a word."""
+        """Raises an error, because Keras's loop would train on `call` and silently skip LVT."""
         raise NotImplementedError(
             "tfsum's models have their own training loop: use tfsum.api.train, or build a model "
             "for Keras's fit from tfsum.layers"
@@ -175,11 +181,11 @@ class Transformer(keras.Model):
         return hidden, classes
 
     def training_classes(self, batch: Batch, layout: Layout) -> Classes:
-        """The output layer while training."""
+        """Returns the softmax's classes for training, which here are the whole vocabulary."""
         return Classes(self.embedding_softmax_layer.all_rows(), layout.pick(batch["target"]))
 
     def observe_batches(self, batches: tf.data.Dataset) -> None:
-        """The base needs no statistics."""
+        """Does nothing, because the base model needs no statistics."""
 
     def observe_tokens(self, token_bytes: Callable[[tf.Tensor], tf.Tensor]) -> None:
         if self.settings.length_control:

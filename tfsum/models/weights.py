@@ -10,9 +10,10 @@ TOKEN_TABLES = ("embedding_softmax_layer/table", "source_embedding/table")
 
 
 def named_weights(model: keras.layers.Layer) -> dict[str, keras.Variable]:
-    """Each weight by the attributes that lead to it, as `encoder_stack/layers/0/0/layer/key`.
+    """Returns the model's weights, each named by the path of attributes that leads to it.
 
-    Keras's own paths depend on the order in which layers were made, and on what else was.
+    An example is `encoder_stack/layers/0/0/layer/key`. Keras's own paths aren't stable: they depend
+    on the order in which layers were made, and on what other layers the process made.
 
     Raises:
         ValueError: A weight has no such name, so it would be neither trained nor stored.
@@ -44,6 +45,6 @@ def weight_values(model: keras.layers.Layer) -> dict[str, tf.Variable]:
 
 
 def random_states(model: keras.layers.Layer) -> list[tf.Variable]:
-    """The dropout seeds, which a checkpoint of the model itself would leave out."""
+    """Returns the states of the dropout seeds, which a checkpoint of the model would leave out."""
     weights = {id(weight) for weight in model.weights}
     return [variable.value for variable in model.variables if id(variable) not in weights]
