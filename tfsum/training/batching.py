@@ -17,7 +17,10 @@ _SHUFFLED_BATCHES = 1024
 
 
 def bucket_bounds(longest: int) -> list[int]:
-    """Exclusive upper bounds on length. Past tf-models' last they go on at the same rate."""
+    """Returns the buckets' exclusive upper bounds on length, enough to hold `longest`.
+
+    They are tf-models' bounds, continued at the same growth rate past its last one.
+    """
     bounds = [_FIRST_BOUND]
     while bounds[-1] < max(_LAST_BOUND, longest + 1):
         bound = max(bounds[-1] + 1, int(bounds[-1] * _GROWTH))
@@ -30,7 +33,7 @@ def _batch_sizes(bounds: list[int], batch_tokens: int) -> list[int]:
 
 
 def bucketed(pairs: tf.data.Dataset, bounds: list[int], batch_tokens: int) -> tf.data.Dataset:
-    """Pads together the pairs whose longer sides share a bucket."""
+    """Groups pairs into padded batches, bucketed by the length of each pair's longer side."""
     return pairs.bucket_by_sequence_length(
         lambda pair: tf.maximum(tf.size(pair["source"]), tf.size(pair["target"])),
         bounds[:-1],
@@ -40,9 +43,9 @@ def bucketed(pairs: tf.data.Dataset, bounds: list[int], batch_tokens: int) -> tf
 
 @tf.autograph.experimental.do_not_convert
 def _with_copy_keys(pair: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-    """Puts `COPY_KEYS` in place of the hashes of a pair's unknown words.
+    """Replaces the hashes of a pair's unknown words with the `COPY_KEYS` entries.
 
-    Records from before format 3 have no hashes, and so all their unknown words are one.
+    Records from before format 3 have no hashes, so all their unknown words count as the same word.
     """
     pair = dict(pair)
     hashes, ids = pair.pop("unknown"), tf.concat([pair["source"], pair["target"]], axis=0)
@@ -56,7 +59,7 @@ class Batches:
 
     Attributes:
         per_epoch: The number of batches in an epoch, which is the same in any order.
-        spec: The types of a batch.
+        spec: The `tf.TensorSpec` of each tensor in a batch.
     """
 
     def __init__(self, data: DataDir, split: str, model: Model, batch_tokens: int) -> None:
@@ -80,7 +83,7 @@ class Batches:
         self.per_epoch = sum(math.ceil(n / sizes[bucket]) for bucket, n in filled.items())
 
     def epoch(self, seed: int | None = None, part: Part = WHOLE) -> tf.data.Dataset:
-        """Every pair once: in an order that `seed` fixes, or as stored."""
+        """Returns batches that hold every pair once, shuffled by `seed` or else in stored order."""
         records = self._data.examples(self._split, list(self._names.values()), seed, part)
         pairs = records.map(lambda record: {name: record[key] for name, key in self._names.items()})
         if "unknown" in self._names:
@@ -88,18 +91,20 @@ class Batches:
         batches = bucketed(pairs, self._bounds, self._batch_tokens)
         if seed is None:
             return batches
-        # What is left in each bucket comes last, from the shortest texts to the longest. Those
-        # small batches in a row would undo much of what the epoch has taught.
+        # Bucketing emits its partly filled batches last, from the shortest texts to the longest.
+        # Unshuffled, those small batches in a row would undo much of what the epoch has taught.
         return batches.shuffle(_SHUFFLED_BATCHES, seed, reshuffle_each_iteration=False)
 
     def stream(self, seed: int, position: int, part: Part = WHOLE) -> Iterator[Batch]:
-        """Yields epoch after epoch, each in its own order, from the part's batch number `position` on.
+        """Yields `part`'s batches without end, starting at batch number `position`.
+
+        Each epoch is shuffled differently.
 
         Batches are prefetched into host memory. TensorFlow keeps a function's int32 arguments there
         even beside a GPU, so batches sent ahead to the card would only be copied back.
         """
         per_epoch = self.per_epoch
-        if position and part != WHOLE:  # The manifest has the lengths of the whole alone.
+        if position and part != WHOLE:  # The manifest has lengths only for the whole split.
             per_epoch = sum(1 for _ in self.epoch(None, part))
         first, skipped = divmod(position, per_epoch)
         for epoch in itertools.count(first):

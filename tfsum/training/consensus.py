@@ -1,4 +1,4 @@
-"""What workers must agree on between steps: the time, and whether to stop."""
+"""Lets workers agree between steps on the elapsed time, and on whether to stop."""
 
 import numpy as np
 import tensorflow as tf
@@ -7,7 +7,10 @@ from tfsum.settings.cluster import Cluster
 
 
 class Consensus:
-    """Every worker must make the same calls in the same order. Each waits for all."""
+    """Exchanges a few numbers between all workers.
+
+    Every worker must make the same calls in the same order, because each call waits for them all.
+    """
 
     def __init__(self, strategy: tf.distribute.Strategy, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -19,6 +22,9 @@ class Consensus:
         self._gather = tf.function(gather, input_signature=signature, autograph=False)
 
     def of_all(self, *values: float) -> np.ndarray:
-        """[replicas, values], with the chief's first."""
+        """Returns every replica's `values` as an array [replicas, values], the chief's first.
+
+        A lone worker gets just one row.
+        """
         row = np.array(values, np.float64)
         return self._gather(row).numpy() if self._cluster.workers > 1 else row[None]

@@ -26,12 +26,12 @@ from tfsum.training.monitor import SYNC_SECONDS, Decoded, Monitor
 from tfsum.training.optimizer import learning_rate
 from tfsum.training.step import TrainStep
 
-_STEPS_TO_ESTIMATE = 10  # How many steps tell how far a run that is limited by time will get.
+_STEPS_TO_ESTIMATE = 10  # After this many steps, a time-limited run's last step is estimated.
 
 
 @dataclasses.dataclass
 class _Progress:
-    """Where the run stands, over all the times it was resumed."""
+    """The counters of a run, which are checkpointed and so carry on when it is resumed."""
 
     step: float = 0
     batches: float = 0
@@ -39,14 +39,15 @@ class _Progress:
     best_score: float = -1
     best_cross_entropy: float = math.inf
     best_step: float = 0
-    since_best: float = 0  # Validations.
+    since_best: float = 0  # The number of validations since the best one.
 
 
 class Trainer:
     """Trains a model that was built in `strategy`'s scope, resuming what `model_dir` holds.
 
     Args:
-        decode: Summarizes validation data with the model as it is then. Only the chief has one.
+        decode: Decodes and scores the validation pairs with the model's current weights. It is
+            None on every worker but the chief.
     """
 
     def __init__(
@@ -90,7 +91,7 @@ class Trainer:
                 f"the workers stand at steps {min(steps):,.0f} and {max(steps):,.0f}: they must "
                 f"all read one model_dir, so put {model_dir} on storage that they share"
             )
-        # A kill may have come between the two checkpoints of one step.
+        # The last run may have been killed after it saved `latest`, but before it saved `best`.
         was_best = cluster.is_chief and self._now.step == self._now.best_step > 0
         if was_best and self._best.newest_step() != self._now.step:
             self._best.save(int(self._now.step))
@@ -100,7 +101,7 @@ class Trainer:
 
     @property
     def best_score(self) -> float | None:
-        """The best validation score over all the times that the run was resumed, if it has one."""
+        """The run's best validation score, including before any resume, or None if it has none."""
         return self._now.best_score if self._now.best_step else None
 
     def _planned_steps(self) -> float:
@@ -166,7 +167,7 @@ class Trainer:
             now.batches += self._step.batches_per_step
             seconds = time.monotonic() - origin
             step, steps_here = int(now.step), now.step - first_step
-            if steps_here == 1:  # The first step also builds the graph, so it sets no pace.
+            if steps_here == 1:  # The first step builds the graph, so later estimates skip it.
                 pace, first_seconds = seconds - first_seconds, seconds
             else:
                 pace = (seconds - first_seconds) / (steps_here - 1)
@@ -192,10 +193,11 @@ class Trainer:
                 raise SystemExit(128 + stop)
 
     def _agree(self, seconds: float, pace: float, interrupted: list[int]) -> int:
-        """Takes the chief's clock and patience. Returns the signal that any worker got, or 0.
+        """Adopts the chief's clock and patience count. Returns any worker's stop signal, or 0.
 
-        An exchange between workers makes each wait for its GPUs. So several workers agree about
-        once a second, counted in steps at the chief's `pace`, and the clock stands still between.
+        Each exchange makes every worker wait for its GPUs. So several workers exchange only about
+        once a second, measured in steps at the chief's `pace` (seconds per step). The run's clock
+        doesn't advance between exchanges.
         """
         now = self._now
         each = self._consensus.of_all(seconds, pace, now.since_best, max(interrupted, default=0))
@@ -219,7 +221,10 @@ class Trainer:
         return tf.stack([plain_loss(hidden, classes), tf.cast(tf.shape(hidden)[0], tf.float32)])
 
     def _validate(self, monitor: Monitor, decode: Callable[[], Decoded]) -> None:
-        """The best weights have the highest score, and among equals the lowest cross-entropy."""
+        """Validates the model and saves a checkpoint, also as `best` if it is the best so far.
+
+        The best weights have the highest score. A tie goes to the lowest cross-entropy.
+        """
         now = self._now
         total, tokens = tf.add_n([self._valid_sums(batch) for batch in self._valid]).numpy()
         cross_entropy = float(total / tokens)
@@ -249,9 +254,10 @@ class Trainer:
 
 @contextlib.contextmanager
 def _deferred_interrupts() -> Iterator[list[int]]:
-    """Notes the first Ctrl-C or SIGTERM in the list, and lets a second act at once."""
+    """Yields a list that records the first Ctrl-C or SIGTERM. A second signal acts at once."""
     received: list[int] = []
-    is_main = threading.current_thread() is threading.main_thread()  # No other gets signals.
+    # Only the main thread can handle signals.
+    is_main = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
     previous = {number: signal.getsignal(number) for number in numbers}
 

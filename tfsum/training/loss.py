@@ -1,7 +1,8 @@
 """tf-models' label-smoothed cross-entropy, fused with the output layer.
 
-A chunk of tokens at a time gets its logits, their softmax and its share of both gradients. So no
-array holds all the logits of a large batch, and none holds one-hot labels.
+The logits, their softmax and the gradients of the states and the output rows are computed for one
+chunk of tokens at a time. So no array holds all the logits of a large batch, and none holds one-hot
+labels. In shapes, N is the number of target tokens and d is the hidden size.
 """
 
 from collections.abc import Callable
@@ -15,12 +16,12 @@ from tfsum.layers.layout import MASKED
 CHUNK_LOGITS = 2**25
 _TINY = 1e-37  # A token's cross-entropy is reported as at most 85. Its gradient is exact.
 # Rows of logits whose length is a multiple of this all fall on the same lines of a CPU's cache,
-# and a product with them takes three times as long. Some spare classes move them apart.
+# and a product with them takes three times as long. Adding a few unused classes avoids that.
 _CACHE_STRIDE, _SPARE = 1024, 16
 
 
 def plain_loss(hidden: tf.Tensor, classes: Classes) -> tf.Tensor:
-    """The cross-entropy of states [N, d], summed over the tokens."""
+    """Returns the cross-entropy of the states `hidden` [N, d], summed over the tokens."""
 
     def add(part: slice, right: tf.Tensor) -> list[tf.Tensor]:
         return [tf.concat([right, _softmax(hidden, classes, part)[1]], axis=0)]
@@ -34,9 +35,12 @@ def smoothed_loss(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the loss and the plain cross-entropy of states [N, d], each summed over the tokens.
 
-    The loss is the cross-entropy against 1 - smoothing on the label and an equal share of
-    `smoothing` on every other class, less that distribution's entropy. Only it has a gradient.
-    With copying, the even share is scored by the softmax, and the label's excess by the mixture.
+    The smoothed target puts 1 - smoothing on the label, and spreads `smoothing` evenly over the
+    other classes. The loss is the cross-entropy against that target, minus the target's entropy.
+    Only the loss has a gradient.
+
+    With copying, the target's uniform part is scored against the softmax alone. The label's extra
+    probability is scored against the mixture of the softmax and the pointer.
     """
     labels, offsets, copying = classes.labels, classes.offsets, classes.copying
     count = tf.shape(classes.rows)[0]
@@ -57,7 +61,7 @@ def smoothed_loss(
     entropy = -tf.math.xlogy(1 - smoothing, 1 - smoothing) - tf.math.xlogy(smoothing, low)
 
     def pull(right: tf.Tensor, part: slice) -> tf.Tensor:
-        """[tokens, 1]: `peak`, times the softmax's share of the label's probability."""
+        """Returns `on_label` [tokens, 1]: `peak` times the label's generated, not copied, share."""
         if copying is None:
             return peak + tf.zeros_like(right)[:, None]
         generated = copying.gate[part] * right + _TINY
@@ -110,7 +114,8 @@ def smoothed_loss(
         even = (1 - peak) * (_cross_entropy(right) + label_logits) - low * all_logits
         return (even - entropy * _float(tf.size(labels)), right), gradient
 
-    # `even` is the value of the even share alone, but carries the softmax's whole gradient.
+    # `even` is the loss of the target's uniform part alone, but it carries the whole gradient that
+    # flows through the softmax.
     even, right = compute(hidden, classes.rows)
     plain = _cross_entropy(tf.stop_gradient(right), copying)
     return even + peak * plain, tf.stop_gradient(plain)
@@ -125,7 +130,11 @@ def _cross_entropy(right: tf.Tensor, copying: Copying | None = None) -> tf.Tenso
 
 
 def _spread(rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
-    """The rows with any spare ones, and a bias that gives those no probability."""
+    """Adds unused rows if the number of rows is a multiple of `_CACHE_STRIDE`.
+
+    Returns the rows, and a bias that gives the unused ones no probability, or None if there are
+    none.
+    """
     if rows.shape[0] is None or rows.shape[0] % _CACHE_STRIDE:
         return rows, None
     bias = tf.pad(tf.zeros(rows.shape[0]), [[0, _SPARE]], constant_values=MASKED)
@@ -135,7 +144,7 @@ def _spread(rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
 def _softmax(
     hidden: tf.Tensor, classes: Classes, part: slice, bias: tf.Tensor | None = None
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Some tokens' probabilities, and those of their labels."""
+    """Returns the probabilities of all classes, and of the labels, for the tokens in `part`."""
     logits = _float(tf.matmul(hidden[part], classes.rows, transpose_b=True))
     if bias is not None:
         logits = tf.nn.bias_add(logits, bias)
@@ -146,7 +155,10 @@ def _softmax(
 
 
 def _before_last_chunk(add: Callable[..., Any], classes: Classes, *first: Any) -> list[Any]:
-    """Cuts the tokens into even slices. Returns the last, and `add` folded over the others."""
+    """Cuts the tokens into even chunks, and folds `add` over all but the last, from `first`.
+
+    Returns the last chunk's slice, followed by the folded values.
+    """
     tokens = tf.size(classes.labels)
     chunks = (tokens - 1) // tf.maximum(CHUNK_LOGITS // tf.shape(classes.rows)[0], 1) + 1
     size = (tokens - 1) // chunks + 1

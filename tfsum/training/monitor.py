@@ -1,4 +1,4 @@
-"""What a run shows of itself: a progress bar, log lines and TensorBoard curves."""
+"""Reports a run's progress in a progress bar, log lines and TensorBoard curves."""
 
 import contextlib
 import math
@@ -19,13 +19,14 @@ SYNC_SECONDS = 1.0  # Between validations, the host waits for the device about t
 
 
 class Decoded(NamedTuple):
-    """Validation by decoding.
+    """The result of decoding the validation pairs.
 
     Attributes:
+        scores: The summaries' scores, by name.
         decisive: The name of the score that chooses the best weights.
-        samples: Each a source, its reference and its summary.
-        baseline: The same scores for copying each source's first words. Translation has none.
-        calibration: What to store with the weights if they are the best.
+        samples: A few examples, each a source, its reference and its summary.
+        baseline: The same scores for copying each source's first words. It is empty under BLEU.
+        calibration: The confidence calibration to store with the weights if they are the best.
     """
 
     scores: dict[str, float]
@@ -36,10 +37,13 @@ class Decoded(NamedTuple):
 
 
 class Monitor:
-    """Writes the runs `train`, `validation` and `first-words`. A shared tag makes one chart."""
+    """Shows the progress, and writes the TensorBoard runs `train`, `validation` and `first-words`.
+
+    TensorBoard draws values that share a tag in one chart.
+    """
 
     def __init__(self, folder: Path | None) -> None:
-        """Without a folder, it only prints."""
+        """Writes TensorBoard's files under `folder`. Without a folder, the monitor only prints."""
         self._folder = folder
         with self._reporting():
             self._writers = {
@@ -57,9 +61,9 @@ class Monitor:
     def record(
         self, step: int, totals: tf.Tensor, seconds: float, done: float, left: float
     ) -> None:
-        """Takes a step's result and duration, the share of the run done, and the seconds left.
+        """Records a step's totals and duration, the share of the run done, and the seconds left.
 
-        Reading a result makes the host wait for the GPU, so that is done only once a second.
+        Reading the totals makes the host wait for the GPU, so they are read only once a second.
         """
         self._step, self._left, self._unread[step] = step, left, totals
         self._seconds += seconds
@@ -90,7 +94,7 @@ class Monitor:
         self._bar.set_description_str(self._status, refresh=False)
 
     def log_training(self, rate: float, epoch: float) -> None:
-        """Plots the means since the last call."""
+        """Plots the learning rate, the epoch, and the mean losses and speed since the last call."""
         self.read_results()
         totals = self._totals
         self._plot(
@@ -137,10 +141,10 @@ class Monitor:
     def close(self) -> None:
         self._bar.close()
         for writer in self._writers.values():
-            with contextlib.suppress(tf.errors.OpError):  # Each point was flushed, or reported.
+            with contextlib.suppress(tf.errors.OpError):  # Failed writes were already reported.
                 writer.close()
 
 
 def _as_text(text: str) -> str:
-    """TensorBoard renders Markdown and HTML; as character references, their marks stay text."""
+    """Escapes Markdown and HTML marks as character references, so TensorBoard shows plain text."""
     return re.sub(r"[<>&\\`*_\[\]#|~]|^[-+=]|(?<=^\d)\.", lambda m: f"&#{ord(m.group())};", text)

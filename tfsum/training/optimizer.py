@@ -12,7 +12,11 @@ Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 
 
 def learning_rate(step: int, hidden_size: int, settings: Training, done: float = 0.0) -> float:
-    """Rises through the warm-up, and falls with the step's root or the share of the run `done`."""
+    """Returns the learning rate at `step`, which rises linearly through the warm-up.
+
+    It then falls with the inverse square root of the step. The linear schedule instead scales it by
+    `1 - done`, where `done` is the share of the run that is complete.
+    """
     warmup = settings.warmup_steps
     peak = settings.peak_learning_rate or settings.learning_rate / (hidden_size * warmup) ** 0.5
     if settings.schedule == "linear":
@@ -21,7 +25,7 @@ def learning_rate(step: int, hidden_size: int, settings: Training, done: float =
 
 
 def merge_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
-    """Sums the slices of repeated ids."""
+    """Returns a sparse gradient with one row for each id, by summing the rows of repeated ids."""
     ids, positions = tf.unique(gradient.indices)
     return tf.IndexedSlices(
         tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(ids)), ids
@@ -29,19 +33,21 @@ def merge_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
 
 
 class LazyAdam:
-    """Adam that, given some rows' gradient, changes only those rows and their moments.
+    """Adam that updates only the rows in a sparse gradient, and only those rows' moments.
 
-    Keras's Adam would decay every row's moments and move every row. Weight decay is
-    decoupled (Loshchilov and Hutter, 2019), and is lazy too.
+    Keras's Adam would decay every row's moments and move every row. Weight decay is decoupled
+    (Loshchilov and Hutter, 2019), and also touches only the gradient's rows.
 
     Args:
-        without_momentum: Tables whose rows take their whole step at once. Momentum pays a gradient
-            out over a row's next ten updates or so, for which a rare row may wait all run.
-        one_moment_per_row: Those of them whose second moment is one number for a whole row. A
-            large table then needs next to no memory besides its own.
+        without_momentum: The names of tables that keep no first moment, so that a row takes its
+            whole step at once. Momentum spreads a gradient over a row's next ten updates or so,
+            and a rare row may not get that many in the whole run.
+        one_moment_per_row: The tables in `without_momentum` whose second moment is one number per
+            row. A large table then needs next to no memory besides its own.
 
     Attributes:
-        moments: The first and second moment of each variable, by name; of those tables, the second.
+        moments: Each variable's first and second moment, by name. A table without momentum has
+            only the second.
     """
 
     def __init__(
@@ -70,10 +76,10 @@ class LazyAdam:
         full_rate: tf.Tensor,
         step: tf.Tensor,
     ) -> None:
-        """Does as `apply` if `condition` is true. Otherwise no weight or moment changes.
+        """Applies the gradients if `condition` is true. Otherwise no weight or moment changes.
 
         A `tf.cond` would make the host wait for the GPU to compute the condition. So a skipped
-        update is made all the same, with zeros for gradients, a rate of 0 and betas of 1.
+        update still runs, but with zero gradients, a learning rate of 0 and betas of 1.
         """
 
         def kept(gradient: Gradient) -> Gradient:
@@ -91,12 +97,13 @@ class LazyAdam:
         step: tf.Tensor,
         betas: Sequence[tf.Tensor] | None = None,
     ) -> None:
-        """Updates this replica's copy of each variable. Every replica must be given the same.
+        """Updates this replica's copy of each variable. All replicas must pass equal arguments.
 
         Args:
-            gradients: By variable name.
-            full_rate: The learning rate.
-            step: The number of this update, from 1, as float32. It corrects every row's bias.
+            gradients: The gradients, by variable name.
+            full_rate: The learning rate, before `embedding_rate` scales it for the token tables.
+            step: The number of this update, from 1, as float32. Every row's bias correction uses
+                it, however often that row has been updated.
             betas: The moments' two decay rates in this update, if they are not the settings'.
         """
         beta1, beta2 = betas or self._betas

@@ -11,7 +11,8 @@ from tfsum.settings.training import Training
 from tfsum.training.loss import smoothed_loss
 from tfsum.training.optimizer import Gradient, LazyAdam, learning_rate, merge_rows
 
-# The scale multiplies a batch's summed loss: 16 is Keras's 2^15 on the mean of 2,048 tokens.
+# The float16 loss scale multiplies a batch's summed loss. So 16 here equals Keras's initial scale
+# of 2^15 on the mean loss of 2,048 tokens.
 _FIRST_SCALE = 16.0
 _SCALE_GROWTH_STEPS = 2000
 
@@ -22,7 +23,7 @@ class Totals(NamedTuple):
     loss: float = 0.0
     cross_entropy: float = 0.0
     target_tokens: float = 0.0
-    tokens: float = 0.0  # On both sides, without padding.
+    tokens: float = 0.0  # Source and target tokens, without padding.
 
     @classmethod
     def read(cls, vector: tf.Tensor) -> "Totals":
@@ -38,13 +39,13 @@ _Sums = tuple[dict[str, Gradient], tf.Tensor]
 
 
 class TrainStep:
-    """Updates a model that was built in `strategy`'s scope.
+    """Makes training updates to a model that was built in `strategy`'s scope.
 
     Gradients are summed over replicas and accumulated batches, then divided once by all their
     target tokens. So two replicas equal one that accumulates the same two batches.
 
     Attributes:
-        state: What a checkpoint must hold to resume.
+        state: The optimizer's and the loss scaler's variables, which a checkpoint needs to resume.
         batches_per_step: The number of batches in one update, over all workers.
     """
 
@@ -84,8 +85,9 @@ class TrainStep:
     def __call__(self, batches: Iterator[Batch], step: int, done: float = 0.0) -> tf.Tensor:
         """Makes update number `step`, counted from 0, from this worker's next batches.
 
-        `done` is the share of the run that lies behind. The result is for `Totals.read`. It is left
-        on the device, so that the host can start the next step without waiting for this one.
+        `done` is the share of the run that is complete. Returns the update's totals as a vector for
+        `Totals.read`. The vector stays on the device, so that the host can start the next step
+        without waiting for this one.
         """
         work = [next(batches) for _ in range(self._replicas)]
         if self._settings.accumulate_steps > 1:
@@ -129,7 +131,7 @@ class TrainStep:
         return gradients, tf.stack([loss, cross_entropy, targets, sources + targets])
 
     def _add_all(self, left: list[_Sums], right: list[_Sums]) -> list[_Sums]:
-        """Adds each replica's sums on its own device, so that no gradient travels until the end."""
+        """Adds each replica's sums on its own device, so gradients cross devices only once."""
         pairs = list(zip(left, right, strict=True))
         return self._run(lambda pair: tf.nest.map_structure(_add, *pair), pairs)
 
@@ -147,7 +149,7 @@ class TrainStep:
         self, sums: _Sums, scale: tf.Tensor, rate: tf.Tensor, step: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Updates this replica's weights. Returns the totals, and whether the update was made."""
-        if self._strategy.num_replicas_in_sync > 1:  # A table's rows travel with their ids.
+        if self._strategy.num_replicas_in_sync > 1:  # Sparse gradients stay sparse in this sum.
             sums = tf.distribute.get_replica_context().all_reduce("sum", sums)
         gradients, totals = sums
         factor = 1 / (Totals(*tf.unstack(totals)).target_tokens * scale)
