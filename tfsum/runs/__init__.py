@@ -1,1 +1,1 @@
-"""A training run from its settings: the model, its validation and the loop."""
+"""Sets up a training run from its settings: the model, its validation and the loop."""

@@ -18,11 +18,11 @@ from tfsum.store.t5_config import read_config
 
 
 class Start(NamedTuple):
-    """What a run starts from.
+    """The settings and the pretrained files that a run starts from.
 
     Attributes:
         snapshot: The pretrained model whose weights a new run takes.
-        sentencepiece: The tokenizer that the data must be prepared for, under `--pretrained`.
+        sentencepiece: Under `--pretrained`, the tokenizer that the data must be prepared for.
     """
 
     model: ModelSettings
@@ -33,7 +33,10 @@ class Start(NamedTuple):
 
 
 def choose_start(flags: Flags, model_dir: Path | None) -> Start:
-    """Downloads a pretrained model only for a run that has no checkpoint yet."""
+    """Returns what the run starts from, given its flags and any checkpoint in `model_dir`.
+
+    A pretrained model is downloaded only if the run has no checkpoint yet.
+    """
     training, name = flags.settings(Training), flags.settings(Pretrained).pretrained
     saved = trained_description(model_dir) if model_dir else None
     if training.init_from:
@@ -63,7 +66,10 @@ def choose_start(flags: Flags, model_dir: Path | None) -> Start:
 
 
 def _from_parent(flags: Flags, parent: Path) -> Start:
-    """The parent's flags are the defaults, and its featurizer prepares the data."""
+    """Starts from the model in `parent`, whose settings are the defaults for the given flags.
+
+    The data is prepared with the parent's featurizer.
+    """
     old = Description.read(parent)
     if isinstance(old.model, T5Settings):
         model: ModelSettings = _t5(flags, vars(old.model))
@@ -84,7 +90,11 @@ def _check_no_t5_flags(flags: Flags, problem: str) -> None:
 
 
 def _t5(flags: Flags, fields: dict[str, Any]) -> T5Settings:
-    """The given flags on top of `fields`. A flagfile's size and model give way to T5's own."""
+    """Returns a T5's settings: its own `fields`, overridden by the given flags.
+
+    Flags can't change the model or its size. Such a flag is ignored in a flagfile, and is an error
+    on the command line if it differs from the T5's own value.
+    """
     training = flags.settings(Training)
     if training.precision == "mixed_float16":
         raise InputError("T5's values overflow in float16: use --precision=mixed_bfloat16 or auto")

@@ -1,4 +1,4 @@
-"""What a model needs of its data. It imports no TensorFlow."""
+"""Checks that the data has what a model needs. This module imports no TensorFlow."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ _SPACY = (
 
 
 def check_teacher_named(model: ModelSettings) -> None:
-    """For a corpus that is about to be prepared with a teacher of tags alone."""
+    """Fails if the model needs heads or entities. Call it when the teacher will give only tags."""
     _check(model, False, False, "no teacher of them was named")
 
 
@@ -57,7 +57,7 @@ def check_has_pieces(data_dir: Path, pretrained: str, sentencepiece: bytes) -> N
 
 def check_same_featurizer(parent: Path, data_dir: Path) -> None:
     old, new = read_featurizer(parent), read_featurizer(data_dir)
-    if len(old["classes"]["tags"]) == 1:  # The parent's annotator is untaught, so any will do.
+    if len(old["classes"]["tags"]) == 1:  # The parent's annotator is untrained: any will do.
         old.update(classes=new["classes"], parses=new["parses"])
     if old != new:
         raise InputError(

@@ -24,11 +24,11 @@ from tfsum.training.devices import choose_precision
 from tfsum.training.loop import Trainer
 
 _COUNTED_TARGETS = 20_000
-_USUAL_SHARE = 0.999  # So that one stray article among the headlines sets no limit.
+_USUAL_SHARE = 0.999  # Below 1, so that one stray article among headlines doesn't set the limit.
 
 
 def usual_longest(data: DataDir, unit: str) -> int:
-    """The length without EOS that all but a thousandth of the training targets keep to."""
+    """Returns the length, without EOS, that 99.9% of sampled training targets don't exceed."""
     name = f"target_{unit}"
     with data.reporting_damage():
         (sample,) = data.examples("train", [name]).ragged_batch(_COUNTED_TARGETS).take(1)
@@ -44,7 +44,10 @@ def train(
     cluster: Cluster,
     snapshot: Snapshot | None = None,
 ) -> None:
-    """`snapshot` holds the first weights of a new model that starts from a pretrained one."""
+    """Builds the described model and trains it, or resumes it from `model_dir`.
+
+    `snapshot` holds the initial weights of a new model that starts from a pretrained one.
+    """
     data = DataDir(data_dir)
     try:
         featurizer, validation = Featurizer.read(data_dir), None

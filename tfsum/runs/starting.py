@@ -1,4 +1,4 @@
-"""A new model's first weights: a pretrained T5's, pretrained embeddings or another model's."""
+"""Initializes a new model from a pretrained T5, pretrained embeddings or another tfsum model."""
 
 import re
 from pathlib import Path
@@ -44,7 +44,10 @@ def start(
 
 
 def _take_weights(model: Transformer, model_dir: Path) -> None:
-    """What the other model lacks, such as a pointer, starts anew."""
+    """Copies the weights of the model in `model_dir`.
+
+    Weights that it lacks, such as a pointer's, or has in another shape, keep their initial values.
+    """
     other = load_model(SavedWeights(model_dir=model_dir))[1]
     for name, ours, theirs in (
         ("tokens", model.unit, other.unit),

@@ -29,7 +29,7 @@ _DECISIVE = "rougeL"
 
 
 class Validation:
-    """Each call scores the model as it is then, on the first validation pairs."""
+    """Each call decodes and scores the first validation pairs with the current weights."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class Validation:
         return Decoded(scores, _DECISIVE, samples, self._baseline, calibration)
 
     def warn_unless_beaten(self, best_score: float | None, model: ModelSettings) -> None:
-        """Says so if the best validation score is no better than that of copying first words."""
+        """Warns unless the best validation score beats copying each source's first words."""
         if best_score is None or best_score > self._baseline.get(_DECISIVE, -1):
             return
         advice = "start from a pretrained model with --flagfile configs/pretrained.flags"
