@@ -19,11 +19,14 @@ from tfsum.store.model_dir import decoding_of
 class _Options(Settings):
     """Output."""
 
-    export_dir: Path = required("gets the next numbered version folder, unless it ends in a number")
+    export_dir: Path = required(
+        "Writes the export to the next numbered version folder inside this one. If this folder's "
+        "name is a number, it is the version folder itself."
+    )
 
 
 def export(argv: Sequence[str]) -> Path:
-    """Returns the folder of the new version."""
+    """Exports the model that the flags name, and returns the folder of the new version."""
     flags = Flags(argv, "tfsum.export", __doc__, [ModelChoice, _Options, Decoding, Device])
     choice, export_dir = flags.settings(ModelChoice), flags.settings(_Options).export_dir
     decoding = decoding_of(choice.model_dir, flags.given_of(Decoding))

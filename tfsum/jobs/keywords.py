@@ -19,7 +19,10 @@ from tfrecords_tools.corpus.sources import SPLITS
 
 @contextlib.contextmanager
 def as_flags(keywords: Mapping[str, Any]) -> Iterator[list[str]]:
-    """Yields the command line that `keywords` stand for. Its temporary files last for the block."""
+    """Yields the command line that `keywords` stand for.
+
+    Texts in memory are written to temporary files, which last until the `with` block ends.
+    """
     set_up_tensorflow()
     given = {name: value for name, value in keywords.items() if value is not None}
     flagfiles = given.pop("flagfile", [])
@@ -31,7 +34,7 @@ def as_flags(keywords: Mapping[str, Any]) -> Iterator[list[str]]:
             for name in (name for name, value in given.items() if _is_in_memory(value)):
                 raise InputError(f"{name} takes one value: a list is one string, with commas")
             yield [*(f"--flagfile={path}" for path in flagfiles), *as_arguments(given)]
-        except InputError as error:  # The files are named after their keywords.
+        except InputError as error:  # Without its folder, a file's name is its keyword.
             error.args = (str(error).replace(f"{scratch}{os.sep}", ""),)
             raise
         except SystemExit as stop:  # Training has saved, and would now end the whole process.
@@ -84,7 +87,7 @@ def _write_scored_texts(given: dict[str, Any], folder: Path) -> None:
 
 
 def _texts(name: str, values: Iterable[Any]) -> list[str]:
-    """Returns the values as a list of strings. A missing one, None or NaN, is empty."""
+    """Returns the values as a list of strings, with an empty string for each None or NaN."""
     if isinstance(values, Mapping) or hasattr(values, "columns"):
         raise InputError(f"{name} takes a list of texts, not a table: pass one of its columns")
     texts = ["" if _is_missing(value) else value for value in values]

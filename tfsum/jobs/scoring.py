@@ -17,7 +17,7 @@ from tfsum.evaluation.rouge import Rouge
 from tfsum.evaluation.tokens import choose_tokenizer, unknown_words
 from tfsum.settings.protocols import Scoring
 
-# The scores by their names in JSON, the same as lines for people, and the signature.
+# A report holds the scores by their JSON names, the same scores as lines of text, and a signature.
 _Report = tuple[dict[str, Any], list[str], str]
 
 
@@ -25,7 +25,7 @@ _Report = tuple[dict[str, Any], list[str], str]
 class _Options(Settings):
     """Output."""
 
-    json: bool = setting(False, "print one JSON object")
+    json: bool = setting(False, "Prints the scores as one JSON object.")
 
 
 class Scores(NamedTuple):

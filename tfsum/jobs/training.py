@@ -38,8 +38,14 @@ DEMO_CORPUS, _ANNOTATED_DATA = "demo-corpus", "annotated-data"
 class _Folders(Settings):
     """Folders."""
 
-    model_dir: Path | None = setting(None, "where the model is written, or resumed from")
-    data_dir: Path | None = setting(None, "the prepared corpus (default: MODEL_DIR/data)")
+    model_dir: Path | None = setting(
+        None, "Writes the model to this folder, or resumes the run that the folder holds."
+    )
+    data_dir: Path | None = setting(
+        None,
+        "Reads the prepared corpus from this folder, or prepares it there. The default is "
+        "MODEL_DIR/data.",
+    )
 
 
 class Trained(NamedTuple):
@@ -53,11 +59,11 @@ class Trained(NamedTuple):
 def train(argv: Sequence[str], short_help: str | None = None) -> Trained:
     classes = [_Folders, Pretrained, ModelSettings, Training, Decoding, Corpus, Preparation]
     flags = Flags(argv, "tfsum.train", __doc__, classes, CONFIGS, short_help)
-    if "pretrained" in flags.given:  # tf-models' defaults would leave it in its warm-up.
+    if "pretrained" in flags.given:  # Under tf-models' defaults, T5 would stay in its warm-up.
         recipe = f"--flagfile={CONFIGS / 'pretrained.flags'}"
         flags = Flags([recipe, *argv], "tfsum.train", __doc__, classes, CONFIGS)
         if flags.given.get("valid_protocol") == "bleu" and not flags.was_typed("faithful"):
-            del flags.given["faithful"]  # A translation respells names.
+            del flags.given["faithful"]  # A translation may spell names differently.
     folders = flags.settings(_Folders)
     corpus = flags.settings(Corpus) if flags.given_of(Corpus) else None
 
@@ -92,7 +98,7 @@ def _train(
             f"{minutes:g} minutes."
         )
         corpus = write_demo_corpus(model_dir / DEMO_CORPUS)
-        if preparation.names_teacher:  # It takes the place of the corpus's own trees.
+        if preparation.names_teacher:  # The teacher's parses replace the demo corpus's own.
             no_trees: dict[str, Any] = {f"{split}_annotations": None for split in SPLITS}
             corpus = dataclasses.replace(corpus, **no_trees)
         training = dataclasses.replace(training, train_minutes=minutes)
@@ -135,7 +141,7 @@ def _train(
     longest = saved.longest if saved else 0
     if "max_length" in flags.given:
         longest = 0
-    elif not saved and training.valid_protocol != "bleu":  # A translation follows its source.
+    elif not saved and training.valid_protocol != "bleu":  # A translation has no usual length.
         longest = run.usual_longest(DataDir(data_dir), CLASSES[model.model].unit)
     description = Description(
         model=model,
@@ -154,7 +160,7 @@ def _train(
 def _prepare(
     corpus: Corpus, start: Start, data_dir: Path, resumed: Path | None, annotates: bool
 ) -> Manifest:
-    """Never replaces the data of a model that is being `resumed`."""
+    """Prepares the corpus in `data_dir`, but never overwrites the data of a `resumed` model."""
     overwrite = start.preparation.overwrite and not resumed
     preparation = dataclasses.replace(start.preparation, overwrite=overwrite)
     try:
@@ -169,7 +175,10 @@ def _prepare(
 
 
 def _check_prepared_as_asked(manifest: Manifest, flags: Flags, data_dir: Path) -> None:
-    """A flagfile may serve with other data, so its flags get only a warning."""
+    """Fails if a preparation flag on the command line differs from how the data was prepared.
+
+    A flag from a flagfile gets only a warning, because one flagfile may be used with many corpora.
+    """
     for name, value in manifest.differences(flags.given_of(Preparation)).items():
         problem = (
             f"--{name}={flags.given[name]} takes effect when a corpus is prepared, and {data_dir} "
