@@ -30,7 +30,10 @@ def _run_python(*arguments: str) -> None:
 
 
 def demo_model(scratch: Path) -> tuple[Path, Path]:
-    """Trains `headline` on the demo corpus until it ends its summaries. Also returns its texts."""
+    """Trains the `headline` recipe on the demo corpus, just until it ends its summaries.
+
+    Returns the model's folder and the file of test texts.
+    """
     write_demo_corpus(scratch)
     corpus = f"--train_source={scratch}/train.src", f"--train_target={scratch}/train.tgt"
     recipe = "--flagfile=configs/headline.flags", "--train_steps=300", "--teacher=textblob"
@@ -39,7 +42,7 @@ def demo_model(scratch: Path) -> tuple[Path, Path]:
 
 
 def _process(arguments: Sequence[str]) -> Turn:
-    """Each turn runs Python once, and gives the peak memory of those runs in GiB."""
+    """Returns a turn that runs Python once, and outputs the peak memory of its runs in GiB."""
 
     def turn(_: int) -> Work:
         _run_python(*arguments)
@@ -57,7 +60,10 @@ def _time_processes(commands: Mapping[str, Sequence[str]], rounds: int) -> dict[
 def summarize_suite(
     model_dir: Path | None, texts_file: Path | None, rounds: int
 ) -> Iterator[tuple[str, Comparison]]:
-    """Both ratios are of times. The time that a run takes to start is no part of the second."""
+    """Yields the start-up time over the imports' time, then the slowdown on ten times the lines.
+
+    The second ratio leaves out the start-up time.
+    """
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         if not (model_dir and texts_file):

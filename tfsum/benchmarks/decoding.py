@@ -1,4 +1,4 @@
-"""The suite `decode`: source ids in and summary ids out, with one set of weights."""
+"""The suite `decode`, which times source ids to summary ids, with the same weights on each side."""
 
 import dataclasses
 import itertools
@@ -34,7 +34,7 @@ TEACHING_STEPS = 400
 # Sentences in a turn, against each rival.
 OFFICIAL_SENTENCES, CT2_SENTENCES = 64, 1024
 _OFFICIAL_BATCH = 32  # tf-models' own default.
-_CT2_BATCH = 8  # Its best: all of a batch's shortlists are joined into one.
+_CT2_BATCH = 8  # CTranslate2's best size with a vmap, as it joins all of a batch's shortlists.
 
 
 class Subject(NamedTuple):
@@ -46,7 +46,10 @@ class Subject(NamedTuple):
 
 
 def synthetic_subject(size: Size) -> Subject:
-    """Trained only until it ends its summaries: random weights would run to the length limit."""
+    """Returns a model that is trained on synthetic pairs just until it ends its summaries.
+
+    With random weights, every summary would run to the length limit.
+    """
     keras.utils.set_random_seed(0)
     model = build_model(size.model, {"subwords": workload.SUBWORDS})
     training = dataclasses.replace(size.training, peak_learning_rate=0.006, warmup_steps=50)
@@ -70,7 +73,7 @@ def trained_subject(model_dir: Path, texts: Path) -> Subject:
 def batches_by_round(
     sources: tf.RaggedTensor, each: int, rounds: int, batch_size: int
 ) -> list[list[np.ndarray]]:
-    """Each round's next sources, in batches sorted by length."""
+    """Returns the batches of the warm-up and of each round: `each` sources, sorted by length."""
     result = []
     for rows in np.resize(np.arange(sources.nrows()), [rounds + 1, each]):
         parts = sorted_batches(sources.row_lengths().numpy()[rows].tolist(), batch_size)
@@ -113,13 +116,13 @@ def our_search(subject: Subject, settings: Decoding, rounds: list[list[np.ndarra
 
 
 def write_for_ct2(subject: Subject, settings: Decoding, folder: Path) -> None:
-    """Each token is spelled as its id."""
+    """Writes the model for CTranslate2, with each ordinary token spelled as its id."""
     tokens = [*RESERVED, *map(str, range(len(RESERVED), subject.model.vocab_size))]
     ct2.write_model(subject.model, tokens, subject.shortlist, settings.shortlist, folder)
 
 
 def against_official(subject: Subject, rounds: int) -> Comparison:
-    """Both with tf-models' own search."""
+    """Compares tfsum with tf-models, both using the settings of tf-models' own search."""
     model, exact = subject.model, dataclasses.replace(OFFICIAL_SEARCH, min_length=0)
     official.official_params(model.settings, 0)  # Refuses what the rivals can't run.
     batches = batches_by_round(subject.sources, OFFICIAL_SENTENCES, rounds, _OFFICIAL_BATCH)
@@ -141,7 +144,7 @@ def against_official(subject: Subject, rounds: int) -> Comparison:
 
 
 def against_ct2(subject: Subject, rounds: int) -> Comparison:
-    """Our defaults against the faster of CTranslate2 with our shortlist and without."""
+    """Compares tfsum's default search with CTranslate2's faster run, with or without shortlist."""
     fast = Decoding()
     batches = partial(batches_by_round, subject.sources, CT2_SENTENCES, rounds)
     with tempfile.TemporaryDirectory() as scratch:

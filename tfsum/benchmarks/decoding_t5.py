@@ -1,4 +1,4 @@
-"""The suite `decode_t5`: news briefs to headlines, beside `transformers` and CTranslate2."""
+"""The suite `decode_t5`, which times T5's headlines against `transformers` and CTranslate2."""
 
 import dataclasses
 import tempfile
@@ -24,7 +24,7 @@ from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
 from tfsum.store import hugging_face
 from tfsum.store.shortlist import Shortlist
 
-TEXTS = 64  # In a turn.
+TEXTS = 64  # The number of texts in a turn.
 _HEADLINE_PIECES = 18
 # Each peer's best batch size. With a vocabulary map, all of a batch's shortlists are joined.
 _TRANSFORMERS_BATCH, _CT2_BATCH, _VMAP_BATCH = 16, 32, 16
@@ -43,7 +43,11 @@ def _synthetic_subject() -> Subject:
 def decode_t5_suite(
     model_dir: Path | None, texts: Path | None, rounds: int
 ) -> Iterator[tuple[str, Comparison]]:
-    """Without a model, `t5-small` reads random pieces, and each side writes just as many."""
+    """Yields tfsum's decoding speed against that of `transformers`, and of CTranslate2.
+
+    Without `model_dir`, `t5-small` reads random pieces with the lengths of news briefs, and every
+    side writes the same number of pieces.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         for_transformers, for_ct2 = Path(scratch, "transformers"), Path(scratch, "ctranslate2")
         if model_dir and texts:

@@ -1,4 +1,4 @@
-"""The suite `finetune`: whole updates of T5, beside `transformers`."""
+"""The suite `finetune`, which times complete updates of T5 against `transformers`."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ _BATCH_PAIRS, _TURN_BATCHES = 16, 2
 
 
 def updates(settings: T5Settings, snapshot: Snapshot | None, rounds: Rounds) -> Turn:
-    """tfsum's side. Without a snapshot the weights are random."""
+    """Returns a turn of tfsum's updates to a T5. Without a snapshot, the weights are random."""
     model = T5(settings, {})
     if snapshot:
         take_weights(model, snapshot)
@@ -61,7 +61,10 @@ def compare(settings: T5Settings, snapshot: Snapshot | None, rounds: int) -> Com
 
 
 def finetune_suite(rounds: int) -> Iterator[tuple[str, Comparison]]:
-    """Both sides have T5's own dropout of 0.1, or both have none. Nothing is frozen."""
+    """Yields comparisons on t5-small, with and without dropout, and on a model of mT5's size.
+
+    Both sides have T5's own dropout of 0.1, or both have none. No weights are frozen.
+    """
     snapshot = Snapshot.find(T5_SMALL)
     small = T5Settings(**read_config(snapshot))
     yield "finetune_vs_transformers", compare(small, snapshot, rounds)

@@ -1,4 +1,4 @@
-"""What UMST's encoder adds to a training step."""
+"""The suite `umst`, which measures the time that UMST's encoder adds to a training step."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -14,12 +14,12 @@ from tfsum.settings.configs import Size
 
 # The target's length for each source length: a translation, and a news article's highlights.
 LENGTHS = {30: 30, 400: 56}
-_WORDS_PER_SUBWORD = 0.95  # That of CNN/Daily Mail with 32K subwords.
+_WORDS_PER_SUBWORD = 0.95  # The ratio in CNN/Daily Mail with 32K subwords.
 _SENTENCE_WORDS = 25
 
 
 def synthetic_batch(source: int, target: int, tokens: int, vocab_size: int) -> Arrays:
-    """Full rows of random subwords, grouped into words, with a random tree for each sentence."""
+    """Returns unpadded random subwords, grouped into words, with a random tree per sentence."""
     rng = np.random.default_rng(0)
     size, words = max(1, tokens // source), round(source * _WORDS_PER_SUBWORD)
     batch = {}
@@ -35,7 +35,7 @@ def synthetic_batch(source: int, target: int, tokens: int, vocab_size: int) -> A
 
 
 def umst_suite(size: Size, rounds: int) -> Iterator[tuple[str, Comparison]]:
-    """The ratio is the time of a UMST update over that of the plain model's."""
+    """Yields, for each length, the time of a UMST update divided by that of a plain model's."""
     models = {name: dataclasses.replace(size.model, model=name) for name in ("bpe", "umst")}
     for source, target in LENGTHS.items():
         batch = synthetic_batch(source, target, size.training.batch_tokens, SUBWORDS)

@@ -17,7 +17,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def _keep_freed_memory() -> None:
-    """As TensorFlow does under oneDNN. Otherwise each large array takes fresh pages from Linux."""
+    """Makes malloc keep freed memory for reuse, as TensorFlow does under oneDNN.
+
+    Otherwise each large array takes fresh pages from Linux.
+    """
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_MMAP_MAX, 0)
     mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
@@ -35,7 +38,10 @@ def set_up_torch() -> None:
 def torch_updates(
     settings: ModelSettings, training: Training, vocab_size: int, rounds: Rounds
 ) -> Turn:
-    """A `torch.nn.Transformer` loop with the same dropout, fused Adam and no logits for padding."""
+    """Returns a turn of updates to a `torch.nn.Transformer`.
+
+    It has the same dropout as tfsum's model, uses fused Adam, and computes no logits for padding.
+    """
     import warnings
 
     import torch
@@ -43,7 +49,7 @@ def torch_updates(
 
     set_up_torch()
     width = settings.hidden_size
-    with warnings.catch_warnings(action="ignore"):  # That a pre-norm encoder won't nest tensors.
+    with warnings.catch_warnings(action="ignore"):  # It warns that pre-norm can't nest tensors.
         stacks = nn.Transformer(
             width,
             settings.num_heads,
@@ -92,7 +98,7 @@ def torch_updates(
 
 
 def longest_output(search: Decoding, source_length: int) -> int:
-    """The most ids that our search would write, with EOS."""
+    """Returns the most ids that tfsum's search would write, including EOS."""
     return search.max_length + 1 if search.max_length else source_length + EXTRA_LENGTH
 
 
@@ -103,14 +109,17 @@ def ct2_decoding(
     rounds: Sequence[Sequence[np.ndarray]],
     precision: str = "float32",
 ) -> Turn:
-    """With a batch on each core. The model's tokens must be their ids in digits."""
+    """Returns a turn of CTranslate2's beam search, which decodes one batch on each core.
+
+    The model's tokens must be spelled as their ids, as `write_for_ct2` writes them.
+    """
     import ctranslate2
 
     _keep_freed_memory()
     translator = ctranslate2.Translator(
         str(folder), compute_type=precision, inter_threads=cores(), intra_threads=1
     )
-    # It adds EOS by itself.
+    # CTranslate2 adds EOS by itself, so each source's own is dropped.
     sources = [
         [[list(map(str, np.trim_zeros(row, "b")[:-1])) for row in batch] for batch in batches]
         for batches in rounds

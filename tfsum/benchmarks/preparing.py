@@ -1,4 +1,4 @@
-"""The suite `prepare`: text files to records, against NLTK's tagger alone."""
+"""The suite `prepare`, which times turning text files into records against NLTK's tagger alone."""
 
 import contextlib
 import io
@@ -21,14 +21,15 @@ from tfsum.benchmarks import workload
 from tfsum.benchmarks.timing import Comparison, Turn, Work, time_in_turns
 
 _WORDS = 123_000
-_TAGGED_LINES = 4000  # In a turn of NLTK, whose speed doesn't depend on the corpus's size.
-_WRITTEN_LINES = 20_000  # At once.
+_TAGGED_LINES = 4000  # Lines in a turn of NLTK, whose speed doesn't depend on the corpus's size.
+_WRITTEN_LINES = 20_000  # The corpus is generated this many lines at a time.
 
 
 def english_words(count: int) -> np.ndarray:
-    """TextBlob's words by frequency, and then blends of two of them, which are as long.
+    """Returns TextBlob's words by frequency, topped up to `count` with blends of two of them.
 
-    NLTK looks common words up and computes only the others, so made-up ones would slow it down.
+    The blends are as long as real words. NLTK looks common words up and computes tags only for the
+    others, so a corpus of made-up words alone would slow it down.
     """
     from textblob.en import spelling
 
@@ -51,7 +52,10 @@ def write_corpus(folder: Path, pairs: int) -> Corpus:
 
 
 def _preparing(corpus: Corpus, folder: Path) -> Turn:
-    """Counts source words alone, as NLTK's side does. The imports are its warm-up."""
+    """Returns a turn that prepares the corpus, and counts only source words, as NLTK's does.
+
+    The warm-up round does nothing, because the imports have served as one.
+    """
     words = sum(len(line.split()) for line in read_lines(corpus.train_source))
     settings = Preparation(teacher="nltk", overwrite=True)
 

@@ -67,7 +67,10 @@ def running_server(export_dir: Path, log: Path, *flags: str) -> Iterator[Server]
 
 
 async def ordinary_waits(port: int, texts: Sequence[str], seconds: float, version: int) -> Waits:
-    """Clients ask for one text at a time, for that long and until that version is being served."""
+    """Returns the waits of clients that each ask for one text at a time.
+
+    They keep asking for at least `seconds`, and until the server is serving `version`.
+    """
     waits: list[float] = []
     failures, next_texts, is_over = 0, itertools.cycle(texts), False
 
@@ -97,7 +100,10 @@ async def ordinary_waits(port: int, texts: Sequence[str], seconds: float, versio
 async def waits_under_abuse(
     port: int, texts: Sequence[str], seconds: float, export_dir: Path
 ) -> Waits:
-    """The same, beside a heavy request and stalled uploads, while version 1 is copied as 2."""
+    """Returns `ordinary_waits` while other clients send heavy requests and stall uploads.
+
+    Meanwhile, version 1 of the export is copied as version 2, so that the server must swap models.
+    """
 
     async def ask_too_much() -> None:
         url, timeout = f"http://127.0.0.1:{port}{PREDICT}", aiohttp.ClientTimeout()
@@ -124,7 +130,7 @@ async def waits_under_abuse(
 
 
 def against_quiet(model_dir: Path | None, texts_file: Path | None, rounds: int) -> Comparison:
-    """The ratio is the median wait under abuse over the median wait without it."""
+    """Compares the waits: the ratio is the median under abuse over the median without it."""
     with tempfile.TemporaryDirectory() as name:
         scratch, seconds = Path(name), rounds * _ROUND_SECONDS
         if not (model_dir and texts_file):

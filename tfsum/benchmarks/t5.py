@@ -15,13 +15,13 @@ _EOS = 1
 
 
 def updates(config: dict[str, Any], folder: str | None, rate: float, rounds: Rounds) -> Turn:
-    """Whole updates with fused AdamW.
+    """Returns a turn of complete T5 updates with fused AdamW.
 
     Args:
         config: The content of a `config.json`.
-        folder: Where the weights are. Without one they are random.
+        folder: The folder of the weights, or None for random weights.
         rate: The learning rate.
-        rounds: The batches.
+        rounds: The batches of each round.
     """
     import torch
     import transformers
@@ -49,7 +49,7 @@ def updates(config: dict[str, Any], folder: str | None, rate: float, rounds: Rou
 
 
 def decoding(folder: str, search: Decoding, rounds: Sequence[Sequence[np.ndarray]]) -> Turn:
-    """Its beam search in float32, which stops as soon as a whole beam has ended."""
+    """Returns a turn of `transformers`' float32 beam search, which stops once a beam has ended."""
     import torch
     import transformers
 

@@ -8,7 +8,7 @@ from tfrecords_tools.corpus.lines import read_lines
 
 
 def first_texts(path: Path, most: int) -> list[str]:
-    """The file's first lines that are not blank."""
+    """Returns up to `most` of the file's first lines that are not blank."""
     texts = list(itertools.islice(filter(str.strip, read_lines(path)), most))
     if not texts:
         raise InputError(f"{path} has no text")

@@ -21,7 +21,7 @@ _IDS = tf.TensorSpec([None, None], tf.int32)
 
 
 def updates(settings: ModelSettings, training: Training, vocab_size: int, rounds: Rounds) -> Turn:
-    """Its own training step, without metrics, and with the Adam that is one fused op."""
+    """Returns a turn of tf-models' own training step, without metrics and with fused Adam."""
     model = transformer.Transformer(official_params(settings, vocab_size))
     schedule = optimizer.LearningRateSchedule(
         training.learning_rate, settings.hidden_size, training.warmup_steps
@@ -48,9 +48,9 @@ def decoding(
     search: Decoding,
     rounds: Sequence[Sequence[np.ndarray]],
 ) -> Turn:
-    """Its beam search, with the weights that `export_checkpoint` wrote.
+    """Returns a turn of tf-models' beam search, with the weights that `export_checkpoint` wrote.
 
-    It gets two batches at once, as ours does.
+    It decodes two batches at once, as tfsum does.
     """
     halve_threads()
     params = official_params(settings, vocab_size)

@@ -1,6 +1,6 @@
-"""Times rivals in turns, so that a change in the machine's speed reaches them all.
+"""Times rival implementations in turns, so that a change in the machine's speed affects them all.
 
-Each rival has a process of its own, for its own peak memory and its own library's threads.
+Each rival runs in its own process, so that it has its own peak memory and its own threads.
 """
 
 import contextlib
@@ -26,9 +26,9 @@ class Work(NamedTuple):
     """What one turn did.
 
     Attributes:
-        amount: How many tokens, sentences or the like.
+        amount: How many tokens, sentences or other units it processed.
         output: Anything that the suite wants to check.
-        untimed: Seconds that are not to count.
+        untimed: The seconds to subtract from the turn's time.
     """
 
     amount: float
@@ -37,11 +37,11 @@ class Work(NamedTuple):
 
 
 Turn = Callable[[int], Work]  # Takes the round's number. Round 0 is the warm-up.
-Rival = Callable[[], Turn]  # Sets up. It must pickle, as a `functools.partial` does.
+Rival = Callable[[], Turn]  # Sets a rival up. It must pickle, as a `functools.partial` does.
 
 
 class Speed(NamedTuple):
-    """A rival's amounts a second over the rounds, and its process's peak memory."""
+    """A rival's speed over the rounds, in units per second, and its process's peak memory."""
 
     median: float
     slowest: float
@@ -53,9 +53,9 @@ class Comparison(NamedTuple):
     """A row of the report.
 
     Attributes:
-        ratio: The median speed of one side over that of another.
+        ratio: The first side's median speed divided by the second's, unless the suite defines it.
         unit: What the speeds count.
-        sides: Those two in that order, and then any others that took turns with them.
+        sides: The speeds by name: the two compared sides, then any others timed with them.
         facts: Further figures, by name.
     """
 
@@ -97,7 +97,7 @@ def _worker() -> Executor:
     return ProcessPoolExecutor(1, spawn, logging.disable, (logging.root.manager.disable,))
 
 
-_turns: dict[str, Turn] = {}  # In a worker.
+_turns: dict[str, Turn] = {}  # Each worker process keeps its rival's turn here.
 
 
 def _set_up(name: str, rival: Rival) -> None:
@@ -111,7 +111,10 @@ def _take_turn(name: str, number: int) -> tuple[Work, float]:
 
 
 def peak_gib(process: int | str = "self") -> float:
-    """`getrusage` would start from the parent's peak."""
+    """Returns a process's peak resident memory in GiB.
+
+    It reads /proc, because `getrusage` would start from the parent's peak.
+    """
     status = Path(f"/proc/{process}/status").read_text()
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 2**20
 

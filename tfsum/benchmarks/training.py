@@ -1,4 +1,4 @@
-"""The suites `train` and `lvt`: whole updates, with the loss and the optimizer."""
+"""The suites `train` and `lvt`, which time complete updates, with the loss and the optimizer."""
 
 import dataclasses
 import itertools
@@ -23,7 +23,7 @@ _MATMUL_SIZE = 2048
 
 
 def updates(settings: ModelSettings, training: Training, vocab_size: int, rounds: Rounds) -> Turn:
-    """tfsum's side of a comparison."""
+    """Returns a turn of tfsum's updates to a new model."""
     sizes = {"words": vocab_size, "subwords": vocab_size, "tags": workload.TAGS}
     return model_updates(build_model(settings, sizes), training, rounds)
 
@@ -41,13 +41,16 @@ def model_updates(model: Model, training: Training, rounds: Rounds) -> Turn:
 
 
 def matmul() -> Turn:
-    """Large square products, counted in floating-point operations."""
+    """Returns a turn of large square matrix products, counted in floating-point operations."""
     x = tf.random.normal([_MATMUL_SIZE] * 2)
     return lambda _: Work(sum(2 * _MATMUL_SIZE * (x @ x).shape.num_elements() for _ in range(3)))
 
 
 def operations(settings: ModelSettings, vocab_size: int, batch: Mapping[str, np.ndarray]) -> int:
-    """Those of a plain model's products on the real tokens, forward and twice that backward."""
+    """Returns the floating-point operations in a plain Transformer's matrix products on a batch.
+
+    Padding isn't counted, and the backward pass counts as twice the forward pass.
+    """
     source, target = (np.count_nonzero(batch[side], axis=1) for side in ("source", "target"))
     width, inner = settings.hidden_size, settings.filter_size
     encoder = source * (4 * width + 2 * inner + 2 * source)

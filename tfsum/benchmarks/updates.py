@@ -1,4 +1,4 @@
-"""The turns of a training benchmark, for any library's update. It imports none of them."""
+"""Wraps any library's training update as a benchmark turn. It imports none of those libraries."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -14,7 +14,10 @@ def real_tokens(batch: Mapping[str, np.ndarray]) -> int:
 
 
 def training_turn(update: Callable[[Mapping[str, np.ndarray]], float], rounds: Rounds) -> Turn:
-    """Each round has new batches, as training has. Its output is each one's mean loss."""
+    """Returns a turn that updates on each batch of a round, and outputs their mean losses.
+
+    Each round has its own batches, because training too keeps meeting new ones.
+    """
 
     def turn(number: int) -> Work:
         return Work(sum(map(real_tokens, rounds[number])), [update(b) for b in rounds[number]])

@@ -1,4 +1,4 @@
-"""Synthetic pairs with the lengths of real corpora, and words of Zipf's frequencies."""
+"""Synthetic pairs with the lengths of real corpora, and word frequencies that follow Zipf's law."""
 
 from collections.abc import Sequence
 
@@ -14,10 +14,10 @@ Arrays = dict[str, np.ndarray]  # A batch that can be sent to a process without 
 TAGS = 45
 # About 32K. Exactly 2^15 would slow the peers down: see `_CACHE_STRIDE` in the loss.
 SUBWORDS = 32_100
-# The words in 2,000 validation pairs of Rush et al. (2015), at the middle of each twentieth.
+# Lengths in words of 2,000 validation pairs of Rush et al. (2015), as 20 quantiles: 2.5%, 7.5%, ...
 SOURCE_LENGTHS = (15, 19, 21, 23, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 38, 40, 43, 49)
 TARGET_LENGTHS = (4, 5, 6, 6, 6, 7, 7, 7, 8, 8, 8, 8, 9, 9, 9, 10, 10, 11, 12, 13)
-# The same for T5's pieces in 200 news briefs of Inshorts, and in their headlines.
+# The same quantiles of the lengths in T5's pieces of 200 Inshorts news briefs and their headlines.
 BRIEF_LENGTHS = (71, 74, 77, 79, 80, 82, 83, 85, 86, 86, 87, 89, 90, 92, 94, 95, 97, 99, 103, 112)
 HEADLINE_LENGTHS = (12, 13, 14, 15, 15, 16, 16, 16, 17, 18, 18, 19, 19, 20, 21, 21, 22, 23, 24, 28)
 
@@ -37,7 +37,9 @@ def _texts(seed: int, lengths: Sequence[int], count: int, vocab_size: int) -> tf
 
 
 def pairs(vocab_size: int, count: int) -> dict[str, tf.RaggedTensor]:
-    """Ids that end in EOS, with FRE's features. Every vocabulary gets the same lengths.
+    """Returns `count` pairs of ids that end in EOS, with FRE's features.
+
+    The lengths are the same for every `vocab_size`.
 
     A source's first three ids tell its target's length, so that a model can learn when to stop.
     """
@@ -54,8 +56,8 @@ def pairs(vocab_size: int, count: int) -> dict[str, tf.RaggedTensor]:
 
 
 def training_batches(vocab_size: int, batch_tokens: int, count: int) -> list[Arrays]:
-    """Bucketed as in training."""
-    passed = 32  # The first batches come from the likeliest buckets, and the last are not full.
+    """Returns `count` batches of synthetic pairs, bucketed by length as in training."""
+    passed = 32  # Left out at each end: early batches favour common lengths, late ones aren't full.
     rows = pairs(vocab_size, (count + 2 * passed) * batch_tokens // int(np.mean(SOURCE_LENGTHS)))
     dense = tf.data.Dataset.from_tensor_slices(rows).map(lambda pair: pair)
     batches = bucketed(dense, bucket_bounds(max(SOURCE_LENGTHS) + 1), batch_tokens)
@@ -63,7 +65,10 @@ def training_batches(vocab_size: int, batch_tokens: int, count: int) -> list[Arr
 
 
 def briefs(vocab_size: int, pairs_in_batch: int, count: int) -> list[Arrays]:
-    """Batches of news briefs with headlines, in random order. Each has sources of one length."""
+    """Returns batches with the lengths of news briefs and their headlines, in random order.
+
+    All the sources in a batch have the same length.
+    """
     rng, batches = np.random.default_rng(0), []
     for number, length in enumerate(rng.choice(BRIEF_LENGTHS, count)):
         source = _texts(2 * number, [length], pairs_in_batch, vocab_size)
