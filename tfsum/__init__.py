@@ -24,9 +24,10 @@ def load(
 
     Args:
         model_dir: The folder that `tfsum.train` wrote.
-        checkpoint: `best`, `latest` or `average`, if not the model's own choice.
+        checkpoint: Which weights to use: `best`, `latest` or `average`. The default is `average`
+            for a model that was trained with `average_checkpoints`, and `best` for any other.
         pretrained: In place of `model_dir`, a T5 to use as it is: a Hugging Face name or a folder.
-        prefix: The words that tell that T5 its task, if not `summarize:`.
+        prefix: The words that tell a `pretrained` T5 its task. The default is `summarize:`.
         **decoding: Search settings such as `beam_size`, named as the flags of `tfsum.summarize`,
             in place of the values that the model was trained with.
 

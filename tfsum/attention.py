@@ -17,10 +17,16 @@ from tfsum.store.model_dir import Description
 class _Options(Settings):
     """The picture."""
 
-    text: str = required("the sentence")
-    output: Path = required("the .png, .svg or .pdf file to write")
-    layer: int | None = setting(None, "the encoder layer, from 1 (default: the last)", at_least=1)
-    head: int | None = setting(None, "the head, from 1 (default: the mean of all)", at_least=1)
+    text: str = required("The sentence to draw the attention for.")
+    output: Path = required("Writes the picture to this .png, .svg or .pdf file.")
+    layer: int | None = setting(
+        None, "Draws this encoder layer, counted from 1. The default is the last layer.", at_least=1
+    )
+    head: int | None = setting(
+        None,
+        "Draws this attention head, counted from 1. The default is the mean of all heads.",
+        at_least=1,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -31,19 +31,30 @@ _SUITES = (
 class _Options(Settings):
     """The benchmark."""
 
-    suite: str = setting("all", "what to measure", choices=("all", *_SUITES))
+    suite: str = setting("all", "Runs this suite of measurements.", choices=("all", *_SUITES))
     sizes: str = setting(
-        "small,base", "names in configs/; torch, growth and decoding are timed at the first"
+        "small,base",
+        "Times models of these sizes, which are names of flagfiles in configs/, separated by "
+        "commas. PyTorch, vocabulary growth and decoding are timed only at the first size.",
     )
     rounds: int | None = setting(
-        None, "timed turns of each side, after a warm-up (default: 5, and 2 of prepare)", at_least=1
+        None,
+        "Times each side of a comparison this many times, after a warm-up. The default is 5, or 2 "
+        "for the prepare suite.",
+        at_least=1,
     )
-    pairs: int = setting(400_000, "the size of the corpus to prepare", at_least=100)
+    pairs: int = setting(
+        400_000, "Gives the prepare suite a corpus of this many pairs.", at_least=100
+    )
     model_dir: Path | None = setting(
-        None, "a trained model in place of a synthetic one: bpe for decode, and a T5 for decode_t5"
+        None,
+        "Times this trained model instead of a synthetic one. The decode suite needs a bpe model, "
+        "and decode_t5 needs a T5.",
     )
-    input: Path | None = setting(None, "with --model_dir: its texts, one a line")
-    json: bool = setting(False, "print one JSON object")
+    input: Path | None = setting(
+        None, "A file of texts, one on each line, for the model in --model_dir to summarize."
+    )
+    json: bool = setting(False, "Prints the results as one JSON object.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -92,7 +103,7 @@ def _run(suite: str, sizes: list[Size], options: _Options) -> Iterator[tuple[str
         if _is_installed("torch") and _is_installed("transformers"):
             yield from finetuning.finetune_suite(rounds)
     elif suite == "decode_t5":
-        # With every suite, a model_dir is the bpe model that `decode` needs.
+        # Under --suite=all, --model_dir is the bpe model for `decode`, so it isn't used here.
         model_dir = options.model_dir if options.suite == suite else None
         if all(map(_is_installed, ("torch", "transformers", "ctranslate2"))):
             yield from decoding_t5.decode_t5_suite(model_dir, options.input, rounds)

@@ -15,23 +15,35 @@ from tfsum.settings.device import Device
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Options(Settings):
-    """Direction."""
+    """The conversion."""
 
-    to_official: Path | None = setting(None, "a new folder for model_dir's weights")
-    to_ctranslate2: Path | None = setting(None, "a new folder for model_dir as a CTranslate2 model")
+    to_official: Path | None = setting(
+        None,
+        "Writes the model's weights to this new folder, as a checkpoint for tf-models' "
+        "Transformer.",
+    )
+    to_ctranslate2: Path | None = setting(
+        None, "Writes the model to this new folder, in CTranslate2's format."
+    )
     quantization: str | None = setting(
-        None, "with --to_ctranslate2: store the weights in this type", choices=("int8",)
+        None, "Stores the weights of a --to_ctranslate2 model in this type.", choices=("int8",)
     )
     shortlist: int | None = setting(
         None,
-        "with --to_ctranslate2: the frequent tokens in its vmap (default: the model's own number)",
+        "Puts this many frequent tokens in the vocabulary map (vmap) of a --to_ctranslate2 model. "
+        "The default is the size of the model's own shortlist.",
         at_least=LEAST_SHORTLIST,
     )
     to_huggingface: Path | None = setting(
-        None, "a new folder for a fine-tuned T5, for transformers"
+        None,
+        "Writes a fine-tuned T5 to this new folder, in the format of Hugging Face's transformers.",
     )
-    from_official: Path | None = setting(None, "a checkpoint or its folder, to make model_dir from")
-    data_dir: Path | None = setting(None, "with --from_official: the data whose subwords it takes")
+    from_official: Path | None = setting(
+        None, "Makes --model_dir from this tf-models checkpoint, or from the folder that holds it."
+    )
+    data_dir: Path | None = setting(
+        None, "The prepared corpus whose subwords a --from_official model uses."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -41,7 +41,7 @@ def use_device(device: str, needs_working_card: bool = False) -> list[tf.config.
 
 
 def _unusable_card() -> str | None:
-    """Why TensorFlow sees no GPU, if the machine has one."""
+    """Returns why TensorFlow can't use the machine's GPU, or None if it seems to have no GPU."""
     if not shutil.which("nvidia-smi"):
         return None
     try:

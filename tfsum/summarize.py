@@ -40,26 +40,47 @@ class _Options(Reading):
 
     input: Path | None = setting(
         None,
-        "texts, one a line, or a table, or a folder or glob of tables (default: standard input)",
+        "Reads the texts from a file with one on each line, or from a table, or from a folder or "
+        "glob of tables. The default is standard input.",
     )
     output: Path | None = setting(
-        None, "the file to write; its name sets a table's kind (default: standard output)"
+        None,
+        "Writes the summaries to this file, whose extension chooses a table's format. The default "
+        "is standard output.",
     )
     source_column: str | None = setting(
-        None, "a table's texts: a name ('source'), or a number from 1 if there is no header"
+        None,
+        "Names the input table's column of texts, or gives its number from 1 if the table has no "
+        "header. The default is 'source'.",
     )
     must_include_column: str | None = setting(
-        None, "a table's column with each text's own words for --must_include"
+        None,
+        "Names the input table's column of phrases that each row's summary must contain, in "
+        "addition to --must_include.",
     )
-    never_column: str | None = setting(None, "a table's column with each text's own for --never")
-    summary_column: str = setting("summary", "the column to add to a table")
-    annotations: Path | None = setting(None, "CoNLL-U parses of the texts, to use as they are")
+    never_column: str | None = setting(
+        None,
+        "Names the input table's column of phrases that each row's summary must not contain, in "
+        "addition to --never.",
+    )
+    summary_column: str = setting(
+        "summary", "Names the column of summaries that is added to a table."
+    )
+    annotations: Path | None = setting(
+        None, "Reads the texts' parses from this CoNLL-U file, instead of annotating the texts."
+    )
     batch_size: int = setting(
-        BATCH_SIZE, "the most texts in a batch; it changes only the speed", at_least=1
+        BATCH_SIZE,
+        "Decodes at most this many texts in a batch. It changes only the speed.",
+        at_least=1,
     )
-    raw_output: bool = setting(False, "spell as the corpus does, to score against its references")
+    raw_output: bool = setting(
+        False,
+        "Writes summaries as the training corpus spells them, for scoring against its references.",
+    )
     checks: bool = setting(
-        False, "add each summary's confidence, and warnings of where it departs from its source"
+        False,
+        "Adds each summary's confidence, and warnings about where it departs from its source.",
     )
 
     def __post_init__(self) -> None:
@@ -85,7 +106,7 @@ class _Options(Reading):
 
     @property
     def phrase_columns(self) -> dict[str, str]:
-        """The columns that were named, by the setting that each adds to."""
+        """The phrase columns that flags name, keyed by the decoding setting that each adds to."""
         columns = {name: getattr(self, f"{name}_column") for name in PHRASE_SETTINGS}
         return {name: column for name, column in columns.items() if column}
 
@@ -94,7 +115,11 @@ class _Options(Reading):
             yield Row((line,), _with_tabs, functools.partial(by_name, ["source"], [line]))
 
     def added_columns(self, n_best: int) -> dict[str, type]:
-        """For each summary in turn: itself, its score if there are several, and any checks."""
+        """Returns the name and the type of each column to add.
+
+        Each of the `n_best` summaries gets a column for its text, one for its score if there are
+        several, and two more under `--checks`.
+        """
         name = self.summary_column
         columns: dict[str, type] = {}
         for ranked in [f"{name}_{n + 1}" for n in range(n_best)] if n_best > 1 else [name]:
@@ -105,7 +130,7 @@ class _Options(Reading):
         return columns
 
     def cells(self, found: "Checked", n_best: int) -> list[Cell]:
-        """One summary's values for those columns."""
+        """Returns one summary's values, in the order of `added_columns`."""
         cells: list[Cell] = [found.summary, *([round(found.score, 4)] if n_best > 1 else [])]
         if self.checks:
             cells += [found.confidence and round(found.confidence, 3), "; ".join(found.warnings)]
@@ -126,7 +151,7 @@ def main(argv: Sequence[str]) -> None:
     is_limited = decoding.max_chars or decoding.must_include or decoding.never
     is_table = options.table or output_kind(None, options.output)
     if is_table and (is_limited or options.phrase_columns) and "checks" not in flags.given:
-        options = dataclasses.replace(options, checks=True)  # They flag what can't be met.
+        options = dataclasses.replace(options, checks=True)  # Checks report unmet limits.
     added = options.added_columns(decoding.n_best)
     compute = functools.partial(_cells, choice, decoding, options, flags.settings(Device).device)
     if options.table:
@@ -145,7 +170,7 @@ def _cells(
     device: str,
     rows: Iterable[tuple[str, ...]],
 ) -> Iterator[list[Cell]]:
-    """Each text's values for the added columns."""
+    """Summarizes each row's text, and yields its values for the added columns."""
     from tfsum.decoding.results import unmet_notice
     from tfsum.decoding.summarizer import Summarizer
     from tfsum.hardware import use_device

@@ -12,7 +12,10 @@ _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "work
 
 
 class Cluster(NamedTuple):
-    """Workers count from 0, the chief. Without TF_CONFIG there is one."""
+    """This worker's number and the number of workers.
+
+    Worker 0 is the chief. Without TF_CONFIG there is only one worker.
+    """
 
     worker: int = 0
     workers: int = 1

@@ -1,4 +1,4 @@
-"""The processor, and how its cores are shared out."""
+"""Facts about the CPU, and how its cores are shared between TensorFlow's ops."""
 
 import os
 import re
@@ -8,19 +8,19 @@ _CPUINFO = Path("/proc/cpuinfo")
 
 
 def processor_facts() -> dict[str, str]:
-    """Such as `model name` and `flags`. Other systems have none."""
+    """Returns the fields of /proc/cpuinfo, such as `model name` and `flags`, or {} without it."""
     text = _CPUINFO.read_text() if _CPUINFO.exists() else ""
     return dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", text))
 
 
 def cores() -> int:
-    """Those that this process may use."""
+    """Returns the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def halve_threads() -> None:
     """Gives each op half of the cores, for decoding two batches at once.
 
-    It must come before TensorFlow's first op.
+    Call it before TensorFlow runs its first op.
     """
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, cores() // 2)))

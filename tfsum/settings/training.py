@@ -1,4 +1,4 @@
-"""How to train. The defaults are tf-models' base parameter set."""
+"""The settings of training. The defaults are tf-models' base parameter set."""
 
 import dataclasses
 from pathlib import Path
@@ -17,49 +17,103 @@ _RATE = {"at_least": 0, "below": 1}
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Training(Settings):
-    """Training; the first limit reached ends it, and later limits replace a flagfile's."""
+    """Training.
 
-    train_steps: int | None = setting(None, "stop at this step", **_LIMIT)
+    The first limit that is reached ends the run. A limit that is given later replaces all the
+    limits of an earlier flagfile.
+    """
+
+    train_steps: int | None = setting(
+        None,
+        "Stops training at this step, unless another limit comes first. It replaces an earlier "
+        "flagfile's limits on steps, epochs and minutes.",
+        **_LIMIT,
+    )
     train_epochs: float | None = setting(
-        None, f"stop after this many epochs ({DEFAULT_EPOCHS} if there is no limit)", **_LIMIT
+        None,
+        "Stops training after this many epochs, unless another limit comes first, and replaces an "
+        "earlier flagfile's limits on steps, epochs and minutes. Without any of those limits, "
+        f"training takes {DEFAULT_EPOCHS} epochs.",
+        **_LIMIT,
     )
-    train_minutes: float | None = setting(None, "stop after this much training time", **_LIMIT)
+    train_minutes: float | None = setting(
+        None,
+        "Stops after this many minutes of training, unless another limit comes first. It replaces "
+        "an earlier flagfile's limits on steps, epochs and minutes.",
+        **_LIMIT,
+    )
     patience: int | None = setting(
-        None, "stop after this many validations in a row without a new best", at_least=1
+        None, "Stops training after this many validations in a row without a new best.", at_least=1
     )
-    init_from: Path | None = setting(None, "a model_dir to fine-tune, with its model flags")
+    init_from: Path | None = setting(
+        None, "Fine-tunes the trained model in this folder, whose model flags become the defaults."
+    )
     embeddings: str | None = setting(
-        None, "pretrained vectors: a text file, a Hugging Face folder or a keras-nlp preset"
+        None,
+        "Initializes the token embeddings from pretrained vectors: a text file, a Hugging Face "
+        "folder or a keras-nlp preset.",
     )
-    embeddings_encoding: str = setting("utf-8", "the text encoding of a file of vectors")
+    embeddings_encoding: str = setting(
+        "utf-8", "The text encoding of the file that --embeddings names."
+    )
     batch_tokens: int = setting(
-        BASE_PARAMS["default_batch_size"], "tokens in a batch, on each device", at_least=1
+        BASE_PARAMS["default_batch_size"],
+        "Puts about this many tokens in each device's batch.",
+        at_least=1,
     )
-    accumulate_steps: int = setting(1, "batches on each device for one update", at_least=1)
+    accumulate_steps: int = setting(
+        1, "Sums the gradients of this many batches on each device for one update.", at_least=1
+    )
     learning_rate: float = setting(
-        BASE_PARAMS["learning_rate"], "the schedule's factor", above=0, group="rate"
+        BASE_PARAMS["learning_rate"],
+        "Scales the learning-rate schedule, whose peak is this factor divided by the square root "
+        "of hidden_size * warmup_steps.",
+        above=0,
+        group="rate",
     )
     peak_learning_rate: float | None = setting(
-        None, "the rate at the end of the warm-up, in place of that factor", above=0, group="rate"
+        None,
+        "Sets the learning rate at the end of the warm-up directly, in place of --learning_rate.",
+        above=0,
+        group="rate",
     )
     warmup_steps: int = setting(
-        BASE_PARAMS["learning_rate_warmup_steps"], "steps of rising learning rate", at_least=1
+        BASE_PARAMS["learning_rate_warmup_steps"],
+        "Raises the learning rate linearly over this many steps at the start.",
+        at_least=1,
     )
     schedule: str = setting(
         "inverse_sqrt",
-        "how the rate falls; linear reaches 0 at the run's limit",
+        "Chooses how the learning rate falls. inverse_sqrt follows the inverse square root of the "
+        "step, and linear reaches 0 at the run's limit.",
         choices=("inverse_sqrt", "linear"),
     )
     embedding_rate: float = setting(
-        1.0, "the token tables learn at this share of the rate; 0 freezes them", at_least=0
+        1.0,
+        "Multiplies the learning rate of the token embedding tables by this. 0 freezes them.",
+        at_least=0,
     )
     label_smoothing: float = setting(
-        BASE_PARAMS["label_smoothing"], "the probability spread over other words", **_RATE
+        BASE_PARAMS["label_smoothing"],
+        "Spreads this much of each target's probability over the other words.",
+        **_RATE,
     )
-    adam_beta1: float = setting(BASE_PARAMS["optimizer_adam_beta1"], "Adam's beta 1", **_RATE)
-    adam_beta2: float = setting(BASE_PARAMS["optimizer_adam_beta2"], "Adam's beta 2", **_RATE)
-    adam_epsilon: float = setting(BASE_PARAMS["optimizer_adam_epsilon"], "Adam's epsilon", above=0)
-    weight_decay: float = setting(0.0, "the decay of weights, as in AdamW", at_least=0)
+    adam_beta1: float = setting(
+        BASE_PARAMS["optimizer_adam_beta1"], "The decay rate of Adam's first moment.", **_RATE
+    )
+    adam_beta2: float = setting(
+        BASE_PARAMS["optimizer_adam_beta2"], "The decay rate of Adam's second moment.", **_RATE
+    )
+    adam_epsilon: float = setting(
+        BASE_PARAMS["optimizer_adam_epsilon"],
+        "The small constant that Adam adds to the denominator of its update.",
+        above=0,
+    )
+    weight_decay: float = setting(
+        0.0,
+        "Decays the weights by this factor times the learning rate at each update, as in AdamW.",
+        at_least=0,
+    )
     clip_norm: float = setting(
         0.0,
         "Scales an update's gradients down to at most this global norm. 0 turns that off.",
@@ -67,18 +121,32 @@ class Training(Settings):
     )
     precision: str = setting(
         "float32",
-        "what to compute in; weights stay float32; auto is 16 bits where the device has them",
+        "Computes in this precision, while the weights stay float32. auto uses 16 bits if the "
+        "devices have hardware for them.",
         choices=("float32", "mixed_float16", "mixed_bfloat16", "auto"),
     )
     device: str = device_setting()
-    checkpoint_steps: int = setting(5000, "steps between validated checkpoints", at_least=1)
-    average_checkpoints: int = setting(
-        1, "above 1, keep this many checkpoints, and decode with their mean", at_least=1
+    checkpoint_steps: int = setting(
+        5000, "Validates the model and saves a checkpoint once in this many steps.", at_least=1
     )
-    valid_examples: int = setting(2000, "validation pairs to decode and score", at_least=1)
-    valid_protocol: str = setting("gigaword", "how to score them", choices=PROTOCOLS)
-    log_steps: int = setting(100, "steps between points on the training curves", at_least=1)
-    seed: int = setting(1, "the seed of all that is random", at_least=0, below=2**31)
+    average_checkpoints: int = setting(
+        1,
+        "Keeps this many of the latest checkpoints, and decodes with the mean of their weights. 1 "
+        "turns averaging off.",
+        at_least=1,
+    )
+    valid_examples: int = setting(
+        2000, "Decodes and scores at most this many pairs at each validation.", at_least=1
+    )
+    valid_protocol: str = setting(
+        "gigaword",
+        "Scores validation by this protocol, which means the same as evaluate's --protocol.",
+        choices=PROTOCOLS,
+    )
+    log_steps: int = setting(
+        100, "Adds a point to the training curves once in this many steps.", at_least=1
+    )
+    seed: int = setting(1, "Seeds everything that is random in training.", at_least=0, below=2**31)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,5 +154,5 @@ class Training(Settings):
             raise InputError("--init_from brings its own embeddings: leave out --embeddings")
 
     def for_the_record(self) -> dict[str, object]:
-        """As JSON can hold it."""
+        """Returns the settings as a dictionary that JSON can hold."""
         return {**dataclasses.asdict(self), "init_from": self.init_from and str(self.init_from)}
