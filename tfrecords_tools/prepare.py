@@ -16,7 +16,7 @@ from tfrecords_tools.preparation.settings import Preparation
 class _Options(Settings):
     """Output."""
 
-    data_dir: Path = required("the folder to write")
+    data_dir: Path = required("Writes the prepared corpus to this folder.")
 
 
 def main(argv: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""The edge of every command: a quiet start, and errors without a traceback."""
+"""Runs a command as a process, with a quiet start and with user errors free of tracebacks."""
 
 import atexit
 import gc
@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 
 from tfrecords_tools.base.errors import InputError, first_line, say
 
-# What TensorFlow raises in place of OSError: for a full disk, a missing file, an unknown URL.
+# TensorFlow raises these in place of OSError, as for a full disk, a missing file or an unknown URL.
 _STORAGE_ERRORS = (
     "ResourceExhaustedError",
     "NotFoundError",
@@ -21,11 +21,13 @@ _STORAGE_ERRORS = (
     "UnimplementedError",
     "UnauthenticatedError",
 )
-_RETRY_SECONDS = 0.05  # Long enough for the hook to have returned, as an error in it is lost too.
+# The wait before a lost signal is sent again. `_repeat_lost_signal` must have returned by then,
+# because an exception raised inside it would be lost too.
+_RETRY_SECONDS = 0.05
 
 
 def set_up_tensorflow() -> None:
-    """Sets the variables that TensorFlow reads as it starts, unless the user has set them."""
+    """Sets the environment variables that TensorFlow reads at import, unless they are set."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # TensorFlow turns oneDNN on only for some processors. Without it, attention's batched products
     # are slow, and each large tensor gets fresh pages from the system.
@@ -35,7 +37,7 @@ def set_up_tensorflow() -> None:
 
 
 def run(main: Callable[[Sequence[str]], None]) -> None:
-    """Runs a command's `main` as the process."""
+    """Calls a command's `main` with the process's arguments, and turns errors into exit codes."""
     set_up_tensorflow()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # Importing TensorFlow makes a million objects that live to the end. Looking for garbage among
@@ -69,22 +71,30 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
 
 
 def _is_storage_error(error: Exception) -> bool:
-    """A bucket's failure may be any of TensorFlow's errors, and is known by its URL or protocol."""
+    """Returns whether TensorFlow raised `error` because a disk or a bucket failed.
+
+    A bucket's failure may be any of TensorFlow's errors, so it is recognized by a URL or a protocol
+    in the message.
+    """
     is_tensorflows = any(kind.__name__ == "OpError" for kind in type(error).__mro__)
     is_remote = is_tensorflows and bool(re.search(r"\w://|\b(HTTP|GCS|libcurl)\b", str(error)))
     return is_remote or type(error).__name__ in _STORAGE_ERRORS
 
 
 def _with_url(error: Exception) -> str:
-    """TensorFlow names a bucket's file only after the server's answer, on a later line."""
+    """Returns the error's first line, after the URL of the file that failed, if it names one.
+
+    TensorFlow names a bucket's file only on a later line, after the server's answer.
+    """
     cause, found = first_line(error), re.search(r"when [\w ]+ (\w+://\S+)", str(error))
     return f"{found[1]}: {cause}" if found and found[1] not in cause else cause
 
 
 def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
-    """Python drops an exception in a destructor or a weak reference's callback, and goes on.
+    """Sends SIGTERM or SIGINT again if Python has dropped the exception that the signal raised.
 
-    If SIGTERM or Ctrl-C raised that exception, the signal is sent again once the callback is over.
+    Python ignores an exception in a destructor or a weak reference's callback, and goes on. The
+    signal is sent again once that callback is over.
     """
     if isinstance(lost.exc_value, _Terminated):
         signal.signal(signal.SIGTERM, _terminate)
@@ -98,10 +108,10 @@ def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
 
 
 class _Terminated(SystemExit):
-    """SIGTERM has come."""
+    """Raised when the process receives SIGTERM."""
 
 
 def _terminate(number: int, _: object) -> None:
-    """Exits by an exception, so that half-written outputs clean up. A second signal kills."""
+    """Exits by an exception, so half-written outputs are cleaned up. A second SIGTERM kills."""
     signal.signal(number, signal.SIG_DFL)
     raise _Terminated(128 + number)

@@ -11,7 +11,7 @@ class InputError(ValueError):
 
 
 def first_line(error: BaseException) -> str:
-    """The cause that a library's error gives, without TensorFlow's note of the op."""
+    """Returns the first line of a library's error message, without TensorFlow's note of the op."""
     message = re.sub(r"\{\{.*?\}\} ?", "", str(getattr(error, "message", error)))
     return message.strip().split("\n")[0][:300]
 

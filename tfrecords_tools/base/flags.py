@@ -20,15 +20,15 @@ _MAY_BE_URLS = ("data_dir", "model_dir", "export_dir", "init_from", "featurizer_
 
 
 class Flags:
-    """The flags that were given, by name. Later ones win.
+    """Parses a command line and its flagfiles. A later flag overrides an earlier one.
 
     Args:
         argv: The arguments, without the program.
         program: The module's name, for `--help`.
         description: What the command does, for `--help`.
         classes: The settings whose fields are this command's flags.
-        configs: Where to find a flagfile `configs/NAME` that the working folder lacks.
-        short_help: The text of `--help`, if that is not the list of all flags, as `--helpfull` is.
+        configs: The folder to look in for a flagfile `configs/NAME` that the working folder lacks.
+        short_help: The text of `--help`. Without it, `--help` lists all flags, like `--helpfull`.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Flags:
         return {name: value for name, value in self.given.items() if name in names}
 
     def was_typed(self, name: str) -> bool:
-        """Whether a given flag stood on the command line, and not in a flagfile."""
+        """Returns whether a given flag came from the command line rather than from a flagfile."""
         return self._origins[name] == _COMMAND_LINE
 
     def _take(self, argv: Sequence[str], origin: str, parents: tuple[Path, ...]) -> None:
@@ -97,7 +97,7 @@ class Flags:
 
 
 def as_arguments(values: Mapping[str, Any]) -> list[str]:
-    """The command line that gives these values."""
+    """Returns the command-line arguments that set each flag in `values`."""
     return [f"--{name}={value}" for name, value in values.items()]
 
 
@@ -121,7 +121,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Record(argparse.Action):
-    """Keeps the flags in order, so that a flagfile takes effect where it stands."""
+    """Records the flags in order, so that a flagfile takes effect at its place among them."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
         namespace.found.append((self.dest, self.const if values == [] else values))

@@ -16,7 +16,9 @@ def _gfile() -> Any:
 
 
 class RemotePath(PosixPath):
-    """A URL, with those methods of `Path` that reading our folders takes. `staged` writes them.
+    """A URL with the methods of `Path` that are needed to read tfsum's folders.
+
+    To write such a folder, use `files.staged`.
 
     `etils.epath` can't take its place. It knows a fixed few schemes, and fails on others that
     `tf.io.gfile` can open, such as hdfs://.
@@ -46,7 +48,10 @@ class RemotePath(PosixPath):
             return bytes(file.read())
 
     def upload(self, local: Path) -> None:
-        """The file that marks a folder as whole, `.json` or `.pb`, arrives last."""
+        """Replaces what is at this URL with a local file or folder.
+
+        A folder's `.json` and `.pb` files are uploaded last, because they mark it as complete.
+        """
         if local.is_file():
             _gfile().makedirs(str(self.parent))
             _gfile().copy(str(local), str(self), overwrite=True)

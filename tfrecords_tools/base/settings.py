@@ -22,8 +22,9 @@ def setting(default: Any, description: str, **rules: Any) -> Any:
     Args:
         default: The value without a flag, or `dataclasses.MISSING` for a required flag.
         description: The flag's help.
-        **rules: The bounds `at_least`, `above`, `at_most` and `below`; `choices`; and `group`,
-            which names flags that a later flagfile or the command line replaces together.
+        **rules: The bounds `at_least`, `above`, `at_most` and `below`, the allowed `choices`, and
+            a `group` name. A later flagfile, or the command line, that sets one flag of a group
+            clears the group's earlier values.
     """
     return dataclasses.field(default=default, metadata={"description": description, **rules})
 
@@ -33,7 +34,7 @@ def required(description: str) -> Any:
 
 
 def listed(text: str | None) -> list[str]:
-    """The items of a flag that has commas."""
+    """Splits a comma-separated flag into its items, and drops empty ones."""
     return [item.strip() for item in (text or "").split(",") if item.strip()]
 
 
@@ -43,7 +44,7 @@ def listed_paths(text: str | None) -> list[Path]:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Checks each field against the rules that `setting` gave it."""
+    """The base class of settings, which checks each field against its rules from `setting`."""
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):

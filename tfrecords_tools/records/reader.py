@@ -19,7 +19,10 @@ _OPEN_SHARDS = 8
 
 
 class Part(NamedTuple):
-    """One of some runs of a split's records, of equal size. Neighbours share at most one shard."""
+    """Slice `number`, from 0, of a split's records cut into `parts` equal consecutive slices.
+
+    Neighbouring slices share at most one shard.
+    """
 
     number: int
     parts: int
@@ -47,7 +50,7 @@ class DataDir:
     def examples(
         self, split: str, names: Sequence[str], seed: int | None = None, part: Part = WHOLE
     ) -> tf.data.Dataset:
-        """The named features of each pair: as stored, or in an order that `seed` fixes."""
+        """Returns the named features of each pair, shuffled by `seed` or else in stored order."""
         pieces = tf.data.Dataset.from_tensor_slices(self._pieces(split, part))
         if seed is None:
             records = pieces.flat_map(_records)
@@ -60,7 +63,7 @@ class DataDir:
         return records.map(lambda record: schema.parse(record, names))
 
     def _pieces(self, split: str, part: Part) -> tuple[list[str], np.ndarray, np.ndarray]:
-        """The shards that hold a part, with the records to skip and to take of each."""
+        """Returns the shards that hold `part`, and how many records to skip and take from each."""
         total, shards = self.manifest.splits[split].examples, self.shards(split)
         if total < part.parts:
             raise InputError(f"{self.path} has {total} {split} pairs, for {part.parts} workers")
