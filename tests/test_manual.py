@@ -4,12 +4,14 @@ import contextlib
 import json
 import os
 import re
+import runpy
 import signal
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests import gpu_check, reference
@@ -88,6 +90,25 @@ def test_the_example_of_the_whole_job_learns_and_exports(tmp_path):
     assert done.returncode == 0, done.stderr
     assert float(re.search(r"ROUGE-L is ([\d.]+)", done.stdout)[1]) > 90
     assert (tmp_path / "export/1/saved_model.pb").exists()
+
+
+@pytest.mark.slow
+def test_the_example_of_the_layers_learns_and_gives_the_same_outputs_in_a_fresh_process(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sys, "argv", ["own_model.py", str(tmp_path)])
+    made = runpy.run_path(str(ROOT / "examples/own_model.py"))
+    assert made["accuracy"] > 0.9
+    inputs = [values[:20] for values in made["test_inputs"]]
+    np.save(tmp_path / "inputs.npy", inputs)
+    script = (
+        "import os, sys, keras, numpy, tfsum.layers; os.chdir(sys.argv[1]); "
+        "model = keras.models.load_model('model.keras'); "
+        "numpy.save('outputs.npy', model(list(numpy.load('inputs.npy'))))"
+    )
+    assert run_process("-c", script, tmp_path).returncode == 0
+    expected = made["predictor"](inputs)
+    np.testing.assert_allclose(np.load(tmp_path / "outputs.npy"), expected, atol=1e-5)
 
 
 @pytest.mark.slow

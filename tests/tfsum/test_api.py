@@ -57,7 +57,7 @@ def test_evaluate_returns_what_the_command_prints(tmp_path, capsys):
     ]
     frame = pd.DataFrame({"summary": [ours[0], None, ours[2]], "target": theirs})
     for references, calls in (
-        (files[1], [(ours, theirs), (frame,), (frame["summary"], files[1])]),
+        (files[1], [(ours, theirs), (frame,), (frame["summary"].astype("string"), files[1])]),
         (f"{files[1]},{files[2]}", [(ours, [theirs, more])]),
     ):
         run(evaluate, "--json", hypotheses=files[0], references=references)

@@ -75,7 +75,10 @@ def _write_scored_texts(given: dict[str, Any], folder: Path) -> None:
         if hasattr(texts, "columns"):
             return _write_table(folder, name, texts)
         lines = (" ".join(with_separators(text).split()) + "\n" for text in _texts(name, texts))
-        (folder / name).write_text("".join(lines), given.get("encoding", "utf-8"))
+        try:
+            (folder / name).write_text("".join(lines), given.get("encoding", "utf-8"))
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"encoding also applies to the texts of {name}: {error}") from error
         return folder / name
 
     references = given.get("references")
@@ -98,7 +101,8 @@ def _texts(name: str, values: Iterable[Any]) -> list[str]:
 
 
 def _is_missing(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and math.isnan(value))
+    is_of_pandas = type(value).__name__ in ("NAType", "NaTType")  # pandas may not be installed.
+    return value is None or is_of_pandas or (isinstance(value, float) and math.isnan(value))
 
 
 def _write_table(folder: Path, name: str, table: Any) -> Path:

@@ -49,6 +49,7 @@ class GraphConvolution(PublicLayer):
         """
         self._check(states, graph)
         check_same_length("graph", graph, states)
+        tf.debugging.assert_equal(tf.shape(graph)[1], tf.shape(graph)[2], "`graph` must be square")
         layout = Layout.of(
             tf.ones(tf.shape(states)[:2], tf.bool) if states_mask is None else states_mask
         )

@@ -91,7 +91,7 @@ class MultiscaleEncoder(PublicLayer):
             message = "`word_ids` must count from 1, but an unmasked subword has 0"
             tf.debugging.assert_positive(word_ids[states_mask], message)
             word_ids = tf.where(states_mask, word_ids, 0)
-        _check_order(word_ids)
+        _check_structure(word_ids, heads)
         # Attention needs something to attend to, so a text of padding alone keeps its first place.
         is_token, is_first = word_ids > 0, tf.range(tf.shape(word_ids)[1]) == 0
         word_ids = tf.where(is_first & ~tf.reduce_any(is_token, 1, keepdims=True), 1, word_ids)
@@ -135,7 +135,7 @@ class MultiscaleGraphs(PublicLayer):
             heads: Each word's head, `[batch, words]`, as `MultiscaleEncoder` takes them.
         """
         word_ids, heads = tf.cast(word_ids, tf.int32), tf.cast(heads, tf.int32)
-        _check_order(word_ids)
+        _check_structure(word_ids, heads)
         grouping = Grouping.from_ids(word_ids)
         return (
             _by_text(grouping.subword_graph(), grouping.subwords, word_ids),
@@ -149,14 +149,16 @@ class MultiscaleGraphs(PublicLayer):
         return tuple(keras.KerasTensor((*s, s[1]), "float32", sparse=True) for s in shapes)
 
 
-def _check_order(word_ids: tf.Tensor) -> None:
-    """Fails when the batch runs, unless each text's word ids start at 1 and rise by 0 or 1."""
+def _check_structure(word_ids: tf.Tensor, heads: tf.Tensor) -> None:
+    """Fails when the batch runs, unless word ids count up from 1, and every word has a head."""
     layout = Layout.of(word_ids != 0)
     ids = layout.pick(word_ids)
     starts_text = layout.example != tf.pad(layout.example, [[1, 0]], constant_values=-1)[:-1]
     rises = ids - tf.where(starts_text, 0, tf.pad(ids, [[1, 0]])[:-1])
     message = "`word_ids` must start at 1 in each text, and then rise by 0 or 1"
     tf.debugging.Assert(tf.reduce_all((rises == 0) | (rises == 1)), [message])
+    message = "`heads` must have a column for every word that `word_ids` counts"
+    tf.debugging.assert_less_equal(ids, tf.shape(heads)[1], message)
 
 
 def _by_text(graph: tf.SparseTensor, layout: Layout, padded: tf.Tensor) -> tf.SparseTensor:

@@ -178,6 +178,8 @@ STATES, IDS = np.zeros([1, 3, 4], np.float32), np.array([[1, 2, 3]])
         (lambda: layers.LvtOutput(9, 4)(STATES, IDS, training=True), "call LvtOutput.adapt"),
         (lambda: layers.LvtOutput(9, 4)(STATES, IDS[:, :2]), "the length of `states`"),
         (lambda: layers.GraphConvolution(4)(STATES, -np.ones([1, 3, 3])), "not be negative"),
+        (lambda: layers.GraphConvolution(4)(STATES, STATES), "must be square"),
+        (lambda: layers.MultiscaleGraphs()(IDS, IDS[:, :2]), "a column for every word"),
         (lambda: layers.MultiscaleGraphs()(IDS[:, ::-1], IDS), "must start at 1"),
         (
             lambda: layers.MultiscaleEncoder(4, 1, 4, 1)(STATES, IDS - 1, IDS, states_mask=IDS > 0),
