@@ -71,7 +71,7 @@ class _Options(Reading):
     )
     batch_size: int = setting(
         BATCH_SIZE,
-        "Decodes at most this many texts in a batch. It changes only the speed.",
+        "Decodes at most this many texts in a batch. On a CPU it changes only the speed.",
         at_least=1,
     )
     raw_output: bool = setting(

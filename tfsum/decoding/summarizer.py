@@ -145,7 +145,7 @@ class Summarizer:
             texts: Raw texts, each of which is cut at the corpus's `max_source_length`. A text with
                 demands of its own is a dictionary, such as `{"text": "...", "must_include":
                 "Leeds"}`.
-            batch_size: The most texts in a batch. It changes only the speed.
+            batch_size: The most texts in a batch. On a CPU it changes only the speed.
             raw_output: Whether to spell the summaries as the training corpus does.
             **demands: `max_chars`, `must_include`, `never`, `faithful` or `diversity` for this
                 call, in place of the model's own.
