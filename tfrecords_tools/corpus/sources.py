@@ -73,12 +73,12 @@ class Corpus(Reading):
     source_column: str | None = setting(
         None,
         "Selects the column of texts by name, or by its number from 1 if the table has no header. "
-        "The default is 'source'.",
+        "The default is 'source', or the dataset's own input with --tfds_name.",
     )
     target_column: str | None = setting(
         None,
         "Selects the column of summaries by name, or by its number from 1 if the table has no "
-        "header. The default is 'target'.",
+        "header. The default is 'target', or the dataset's own target with --tfds_name.",
     )
     tfds_name: str | None = setting(
         None, "Reads the corpus from this TensorFlow Dataset, such as gigaword or cnn_dailymail."

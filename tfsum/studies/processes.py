@@ -15,6 +15,7 @@ from tfsum.settings.processor import cores
 
 T = TypeVar("T")
 
+_LOG = "study.log"
 _GRACE = 5  # Seconds for a child process to save, in case our stop signal has reached it too.
 
 
@@ -30,9 +31,14 @@ class Processes:
         shares["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
         self._environment = {**(shares if jobs > 1 else {}), **os.environ}
 
-    def run(self, module: str, arguments: Sequence[str], log: Path) -> None:
-        """Runs `python -m module` and waits for it. Call this from a task given to `each`."""
-        log.parent.mkdir(parents=True, exist_ok=True)
+    def run(self, module: str, arguments: Sequence[str], folder: Path) -> None:
+        """Runs `python -m module` and waits for it. Call this from a task given to `each`.
+
+        `folder` is the one that the command works on. With several jobs, it gets the command's log.
+        """
+        log = folder / _LOG
+        if self._jobs > 1:
+            folder.mkdir(parents=True, exist_ok=True)
         with log.open("ab") if self._jobs > 1 else contextlib.nullcontext() as file, self._lock:
             if self._is_stopping:
                 raise InputError("stopped")
@@ -45,7 +51,7 @@ class Processes:
             self._running.append(process)
         if process.wait():
             where = log if self._jobs > 1 else "its message above"
-            raise InputError(f"{module} failed for {log.parent}: see {where}")
+            raise InputError(f"{module} failed for {folder}: see {where}")
 
     def each(self, task: Callable[[T], None], items: Sequence[T]) -> None:
         """Runs the task on every item. Failures stop no other task, and are raised at the end."""

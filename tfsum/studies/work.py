@@ -15,8 +15,6 @@ from tfsum.store.study_note import StudyNote
 from tfsum.studies.plan import Run
 from tfsum.studies.processes import Processes
 
-_LOG = "study.log"
-
 
 def prepare(runs: Sequence[Run]) -> None:
     """Runs the `prepare` command for each data_dir to be made. It skips one that is finished."""
@@ -57,7 +55,7 @@ def train(run: Run, processes: Processes) -> None:
     dataclasses.replace(run.note, reached=old.reached if old else {}).write(run.model_dir)
     folders = {"data_dir": run.data_dir, "model_dir": run.model_dir}
     arguments = as_arguments({**run.note.flags, **run.note.reached, **folders})
-    processes.run("tfsum.train", arguments, run.model_dir / _LOG)
+    processes.run("tfsum.train", arguments, run.model_dir)
     run.note.write(run.model_dir)
 
 
@@ -83,4 +81,4 @@ def decode(model_dir: Path, test_sets: Sequence[HeldOut], processes: Processes) 
         with text_output(stamp) as file:
             file.write(digest)
         arguments += [f"--model_dir={model_dir}", f"--output={output}"]
-        processes.run("tfsum.summarize", arguments, model_dir / _LOG)
+        processes.run("tfsum.summarize", arguments, model_dir)

@@ -239,11 +239,12 @@ class Trainer:
         now.since_best = 0 if is_best else now.since_best + 1
         if is_best:
             now.best_score, now.best_cross_entropy, now.best_step = score, cross_entropy, now.step
+            # This comes first, because a run that resumes from `latest` can only redo `best`.
+            if decoded.calibration:
+                decoded.calibration.write(self._model_dir)
         self._save()
         if is_best:
             self._best.save(int(now.step))
-            if decoded.calibration:
-                decoded.calibration.write(self._model_dir)
         monitor.log_validation(cross_entropy, decoded, is_best)
 
     def _save(self, is_stop: bool = False) -> None:

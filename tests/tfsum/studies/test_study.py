@@ -68,12 +68,12 @@ def test_a_failed_command_does_not_stop_the_others(tmp_path):
     arguments = [["--bogus"], [f"--hypotheses={text}", f"--references={text}"]]
 
     def task(number):
-        processes.run(evaluate.__name__, arguments[number], tmp_path / str(number) / "log")
+        processes.run(evaluate.__name__, arguments[number], tmp_path / str(number))
         (tmp_path / f"done{number}").touch()
 
     with pytest.raises(InputError, match="failed for .*0: see .*log$"):
         processes.each(task, [0, 1])
-    assert "unknown flag --bogus" in (tmp_path / "0/log").read_text()
+    assert "unknown flag --bogus" in (tmp_path / "0/study.log").read_text()
     assert [path.name for path in tmp_path.glob("done*")] == ["done1"]
 
 

@@ -60,12 +60,23 @@ def test_a_second_trainer_is_refused(data_dir, tmp_path):
         run(train, TINY, data_dir=data_dir, model_dir=tmp_path)
 
 
-def test_best_weights_that_a_kill_kept_from_being_saved_are_saved_on_resuming(data_dir, tmp_path):
-    flags = {"data_dir": data_dir, "train_steps": 1, "max_length": 2, "valid_examples": 1}
-    run(train, TINY, model_dir=tmp_path, **flags)
-    shutil.rmtree(tmp_path / "best")
+def test_best_weights_that_a_kill_kept_from_being_saved_are_saved_on_resuming(
+    data_dir, tmp_path, monkeypatch
+):
+    flags = {"data_dir": data_dir, "train_steps": 1, "max_length": 2, "valid_examples": 20}
+    save = Checkpoints.save
+
+    def save_and_die(*arguments):
+        save(*arguments)
+        raise SystemExit
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Checkpoints, "save", save_and_die)
+        run(train, TINY, model_dir=tmp_path, **flags)
+    assert not (tmp_path / "best").exists()
     run(train, TINY, model_dir=tmp_path, **flags)
     assert (tmp_path / "best/ckpt-1.index").exists()
+    assert (tmp_path / "calibration.json").exists()
 
 
 def saved_at(folder, steps, stops=()):
