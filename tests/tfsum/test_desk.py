@@ -54,9 +54,10 @@ def test_blank_lines_are_not_decoded(loaded, monkeypatch):
     summarizer, text = loaded("headline"), "Shares of Altrix rose 37% on Monday."
     (expected,), decoded = summarizer.n_best([text]), []
     run_batch = summarizer._batch
-    blank = [each[:2] for each in run_batch([*summarizer.items([""])], False)[0].checked(False)]
+    (result,) = run_batch([*summarizer.items([""])], checks=False, eagerly=False)
+    blank = [each[:2] for each in result.checked(False)]
     monkeypatch.setattr(
-        summarizer, "_batch", lambda rows, checks: decoded.extend(rows) or run_batch(rows, checks)
+        summarizer, "_batch", lambda rows, **how: decoded.extend(rows) or run_batch(rows, **how)
     )
     assert summarizer.n_best(["", text, " \t"]) == [blank, expected, blank]
     assert [item.text for item in decoded] == [text]
