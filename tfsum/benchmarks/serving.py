@@ -76,7 +76,9 @@ async def ordinary_waits(port: int, texts: Sequence[str], seconds: float, versio
 
     async def ask(session: aiohttp.ClientSession) -> None:
         nonlocal failures
-        while not is_over:
+        is_last = False
+        while not is_last:
+            is_last = is_over  # So each client's last request goes to the new version.
             began = time.perf_counter()
             try:
                 async with session.post(PREDICT, json={"instances": [next(next_texts)]}) as answer:
@@ -91,7 +93,6 @@ async def ordinary_waits(port: int, texts: Sequence[str], seconds: float, versio
         async with asyncio.timeout(_SWAP_SECONDS):
             while (await (await session.get("/healthz")).json())["version"] != version:
                 await asyncio.sleep(0.5)
-        await asyncio.sleep(1)  # The new version answers some requests too.
         is_over = True
         await clients
     return Waits(waits, failures)
