@@ -55,7 +55,7 @@ def test_every_link_of_the_manual_leads_somewhere(page):
 
 @pytest.mark.slow
 def test_the_tutorial_runs_from_top_to_bottom(hub, tmp_path):
-    hub("google/flan-t5-small")
+    hub("google-t5/t5-small")
     blocks = re.findall(r"(?ms)^```(sh|python)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text())
     script = "".join(
         code if kind == "sh" else f"python <<'END'\n{code}END\n" for kind, code in blocks
