@@ -26,7 +26,7 @@ from tfsum.store.shortlist import Shortlist
 
 TEXTS = 64  # The number of texts in a turn.
 _HEADLINE_PIECES = 18
-# Each peer's best batch size. With a vocabulary map, all of a batch's shortlists are joined.
+# Each peer's batch size. With a vocabulary map, all of a batch's shortlists are joined.
 _TRANSFORMERS_BATCH, _CT2_BATCH, _VMAP_BATCH = 16, 32, 16
 
 
