@@ -15,7 +15,8 @@ from tfsum.benchmarks.texts import first_texts
 from tfsum.benchmarks.timing import Comparison, Speed, Turn, Work, time_in_turns
 
 IMPORTS = "import tensorflow, tensorflow_text, keras"
-STREAMED_LINES = 5000  # More than `summarize` holds at once.
+# The shorter input must take far longer than the second or so by which start-up times vary.
+STREAMED_LINES = 20_000
 _TRACED_LINES = 16  # Enough for `summarize` to build its graph, and too few to take any time.
 
 
@@ -41,18 +42,21 @@ def demo_model(scratch: Path) -> tuple[Path, Path]:
     return scratch / "model", scratch / "test.src"
 
 
-def _process(arguments: Sequence[str]) -> Turn:
+def _process(arguments: Sequence[str], warms_up: bool) -> Turn:
     """Returns a turn that runs Python once, and outputs the peak memory of its runs in GiB."""
 
-    def turn(_: int) -> Work:
-        _run_python(*arguments)
+    def turn(number: int) -> Work:
+        if number or warms_up:
+            _run_python(*arguments)
         return Work(1, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
 
     return turn
 
 
-def _time_processes(commands: Mapping[str, Sequence[str]], rounds: int) -> dict[str, Speed]:
-    rivals = {name: partial(_process, arguments) for name, arguments in commands.items()}
+def _time_processes(
+    commands: Mapping[str, Sequence[str]], rounds: int, warms_up: bool = True
+) -> dict[str, Speed]:
+    rivals = {name: partial(_process, arguments, warms_up) for name, arguments in commands.items()}
     speeds, peaks = time_in_turns(rivals, rounds)
     return {name: speed._replace(peak_gib=peaks[name][-1]) for name, speed in speeds.items()}
 
@@ -80,7 +84,8 @@ def summarize_suite(
 
         few = list(itertools.islice(itertools.cycle(texts), STREAMED_LINES))
         inputs = few, few * 10, few[:_TRACED_LINES]
-        sides = _time_processes({f"{len(x):,} lines": summarizing(x) for x in inputs}, rounds=1)
+        streaming = {f"{len(lines):,} lines": summarizing(lines) for lines in inputs}
+        sides = _time_processes(streaming, rounds=1, warms_up=False)  # The files are cached by now.
     short, long, start = (1 / side.median for side in sides.values())
     peaks = [side.peak_gib for side in sides.values()]
     facts = {"memory_growth": peaks[1] / peaks[0]}

@@ -26,8 +26,8 @@ from tfsum.store.shortlist import Shortlist
 
 TEXTS = 64  # The number of texts in a turn.
 _HEADLINE_PIECES = 18
-# Each peer's batch size. With a vocabulary map, all of a batch's shortlists are joined.
-_TRANSFORMERS_BATCH, _CT2_BATCH, _VMAP_BATCH = 16, 32, 16
+# Each peer's fastest batch size. With a vocabulary map, all of a batch's shortlists are joined.
+_TRANSFORMERS_BATCH, _CT2_BATCH, _INT8_BATCH, _VMAP_BATCH = 64, 32, 16, 8
 
 
 def _synthetic_subject() -> Subject:
@@ -72,7 +72,7 @@ def decode_t5_suite(
             "tfsum without a shortlist": our_search(
                 subject, dataclasses.replace(search, shortlist=0), ours
             ),
-            "ctranslate2 in int8": partial(ct2, False, theirs(_CT2_BATCH), "int8"),
+            "ctranslate2 in int8": partial(ct2, False, theirs(_INT8_BATCH), "int8"),
             "ctranslate2 in int8 with vmap": partial(ct2, True, theirs(_VMAP_BATCH), "int8"),
         }
         speeds, outputs = time_in_turns(rivals, rounds)

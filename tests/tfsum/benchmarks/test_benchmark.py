@@ -147,7 +147,7 @@ def test_the_summarize_suite_streams_ten_times_the_lines(report, monkeypatch, de
     monkeypatch.setattr(commands.resource, "getrusage", lambda _: SimpleNamespace(ru_maxrss=2**20))
     found = report(suite="summarize", model_dir=demo, input=demo / "test.src")
     assert set(found["ratios"]) == {"start_vs_import", "stream_growth"}
-    assert sorted(set(counts)) == [0, 1, 16, 5000, 50_000]
+    assert sorted(set(counts)) == [0, 1, 16, 20_000, 200_000]
 
 
 def test_the_synthetic_corpus_is_of_english_words(tmp_path):
