@@ -3,6 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 INSTALLED := .venv/.installed
 EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,gpu)
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
 DEMO := runs/demo
 
 .PHONY: install peers test test-slow lint demo bench gpu-check reference
@@ -14,11 +15,12 @@ $(INSTALLED): setup.cfg pyproject.toml
 	$(PIP) install --editable '.[$(EXTRAS)]'
 	touch $@
 
+# With SLOW=1 the slow tests run too, and share the others' trained models.
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup -m 'not slow'
+	$(PYTEST) $(if $(SLOW),,-m 'not slow')
 
 test-slow: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup -m slow
+	$(PYTEST) -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -38,10 +38,18 @@ EXTRA_FLAGS = {
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Gives one worker all tests that share the trained models. The rest go file by file."""
+    """Gives one worker all tests that share the trained models. The rest go file by file.
+
+    The longest groups come first, so that both workers end at about the same time.
+    """
+
+    def group(item):
+        return "trained" if "trained" in item.fixturenames else item.path.stem
+
     for item in items:
-        group = "trained" if "trained" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+    slow = {group(item) for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (group(item) != "trained", group(item) not in slow))
 
 
 @pytest.fixture(autouse=True, scope="session")
