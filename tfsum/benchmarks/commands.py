@@ -42,12 +42,11 @@ def demo_model(scratch: Path) -> tuple[Path, Path]:
     return scratch / "model", scratch / "test.src"
 
 
-def _process(arguments: Sequence[str], warms_up: bool) -> Turn:
+def _process(arguments: Sequence[str]) -> Turn:
     """Returns a turn that runs Python once, and outputs the peak memory of its runs in GiB."""
 
-    def turn(number: int) -> Work:
-        if number or warms_up:
-            _run_python(*arguments)
+    def turn(_: int) -> Work:
+        _run_python(*arguments)
         return Work(1, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
 
     return turn
@@ -56,8 +55,8 @@ def _process(arguments: Sequence[str], warms_up: bool) -> Turn:
 def _time_processes(
     commands: Mapping[str, Sequence[str]], rounds: int, warms_up: bool = True
 ) -> dict[str, Speed]:
-    rivals = {name: partial(_process, arguments, warms_up) for name, arguments in commands.items()}
-    speeds, peaks = time_in_turns(rivals, rounds)
+    rivals = {name: partial(_process, arguments) for name, arguments in commands.items()}
+    speeds, peaks = time_in_turns(rivals, rounds, warms_up)
     return {name: speed._replace(peak_gib=peaks[name][-1]) for name, speed in speeds.items()}
 
 

@@ -71,16 +71,20 @@ class Comparison(NamedTuple):
 
 
 def time_in_turns(
-    rivals: Mapping[str, Rival], rounds: int
+    rivals: Mapping[str, Rival], rounds: int, warms_up: bool = True
 ) -> tuple[dict[str, Speed], dict[str, list[Any]]]:
-    """Returns each rival's speed, and its output in each timed round."""
+    """Returns each rival's speed, and its output in each timed round.
+
+    With `warms_up`, an untimed round comes first.
+    """
     rates: dict[str, list[float]] = {name: [] for name in rivals}
     outputs: dict[str, list[Any]] = {name: [] for name in rivals}
     with contextlib.ExitStack() as stack:
         workers = {name: stack.enter_context(_worker()) for name in rivals}
         for started in [workers[n].submit(_set_up, n, rival) for n, rival in rivals.items()]:
             started.result()
-        for number in tqdm(range(rounds + 1), "timing", unit="round", disable=None, leave=False):
+        numbers = range(0 if warms_up else 1, rounds + 1)
+        for number in tqdm(numbers, "timing", unit="round", disable=None, leave=False):
             for name, worker in workers.items():
                 time.sleep(_REST)
                 work, seconds = worker.submit(_take_turn, name, number).result()

@@ -148,6 +148,7 @@ def test_the_summarize_suite_streams_ten_times_the_lines(report, monkeypatch, de
     found = report(suite="summarize", model_dir=demo, input=demo / "test.src")
     assert set(found["ratios"]) == {"start_vs_import", "stream_growth"}
     assert sorted(set(counts)) == [0, 1, 16, 20_000, 200_000]
+    assert (counts.count(1), counts.count(200_000)) == (2, 1)  # Only starting is warmed up.
 
 
 def test_the_synthetic_corpus_is_of_english_words(tmp_path):
