@@ -17,6 +17,11 @@ S = TypeVar("S", bound=Settings)
 
 _COMMAND_LINE = "the command line"
 _MAY_BE_URLS = ("data_dir", "model_dir", "export_dir", "init_from", "featurizer_from")
+# Matches a flagfile's comment, or else captures text in which `#` starts none: a quotation, or a
+# hashtag that is the next item of a list.
+_COMMENT = re.compile(
+    r"""((?<!\w)(?:".*?"|'.*?'|“.*?”|‘.*?’)(?!\w)|[,;|，、；]\s+#\w)|(?:^|\s)#.*"""
+)
 
 
 class Flags:
@@ -108,7 +113,7 @@ def _flagfile_lines(path: Path) -> Iterator[tuple[int, list[str]]]:
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8: {error}") from error
     for number, line in enumerate(lines, 1):
-        line = re.sub(r"(^|\s)#.*", "", line).strip()
+        line = _COMMENT.sub(r"\1", line).strip()
         if line:
             name, *value = re.split(r"\s*=\s*|\s+", line, maxsplit=1)
             unquoted = [re.sub(r"""^(["'])(.*)\1$""", r"\2", text) for text in value]

@@ -5,6 +5,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.preparation.settings import Preparation
 from tfsum.settings.configs import CONFIGS
+from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.training import Training
 
@@ -30,6 +31,22 @@ def test_a_flagfile_as_people_type_it(tmp_path):
         "model": "baseline",
         "overwrite": True,
     }
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ('--never="axes, #tbt"', "axes, #tbt"),
+        ("--never 'O'Hara #1'  # Bob's \"own\" list", "O'Hara #1"),
+        ('--never="axes" #the "worst"', "axes"),
+        ("--never=axes, #tbt; #ad # and no more", "axes, #tbt; #ad"),
+        ("--never=#tbt, # so far", "#tbt,"),
+        ("--never=O'Hara #the editors' wish", "O'Hara"),
+    ],
+)
+def test_a_hashtag_in_a_flagfile_is_no_comment(tmp_path, line, value):
+    path = write(tmp_path / "a.flags", ['#--must_include="a, #b"', line])
+    assert Flags([f"--flagfile={path}"], "test", "", [Decoding]).given == {"never": value}
 
 
 @pytest.mark.parametrize("off", ["--nooverwrite", "--overwrite=false"])
