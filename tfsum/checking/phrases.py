@@ -1,6 +1,7 @@
 """Parses the lists of phrases that editors type, and finds those phrases in texts."""
 
 import tensorflow as tf
+import tensorflow_text as tf_text
 
 from tfrecords_tools.features.cleaning import legible, rewrite
 from tfrecords_tools.features.spacing import DOUBLE_QUOTES, UNSPACED
@@ -12,24 +13,44 @@ _WORD = rf"(?:{SPACED_LETTER}|\pM|\pN(?:[.,]\pN)?)+|[^ ]"
 _KEPT_COMMA = "\x02"  # Stands for a comma in a number. A cleaned text has no control characters.
 _INSIDE_NUMBER = (r"(\pN),(\pN\pN\pN?)\b", rf"\1{_KEPT_COMMA}\2")
 _SAME_QUOTES = (("[‘’]", "'"), (f"[{DOUBLE_QUOTES}]", '"'))
+_LINE_BREAK_OR_TAB = r"[\t-\r\x{85}\x{2028}\x{2029}]"
+_QUOTE = f"[{DOUBLE_QUOTES}'‘’‚‹›`「」『』]"
+# These rewrites leave a comma between any two phrases of a cleaned list, and nowhere else.
+_SEPARATING = (
+    ("[;|，、；｜､،؛]", ", "),
+    (f"({_QUOTE}) *({_QUOTE})", r"\1, \2"),
+    *[_INSIDE_NUMBER] * 2,
+)
+# Drops the quotes round a phrase, with the brackets of a list such as `['a', 'b']`. A phrase with a
+# quotation inside it keeps all its quotes.
+_UNQUOTING = (rf"^(?:\[?{_QUOTE} *)*([^{DOUBLE_QUOTES}]*?)(?: *{_QUOTE}\]?)*$", r"\1")
+# These rewrites apply to decomposed text. In other scripts, a mark makes another letter.
+_UNACCENTING = ((r"([\p{Latin}\p{Greek}])\pM+", r"\1"), *zip("øØłŁđĐı", "oOlLdDi", strict=True))
 
 
 class Phrases:
     """A list of phrases for each of B sources.
 
-    Commas and line breaks separate the phrases, but the comma of `1,000` doesn't.
+    Commas, semicolons, bars, tabs and line breaks separate the phrases, as do quotes round each
+    one. The comma of `1,000` doesn't.
+
+    Args:
+        lists: [B]: the lists as they were typed.
+        needs_accents: Whether a phrase that has accents is found only with them. A phrase without
+            any is always found with any.
 
     Attributes:
         texts: [B, P]: up to P phrases for each source, padded with "" so that P is at least 1.
     """
 
-    def __init__(self, lists: tf.Tensor) -> None:
-        lists = legible(rewrite(lists, [("\n", ", ")]))
-        parts = find_all(rewrite(lists, [_INSIDE_NUMBER] * 2), "[^, ](?:[^,]*[^, ])?")
-        self.texts = _padded(parts.rewritten([(_KEPT_COMMA, ",")]))
+    def __init__(self, lists: tf.Tensor, needs_accents: bool = True) -> None:
+        lists = rewrite(legible(rewrite(lists, [(_LINE_BREAK_OR_TAB, ", ")])), _SEPARATING)
+        parts = find_all(lists, "[^, ](?:[^,]*[^, ])?").rewritten([_UNQUOTING, (_KEPT_COMMA, ",")])
+        self.texts = _padded(parts.where(parts.values != ""))
         words, shape = _words(tf.reshape(self.texts, [-1])), tf.shape(self.texts)
-        self._whole = tf.reshape(_joined(words), shape)
-        self._first = tf.reshape(_numbered(_padded(words)[:, 0]), shape)
+        bare = _unaccented(words)
+        self._whole = tf.reshape(_joined(words if needs_accents else bare), shape)
+        self._first = tf.reshape(_numbered(_padded(bare)[:, 0]), shape)
 
     def found(self, text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
         """Returns whether each of N texts has each phrase of its source as whole words, [N, P].
@@ -37,38 +58,48 @@ class Phrases:
         `source` [N] has the index of each text's source. Letter case is ignored. A phrase is
         compared only at the places where a text has its first word.
         """
-        words = _words(text)
-        dense, first = _padded(words), tf.gather(self._first, source)
-        starts = tf.cumsum(tf.strings.length(dense) + 1, axis=1, exclusive=True)
+        written = _words(text)
+        bare = _unaccented(written)
+        dense, first = _padded(bare), tf.gather(self._first, source)
         begins = (_numbered(dense)[:, :, None] == first[:, None]) & (dense != "")[:, :, None]
         places = tf.where(begins)
         pairs = tf.gather(places, [0, 2], axis=1)
         phrase = tf.gather_nd(tf.gather(self._whole, source), pairs)
-        there = tf.strings.substr(
-            tf.gather(_joined(words), places[:, 0]),
-            tf.gather_nd(starts, places[:, :2]),
-            tf.strings.length(phrase),
-        )
-        counts = tf.cast(there == phrase, tf.int32)
+
+        def has_phrase(words: Matches) -> tf.Tensor:
+            starts = tf.cumsum(tf.strings.length(_padded(words)) + 1, axis=1, exclusive=True)
+            whole, start = (
+                tf.gather(_joined(words), places[:, 0]),
+                tf.gather_nd(starts, places[:, :2]),
+            )
+            return tf.strings.substr(whole, start, tf.strings.length(phrase)) == phrase
+
+        counts = tf.cast(has_phrase(written) | has_phrase(bare), tf.int32)
         return tf.scatter_nd(pairs, counts, tf.shape(first, tf.int64)) > 0
 
 
 def in_case_of(phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
-    """Gives the lower-case words of phrases [B, P] the capitals that their source [B] uses.
+    """Gives the words of phrases [B, P] the capitals and accents that their source [B] adds.
 
-    A word stays as it is if the source also has it in lower case.
+    A word stays as it is if the source also has it as it was typed.
     """
     parts = find_all(tf.reshape(phrases, [-1]), r"\pL+|\PL+")
     ours = tf.reshape(_padded(parts), [tf.size(source), -1])
-    theirs = _padded(find_all(source, r"\pL+"))
-    exact, folded = (
-        tf.cast(_numbered(ours)[:, :, None] == _numbered(words)[:, None], tf.int32)
-        for words in (theirs, tf.strings.lower(theirs, encoding="utf-8"))
-    )
-    score = 2 * exact + folded
-    found = tf.gather(theirs, tf.argmax(score, axis=2), batch_dims=1)
+    written = find_all(source, r"\pL+")
+    spellings = [written, written.lowered(), _unaccented(written), _unaccented(written.lowered())]
+    score = 0
+    for words in spellings:  # An earlier spelling outweighs all later ones.
+        is_same = _numbered(ours)[:, :, None] == _numbered(_padded(words))[:, None]
+        score = 2 * score + tf.cast(is_same, tf.int32)
+    found = tf.gather(_padded(written), tf.argmax(score, axis=2), batch_dims=1)
     ours = tf.where(tf.reduce_max(score, axis=2) > 0, found, ours)
     return tf.strings.reduce_join(tf.reshape(ours, [*tf.unstack(tf.shape(phrases)), -1]), axis=2)
+
+
+def _unaccented(words: Matches) -> Matches:
+    distinct, index = tf.unique(words.values)
+    bare = rewrite(tf_text.normalize_utf8(distinct, "NFD"), _UNACCENTING)
+    return words.with_values(tf.gather(bare, index))
 
 
 def _words(text: tf.Tensor) -> Matches:

@@ -68,12 +68,12 @@ class MustInclude(Rule):
 
 
 class Never(Rule):
-    """Forbids a summary to contain any phrase in its source's list."""
+    """Forbids a summary to contain any phrase in its source's list, with or without accents."""
 
     name = "never"
 
     def __init__(self, lists: tf.Tensor) -> None:
-        self._phrases = Phrases(lists)
+        self._phrases = Phrases(lists, needs_accents=False)
 
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
         holds = ~tf.reduce_any(self._phrases.found(text, source), axis=1)

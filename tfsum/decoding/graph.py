@@ -15,7 +15,7 @@ from tfsum.checking.facts import FactChecker, listed
 from tfsum.checking.familiarity import LEAST_WORDS, is_unfamiliar
 from tfsum.checking.matching import Matches, find_all
 from tfsum.checking.opening import opening_share
-from tfsum.checking.phrases import in_case_of
+from tfsum.checking.phrases import Phrases, in_case_of
 from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, Rule
 from tfsum.decoding.budget import Room, within_budget
 from tfsum.decoding.candidates import Candidates
@@ -132,29 +132,44 @@ class SummaryGraph:
         The loop's first three turns work on the best summary. The first only makes it faithful, so
         that adding a demand that the faithful summary already meets changes nothing. The second
         tries to meet all demands. If that fails, the third tries all but the required phrases, and
-        if that fails too, the summary stays as it is. Each later turn works on one alternative,
-        which is dropped if no replacement is found.
+        one more turn for each phrase tries to add it to those that were kept. After a turn that
+        fails, the summary stays as it is. Each later turn works on one alternative, which is
+        dropped if no replacement is found.
         """
         count = self._decoding.n_best
         nothing = Demands(*map(tf.zeros_like, demands))
         is_asked = Demands(*map(tf.not_equal, demands, nothing))
         is_limited = is_asked.max_chars | is_asked.must_include | is_asked.never
         is_open = tf.reduce_any(list(is_asked), axis=0) & (ranked["summaries"][:, 0] != "")
+        required = Phrases(demands.must_include).texts
+        required = tf.where(required == "", "", required + ", ")
+        tries = tf.minimum(
+            tf.math.count_nonzero(required, axis=1, dtype=tf.int32), _STEERED_PHRASES
+        )
 
-        def take_turn(turn: tf.Tensor, phrases: tf.Tensor, ranked: Ranked) -> tuple[Any, ...]:
+        def last_turn_of_best(kept: tf.Tensor) -> tf.Tensor:
+            return _FALLBACK_TURN + tf.reduce_max(tf.where(kept != demands.must_include, tries, 0))
+
+        def take_turn(turn: tf.Tensor, kept: tf.Tensor, ranked: Ranked) -> tuple[Any, ...]:
+            rank = tf.maximum(turn - last_turn_of_best(kept), 0)
+            is_added = (tf.range(tf.shape(required)[1]) == turn - _FALLBACK_TURN - 1) & (rank == 0)
+            phrases = kept + tf.strings.reduce_join(tf.where(is_added, required, ""), axis=1)
+            # A fallback is for the texts that gave up their phrases, and never asks for all again.
+            may_fall_back = kept != demands.must_include
+            may_fall_back &= phrases != tf.strings.reduce_join(required, axis=1)
+            may_fall_back &= (turn == _FALLBACK_TURN) | (phrases != kept)
+            takes_part = (turn < _FALLBACK_TURN) | (rank > 0) | may_fall_back
             now = tf.nest.map_structure(
                 functools.partial(tf.where, turn == _FAITHFUL_TURN),
                 nothing._replace(faithful=demands.faithful),
                 demands._replace(must_include=phrases),
             )
-            rank = tf.maximum(turn - _FALLBACK_TURN, 0)
             summary = ranked["summaries"][:, rank, None]
             earlier = tf.where(tf.range(count) < rank, ranked["summaries"], "")
             is_due = self.unmet(text, now, summary)[:, 0] != ""
             is_due |= tf.reduce_any((summary == earlier) & (summary != ""), axis=1)
             is_due |= (rank > 0) & is_asked.diversity
-            is_due &= is_open & ((turn != _FULL_TURN) | is_limited)
-            is_due &= (turn != _FALLBACK_TURN) | (phrases != demands.must_include)
+            is_due &= is_open & takes_part & ((turn != _FULL_TURN) | is_limited)
             new = _for_rows(
                 is_due,
                 functools.partial(self._guided, limits=limits),
@@ -163,10 +178,11 @@ class SummaryGraph:
             has_failed = is_due & (new["scores"][:, 0] <= MASKED)
             is_replaced = (is_due & (~has_failed | (rank > 0)))[:, None] & (tf.range(count) == rank)
             ranked = {name: tf.where(is_replaced, new[name], ranked[name]) for name in ranked}
-            return turn + 1, tf.where(has_failed & (turn == _FULL_TURN), "", phrases), ranked
+            kept = tf.where(may_fall_back & ~has_failed, phrases, kept)
+            return turn + 1, tf.where(has_failed & (turn == _FULL_TURN), "", kept), ranked
 
         *_, ranked = tf.while_loop(
-            lambda turn, *_: turn < _FALLBACK_TURN + count,
+            lambda turn, kept, _: turn < last_turn_of_best(kept) + count,
             take_turn,
             (tf.constant(_FAITHFUL_TURN), demands.must_include, ranked),
             shape_invariants=(tf.TensorSpec([], tf.int32), TEXTS, RANKED),

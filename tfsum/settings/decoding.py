@@ -126,9 +126,11 @@ class Decoding(Settings):
         at_most=10**6,
     )
     must_include: str = setting(
-        "", "Words or phrases that every summary must contain, separated by commas."
+        "", "Words or phrases that every summary must contain, separated by commas or semicolons."
     )
-    never: str = setting("", "Words or phrases that no summary may contain, separated by commas.")
+    never: str = setting(
+        "", "Words or phrases that no summary may contain, separated by commas or semicolons."
+    )
     faithful: bool = setting(
         False,
         "Allows a name or a number only as the source has it, and requires brackets and quotes to "

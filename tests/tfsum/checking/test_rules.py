@@ -41,6 +41,44 @@ def test_phrases_are_whole_words_in_any_case():
     assert_verdicts(Never(lists), expected)
 
 
+def test_a_list_is_read_however_it_is_typed():
+    typed = [
+        f"axes{mark}O'Hara quits" for mark in (";", " | ", "，", "、", "；", "، ", "\t", "\r\n")
+    ]
+    for pair in ('""', "''", "“”", "‘’", "„“", "「」", ("« ", " »"), ("``", "''")):
+        quoted = [phrase.join(pair) for phrase in ("axes", "O'Hara quits")]
+        typed += [between.join(quoted) for between in ("", " ", ", ", ";")]
+    typed += ['"axes, O\'Hara quits"', str(["axes", "O'Hara quits"]), '"", axes;; O\'Hara quits|']
+    found = Phrases(tf.constant(typed)).texts.numpy().tolist()
+    assert dict(zip(typed, found, strict=True)) == dict.fromkeys(typed, [b"axes", b"O'Hara quits"])
+
+
+@pytest.mark.parametrize(
+    ("typed", "phrases"),
+    [
+        ("100;200、3,000", ["100", "200", "3,000"]),
+        ('the "big" one; "Hamlet" star', ['the "big" one', '"Hamlet" star']),
+        ("rock 'n' roll|B&amp;Q|[video]", ["rock 'n' roll", "B&Q", "[video]"]),
+    ],
+)
+def test_marks_that_belong_to_a_phrase_stay_in_it(typed, phrases):
+    assert [x.decode() for x in Phrases(tf.constant([typed])).texts.numpy()[0]] == phrases
+
+
+def test_accents_count_only_where_a_required_phrase_has_them():
+    expected = {"Chloé wins": BROKEN, "In ŁÓDŹ": BROKEN, "To Sao Tome": BROKEN, "Chloés": KEPT}
+    expected |= {"мой": BROKEN, "мои": KEPT, "ガス": BROKEN, "カス": KEPT}
+    assert_verdicts(Never(tf.constant(["chloe, Lodz, São Tomé, мой, ガス"])), expected)
+    expected = {"Éric: Chloé in São Tomé": KEPT, "Chloe in São Tomé": KEPT, "Chloé, Sao Tome": OPEN}
+    assert_verdicts(MustInclude(tf.constant(["chloe, São Tomé"])), expected)
+
+
+def test_a_phrase_takes_the_accents_that_the_source_always_gives_it():
+    source = tf.constant(["Chloé and Zoë resume a résumé."])
+    found = in_case_of(tf.constant([["chloe", "Zoe", "resume", "ánd"]]), source)
+    assert [x.decode() for x in found.numpy()[0]] == ["Chloé", "Zoë", "resume", "ánd"]
+
+
 def test_phrases_are_found_where_a_regular_expression_finds_them():
     rng = random.Random(0)
 

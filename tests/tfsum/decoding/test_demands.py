@@ -110,6 +110,25 @@ def test_what_cannot_be_met_is_flagged_and_the_rest_still_holds(model, texts, ca
     )
 
 
+def test_one_impossible_phrase_does_not_cost_the_others(model, texts):
+    text, too_long = next(x for x in texts if "Monday" in x), "far too long " * 4
+    plain = model.summarize([text, texts[1]], max_chars=40)
+    assert not has(plain[0], "Monday") and not has(plain[0], "on")
+    lists = [f"{too_long}; Monday; on", f"Monday | {too_long} | on", f'"on" "Monday" "{too_long}"']
+    asked = [*({"text": text, "must_include": each} for each in lists), texts[1]]
+    *found, other = model.checked(asked, max_chars=40)
+    for each in (each for ranked in found for each in ranked):
+        assert has(each.summary, "Monday") and has(each.summary, "on") and len(each.summary) <= 40
+        assert each.warnings[0] == "unmet: must_include"
+    assert other[0].summary == plain[1]
+
+
+def test_every_phrase_of_a_list_with_semicolons_is_forbidden(model, texts):
+    words = model.summarize(texts[:1])[0].split()[:2]
+    (summary,) = model.summarize(texts[:1], never="; ".join(words))
+    assert summary and not any(has(summary, word) for word in words)
+
+
 def test_faithful_takes_no_number_from_elsewhere(loaded, texts):
     model = loaded("pretrained")
     strange = [re.sub(r"\d+", "7,777.07", text) for text in texts if re.search(r"\d", text)]
