@@ -12,14 +12,35 @@ _BLOCK = (
     "article|aside|blockquote|body|br|caption|center|dd|div|dl|dt|figcaption|figure|footer|h[1-6]|"
     "head|header|hr|html|li|main|nav|ol|p|pre|section|table|tbody|td|tfoot|th|thead|title|tr|ul"
 )
-_ATTRIBUTES = r"(?:\s+[\w:-]+)+\s*=[^<>]*"
+# These elements count as tags only with an attribute, since a text may ask for an `<input>`.
+_OTHER = (
+    "area|audio|base|button|canvas|col|embed|form|iframe|img|input|ins|label|link|meta|object|"
+    "option|param|script|select|source|style|textarea|track|video"
+)
+_WITHOUT_VALUE = (
+    "allowfullscreen|alt|amp|async|autofocus|autoplay|border|checked|class|compact|controls|"
+    "crossorigin|defer|disabled|download|hidden|itemscope|loop|multiple|muted|noshade|novalidate|"
+    "nowrap|open|playsinline|readonly|required|reversed|seamless|selected|style|title"
+)
+# `\s` and `\w` would match more in Python than in RE2. A line break may have become `<s>`.
+_SPACE = r"(?:[ \t\n\r\f]|<s>)"
+_NAME = "[a-z][a-z0-9_:-]*"
+_KEY = rf"{_SPACE}+[a-z_:@][a-z0-9_:.-]*{_SPACE}*={_SPACE}*"
+_QUOTED = rf"""{_KEY}(?:"[^"]*"|'[^']*')"""
+_UNQUOTED = rf"""{_KEY}[^ \t\n\r\f"'<>][^ \t\n\r\f<>]*"""
+_PLAIN = rf"{_UNQUOTED}|{_SPACE}+(?:{_WITHOUT_VALUE}|[a-z]+-[a-z0-9-]+)"
+_END = rf"{_SPACE}*/?>"
+# The rest of a known element's tag. If its first attribute opens a quote, it may be malformed.
+_ATTRIBUTES = rf"""(?:(?:{_QUOTED}|{_PLAIN})+{_END}|{_KEY}\\?["'“”][^<>]*>)"""
+_KNOWN_ELEMENT = rf"<(?:{_BLOCK}){_END}|<(?:{_BLOCK}|{_OTHER}){_ATTRIBUTES}"
+_UNKNOWN_ELEMENT = rf"<{_NAME}(?:{_PLAIN})*{_QUOTED}(?:{_QUOTED}|{_PLAIN})*{_END}"
 
-# (pattern, replacement) pairs. Something counts as a tag if it has one of HTML's usual names, has
-# an attribute with a value, or closes an element. So `<unk>`, `<Esc>` and `a<b and c>d` are text.
+# (pattern, replacement) pairs. A tag closes an element, or has one of HTML's usual names or a
+# quoted value, and only attributes after its name. So `<unk>` and `a<b and c = 5 or d>e` are text.
 TAGS = (
     (r"(?is)<!--.*?-->|<script\b.*?</script>|<style\b.*?</style>|<!doctype[^<>]*>", " "),
-    (rf"(?i)</?(?:{_INLINE})(?:{_ATTRIBUTES})?\s*/?>", ""),
-    (rf"(?i)<(?:{_BLOCK})\s*/?>|<[a-z][\w:-]*{_ATTRIBUTES}>|</[a-z][\w:-]*>", " "),
+    (rf"(?i)</?(?:{_INLINE})(?:{_END}|{_ATTRIBUTES})", ""),
+    (rf"(?i){_KNOWN_ELEMENT}|{_UNKNOWN_ELEMENT}|</{_NAME}>", " "),
 )
 REFERENCE = r"&(?:[A-Za-z][A-Za-z0-9]{1,31}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 

@@ -110,11 +110,37 @@ def test_the_sizes_of_words_add_up_to_their_texts():
         ("a<!-- b --><script>if (x<1) y</script><img alt src=x>c", "a c"),
         ("&lt;p&gt; &amp;amp; &notes; AT&T &#x1F600;&#146;", "<p> &amp; &notes; AT&T 😀’"),
         ("<unk> <Esc> a<b and c>d 1 < 2 > 0", "<unk> <Esc> a<b and c>d 1 < 2 > 0"),
+        ("""a<IMG\nalt = "b > c" ng-cloak src='d' />e<font size = 2>f<td nowrap>g""", "a ef g"),
+        ('a<my-ad id="1" hidden>b<div class="c"d e>f<a href=\\"g h\\">i', "a b fi"),
+        ("a<video controls src=/b?c=1>d<img <s> src=e>f", "a d f"),
     ],
 )
 def test_tags_are_dropped_and_references_are_read(text, read):
     assert decoded(as_written(words_of([text]), TYPED)) == [read]
     assert " ".join(without_markup(text).split()) == read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Yield rose where rain<normal and depth = 4 cm, but fell at pH > 8.",
+        "If a<b and c=5 then d>e, so x<i j = 0 else y > 1.",
+        'Rows with cost<budget and kind="A" or size > 3 stay, as do n<p and q="B" or r>2.',
+        "When time<limit n=20 > 5, type <input> or mail <lee@example.org>.",
+    ],
+)
+def test_a_comparison_is_no_tag(text):
+    assert decoded(as_written(words_of([text]), TYPED)) == [text] == [without_markup(text)]
+
+
+def test_python_and_the_graph_find_the_same_tags():
+    rng = random.Random(0)
+    pool = ["<a", "<img", "<age", "<p", ">", "/>", "=", '"', "'", "é", "\xa0", "\n", " <s> "]
+    pool += [" ", " x", " alt", " y=1", ' z="2"', ">"] * 2
+    texts = ["".join(rng.choices(pool, k=8)) for _ in range(5000)]
+    read = list(map(without_markup, texts))
+    assert decoded(HtmlReader()(tf.constant(texts))) == read
+    assert sum(a != b for a, b in zip(texts, read, strict=True)) > 200
 
 
 def test_references_are_read_as_pythons_html_module_reads_them():
