@@ -76,8 +76,9 @@ class FactChecker(tf.Module):
         return [self._html.names, self._ordinary, self._opposed]
 
     def cleaned(self, text: tf.Tensor) -> tf.Tensor:
-        start = tf.strings.regex_replace(tf.strings.substr(text, 0, _MOST_CHARACTERS), MARK, " ")
-        return legible(self._html(start))
+        """Cleans texts [B] as a model does, and only then drops what no model would read."""
+        text = rewrite(legible(self._html(rewrite(text, [(MARK, " ")]))), [("  +", " ")])
+        return tf.strings.substr(text, 0, _MOST_CHARACTERS, unit="UTF8_CHAR")
 
     def is_ordinary(self, words: tf.Tensor) -> tf.Tensor:
         """Returns true for each word that is a lower-case English word and not a name."""

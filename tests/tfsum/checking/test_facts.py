@@ -1,6 +1,7 @@
 """Each kind of warning, on summaries that deserve it and on ones that only look as if they did."""
 
 import numpy as np
+import pytest
 import tensorflow as tf
 
 from tests.helpers import odd_texts
@@ -58,6 +59,13 @@ def test_in_lower_case_a_name_is_a_word_that_english_lacks():
 def test_a_copy_of_any_text_has_no_warning():
     texts = odd_texts(0, 300) + [source for source, *_ in CASES]
     assert set(warnings(texts, texts)) == {""}
+
+
+@pytest.mark.parametrize("before", ['<img src="data:{}">', "<style>{}</style>"])
+def test_the_checks_see_a_story_after_any_amount_of_html(before):
+    sources, summaries, expected = zip(*CASES[:4], strict=True)
+    before = before.format("QUJD" * 30_000) + "<br>" * 110_000
+    assert warnings(summaries, [before + source for source in sources]) == list(expected)
 
 
 def test_shares_count_summaries_and_not_words():

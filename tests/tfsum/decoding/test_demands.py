@@ -147,6 +147,12 @@ def test_faithful_takes_no_number_from_elsewhere(loaded, texts):
     assert model.summarize(already_met) == faithful
 
 
+def test_a_large_image_before_the_story_changes_nothing(model, texts):
+    image = f'<img src="data:image/png;base64,{"QUJD" * 30_000}">'
+    plain = model.checked(texts[:4], faithful=True)
+    assert model.checked([image + text for text in texts[:4]], faithful=True) == plain
+
+
 def test_diversity_changes_how_the_alternatives_begin_but_not_the_best(loaded, texts):
     plain, varied = (loaded("headline").n_best(texts, diversity=value) for value in (0, 20))
     assert [ranked[0] for ranked in plain] == [ranked[0] for ranked in varied]
