@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 RESAMPLES = 1000
+_TAIL = RESAMPLES // 40  # 2.5% of the resamples lie at or beyond each end of an interval.
 
 
 class Estimate(NamedTuple):
@@ -18,7 +19,7 @@ class Estimate(NamedTuple):
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% confidence interval."""
-        low, high = np.percentile(self.resampled, [2.5, 97.5])
+        low, high = np.sort(self.resampled)[[_TAIL - 1, -_TAIL]]
         return float(low), float(high)
 
     def minus(self, other: "Estimate") -> "Estimate":
@@ -26,9 +27,12 @@ class Estimate(NamedTuple):
 
     @property
     def p(self) -> float:
-        """The two-sided p-value of a difference: how often chance alone gives one as large."""
-        as_large = np.abs(self.resampled - self.value) >= abs(self.value)
-        return float((as_large.sum() + 1) / (RESAMPLES + 1))
+        """The two-sided p-value of a difference: twice the share of resamples beyond 0.
+
+        It is below 0.05 exactly when `interval` leaves out 0.
+        """
+        beyond = min((self.resampled <= 0).sum(), (self.resampled >= 0).sum())
+        return min(float(2 * beyond + 1) / (RESAMPLES + 1), 1.0)
 
 
 def stated_p(p: float) -> str:

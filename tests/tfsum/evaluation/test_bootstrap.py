@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from tfsum.evaluation.bleu import bleu_estimates, bleu_report, paired_bleu
-from tfsum.evaluation.bootstrap import estimate
+from tfsum.evaluation.bootstrap import Estimate, estimate, stated_p
 
 
 def mean_of(*runs):
@@ -20,6 +20,24 @@ def test_intervals_and_p_agree_with_students_t(gain):
     difference, paired = mean_of(second).minus(mean_of(first)), stats.ttest_rel(second, first)
     assert difference.interval == pytest.approx(paired.confidence_interval(), abs=0.012)
     assert difference.p == pytest.approx(paired.pvalue, abs=0.04)
+
+
+def test_p_is_below_5_percent_exactly_when_the_interval_leaves_out_0():
+    skewed = np.random.default_rng(0).exponential(size=1000)
+    verdicts = set()
+    for resampled in (skewed, -skewed, skewed.round(1)):
+        ordered = np.sort(resampled)
+        for zero in [
+            *ordered[:60],
+            *ordered[-60:],
+            *(ordered[:60] + 1e-9),
+            *(ordered[-60:] - 1e-9),
+        ]:
+            gain = Estimate(resampled.mean() - zero, resampled - zero)
+            low, high = gain.interval
+            verdicts.add((gain.p < 0.05, stated_p(gain.p)[2:] < "0.050", not low <= 0 <= high))
+    assert verdicts == {(True, True, True), (False, False, False)}
+    assert Estimate(0, np.zeros(1000)).p == 1
 
 
 def test_seeds_add_their_standard_error():
