@@ -105,7 +105,7 @@ def cross_entropy_figure(systems: Sequence[System]) -> Picture | None:
 
     def draw(system: System, panel: Axes) -> None:
         for run in system.runs:
-            panel.plot(*run.curve("train", "cross_entropy"), color="C0", label="training")
+            panel.plot(*run.curve("train", "cross_entropy"), ".-", color="C0", label="training")
             panel.plot(
                 *run.curve("validation", "cross_entropy"), "o-", color="C3", label="validation"
             )

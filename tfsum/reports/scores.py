@@ -8,6 +8,7 @@ import numpy as np
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.lines import read_lines
 from tfrecords_tools.corpus.marks import without_marks
+from tfrecords_tools.corpus.markup import without_markup
 from tfsum.evaluation.bleu import bleu_estimates
 from tfsum.evaluation.bootstrap import Estimate
 from tfsum.evaluation.rouge import Rouge
@@ -49,6 +50,7 @@ def score_systems(systems: Sequence[System], test_set: HeldOut) -> list[Scored]:
 def _first_words(sources: list[str], protocol: str) -> tuple[str, list[str]]:
     if protocol == "bleu":
         return "the source, copied", sources
+    sources = [" ".join(without_markup(text).split()) for text in sources]
     if protocol == "cnndm":
         copies = [" <s> ".join(sentences(text)[:_FIRST_SENTENCES]) for text in sources]
         return f"first {_FIRST_SENTENCES} sentences", copies

@@ -7,6 +7,8 @@ import tensorflow as tf
 from tests.helpers import run, write
 from tfrecords_tools.base.errors import InputError
 from tfsum import report
+from tfsum.reports.figures import cross_entropy_figure
+from tfsum.reports.systems import Run, System
 from tfsum.store.study_note import StudyNote
 
 MARKUP = "=<script>$x_$</script>"
@@ -82,6 +84,24 @@ def test_a_report_pools_seeds_and_keeps_text_as_text(tmp_path):
     write(runs[0] / "tests/mine.txt", ["a"])
     with pytest.raises(InputError, match="mine.txt has 1 lines, but its texts 4"):
         run(report, output_dir=out, **flags)
+
+
+def test_a_single_training_point_is_drawn(tmp_path):
+    def figure(cross_entropy):
+        train = {"epoch": {0: 0.0, 100: 1.0, 200: 2.0}, "cross_entropy": {100: cross_entropy}}
+        run = Run(tmp_path, train, {"cross_entropy": {0: 9.0, 200: 1.0}}, None)
+        return cross_entropy_figure([System("short", (), [run])]).png
+
+    assert figure(3.0) == figure(3.0) != figure(7.0)
+
+
+def test_the_baseline_copies_the_text_and_not_its_html(tmp_path):
+    sources = write(tmp_path / "src", [f'<img src="{"x" * 99}"><p>a b</p>'] * 4)
+    references = write(tmp_path / "tgt", ["a b"] * 4)
+    test_set = write(tmp_path / "mine.flags", [f"--input={sources}", f"--references={references}"])
+    folder = fake_run(tmp_path / "run", "plain", "2", 1, "a")
+    run(report, output_dir=tmp_path / "out", runs=folder, test_sets=test_set)
+    assert float(table(tmp_path / "out/scores-mine.csv")[-1]["ROUGE-1"]) == 100
 
 
 @pytest.mark.parametrize("width", [390, 1920])
