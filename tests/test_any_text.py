@@ -17,6 +17,7 @@ from tfrecords_tools.corpus.reading import Reading
 from tfrecords_tools.corpus.separated import joined_cells
 from tfrecords_tools.corpus.tables import Table
 from tfrecords_tools.corpus.treebank import read_treebank
+from tfrecords_tools.corpus.writing import write_table as write_summaries
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
 from tfsum.pretrained.text_files import read_vectors
@@ -45,9 +46,13 @@ def test_a_table_gives_back_any_text(tmp_path, suffix):
 
 def test_no_cell_of_a_written_csv_is_a_formula(tmp_path):
     texts = [sign + "A1" + text for text in TEXTS[:50] for sign in ("=", " +", "\t-", "@")]
-    path = write_table(tmp_path / "a.csv", [(text, text) for text in texts])
-    rows = Table.find(path, Reading()).rows(path, ["source"], ["summary"])
-    cells = [c for row in csv.reader(row.extended(["=1"]) for row in rows) for c in row]
+    table = Table.find(write_table(tmp_path / "a.jsonl", [(t, t) for t in texts]), Reading())
+    output = tmp_path / "a.csv"
+    write_summaries(
+        table, ["source"], output, {"summary": str}, lambda rows: (["=1"] for _ in rows)
+    )
+    with output.open(newline="", encoding="utf-8") as file:
+        cells = [cell for row in csv.reader(file) for cell in row]
     assert len(cells) == 3 * (len(texts) + 1)
     assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
     assert joined_cells(["-1.5", -1.5, "-1+2"], ",") == "-1.5,-1.5,'-1+2"

@@ -14,12 +14,11 @@ from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import setting
-from tfrecords_tools.corpus.columns import Cell, Row, by_name
-from tfrecords_tools.corpus.extending import extend_table, output_kind, write_records, write_rows
-from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.corpus.cells import Cell
 from tfrecords_tools.corpus.reading import Reading
 from tfrecords_tools.corpus.tables import Table, names_table
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
+from tfrecords_tools.corpus.writing import output_kind, write_table
 from tfrecords_tools.features.alignment import aligned_parses
 from tfsum.settings.decoding import BATCH_SIZE, PHRASE_SETTINGS, Decoding
 from tfsum.settings.device import Device
@@ -45,7 +44,7 @@ class _Options(Reading):
     )
     output: Path | None = setting(
         None,
-        "Writes the summaries to this file, whose extension chooses a table's format. The default "
+        "Writes the summaries to this file, whose extension chooses its format. The default "
         "is standard output.",
     )
     source_column: str | None = setting(
@@ -87,12 +86,12 @@ class _Options(Reading):
         super().__post_init__()
         if self.source_column and not self.input:
             raise InputError("--source_column needs a table as --input")
-        for name in self.phrase_columns if not self.table else ():
+        for name in self.phrase_columns if self.has_lines else ():
             raise InputError(f"--{name}_column needs a table as --input")
-        for path in filter(None, (None if self.table else self.input, self.annotations)):
+        for path in filter(None, (self.input if self.has_lines else None, self.annotations)):
             if not path.exists():
                 raise InputError(f"{path}: no such file")
-        inputs = [self.input, self.annotations, *(self.table.files if self.table else ())]
+        inputs = [self.input, self.annotations, *self.table.files]
         for path in filter(None, inputs):
             if self.output and self.output.resolve().is_relative_to(path.resolve()):
                 problem = "would become part of" if path.is_dir() else "would overwrite"
@@ -100,19 +99,20 @@ class _Options(Reading):
         output_kind(self.table, self.output)
 
     @functools.cached_property
-    def table(self) -> Table | None:
-        is_table = self.input and (self.source_column or names_table(self.input))
-        return Table.find(self.input, self) if self.input and is_table else None
+    def table(self) -> Table:
+        if self.input and (self.source_column or names_table(self.input)):
+            return Table.find(self.input, self)
+        return Table.of_lines(self.input, self)
+
+    @property
+    def has_lines(self) -> bool:
+        return self.table.kind == "lines"
 
     @property
     def phrase_columns(self) -> dict[str, str]:
         """The phrase columns that flags name, keyed by the decoding setting that each adds to."""
         columns = {name: getattr(self, f"{name}_column") for name in PHRASE_SETTINGS}
         return {name: column for name, column in columns.items() if column}
-
-    def lines(self) -> Iterator[Row]:
-        for line in read_lines(self.input, self.encoding):
-            yield Row((line,), _with_tabs, functools.partial(by_name, ["source"], [line]))
 
     def added_columns(self, n_best: int) -> dict[str, type]:
         """Returns the name and the type of each column to add.
@@ -137,10 +137,6 @@ class _Options(Reading):
         return cells
 
 
-def _with_tabs(values: Sequence[Cell]) -> str:
-    return "\t".join("" if value is None else str(value) for value in values)
-
-
 def main(argv: Sequence[str]) -> None:
     flags = Flags(argv, "tfsum.summarize", __doc__, [ModelChoice, _Options, Decoding, Device])
     flags.given = {name: value for name, value in flags.given.items() if str(value) != "-"}
@@ -149,18 +145,13 @@ def main(argv: Sequence[str]) -> None:
     halve_threads()
 
     is_limited = decoding.max_chars or decoding.must_include or decoding.never
-    is_table = options.table or output_kind(None, options.output)
+    is_table = output_kind(options.table, options.output) != "lines"
     if is_table and (is_limited or options.phrase_columns) and "checks" not in flags.given:
         options = dataclasses.replace(options, checks=True)  # Checks report unmet limits.
     added = options.added_columns(decoding.n_best)
     compute = functools.partial(_cells, choice, decoding, options, flags.settings(Device).device)
-    if options.table:
-        columns = [options.source_column or "source", *options.phrase_columns.values()]
-        extend_table(options.table, columns, options.output, added, compute)
-    elif kind := output_kind(None, options.output):
-        write_records(options.lines(), options.output, kind, list(added), compute)
-    else:
-        write_rows(options.lines(), options.output, list(added), compute)
+    columns = [options.source_column or "source", *options.phrase_columns.values()]
+    write_table(options.table, columns, options.output, added, compute)
 
 
 def _cells(
@@ -178,7 +169,7 @@ def _cells(
     use_device(device)
     summarizer = Summarizer.chosen(choice, decoding)
     width, cut, total = len(options.added_columns(decoding.n_best)), 0, 0
-    unit = "row" if options.table else "line"
+    unit = "line" if options.has_lines else "row"
     hidden = True if not options.output and sys.stdout.isatty() else None
     results, unmet = _results(summarizer, rows, options), []
     for result in tqdm(results, "summarizing", unit=unit, disable=hidden, leave=False):

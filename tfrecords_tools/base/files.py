@@ -23,6 +23,7 @@ from tfrecords_tools.base.remote import RemotePath
 FEATURIZER = "featurizer"  # The name of a subfolder of every data_dir and model_dir.
 FEATURIZER_JSON = f"{FEATURIZER}/featurizer.json"
 _SCRATCH = ".unfinished"
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 @contextlib.contextmanager
@@ -80,12 +81,12 @@ def _clear_abandoned(path: Path) -> None:
 
 @contextlib.contextmanager
 def naming_full_disk(output: Path | str) -> Iterator[None]:
-    """Makes a full-disk error name `output`, if it names no file or only a scratch file."""
+    """Makes a full or read-only disk's error name `output`, in place of a scratch file or none."""
     try:
         yield
     except OSError as error:
         is_unnamed = not error.filename or _SCRATCH in str(error.filename)
-        if is_unnamed and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if is_unnamed and error.errno in _CANNOT_WRITE:
             error.filename = str(output)
         raise
 
@@ -122,16 +123,17 @@ def staged(path: Path) -> Iterator[Path]:
                 old.rename(path)
 
 
-@contextlib.contextmanager
-def text_output(path: Path) -> Iterator[TextIO]:
-    """Opens a UTF-8 file for atomic writing. A device or a pipe is written directly."""
+def output_path(path: Path) -> contextlib.AbstractContextManager[Path]:
+    """Returns where to write a file atomically. A device or a pipe is written directly."""
     if path.is_dir():
         raise InputError(f"{path} is a folder: name a file to write")
-    is_stream = path.exists() and not path.is_file()
-    with (
-        contextlib.nullcontext(path) if is_stream else staged(path) as target,
-        target.open("w", encoding="utf-8", newline="\n") as file,
-    ):
+    return contextlib.nullcontext(path) if path.exists() and not path.is_file() else staged(path)
+
+
+@contextlib.contextmanager
+def text_output(path: Path) -> Iterator[TextIO]:
+    """Opens a UTF-8 file for atomic writing."""
+    with output_path(path) as target, target.open("w", encoding="utf-8", newline="\n") as file:
         yield file
 
 

@@ -1,30 +1,20 @@
-"""What all table formats share: the `Row` type, and finding a column by its name."""
+"""What all table formats share: rows, titles, and finding a column by its name."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError
 
-Cell = str | float | None
-
 HEADER_WITHIN = 50  # A header is looked for within this many rows from the top.
+_MOST_TITLE_ROWS = 5
 
 
 class Row(NamedTuple):
-    """A table's row.
-
-    Attributes:
-        texts: The row's text in each requested column. The tuple is empty for a part of the file
-            that is not data, such as the header with any title above it.
-        extended: A function that takes a value for each added column and returns the row as it was
-            written, with those values appended. It is None unless the table is a text file.
-        record: A function that returns all of the row's values, by column name.
-    """
+    """A row's text in each requested column, all its cells by column, and its place in the file."""
 
     texts: tuple[str, ...]
-    extended: Callable[[Sequence[Cell]], str] | None
-    record: Callable[[], dict[str, Any]] = dict
+    cells: dict[str, Any]
+    where: str
 
 
 class MissingColumnError(InputError):
@@ -58,19 +48,6 @@ def numbered_columns(columns: Sequence[str]) -> list[int] | None:
     return None
 
 
-def by_name(names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
-    """Returns a row's values as a dict, keyed by column name.
-
-    An unnamed column is keyed by its number, and is left out if its cell is empty. A repeated name
-    has the column's number appended.
-    """
-    record = {}
-    for number, (name, value) in enumerate(itertools.zip_longest(names, values), 1):
-        if name or value not in (None, ""):
-            record[f"{name} {number}" if name in record else name or str(number)] = value
-    return record
-
-
 def find_column(column: str, names: Sequence[str], where: str) -> int:
     """Returns a column's index, matching its name exactly or else ignoring case and spacing."""
     found = [i for i, name in enumerate(names) if name == column]
@@ -86,12 +63,36 @@ def find_column(column: str, names: Sequence[str], where: str) -> int:
     return found[0]
 
 
-def check_unused(added: Sequence[str], names: Sequence[str], where: str) -> None:
-    for name in added:
-        if fold(name) in map(fold, names):
-            raise InputError(
-                f"{where}: there is a column {name!r} already: name another with --summary_column"
-            )
+def header_likeness(columns: Sequence[str], names: Sequence[str]) -> tuple[int, bool]:
+    return count_matches(columns, names), sum(map(bool, names)) > 1
+
+
+def title_rows(head: Sequence[Sequence[str]]) -> tuple[int, bool]:
+    """Counts the rows of the title above a table without a header, and says if that is certain.
+
+    A title's rows have one cell of one line. It is certain if an empty row parts it from the table, or if
+    its rows are narrower than the table's or are comments.
+    """
+    counts = [sum(bool(cell.strip()) + ("\n" in cell) for cell in row) for row in head]
+    start = next((number for number, count in enumerate(counts) if count > 1), 0)
+    title = [row for row, count in zip(head[:start], counts, strict=False) if count]
+    if title and not counts[start - 1] and len(title) <= _MOST_TITLE_ROWS:
+        return start, True
+    if not title or 1 in counts[start:] or len(title) > _MOST_TITLE_ROWS:
+        return 0, True  # Rows with one cell are usual in this table.
+    is_apart = (len(row) < len(head[start]) or row[0].startswith(("#", "sep=")) for row in title)
+    return start, all(is_apart)
+
+
+def rows_to_skip(head: Sequence[Sequence[str]], where: str) -> int:
+    """Returns how many rows of a table without a header are its title, or refuses if in doubt."""
+    count, is_certain = title_rows(head)
+    if not is_certain:
+        raise InputError(
+            f"{where}: the first row has one cell, and may be a title or data. Put an empty row "
+            "under a title, or add a header and name the columns"
+        )
+    return count
 
 
 def first_key(column: str, names: Sequence[str], where: str) -> tuple[str, str]:
@@ -120,8 +121,8 @@ def nested_text(row: dict[str, Any], column: str, where: str) -> str:
                 yield from texts(item, rest)
         elif isinstance(value, list):
             raise InputError(
-                f"{where}: {column!r} holds a list: name its first item with .0 after the list's "
-                "name, or all of them, as sentences, with .*"
+                f"{where}: {column!r} holds a list: name one item with .0 or .1 after the list's "
+                "name"
             )
         elif isinstance(value, dict):
             key = next(iter(value), "KEY")[:40]
@@ -130,8 +131,8 @@ def nested_text(row: dict[str, Any], column: str, where: str) -> str:
             )
         elif value is not None and path:
             raise InputError(f"{where}: no column {column!r}: nothing is nested at {step!r}")
-        elif isinstance(value, str):
-            yield value
+        elif type(value) in (str, int, float):
+            yield str(value) if value == value else ""  # pandas writes NaN for a missing text.
         elif value is not None:
             raise InputError(f"{where}: {column!r} holds a {type(value).__name__}, not text")
 

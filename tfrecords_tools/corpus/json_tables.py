@@ -1,15 +1,16 @@
-"""Reads tables of JSON objects: one object a line, an array of objects, or a single object."""
+"""Reads and writes tables of JSON objects: one a line, an array of them, or a single one."""
 
-import functools
 import itertools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.columns import Cell, Row, check_unused, nested_text
+from tfrecords_tools.corpus.cells import encodable, for_json
+from tfrecords_tools.corpus.columns import Row, nested_text
+from tfrecords_tools.corpus.layout import Layout
 from tfrecords_tools.corpus.limits import (
     MOST_CHARACTERS,
     MOST_DOCUMENT_CHARACTERS,
@@ -19,107 +20,68 @@ from tfrecords_tools.corpus.limits import (
 from tfrecords_tools.corpus.lines import read_lines
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])')
-_SPACE = re.compile(r"\s*")
-_TOO_DEEP = f"the JSON is nested over the limit of {MOST_NESTING} levels"
-_AS_TEXT = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
-
-
-def read_json_lines(
-    path: Path, columns: Sequence[str], encoding: str, added: Sequence[str]
-) -> Iterator[Row]:
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        if not line.strip():
-            continue
-        where = f"{path}, line {number}"
-        if is_too_deep(line):
-            raise InputError(f"{where}: {_TOO_DEEP}")
-        try:
-            value = _AS_TEXT.decode(line)
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"{where}: not one whole JSON object on a line ({error.msg}). The name of an "
-                "array, or of indented JSON, must end in .json"
-            ) from error
-        yield _row(value, line.rstrip(), "", columns, added, where)
 
 
 def read_json(
-    path: Path, columns: Sequence[str], encoding: str, added: Sequence[str]
+    path: Path, columns: Sequence[str], encoding: str, layout: Layout, by_line: bool
 ) -> Iterator[Row]:
-    """Returns the rows of a `.json` file.
+    """Yields the rows of a JSON file. Only a file with one object on each line is streamed."""
+    most = MOST_CHARACTERS if by_line else MOST_DOCUMENT_CHARACTERS
+    lines: Iterator[tuple[int, str]] = enumerate(read_lines(path, encoding, most=most), 1)
+    start, first = next(((number, line) for number, line in lines if line.strip()), (1, "[]"))
+    lines = itertools.chain([(start, first)], lines)
+    objects: Iterable[tuple[str, Any]]
+    if first.lstrip()[0] == "{" and 0 in _depths(first):
+        filled = ((number, line) for number, line in lines if line.strip())
+        objects = ((f"{path}, line {n}", _parsed(line, path, n)) for n, line in filled)
+    else:
+        value = _parsed(_whole(path, lines), path, start)
+        items = enumerate(value if isinstance(value, list) else [value], 1)
+        objects = ((f"{path}, object {number}", item) for number, item in items)
+    for where, cells in objects:
+        if not isinstance(cells, dict):
+            raise InputError(f"{where}: expected one JSON object for each row")
+        layout.check_unused(cells, where)
+        texts = tuple(nested_text(cells, column, where) for column in columns)
+        if sum(map(len, texts)) > MOST_CHARACTERS:
+            raise InputError(f"{where}: the row is {TOO_LONG}")
+        yield Row(texts, cells, where)
 
-    A file with one object on each line is streamed. Any other file is read into memory whole.
-    """
-    lines = read_lines(path, encoding, most=MOST_DOCUMENT_CHARACTERS)
-    first = next(filter(str.strip, lines), "{}").strip()
-    if first[0] == "{" and 0 in _depths(first):
-        return read_json_lines(path, columns, encoding, added)
+
+def json_lines(records: Iterable[dict[str, Any]], as_array: bool) -> Iterator[str]:
+    """Yields the text of a JSON file with one record on each line."""
+    yield "[" * as_array
+    for number, record in enumerate(records):
+        line = encodable(json.dumps(for_json(record), ensure_ascii=False))
+        yield f"{',' * bool(number)}\n{line}" if as_array else f"{line}\n"
+    yield "\n]\n" * as_array
+
+
+def _whole(path: Path, lines: Iterable[tuple[int, str]]) -> str:
     parts, size = [], 0
-    for number, line in enumerate(read_lines(path, encoding, most=MOST_DOCUMENT_CHARACTERS), 1):
+    for number, line in lines:
         parts.append(line)
         if (size := size + len(line) + 1) > MOST_DOCUMENT_CHARACTERS:
             raise InputError(
                 f"{path}, line {number}: the file is over the limit of "
                 f"{MOST_DOCUMENT_CHARACTERS:,} characters: save it with one object on each line"
             )
-    return _document_rows(path, "\n".join(parts), columns, added)
+    return "\n".join(parts)
 
 
-def _document_rows(
-    path: Path, text: str, columns: Sequence[str], added: Sequence[str]
-) -> Iterator[Row]:
-    """Yields a row for each object in a JSON array, or in a sequence of bare objects.
-
-    An array's brackets are yielded too, as rows without texts, so that it can be written back.
-    """
-
-    def skip_space(start: int) -> int:
-        return next(_SPACE.finditer(text, start)).end()
-
-    def failure(at: int, cause: str) -> InputError:
-        line = text.count("\n", 0, at) + 1
-        return InputError(f"{path}, line {line}: the JSON is cut short or damaged ({cause})")
-
+def _parsed(text: str, path: Path, line: int) -> Any:
+    """Returns the value of JSON that starts on `line` of a file."""
     if is_too_deep(text):
-        raise InputError(f"{path}: {_TOO_DEEP}")
-    at, counted, line = skip_space(0), 0, 1
-    in_array = text[at] == "["
-    if in_array:
-        yield Row((), lambda _: "[")
-        at = skip_space(at + 1)
-    while at < len(text) and not (in_array and text[at] == "]"):
-        try:
-            value, end = _AS_TEXT.raw_decode(text, at)
-        except json.JSONDecodeError as error:
-            raise failure(error.pos, error.msg) from error
-        line, counted = line + text.count("\n", counted, at), at
-        if end - at > MOST_CHARACTERS:
-            raise InputError(f"{path}, line {line}: the object is {TOO_LONG}")
-        written, at = text[at:end], skip_space(end)
-        comma = "," if in_array and text.startswith(",", at) else ""
-        if in_array and not text.startswith((",", "]"), at):
-            raise failure(at, "Expecting ',' or ']'")
-        yield _row(value, written, comma, columns, added, f"{path}, line {line}")
-        at = skip_space(at + len(comma))
-    if in_array:
-        if text[at:].rstrip() != "]":
-            raise failure(at, "Expecting the file to end with one ']'")
-        yield Row((), lambda _: "]")
-
-
-def _row(
-    value: Any, written: str, ending: str, columns: Sequence[str], added: Sequence[str], where: str
-) -> Row:
-    if not isinstance(value, dict):
-        raise InputError(f"{where}: expected one JSON object for each row")
-    check_unused(added, list(value), where)
-
-    def extended(cells: Sequence[Cell]) -> str:
-        members = json.dumps(dict(zip(added, cells, strict=True)), ensure_ascii=False)
-        return f"{written[:-1].rstrip()}, {members[1:]}{ending}"
-
-    texts = tuple(nested_text(value, column, where) for column in columns)
-    return Row(texts, extended, functools.partial(json.loads, written, strict=False))
+        raise InputError(
+            f"{path}, line {line}: the JSON is nested over the limit of {MOST_NESTING} levels"
+        )
+    try:
+        return json.loads(text, strict=False)
+    except ValueError as error:  # A number with thousands of digits gives no JSONDecodeError.
+        line, cause = line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", error)
+        raise InputError(
+            f"{path}, line {line}: the JSON is cut short or damaged ({cause})"
+        ) from error
 
 
 def _depths(text: str) -> Iterator[int]:

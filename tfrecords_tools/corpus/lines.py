@@ -59,6 +59,12 @@ def _check_expansion(path: Path) -> None:
                 raise InputError(f"{path} {EXPANDS}. If it is what you meant, unzip it first")
 
 
+def has_bom(path: Path, encoding: str) -> bool:
+    """Returns whether a file starts with a BOM, other than one that its encoding always writes."""
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        return file.read(4).decode(encoding, "ignore").startswith("\ufeff")
+
+
 def read_lines(
     path: Path | None,
     encoding: str = "utf-8",

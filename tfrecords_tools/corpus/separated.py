@@ -2,207 +2,189 @@
 
 import contextlib
 import csv
-import functools
+import io
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.corpus.cells import Formatted, formatted, shown
 from tfrecords_tools.corpus.columns import (
     HEADER_WITHIN,
-    Cell,
     Row,
-    by_name,
-    check_unused,
-    count_matches,
     find_column,
+    header_likeness,
     numbered_columns,
+    rows_to_skip,
+    title_rows,
 )
+from tfrecords_tools.corpus.layout import Layout
 from tfrecords_tools.corpus.limits import MOST_CHARACTERS, TOO_LONG
-from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.corpus.lines import has_bom, read_lines
 from tfrecords_tools.corpus.reading import SEPARATORS, Reading
 
-_HEADER_WIDTH = 2**20  # Only this many characters of a line are searched for the header.
-_TRIED_ROWS = 1000  # Without a header, each separator is tried on this many rows.
+_HEAD_CHARACTERS = 2**20  # The header and the separator are sought in this much of a file.
 _NUMBER = r"\s*[-+]?[\d.,]*+(?:(?<=[\d.])[eE][-+]?\d+)?%?\s*"
-_FORMULA = re.compile(rf"(?!{_NUMBER}\Z)\s*[-=+@]")
+# Text that a spreadsheet would take for a formula, with any apostrophes that escape it.
+_FORMULA = re.compile(rf"'*+(?!{_NUMBER}\Z)\s*[-=+@]")
 
-_Cells = tuple[int, list[str], str]  # A row's first line number, its cells, and its text.
-
-
-def _is_formula(cell: str, quoted: bool = True) -> bool:
-    """Returns whether a spreadsheet would take a cell for a formula.
-
-    `quoted` is false for a file whose quotes we read as plain text. A spreadsheet still strips
-    those quotes, so the cell is tested without them.
-    """
-    if not quoted and cell.lstrip().startswith('"'):
-        cell = cell.replace('"', "")
-    return bool(_FORMULA.match(cell))
+_Rows = Iterable[tuple[int, list[str]]]
 
 
-def joined_cells(values: Sequence[Cell], separator: str, quoted: bool = True) -> str:
-    """Returns `values` as one row of a CSV or TSV file.
+def joined_cells(cells: Sequence[Any], separator: str) -> str:
+    """Returns one row of a CSV or TSV file, without its line end.
 
-    Text that a spreadsheet would take for a formula gets a leading apostrophe.
+    Text that a spreadsheet would take for a formula gets a leading apostrophe, unless it was
+    copied from such a file.
     """
 
-    def written(value: Cell) -> str:
-        cell = "" if value is None else str(value)
-        if isinstance(value, str) and _is_formula(cell, quoted):
-            cell = f"'{cell}"
-        if quoted and any(mark in cell for mark in (separator, '"', "\n", "\r")):
-            return '"' + cell.replace('"', '""') + '"'
-        return cell
+    def written(cell: Formatted) -> str:
+        text = shown(cell)
+        return (
+            cell.written or "'" * bool(isinstance(cell.value, str) and _FORMULA.match(text)) + text
+        )
 
-    return separator.join(map(written, values))
-
-
-def _with_cells(
-    text: str, cells: Sequence[str], separator: str, quoted: bool, values: Sequence[Cell]
-) -> str:
-    """Returns a row's original `text` with `values` appended as new cells.
-
-    If one of the row's own `cells` looks like a formula, the row is rewritten to escape it.
-    """
-    if any(_is_formula(cell, quoted) for cell in cells):
-        text = joined_cells(cells, separator, quoted)
-    return text + separator + joined_cells(values, separator, quoted)
+    texts, line = [written(formatted(cell)) for cell in cells], io.StringIO()
+    # We read spaces after a separator as padding, unless they are in quotes.
+    quoting: Any = csv.QUOTE_ALL if any(text[:1] == " " for text in texts) else csv.QUOTE_MINIMAL
+    csv.writer(line, delimiter=separator, quoting=quoting).writerow(texts)
+    return line.getvalue().removesuffix("\r\n")
 
 
-def _with_title(
-    head: Sequence[str], names: Sequence[str], separator: str, added: Sequence[Cell]
-) -> str:
-    *title, header = (line[:-1] for line in head)
-    for number, line in enumerate(title):
-        cells = next(csv.reader([line], delimiter=separator))
-        if any(map(_is_formula, cells)):
-            title[number] = joined_cells(cells, separator)
-    return "\n".join([*title, _with_cells(header, names, separator, True, added)])
+def _cell(text: str) -> Any:
+    return Formatted(text.removeprefix("'"), written=text) if _FORMULA.match(text) else text
 
 
 def read_separated(
-    path: Path, columns: Sequence[str], reading: Reading, added: Sequence[str], usual: str
+    path: Path, columns: Sequence[str], reading: Reading, layout: Layout, usual: str
 ) -> Iterator[Row]:
-    """Yields the rows of a CSV or TSV file, detecting its header, separator and quoting.
-
-    `usual` is the separator that the file's suffix implies. It is tried first.
-    """
+    """Yields the rows of a CSV or TSV file. `usual` is the separator that its suffix implies."""
     csv.field_size_limit(MOST_CHARACTERS)  # The default is less than some articles.
-    lines = functools.partial(_lines, path, reading.encoding)
-    head = [line[:_HEADER_WIDTH] for line in itertools.islice(lines(), HEADER_WITHIN)]
-    if not any(line.strip() for line in head):
+
+    def lines(skip: int = 0) -> Iterator[str]:
+        found = itertools.islice(read_lines(path, reading.encoding, has_quotes=True), skip, None)
+        return (line.replace("\r", " ") + "\n" for line in found)  # A stray CR would end the row.
+
+    head = io.StringIO()
+    for line in lines():
+        if head.write(line) and head.tell() > _HEAD_CHARACTERS:
+            break
+    given = reading.separator_character
+    separators = [given] if given else sorted(SEPARATORS.values(), key=lambda s: s != usual)
+    positions, names = numbered_columns(columns), list[Any]()
+    heads = {s: _first_rows(head.getvalue(), s, bool(positions)) for s in separators}
+    if not "".join(head.getvalue().split("\n")[:HEADER_WITHIN]).strip():
         if any(line.strip() for line in lines()):
             raise InputError(f"{path}: the table must begin within {HEADER_WITHIN} lines")
         return
-    separators = sorted(SEPARATORS.values(), key=lambda separator: separator != usual)
-    if reading.separator_character:
-        separators = [reading.separator_character]
-    names: list[str] = []
-    if positions := numbered_columns(columns):
-        skip, separator = 0, _fitting_separator(path, lines, separators, max(positions) + 1)
+    if positions:
+        tables = {s: [cells for _, cells in rows] for s, rows in heads.items()}
+        separator = given or _fitting_separator(path, tables, max(positions) + 1)
+        title = rows_to_skip(tables[separator], f"{path}, line 1")
+        skip = heads[separator][title - 1][0] if title else 0
     else:
-        skip, separator, names = _find_header(head, columns, separators)
-        positions = [find_column(column, names, f"{path}, line {skip}") for column in columns]
-        check_unused(added, names, f"{path}, line {skip}")
-        yield Row((), functools.partial(_with_title, head[:skip], names, separator))
+        rows = ((end, s, cells) for s in separators for end, cells in heads[s] if any(cells))
+        skip, separator, names = max(
+            sorted(rows, key=lambda row: row[0]),
+            key=lambda row: header_likeness(columns, row[2]),
+            default=(1, usual, names),
+        )
+        title = any(end < skip and any(cells) for end, cells in heads[separator])
+        names, where = list(map(_cell, names)), f"{path}, line {skip}"
+        positions = [find_column(name, list(map(shown, names)), where) for name in columns]
+        layout.check_unused(map(shown, names), where)
+    layout.has_header, layout.separator = bool(names), separator
+    layout.encoding, layout.has_bom = reading.encoding, has_bom(path, reading.encoding)
+    if title:
+        layout.left_out["title"] = "the rows above the table"
 
-    def rows(quoted: bool) -> Iterator[_Cells]:
-        return _split_rows(path, itertools.islice(lines(), skip, None), skip, separator, quoted)
-
-    quoted, width = separator != "\t" or _is_quoted_tsv(rows(quoted=True)), len(names)
-    for number, cells, text in rows(quoted):
-        if not any(cell.strip() for cell in cells):
+    quoted = separator != "\t" or _is_quoted_tsv(path, lines, skip)
+    keys = layout.keys(names, 0)
+    for number, cells in _split_rows(path, lines(skip), skip, separator, quoted):
+        if not "".join(cells).strip():
             continue
-        width = width or max(len(cells), max(positions) + 1)
-        if len(cells) <= max(positions) or any(cell.strip() for cell in cells[width:]):
+        keys = keys or layout.keys([], max(len(cells), max(positions) + 1))
+        width = len(keys)
+        if len(cells) <= max(positions) or "".join(cells[width:]).strip():
             raise InputError(
                 f"{path}, line {number}: {len(cells)} fields where {width} were expected: the row "
                 f"is cut short, or has a {separator!r} or a line break outside quotes"
             )
-        for _ in cells[width:]:  # Drops the blank cells past the last column.
-            text = text[: text.rindex(separator)]
-        start = text + separator * (width - len(cells))
-        texts = tuple(cells[position] for position in positions)
-        cells = cells[:width] + [""] * (width - len(cells))
-        extended = functools.partial(_with_cells, start, cells, separator, quoted)
-        yield Row(texts, extended, functools.partial(by_name, names, cells))
+        row = dict(zip(keys, map(_cell, cells + [""] * width), strict=False))
+        yield Row(tuple(shown(row[keys[at]]) for at in positions), row, f"{path}, line {number}")
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
-    """Yields lines for the csv module. A stray CR becomes a space, or it would end the row."""
-    return (line.replace("\r", " ") + "\n" for line in read_lines(path, encoding, has_quotes=True))
-
-
-def _fitting_separator(
-    path: Path, lines: Callable[[], Iterator[str]], separators: Sequence[str], least: int
-) -> str:
-    """Returns the separator that gives the most rows at least `least` columns.
-
-    This is for tables without a header. The first of `separators` is the one that the file's suffix
-    implies. A tie is an error, unless that first separator is a tab and is among the best.
-    """
-
-    def fitting_rows(separator: str) -> int:
-        count = width = 0
-        with contextlib.suppress(_QuoteError):
-            for _, cells, _ in _split_rows(path, lines(), 0, separator, separator != "\t"):
-                if not any(cell.strip() for cell in cells):
-                    continue
-                width = width or len(cells)
-                is_even = len(cells) >= least and not any(cell.strip() for cell in cells[width:])
-                if width < 2 or not is_even or count == _TRIED_ROWS:
-                    break
-                count += 1
-        return count
-
-    counts = {separator: fitting_rows(separator) for separator in separators}
-    first, *others = (s for s in separators if counts[s] == max(counts.values()))
-    if others and counts[first] and not first == separators[0] == "\t":
-        a, b = (name for name, s in SEPARATORS.items() if s in (first, others[0]))
-        raise InputError(
-            f"{path}, line 1: both {a}s ({SEPARATORS[a]!r}) and {b}s ({SEPARATORS[b]!r}) could "
-            f"part its columns: choose with --separator={a} or --separator={b}"
-        )
-    return first
-
-
-def _find_header(
-    head: Sequence[str], columns: Sequence[str], separators: Sequence[str]
-) -> tuple[int, str, list[str]]:
-    """Returns the number, separator and names of the first line that is most like the header."""
-    candidates = (
-        (number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-        for number, line in enumerate(head, 1)
-        for separator in separators
-        if line.strip()
+def _first_rows(head: str, separator: str, is_headless: bool) -> list[tuple[int, list[str]]]:
+    """Returns each of the first rows' last line number and cells, up to any fault in quoting."""
+    reader = csv.reader(
+        io.StringIO(head, "\n"),
+        delimiter=separator,
+        strict=is_headless and separator != "\t",
+        skipinitialspace=not is_headless or f'{separator} "' in head,
     )
-    return max(candidates, key=lambda c: (count_matches(columns, c[2]), len(c[2]) > 1))
+    rows = []
+    with contextlib.suppress(csv.Error):
+        for cells in itertools.islice(reader, HEADER_WITHIN):
+            rows.append((reader.line_num, cells))
+    return rows
 
 
-def _split_rows(
-    path: Path, lines: Iterable[str], offset: int, separator: str, quoted: bool
-) -> Iterator[_Cells]:
-    start, taken, size = offset + 1, [], 0
+def _fitting_separator(path: Path, tables: dict[str, list[list[str]]], least: int) -> str:
+    """Returns the separator that parts a table without a header into rows of one width.
+
+    `tables` has the first rows under each separator, starting with the one that the file's suffix
+    implies. The rows need at least `least` columns.
+    """
+    bodies = {
+        s: [r for r in t[title_rows(t)[0] :] if "".join(r).strip()] for s, t in tables.items()
+    }
+    fits = {
+        s: sum(len(row) == len(rows[0]) >= max(least, 2) for row in rows) / max(len(rows), 1)
+        for s, rows in bodies.items()
+    }
+    usual, (best, *others) = next(iter(fits)), (s for s in fits if fits[s] == max(fits.values()))
+    if best == "\t" and (best == usual or not others) or not fits[best] and least > 1:
+        return best
+    name = {separator: name for name, separator in SEPARATORS.items()}
+    if others and fits[best]:
+        raise InputError(
+            f"{path}, line 1: both {name[best]}s and {name[others[0]]}s could part its columns: "
+            f"choose with --separator={name[best]} or --separator={name[others[0]]}"
+        )
+    rest = [cell for row in bodies[best] for cell in row[1:]]
+    is_quoted = any(best in row[0] for row in bodies[best])
+    is_prose = all(cell.startswith(" ") for cell in rest) and not is_quoted
+    if least == 1 and rest and (fits[best] < 1 or is_prose):
+        if usual == "\t":
+            return usual
+        raise InputError(
+            f"{path}, line 1: its {name[best]}s may part columns or belong to the texts: give "
+            f"--separator={name[best]} for columns, or --separator=tab for one text a line"
+        )
+    return best
+
+
+def _split_rows(path: Path, lines: Iterable[str], skip: int, separator: str, quoted: bool) -> _Rows:
+    """Yields each row's first line number and its cells."""
+    start, size = skip + 1, 0
 
     def counted() -> Iterator[str]:
         nonlocal size
         for line in lines:
-            taken.append(line)
-            size += len(line)
-            if size > MOST_CHARACTERS:
+            if (size := size + len(line)) > MOST_CHARACTERS:
                 raise _QuoteError(f"{path}, line {start}: the row is {TOO_LONG}: is a quote open?")
             yield line
 
     quote = '"' if quoted else None
+    reader = csv.reader(
+        counted(), delimiter=separator, quotechar=quote, strict=True, skipinitialspace=True
+    )
     try:
-        for cells in csv.reader(
-            counted(), delimiter=separator, quotechar=quote, strict=True, skipinitialspace=True
-        ):
-            yield start, cells, "".join(taken)[:-1]
-            start, size = start + len(taken), 0
-            taken.clear()
+        for cells in reader:
+            yield start, cells
+            start, size = skip + reader.line_num + 1, 0
     except csv.Error as error:
         raise _QuoteError(
             f"{path}, line {start}: a quoted field is cut short, or has a quote that isn't "
@@ -214,13 +196,16 @@ class _QuoteError(InputError):
     pass
 
 
-def _is_quoted_tsv(rows: Iterable[_Cells]) -> bool:
-    """Returns whether a TSV file uses CSV-style quoting, given its rows read that way.
-
-    Spreadsheets and pandas quote a TSV as they do a CSV, but in other TSVs quotes are plain text. A
-    field that holds both a tab and a line break is taken for two unquoted rows between stray
-    quotes.
-    """
-    with contextlib.suppress(_QuoteError):
-        return not any("\t" in cell and "\n" in cell for _, cells, _ in rows for cell in cells)
-    return False
+def _is_quoted_tsv(path: Path, lines: Callable[[int], Iterable[str]], skip: int) -> bool:
+    """Returns whether a TSV file is quoted as a CSV is. In other TSVs, quotes are plain text."""
+    try:
+        rows = _split_rows(path, lines(skip), skip, "\t", quoted=True)
+        spanning = min((number for number, cells in rows if "\n" in "".join(cells)), default=0)
+    except _QuoteError:
+        return False
+    if spanning and len({line.count("\t") for line in lines(skip) if line.strip()}) == 1:
+        raise InputError(
+            f"{path}, line {spanning}: a quote opens a cell of several lines, or is part of the "
+            "text. If it is one cell, save the table with commas. If not, remove the quote"
+        )
+    return True

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.columns import Row
-from tfrecords_tools.corpus.json_tables import read_json, read_json_lines
+from tfrecords_tools.corpus.json_tables import read_json
+from tfrecords_tools.corpus.layout import Layout
+from tfrecords_tools.corpus.lines import read_lines
 from tfrecords_tools.corpus.parquet import read_parquet
 from tfrecords_tools.corpus.reading import Reading
 from tfrecords_tools.corpus.separated import read_separated
 from tfrecords_tools.corpus.shards import files_in, shards
-from tfrecords_tools.corpus.workbooks import read_workbook
 
 _KINDS = {
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
@@ -44,42 +45,50 @@ class Table(NamedTuple):
     """A table stored in a file, a glob or a folder. Several files are read one after another.
 
     Attributes:
-        name: The path or glob as the user gave it.
+        name: The path or glob as the user gave it, or None for standard input.
+        kind: The format, as `table_kind` names it, or `lines` for one text a line.
     """
 
-    name: Path
+    name: Path | None
     files: list[Path]
     reading: Reading
+    kind: str
 
     @classmethod
     def find(cls, name: Path, reading: Reading) -> "Table":
         files = [file for path in shards(name) for file in _tables_at(path)]
-        return cls(name, files, reading)
+        return cls(name, files, reading, table_kind(files[0]) or "")
+
+    @classmethod
+    def of_lines(cls, name: Path | None, reading: Reading) -> "Table":
+        """Returns a file with one text a line, or standard input, as the one column `source`."""
+        return cls(name, [name] if name else [], reading, "lines")
 
     @property
     def is_one_file(self) -> bool:
-        return self.files == [self.name]
+        return self.files in ([self.name], [])
 
     def texts(self, columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
         """Yields each row's text in `columns`, which are names, or positions counted from 1."""
-        for path in self.files:
-            yield from (row.texts for row in self.rows(path, columns) if row.texts)
+        return (row.texts for path in self.files for row in self.rows(path, columns, Layout()))
 
-    def rows(self, path: Path, columns: Sequence[str], added: Sequence[str] = ()) -> Iterator[Row]:
-        """Returns the rows of one of the table's files.
-
-        `added` names the columns that the caller will add. It is an error if the file has one
-        already.
-        """
-        kind, reading = table_kind(path), self.reading
+    def rows(self, path: Path | None, columns: Sequence[str], layout: Layout) -> Iterator[Row]:
+        """Returns the rows of one of the table's files, and fills in `layout` on the way."""
+        reading = self.reading
+        if not path or self.kind == "lines":
+            where, lines = path or "standard input", read_lines(path, reading.encoding)
+            layout.check_unused(["source"], str(where))
+            return (Row((t,), {"source": t}, f"{where}, line {n}") for n, t in enumerate(lines, 1))
+        kind = table_kind(path)
         if kind == "parquet":
-            return read_parquet(path, columns, added)
+            return read_parquet(path, columns, layout)
         if kind == "xlsx":
-            return read_workbook(path, columns, reading.sheet, added)
+            from tfrecords_tools.corpus.workbooks import read_workbook  # openpyxl is slow to load.
+
+            return read_workbook(path, columns, reading.sheet, layout)
         if kind in ("json", "jsonl"):
-            read = read_json if kind == "json" else read_json_lines
-            return read(path, columns, reading.encoding, added)
-        return read_separated(path, columns, reading, added, "," if kind == "csv" else "\t")
+            return read_json(path, columns, reading.encoding, layout, kind == "jsonl")
+        return read_separated(path, columns, reading, layout, "," if kind == "csv" else "\t")
 
 
 def _tables_at(path: Path) -> list[Path]:

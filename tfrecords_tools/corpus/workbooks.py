@@ -1,33 +1,44 @@
-"""Reads and writes Excel's `.xlsx` workbooks."""
+"""Reads Excel's `.xlsx` workbooks, a row at a time.
+
+openpyxl's own streaming reader gives no links or hidden columns, shows a formula or its value but
+not both, and keeps every text in memory. So this drives the parser beneath it.
+"""
 
 import contextlib
-import datetime
-import functools
 import itertools
+import re
+import sqlite3
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from tfrecords_tools.base.errors import InputError, first_line, warn
-from tfrecords_tools.base.files import staged
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.cell.text import Text
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import get_column_letter
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+from openpyxl.xml.constants import SHARED_STRINGS
+from openpyxl.xml.functions import iterparse
+
+from tfrecords_tools.base.errors import InputError, first_line
+from tfrecords_tools.corpus.cells import Formatted, shown
 from tfrecords_tools.corpus.columns import (
     HEADER_WITHIN,
-    Cell,
     Row,
-    by_name,
-    check_unused,
     count_matches,
     find_column,
+    header_likeness,
     numbered_columns,
+    rows_to_skip,
 )
+from tfrecords_tools.corpus.layout import Layout
 from tfrecords_tools.corpus.limits import EXPANDS, expands_too_far
 
-_MOST_CELL_CHARACTERS, _MOST_ROWS, _MOST_COLUMNS = 32_767, 2**20, 2**14  # Excel's own limits.
-_EXACT_NUMBERS = 10**15  # Excel keeps 15 digits.
-_TEXT_COLUMN_WIDTH = 60
 # The parsers of zip files and of XML raise these for a damaged file.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -38,58 +49,107 @@ _DAMAGE = (
     ValueError,
     TypeError,
 )
+_LINK_FORMULA = re.compile(r'HYPERLINK\("([^"]+)"\s*[,)]', re.IGNORECASE)
+_NO_VALUE = Formatted(None, is_error=True)  # A formula that no spreadsheet has computed.
 
 
-class _Place(NamedTuple):
-    """The location of a table inside a workbook.
+class _Book(ExcelReader):
+    """A workbook whose shared texts lie in a temporary database, and are found by their index."""
 
-    Attributes:
-        header: The header's row number, from 1. It is 0 if the columns were given by number.
-        positions: The 0-based index of each requested column.
-    """
+    def read_strings(self) -> None:
+        self.shared_strings, self.texts = self, sqlite3.connect("", check_same_thread=False)
+        self.texts.execute("create table texts (text)")
+        part = self.package.find(SHARED_STRINGS)
+        for _, node in iterparse(self.archive.open(part.PartName[1:])) if part else ():
+            if node.tag.endswith("}si"):
+                self.texts.execute("insert into texts values (?)", [Text.from_tree(node).content])
+                node.clear()
 
-    sheet: str
-    header: int
-    names: list[str]
-    positions: list[int]
+    def __getitem__(self, index: int) -> str:
+        found = self.texts.execute("select text from texts where rowid = ?", [index + 1])
+        return found.fetchone()[0]
+
+
+class _Sheet(WorkSheetParser):
+    """One pass over a sheet. A formula is read as the value that was last computed for it."""
+
+    def __init__(self, sheet: Any) -> None:
+        book, self.sheet, self.has_styles = sheet.parent, sheet, False
+        formats = book.epoch, book._date_formats, book._timedelta_formats
+        super().__init__(sheet._get_source(), sheet._shared_strings, True, *formats)
+
+    def parse_cell(self, element: Any) -> tuple[int, Formatted]:
+        cell = ReadOnlyCell(self.sheet, **super().parse_cell(element))
+        value, style, formula = cell.value, cell.style_array, element.findtext(FORMULA_TAG)
+        self.has_styles |= value is not None and any((style.fontId, style.fillId, style.borderId))
+        if formula is not None and value is None and cell.data_type != "str":
+            return cell.column - 1, _NO_VALUE
+        if isinstance(value, str):  # A character outside the BMP is escaped as two surrogates.
+            halves = unescape(value).replace("\r\n", "\n").encode("utf-16", "surrogatepass")
+            value = halves.decode("utf-16", "replace")
+        elif isinstance(value, float):
+            value = float(f"{value:.15g}")  # A spreadsheet shows 15 digits.
+        link = _LINK_FORMULA.match(formula or "")
+        is_error = cell.data_type == "e"
+        return cell.column - 1, Formatted(
+            value, None, cell.number_format, link and link[1], is_error
+        )
+
+    def rows(self) -> Iterator[tuple[int, dict[int, Formatted]]]:
+        """Yields the number of each row that isn't blank, and its cells by their index."""
+        for number, cells in self.parse():
+            self.row_dimensions.clear()
+            filled = {at: cell for at, cell in cells if cell.value is not None or cell.is_error}
+            if any(cell.is_error or shown(cell).strip() for cell in filled.values()):
+                yield number, filled
+
+    def head(self) -> list[list[str]]:
+        """Returns the texts of the rows where a table may begin, all of one width."""
+        rows = dict(itertools.takewhile(lambda row: row[0] <= HEADER_WITHIN, self.rows()))
+        width = max(map(max, rows.values()), default=0) + 1
+        numbers = range(1, max(rows, default=0) + 1)
+        return [[shown(rows.get(n, {}).get(at)) for at in range(width)] for n in numbers]
+
+    def links(self) -> dict[str, str]:
+        """Returns the address that each cell links to. They are listed after the last row."""
+        archive, path = self.sheet.parent._archive, get_rels_path(self.sheet._worksheet_path)
+        found = get_dependents(archive, path) if path in archive.namelist() else ()
+        targets = {each.Id: each.Target for each in found if each.Type.endswith("/hyperlink")}
+        for _ in self.rows() if targets else ():
+            pass
+        return {
+            link.ref.split(":")[0]: targets[link.id]
+            + (f"#{link.location}" if link.location else "")
+            for link in self.hyperlinks.hyperlink
+            if link.id in targets
+        }
 
 
 @contextlib.contextmanager
-def _opened(path: Path, **options: bool) -> Iterator[Any]:
-    import openpyxl
-
+def _opened(path: Path) -> Iterator[Any]:
     # openpyxl warns of each of Excel's extensions that it skips.
     warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
     try:
         with path.open("rb") as file:
-            unpacked = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
+            reader = _Book(file, read_only=True, keep_links=False)
+            unpacked = sum(part.file_size for part in reader.archive.infolist())
             if expands_too_far(path.stat().st_size, unpacked):
                 raise InputError(f"{path} {EXPANDS}")
-            yield openpyxl.load_workbook(file, **options)
-    except InputError:
-        raise
+            reader.read()
+            with contextlib.closing(reader.texts):
+                yield reader.wb
     except (*_DAMAGE, OSError) as error:
-        if getattr(error, "errno", None):
+        if isinstance(error, InputError) or getattr(error, "errno", None):
             raise
         raise InputError(
             f"{path} is no .xlsx workbook, or is damaged or has a password ({first_line(error)})"
         ) from error
 
 
-def _cells(sheet: Any) -> Iterator[Sequence[Any]]:
-    sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the sheet short.
-    return sheet.iter_rows()
-
-
-def _text(value: Any) -> str:
-    from openpyxl.utils.escape import unescape
-
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        value = value.date()
-    return "" if value is None else unescape(str(value)).replace("\r\n", "\n")
-
-
-def _find_table(book: Any, path: Path, columns: Sequence[str], asked: str | None) -> _Place:
+def _find_sheet(
+    book: Any, path: Path, columns: Sequence[str], asked: str | None
+) -> tuple[str, list[list[str]]]:
+    """Returns the title and the first rows of the one sheet that has the columns."""
     sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     if asked is not None:
         sheets = [s for s in book.worksheets if s.title.casefold() == asked.strip().casefold()]
@@ -97,131 +157,70 @@ def _find_table(book: Any, path: Path, columns: Sequence[str], asked: str | None
             sheets = book.worksheets[int(asked) - 1 : int(asked)]
         if not sheets:
             raise InputError(f"{path} has no sheet {asked!r}, only {_listed(book.sheetnames)}")
-    positions, found = numbered_columns(columns), []
-    for sheet in sheets:
-        head = itertools.islice(_cells(sheet), HEADER_WITHIN)
-        rows = [(n, [_text(cell.value) for cell in row]) for n, row in enumerate(head, 1)]
-        if filled := [(number, names) for number, names in rows if "".join(names).strip()]:
-            number, names = max(filled, key=lambda row: _likeness(columns, row[1]))
-            found.append((count_matches(columns, names), sheet.title, number, names))
-    if not found:
+    heads = {sheet.title: head for sheet in sheets if (head := _Sheet(sheet).head())}
+    if not heads:
         raise InputError(f"{path}: no table begins within the first {HEADER_WITHIN} rows")
-    most = max(matches for matches, *_ in found)
-    best = [each[1:] for each in found if positions or each[0] == most]
-    if len(best) > 1 and (positions or most):
-        titles = _listed(title for title, *_ in best)
-        raise InputError(f"{path}: the sheets {titles} could each be meant: name one with --sheet")
-    title, header, names = best[0]
-    if positions:
-        return _Place(title, 0, [], positions)
-    where = f"{path}, sheet {title!r}, row {header}"
-    return _Place(title, header, names, [find_column(name, names, where) for name in columns])
-
-
-def _likeness(columns: Sequence[str], names: Sequence[str]) -> tuple[int, bool]:
-    return count_matches(columns, names), sum(map(bool, names)) > 1
+    if positions := numbered_columns(columns):
+        fits = {title: int(len(head[0]) > max(positions)) for title, head in heads.items()}
+    else:
+        fits = {t: max(count_matches(columns, row) for row in head) for t, head in heads.items()}
+    best = [title for title in fits if fits[title] == max(fits.values())]
+    if len(best) > 1 and fits[best[0]]:
+        raise InputError(
+            f"{path}: the sheets {_listed(best)} could each be meant: name one with --sheet"
+        )
+    return best[0], heads[best[0]]
 
 
 def _listed(titles: Iterable[str]) -> str:
     return ", ".join(map(repr, titles))
 
 
-def _numbered_rows(
-    path: Path, columns: Sequence[str], sheet: str | None, added: Sequence[str]
-) -> Iterator[tuple[int, _Place, Row]]:
-    """Yields (row number, table location, row) for each data row that isn't blank.
-
-    A formula is read as the value that the spreadsheet last computed for it.
-    """
-    with (
-        _opened(path, read_only=True, data_only=True) as values,
-        _opened(path, read_only=True) as formulas,
-    ):
-        place = _find_table(values, path, columns, sheet)
-        where = f"{path}, sheet {place.sheet!r}"
-        check_unused(added, place.names, f"{where}, row {place.header}")
-        rows = enumerate(zip(*(_cells(b[place.sheet]) for b in (values, formulas)), strict=True), 1)
-        for number, (cells, typed) in itertools.islice(rows, place.header, None):
-            for at in (at for at in place.positions if at < len(cells)):
-                is_text = cells[at].data_type == "str"  # A formula whose value is "".
-                is_lost = typed[at].data_type == "f" and cells[at].value is None and not is_text
-                if is_lost or cells[at].data_type == "e":
-                    cause = "a formula without its value" if is_lost else cells[at].value
-                    raise InputError(
-                        f"{where}, cell {typed[at].coordinate}: it holds {cause}. Open the "
-                        "workbook in a spreadsheet, check that cell and save it"
-                    )
-            row = [cell.value for cell in cells]
-            if any(_text(value).strip() for value in row):
-                texts = tuple(_text(row[at]) if at < len(row) else "" for at in place.positions)
-                yield number, place, Row(texts, None, functools.partial(by_name, place.names, row))
-
-
 def read_workbook(
-    path: Path, columns: Sequence[str], sheet: str | None, added: Sequence[str]
+    path: Path, columns: Sequence[str], asked: str | None, layout: Layout
 ) -> Iterator[Row]:
-    return (row for *_, row in _numbered_rows(path, columns, sheet, added))
-
-
-def extend_workbook(
-    path: Path,
-    output: Path,
-    columns: Sequence[str],
-    sheet: str | None,
-    added: Sequence[str],
-    next_cells: Callable[[], Sequence[Cell]],
-) -> None:
-    """Writes a copy of a workbook with added columns, keeping its sheets, formulas and styles."""
-    with _opened(path, read_only=True, data_only=True) as book:
-        place = _find_table(book, path, columns, sheet)
-    numbers = [number for number, *_ in _numbered_rows(path, columns, sheet, added)]
+    """Yields the rows of the sheet named `asked`, or else of the one that has the columns."""
     with _opened(path) as book:
-        page = book[place.sheet]
-    used = (cell.column for row in page.iter_rows() for cell in row if cell.value is not None)
-    first = max(used, default=0) + 1
-    if place.header:
-        _fill(page, place.header, first, added, output)
-    for number in numbers:
-        _fill(page, number, first, next_cells(), output)
-    _save(book, page, first, output)
-
-
-def write_workbook(output: Path, rows: Iterable[Sequence[Any]]) -> None:
-    """Writes a new workbook, whose first row is the header."""
-    import openpyxl
-
-    book = openpyxl.Workbook()
-    for number, row in enumerate(rows, 1):
-        if number > _MOST_ROWS or len(row) > _MOST_COLUMNS:
-            raise InputError(f"{output}: a sheet can't hold so large a table: write a .csv")
-        _fill(book.active, number, 1, row, output)
-    book.active.freeze_panes = "A2"
-    _save(book, book.active, 1, output)
-
-
-def _fill(page: Any, row: int, first: int, values: Sequence[Any], output: Path) -> None:
-    """Writes `values` into a row of the sheet, starting at column `first`.
-
-    A string is stored as text, even if it looks like a formula or a number.
-    """
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
-    for column, value in enumerate(values, first):
-        cell = page.cell(row, column)
-        if isinstance(value, str) or (value is not None and not abs(value) < _EXACT_NUMBERS):
-            cell.value = ILLEGAL_CHARACTERS_RE.sub(" ", str(value))
-            cell.data_type = "s"
-            if len(str(value)) > _MOST_CELL_CHARACTERS:
-                limit = f"{_MOST_CELL_CHARACTERS:,} characters"
-                warn(f"{output}, cell {cell.coordinate}: the text is cut at Excel's {limit}")
+        title, head = _find_sheet(book, path, columns, asked)
+        where, names = f"{path}, sheet {title!r}", list[str]()
+        if positions := numbered_columns(columns):
+            skip = above = rows_to_skip(head, f"{where}, row 1")
+            if not any(any(row[: min(positions) + 1]) for row in head):
+                raise InputError(f"{where}: the table lies further right: column A is number 1")
         else:
-            cell.value = value
-
-
-def _save(book: Any, page: Any, first_new: int, output: Path) -> None:
-    """Fits the width of the new columns to their text, up to a limit, and saves the workbook."""
-    for cells in page.iter_cols(min_col=first_new, max_row=min(page.max_row, 2 * HEADER_WITHIN)):
-        width = max(len(_text(cell.value)) for cell in cells) + 2
-        page.column_dimensions[cells[0].column_letter].width = min(width, _TEXT_COLUMN_WIDTH)
-    with staged(output) as new:
-        book.save(new)
+            filled = (row for row in head if any(row))
+            names = max(filled, key=lambda row: header_likeness(columns, row), default=head[0])
+            above, skip = head.index(names), head.index(names) + 1
+            names = names[: max((at + 1 for at, name in enumerate(names) if name), default=0)]
+            positions = [find_column(name, names, f"{where}, row {skip}") for name in columns]
+            layout.check_unused(names, f"{where}, row {skip}")
+        layout.has_header, layout.sheet = bool(names), title
+        sheet, links = _Sheet(book[title]), _Sheet(book[title]).links() if layout.added else {}
+        keys = layout.keys(names, 0)
+        for number, cells in (row for row in sheet.rows() if row[0] > skip):
+            keys = keys if max(cells) < len(keys) else layout.keys(names, max(cells) + 1)
+            row: dict[str, Any] = dict.fromkeys(keys[: len(names) or None])
+            for at, cell in cells.items():
+                name = f"{get_column_letter(at + 1)}{number}"
+                if cell.is_error and at in positions:
+                    cause = cell.value or "a formula without its value"
+                    raise InputError(
+                        f"{where}, cell {name}: it holds {cause}. Open the workbook in a "
+                        "spreadsheet, check that cell and save it"
+                    )
+                if cell is _NO_VALUE:
+                    uncomputed = f"formulas that no spreadsheet has computed ({where}, cell {name})"
+                    layout.left_out.setdefault("formulas", uncomputed)
+                row[keys[at]] = cell._replace(link=links[name]) if name in links else cell
+            yield Row(
+                tuple(shown(cells.get(at)) for at in positions), row, f"{where}, row {number}"
+            )
+        for span in sheet.column_dimensions.values():
+            for key in keys[int(span["min"]) - 1 : int(span["max"])]:
+                layout.columns[key].is_hidden = span.get("hidden") in ("1", "true")
+        if any(map(any, head[:above])):
+            layout.left_out["title"] = "the rows above the table"
+        if len(book.sheetnames) > 1:
+            layout.left_out["sheets"] = "the other sheets"
+        if sheet.has_styles or sheet.formatting:
+            layout.left_out["styles"] = "fonts and colours"

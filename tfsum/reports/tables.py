@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tfrecords_tools.corpus.columns import Cell
+from tfrecords_tools.corpus.cells import Cell
 from tfrecords_tools.corpus.separated import joined_cells
 from tfsum.evaluation.bootstrap import Estimate
 from tfsum.reports.scores import Scored, summaries

@@ -7,10 +7,8 @@ import pytest
 
 from tests.helpers import read_table
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.parquet import extend_parquet
 from tfrecords_tools.corpus.reading import Reading
 from tfrecords_tools.corpus.sources import Corpus
-from tfrecords_tools.corpus.tables import Table
 
 PAIRS = [("a, b", "c"), ("d", "e")]
 
@@ -33,6 +31,7 @@ def read(tmp_path, name, text, columns=("source", "target")):
         ("a.json", '[{"source": "a, b", "target": "c"},{"source": "d", "target": "e"}]'),
         ("a.json", json.dumps([{"source": s, "target": t} for s, t in PAIRS], indent=2)),
         ("a.json", '{"source": "a, b", "target": "c"}\n{"source": "d", "target": "e"}'),
+        ("a.jsonl", '[\n{"source": "a, b", "target": "c"},\n{"source": "d", "target": "e"}]'),
         ("a.tsv", "source\ttarget\na, b\tc\nd\te\n"),
         ("a.tsv", '"source"\t"target"\n"a, b"\t"c"\n"d"\t"e"\n'),
         ("a.jsonl", '{"source": "a, b", "target": "c"}\n\n{"Target": "e", "source": "d", "n": []}'),
@@ -44,12 +43,51 @@ def test_tables_as_people_save_them(tmp_path, name, text):
 
 def test_columns_by_number_need_no_header(tmp_path):
     assert read(tmp_path, "a.tsv", "c\ta, b\ne\td\n", ("2", "1")) == PAIRS
+    assert read(tmp_path, "a.tsv", 'a, b\tc\n"d\ne"\tf\n', ("1",)) == [("a, b",), ("d\ne",)]
+    assert read(tmp_path, "a.csv", '"a, b", c\n \nd, e\n', ("1",)) == [("a, b",), ("d",)]
+
+
+@pytest.mark.parametrize(
+    "title", ["Tide tables\n", "Tide tables,\n,\n", "Tides\n\nBy the quay\n\n", "# Tides,\n"]
+)
+def test_a_title_above_numbered_columns_is_no_row(tmp_path, title):
+    assert read(tmp_path, "a.csv", f'{title}"a, b",c\nd,e\n', ("1", "2")) == PAIRS
+
+
+def test_a_first_row_with_one_cell_is_data_where_such_rows_are_usual(tmp_path):
+    assert read(tmp_path, "a.csv", "a,\nb,c\nd,\n", ("1",)) == [("a",), ("b",), ("d",)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns", "doubt"),
+    [
+        ("a.csv", "Tides,\na,b\nc,d\n", ("1", "2"), "line 1: .*may be a title or data"),
+        ("a.csv", "Ferries stop, again.\nFog lifts, at last.\n", ("1",), "belong to the texts"),
+        ("a.csv", "Some 1,200 wait.\nFog lifts.\n", ("1",), "belong to the texts"),
+        ("a.csv", "Fog lifts.\nFerries stop, again.\n", ("1",), "belong to the texts"),
+        ("a.tsv", 'source\n"Go, he said.\nb\nA nail of 3"\n', ("source",), "line 2: a quote opens"),
+        ("a.tsv", 'source\tn\n"open\t1\nshut"\t2\n', ("source",), "line 2: a quote opens"),
+    ],
+)
+def test_a_table_that_reads_in_two_ways_is_refused(tmp_path, name, text, columns, doubt):
+    with pytest.raises(InputError, match=doubt):
+        read(tmp_path, name, text, columns)
+
+
+def test_the_separator_settles_whether_commas_are_text(tmp_path):
+    whole = [("Ferries stop, again.",), ("Fog lifts, at last.",)]
+    text = "".join(f"{line}\n" for (line,) in whole)
+    assert read(tmp_path, "a.tsv", text, ("1",)) == whole
+    (tmp_path / "a.csv").write_text(text)
+    assert list(read_table(tmp_path / "a.csv", ("1",), separator="tab")) == whole
+    found = read_table(tmp_path / "a.csv", ("1",), separator="comma")
+    assert list(found) == [("Ferries stop",), ("Fog lifts",)]
 
 
 def test_where_two_separators_fit_the_user_chooses(tmp_path):
     rows = [("Acme rose on Monday, police said.", "Acme rises"), ("Beta fell, it said.", "Beta")]
     text = "".join(f"{source};{target}\n" for source, target in rows)
-    with pytest.raises(InputError, match="line 1: both commas .* and semicolons .*--separator"):
+    with pytest.raises(InputError, match="line 1: both commas and semicolons .*--separator"):
         read(tmp_path, "a.csv", text, ("1", "2"))
     for separator in ("semicolon", ";"):
         assert list(read_table(tmp_path / "a.csv", ("1", "2"), separator=separator)) == rows
@@ -79,7 +117,7 @@ def test_a_folder_or_a_glob_of_tables_is_one_table(tmp_path, kind):
     "rows",
     [
         [('"Yes," he said', "one"), ("two", '"three')],
-        [('"open', "one"), ('close"', "two")],
+        [('"open', "one"), ("shut", "two")],
     ],
 )
 def test_quotes_in_a_plain_tsv_are_text(tmp_path, rows):
@@ -111,7 +149,11 @@ def test_a_lone_cr_does_not_end_a_row(tmp_path):
         ("a.csv", "source,target\na,b\nc, d,e\n", "line 3: 3 fields where 2"),
         ("a.csv", 'source,target\na,b\nc,"cut sh', "line 3: a quoted field is cut short"),
         ("a.tsv", "source\ttarget\na\tb\nc", "line 3: 1 fields where 2"),
-        ("a.jsonl", '{"source": "a", "target": "b"}\n{"source": "c', "line 2: not one whole JSON"),
+        (
+            "a.jsonl",
+            '{"source": "a", "target": "b"}\n{"source": "c',
+            "line 2: the JSON is cut short",
+        ),
         ("a.jsonl", '{"source": "a"}', "line 1: no column 'target'"),
         ("a.jsonl", '{"source": ["a"], "target": "b"}', "line 1: 'source' holds a list"),
         ("a.jsonl", '{"source": "\\ud83d", "target": "b"}', "line 1: .*surrogate"),
@@ -120,72 +162,16 @@ def test_a_lone_cr_does_not_end_a_row(tmp_path):
         ("a.parquet", "source,target", "is no Parquet file"),
         ("a.xlsx", "source,target", "is no .xlsx workbook"),
         ("a.xls", "", "must end in .csv"),
-        ("a.json", '[{"source": "a", "target": "b"},\n {"source": "c"}]', "line 2: no column"),
+        ("a.json", '[{"source": "a", "target": "b"},\n {"source": "c"}]', "object 2: no column"),
         ("a.json", '[{"source": "a", "target": "b"},\n {"sou', "line 2: the JSON is cut short"),
         ("a.json", '[{"source": "a", "target": "b"},\n', "line 1: the JSON is cut short"),
-        ("a.json", '[{"source": "a", "target": "b"}]\n[]', "end with one ']'"),
-        ("a.json", '["a"]', "line 1: expected one JSON object for each row"),
-        ("a.jsonl", '[\n{"source": "a", "target": "b"}]', "must end in .json"),
+        ("a.json", '[{"source": "a", "target": "b"}]\n[]', "line 2: .*Extra data"),
+        ("a.json", '["a"]', "object 1: expected one JSON object for each row"),
     ],
 )
 def test_a_bad_table_names_line_and_cause(tmp_path, name, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, name, text)
-
-
-def extend(tmp_path, name, text, value, column="source"):
-    (tmp_path / name).write_text(text)
-    rows = Table.find(tmp_path / name, Reading()).rows(tmp_path / name, [column], ["summary"])
-    return "\n".join(row.extended([value if row.texts else "summary"]) for row in rows)
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "value", "expected"),
-    [
-        (
-            "a.csv",
-            'March\nsource;n\n"a\nb"; 007\n\nc\nd;1;;\n',
-            'x;"y"',
-            'March\nsource;n;summary\n"a\nb"; 007;"x;""y"""\nc;;"x;""y"""\nd;1;"x;""y"""',
-        ),
-        ("a.csv", "source\n", "", "source,summary"),
-        ("a.csv", "source,n\na,-1.5e-05\n", "-e5", "source,n,summary\na,-1.5e-05,'-e5"),
-        (
-            "a.tsv",
-            'source\tn\n"a\t"-1"\nb\t"=1+1"\n',
-            '"@x',
-            'source\tn\tsummary\n"a\t"-1"\t\'"@x\nb\t\'"=1+1"\t\'"@x',
-        ),
-        (
-            "a.json",
-            '[{"source": "a"}, {\n "source": "b", "n": 1.50\n}]',
-            "x",
-            '[\n{"source": "a", "summary": "x"},\n{\n "source": "b", "n": 1.50, "summary": "x"}\n]',
-        ),
-        ("a.csv", "source\na\n", "=1+1", "source,summary\na,'=1+1"),
-        ("a.csv", '=a\nsource,@n\n" =b,",-1.5\n', "-", "'=a\nsource,'@n,summary\n\"' =b,\",-1.5,-"),
-        ("a.tsv", 'source\tn\n"a" b\t1\n', '"x" y', 'source\tn\tsummary\n"a" b\t1\t"x" y'),
-        (
-            "a.jsonl",
-            '{"source": "a", "n": 1.50}\n',
-            '="é',
-            '{"source": "a", "n": 1.50, "summary": "=\\"é"}',
-        ),
-    ],
-)
-def test_a_table_is_written_back_as_it_came_with_one_more_column(
-    tmp_path, name, text, value, expected
-):
-    assert extend(tmp_path, name, text, value) == expected
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [("a.csv", "source,Summary\na,b\n"), ("a.jsonl", '{"source": "", "summary": 1}')],
-)
-def test_a_column_is_never_overwritten(tmp_path, name, text):
-    with pytest.raises(InputError, match="line 1: .*--summary_column"):
-        extend(tmp_path, name, text, "x")
 
 
 NESTED = [
@@ -211,16 +197,6 @@ def test_a_dotted_path_reaches_into_nested_columns(tmp_path, name):
     ]:
         with pytest.raises(InputError, match=f"(line|row) 1: .*{message}"):
             list(read_table(tmp_path / name, [column]))
-
-
-def test_parquet_is_written_back_with_its_types(tmp_path):
-    table = pyarrow.table({"source": ["a"] * 2000, "n": range(2000)})
-    pyarrow.parquet.write_table(table, tmp_path / "in", row_group_size=700)
-    cells = iter([str(n), n / 2 or None] for n in range(2000))
-    extend_parquet(tmp_path / "in", tmp_path / "out", {"s": str, "score": float}, cells.__next__)
-    assert pyarrow.parquet.read_table(tmp_path / "out").to_pylist() == [
-        {"source": "a", "n": n, "s": str(n), "score": n / 2 or None} for n in range(2000)
-    ]
 
 
 def test_a_glob_reads_shards_in_the_order_of_their_numbers(tmp_path):
