@@ -1,4 +1,10 @@
-PYTHON ?= python3.11
+# Each candidate is run, because pyenv puts names on the path that don't work.
+CANDIDATES := $(or $(PYTHON),python3.11 python3.12 python3)
+IS_SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 13))
+SUPPORTED = $(shell for name in $(CANDIDATES); do \
+  $$name -c '$(IS_SUPPORTED)' 2>/dev/null && echo $$name && break; done)
+NO_PYTHON := tfsum needs Python 3.11 or 3.12, and tried $(CANDIDATES). Install one of those \
+  versions, or name yours, as in make PYTHON=/path/to/python3.12
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 INSTALLED := .venv/.installed
@@ -11,7 +17,7 @@ DEMO := runs/demo
 install: $(INSTALLED)
 
 $(INSTALLED): setup.cfg pyproject.toml
-	$(PYTHON) -m venv .venv
+	$(or $(SUPPORTED),$(error $(NO_PYTHON))) -m venv .venv
 	$(PIP) install --editable '.[$(EXTRAS)]'
 	touch $@
 

@@ -1,11 +1,14 @@
 """What holds for every command, and for the package."""
 
 import configparser
+import shutil
+import subprocess
+import sys
 
 import pytest
 from official.legacy.transformer import model_params
 
-from tests.helpers import ROOT, run_process
+from tests.helpers import ROOT, run_process, write
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.preparation.settings import Preparation
 from tfsum.settings.configs import CONFIGS
@@ -88,3 +91,25 @@ def test_the_wheel_lists_every_package():
         for path in (ROOT / top).rglob("*.py")
     }
     assert set(config["options"]["packages"].split()) == found | {"tfsum.configs"}
+
+
+@pytest.mark.parametrize(
+    ("versions", "expected"),
+    [
+        ({"python3.11": (3, 11), "python3.12": (3, 12)}, "python3.11 -m venv"),
+        ({"python3.12": (3, 12), "python3": (3, 13)}, "python3.12 -m venv"),
+        ({"python3.11": None, "python3": (3, 12)}, "python3 -m venv"),
+        ({"python3": (3, 13)}, "needs Python 3.11 or 3.12"),
+        ({"python3": (3, 10)}, "needs Python 3.11 or 3.12"),
+    ],
+)
+def test_make_finds_a_supported_python_or_says_which_to_install(tmp_path, versions, expected):
+    """Each stand-in claims its version. One without a version fails, as pyenv's shims do."""
+    for name, version in versions.items():
+        claim = f"sys.version_info = {version}" if version else "sys.exit(127)"
+        script = [f"#!{sys.executable}", "import sys", claim, "exec(sys.argv[2])"]
+        write(tmp_path / name, script).chmod(0o755)
+    command = [shutil.which("make"), "--dry-run", "--always-make", "demo"]
+    done = subprocess.run(command, cwd=ROOT, env={"PATH": tmp_path}, capture_output=True, text=True)
+    assert expected in done.stdout + done.stderr
+    assert (done.returncode == 0) == ("venv" in expected)
