@@ -84,23 +84,44 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
 
     The hub's client draws the progress bar, and falls back on its cache when it is offline.
     """
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import snapshot_download
 
     try:
         repository = name.partition("@")[0]
         return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
-    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, ValueError) as error:
-        answer = getattr(error.__cause__ or error, "response", None)
-        if isinstance(error, errors.LocalEntryNotFoundError) and (
-            answer is None or answer.status_code not in (401, 403, 404)
-        ):
-            raise InputError(
-                f"--pretrained={name} is not in this machine's cache, and the Hugging Face hub "
-                "can't be reached. Check the network, or download the model elsewhere and name its "
-                f"folder ({first_line(error.__cause__ or error)})"
-            ) from error
-        raise InputError(
-            f"--pretrained={name} is no folder, and the Hugging Face hub gives no model of that "
-            "name and revision. Check the spelling, as in google/flan-t5-small, and set HF_TOKEN "
-            "for a private model"
-        ) from error
+    except Exception as error:  # The client passes on the errors of the libraries that it uses.
+        raise InputError(f"--pretrained={name} {_explained(error)}") from error
+
+
+def _explained(error: Exception) -> str:
+    """Says why a download failed and what to do, as the rest of a sentence about the model."""
+    from huggingface_hub import errors
+
+    is_uncached = isinstance(error, errors.LocalEntryNotFoundError)
+    cause = (error.__cause__ or error) if is_uncached else error
+    answer = getattr(cause, "response", None)
+    status = 0 if answer is None else answer.status_code
+    if isinstance(cause, errors.GatedRepoError):
+        return (
+            "is a gated model. Accept its terms on its page of the Hugging Face hub, and set "
+            "HF_TOKEN to a token of that account"
+        )
+    if status in (400, 401, 404) or isinstance(cause, errors.HFValidationError):
+        return (
+            "is no folder, and the Hugging Face hub gives no model of that name and revision. "
+            "Check the spelling, as in google/flan-t5-small, and set HF_TOKEN for a private model"
+        )
+    if status == 429:
+        why = "the Hugging Face hub has had too many requests (429). Wait, set HF_TOKEN"
+    elif status >= 500:
+        why = f"the Hugging Face hub is out of service ({status}). Try again later"
+    elif status >= 400:
+        why = f"the Hugging Face hub refuses access ({status}). Check HF_TOKEN and any proxy"
+    elif is_uncached:
+        why = f"the Hugging Face hub can't be reached ({first_line(cause)}). Check the network"
+    else:
+        why = f"its download broke off ({first_line(cause)}). Try again"
+    return (
+        f"is not in this machine's cache, and {why}, or download the model elsewhere and name its "
+        "folder"
+    )

@@ -1,5 +1,6 @@
 """Finding a pretrained model. A server of our own stands in for the hub."""
 
+import hashlib
 import http.server
 import json
 import os
@@ -71,3 +72,72 @@ def test_an_unknown_name_and_no_network_are_told_apart(tmp_path, is_up, message)
     assert done.returncode == 1
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+FILES = {
+    "config.json": b'{"model_type": "t5"}',
+    "spiece.model": b"pieces",
+    "model.safetensors": b"weights" * 99,
+}
+COMMIT = "c" * 40
+# The hub's client sleeps between its attempts.
+DOWNLOAD = """
+import time
+from tfrecords_tools.base import command, hub
+time.sleep = lambda _: None
+command.run(lambda _: print(hub.Snapshot.find("desk/t5").weight_files()[0].read_text()))
+"""
+
+
+class _FailingHub(http.server.BaseHTTPRequestHandler):
+    """Serves `FILES`, but answers `server.fault` for the paths that hold `server.place`."""
+
+    def do_GET(self):
+        fault = self.server.fault if self.server.place in self.path else None
+        if "/tree/" in self.path:
+            listed = [
+                {"type": "file", "path": n, "size": len(FILES[n]), "oid": "0" * 40} for n in FILES
+            ]
+            body = json.dumps(listed).encode()
+        else:
+            about = {"id": "desk/t5", "sha": COMMIT, "siblings": [{"rfilename": n} for n in FILES]}
+            body = FILES.get(self.path.rpartition("/")[2], json.dumps(about).encode())
+        self.send_response({None: 200, "cut": 200, "gated": 401}.get(fault, fault))
+        if fault == "gated":
+            self.send_header("X-Error-Code", "GatedRepo")
+        self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("ETag", hashlib.sha256(body).hexdigest())
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[:5] if fault == "cut" else body)
+
+    do_HEAD = do_GET
+
+
+@pytest.mark.parametrize(
+    ("fault", "place", "message"),
+    [
+        (429, "/api/", "too many requests (429)"),
+        (429, "safetensors", "too many requests (429)"),
+        (503, "/api/", "out of service (503)"),
+        (503, "safetensors", "out of service (503)"),
+        (403, "/api/", "refuses access (403)"),
+        ("gated", "/resolve/", "is a gated model. Accept its terms"),
+        ("cut", "/api/", "can't be reached"),
+        ("cut", "safetensors", "its download broke off"),
+    ],
+)
+def test_a_failed_download_names_its_cause_and_can_be_tried_again(tmp_path, fault, place, message):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _FailingHub) as server:
+        server.fault, server.place = fault, place
+        environment = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HOME": tmp_path}
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        failed = run_process("-c", DOWNLOAD, env=environment, text=True)
+        server.fault = None
+        again = run_process("-c", DOWNLOAD, env=environment)
+        server.shutdown()
+    assert failed.returncode == 1
+    assert message in failed.stderr.rpartition("error: --pretrained=desk/t5 ")[2]
+    assert "Traceback" not in failed.stderr and "spelling" not in failed.stderr
+    assert again.stdout.strip() == FILES["model.safetensors"]
