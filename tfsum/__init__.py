@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
+from tfrecords_tools.base.command import set_up_tensorflow
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.remote import folder_path
 
@@ -32,9 +33,12 @@ def load(
             in place of the values that the model was trained with.
 
     Raises:
-        InputError: The folder or a setting can't be used.
+        InputError: The folder, a setting or the GPU can't be used.
     """
+    set_up_tensorflow()
+
     from tfsum.decoding.summarizer import Summarizer
+    from tfsum.hardware import use_device
     from tfsum.settings.pretrained import ModelChoice
     from tfsum.store.model_dir import decoding_of
 
@@ -44,4 +48,5 @@ def load(
         pretrained=None if pretrained is None else os.fspath(pretrained),
         prefix=prefix,
     )
+    use_device("auto")
     return Summarizer.chosen(choice, decoding_of(choice.model_dir, decoding))

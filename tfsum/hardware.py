@@ -8,9 +8,10 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.errors import InputError, first_line
 
-USE_CPU = "To run on the CPU all the same, pass --device=cpu"
+USE_CPU = "To run on the CPU all the same, pass --device=cpu or set CUDA_VISIBLE_DEVICES=-1"
+_FIRST_WITHOUT_KERNELS = (10, 0)  # The compute capability of Blackwell. RTX 50 cards have 12.0.
 
 
 def use_device(device: str, needs_working_card: bool = False) -> list[tf.config.PhysicalDevice]:
@@ -20,6 +21,7 @@ def use_device(device: str, needs_working_card: bool = False) -> list[tf.config.
         device: `auto`, `cpu` or `gpu`.
         needs_working_card: Whether `auto` fails on a machine whose card TensorFlow can't use.
             Training asks for that, since a run meant for a GPU would take weeks on the CPU.
+            It must call `check_card` itself, because its workers have to meet before any op runs.
     """
     if device == "cpu":
         try:
@@ -37,7 +39,24 @@ def use_device(device: str, needs_working_card: bool = False) -> list[tf.config.
         if device == "gpu":
             cause = "CUDA_VISIBLE_DEVICES hides every card" if is_hidden else "no NVIDIA card found"
             raise InputError(f"--device=gpu: {cause}")
+    if gpus and not needs_working_card:
+        check_card(0, gpus[0])  # Only training uses the others.
     return gpus
+
+
+def check_card(index: int, gpu: tf.config.PhysicalDevice) -> str:
+    """Tries a few ops on the visible GPU of this index, and returns its name if they work."""
+    details = tf.config.experimental.get_device_details(gpu)
+    name = f"GPU:{index} ({details.get('device_name', 'unnamed')})"
+    try:
+        with tf.device(f"GPU:{index}"):
+            tf.nn.softmax(tf.ones([8, 8]) @ tf.random.normal([8, 8])).numpy()
+    except (tf.errors.OpError, RuntimeError) as error:
+        cause = first_line(error)
+        if details.get("compute_capability", (0, 0)) >= _FIRST_WITHOUT_KERNELS:
+            cause = f"TensorFlow {tf.__version__} has no kernels for so new a card ({cause})"
+        raise InputError(f"{name} fails to compute: {cause}. {USE_CPU}") from error
+    return name
 
 
 def _unusable_card() -> str | None:

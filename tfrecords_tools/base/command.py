@@ -21,6 +21,8 @@ _STORAGE_ERRORS = (
     "UnimplementedError",
     "UnauthenticatedError",
 )
+# CUDA's words for a card that TensorFlow has no kernels for.
+_NO_KERNELS = r"CUDA_ERROR_(INVALID_PTX|INVALID_HANDLE|NO_BINARY_FOR_GPU)|no kernel image"
 # The wait before a lost signal is sent again. `_repeat_lost_signal` must have returned by then,
 # because an exception raised inside it would be lost too.
 _RETRY_SECONDS = 0.05
@@ -65,6 +67,11 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
         say("interrupted")
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
+        if re.search(_NO_KERNELS, str(error)):
+            sys.exit(
+                f"error: the GPU fails to compute: {first_line(error)}. TensorFlow has no kernels "
+                "for cards as new as the RTX 50. To run on the CPU, set CUDA_VISIBLE_DEVICES=-1"
+            )
         if not _is_storage_error(error):
             raise
         sys.exit(f"error: {_with_url(error)}")

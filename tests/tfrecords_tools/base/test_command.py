@@ -104,3 +104,19 @@ def test_a_buckets_error_names_its_url_and_a_bug_keeps_its_traceback(monkeypatch
         run_failing(answer)
     with pytest.raises(kind):
         run_failing("Table not initialized.")
+
+
+NO_KERNELS = """
+from tfrecords_tools.base import command
+
+def main(_):
+    raise RuntimeError("'cuModuleLoadData(&module, data)' failed with 'CUDA_ERROR_INVALID_PTX'")
+
+command.run(main)
+"""
+
+
+def test_a_command_that_takes_no_device_explains_a_card_without_kernels():
+    done = run_process("-c", NO_KERNELS, text=True)
+    assert done.stderr.startswith("error: the GPU fails to compute: 'cuModuleLoadData")
+    assert "RTX 50. To run on the CPU, set CUDA_VISIBLE_DEVICES=-1" in done.stderr

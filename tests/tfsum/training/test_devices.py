@@ -1,11 +1,14 @@
+import contextlib
 import os
+import signal
 
 import pytest
 import tensorflow as tf
 
-from tests.helpers import run, write
+import tfsum
+from tests.helpers import run, run_process, write
 from tfrecords_tools.base.errors import InputError
-from tfsum import attention, convert, export, summarize
+from tfsum import attention, convert, export, serve, summarize
 from tfsum.settings import processor
 from tfsum.training import monitor
 from tfsum.training.devices import choose_precision, choose_strategy
@@ -79,6 +82,38 @@ def test_the_other_commands_take_a_device(trained, demo, tmp_path):
     ):
         with pytest.raises(InputError, match="--device=gpu: CUDA_VISIBLE_DEVICES hides"):
             run(command, model_dir=trained("umst_rpr"), device="gpu", **flags)
+
+
+def test_every_command_explains_a_card_without_kernels(trained, demo, tmp_path, monkeypatch):
+    def fail(*_):
+        raise tf.errors.InternalError(None, None, "failed with 'CUDA_ERROR_INVALID_HANDLE'")
+
+    model = {"model_dir": trained("umst_rpr")}
+    details = {"device_name": "RTX 5070", "compute_capability": (12, 0)}
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: ["card"])
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda _: details)
+    monkeypatch.setattr(tf, "device", lambda _: contextlib.nullcontext())
+    monkeypatch.setattr(tf.nn, "softmax", fail)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    message = r"GPU:0 \(RTX 5070\) fails to compute: TensorFlow .* has no kernels.*--device=cpu"
+    for command, flags in (
+        (summarize, {**model, "input": demo / "test.src"}),
+        (export, {**model, "export_dir": tmp_path / "export"}),
+        (convert, {**model, "to_official": tmp_path / "official"}),
+        (attention, {**model, "text": "a b", "output": tmp_path / "map.png"}),
+        (serve, {"export_dir": tmp_path, "port": 0}),
+    ):
+        with pytest.raises(InputError, match=message):
+            run(command, **flags)
+    with pytest.raises(InputError, match=message):
+        tfsum.load(**model)
+
+
+def test_load_is_silent_on_a_machine_without_a_card(trained):
+    program = "import sys, tfsum; print(*tfsum.load(sys.argv[1]).summarize(['A ferry sank.']))"
+    environment = {name: x for name, x in os.environ.items() if not name.startswith("TF_")}
+    done = run_process("-c", program, trained("umst_rpr"), env=environment, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_losses_are_read_in_bulk_and_the_first_broken_step_is_named(monkeypatch):
