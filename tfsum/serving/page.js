@@ -18,6 +18,14 @@ const LIMIT_LABELS = {
   never: "Never",
   faithful: "Names and numbers",
 };
+// These read a list of phrases as tfsum/checking/phrases.py does. They serve only to name the
+// phrases that a summary lacks: the export gets the list as it was typed.
+const QUOTE = "[\"“”„«»'‘’‚‹›`「」『』]";
+const SEPARATOR = new RegExp(
+  `[;|\\t，、；｜､،؛]|(?<!\\p{N}),|,(?!\\p{N}{2,3}\\b)|(?<=${QUOTE}) *(?=${QUOTE})`, "u");
+const QUOTED = new RegExp(`^(?:\\[?${QUOTE} *)*([^"“”„«»]*?)(?: *${QUOTE}\\]?)*$`, "u");
+const WORD = /(?:[^\P{L}\p{sc=Han}\p{sc=Hira}\p{sc=Kana}]|\p{M}|\p{N}(?:[.,]\p{N})?)+|\S/gu;
+const STROKED = { ø: "o", ł: "l", đ: "d", ı: "i" };
 
 limits.hidden = form.dataset.signature !== "with_checks"; // An older export takes none.
 
@@ -39,6 +47,22 @@ function parseWarnings(warnings) {
   });
 }
 
+// Returns a text's words in lower case and between spaces, so that only whole words can match.
+function spacedWords(text) {
+  const plain = text.normalize("NFKD").toLowerCase().replace(/\p{Cf}/gu, "");
+  return ` ${plain.replace(new RegExp(QUOTE, "gu"), "'").match(WORD)?.join(" ") ?? ""} `;
+}
+
+// Returns the required phrases that a summary lacks. One without accents is found with any.
+function lacking(summary) {
+  const written = spacedWords(summary);
+  const bare = written.replace(/(?<=[\p{sc=Latin}\p{sc=Greek}])\p{M}+/gu, "")
+    .replace(/./g, (letter) => STROKED[letter] ?? letter);
+  return limits.elements.must_include.value.split(SEPARATOR)
+    .map((phrase) => phrase.trim().replace(QUOTED, "$1"))
+    .filter((phrase) => phrase && ![written, bare].some((words) => words.includes(spacedWords(phrase))));
+}
+
 // Returns the summary as text nodes, with a <mark> for each of the words.
 function marked(summary, words) {
   if (!words.length) return [summary];
@@ -53,6 +77,7 @@ function marked(summary, words) {
 }
 
 async function copy(paragraph, button) {
+  for (const each of summaries.querySelectorAll("button")) each.textContent = "Copy";
   try {
     await navigator.clipboard.writeText(paragraph.textContent);
     button.textContent = "Copied";
@@ -72,7 +97,9 @@ function show(summary, warnings, confidence) {
   facts.textContent = `${[...summary].length} characters` +
     (confidence === undefined ? "" : `, confidence ${confidence.toFixed(2)}`);
   for (const { kind, words } of found) {
-    const textContent = `${EXPLANATIONS[kind] ?? kind}${words.length ? ": " : ""}${words.join(", ")}.`;
+    let textContent = `${EXPLANATIONS[kind] ?? kind}${words.length ? ": " : ""}${words.join(", ")}.`;
+    const phrases = kind === "unmet" && words.includes(LIMIT_LABELS.must_include) ? lacking(summary) : [];
+    if (phrases.length) textContent += ` This one lacks “${phrases.join("”, “")}”.`;
     list.append(Object.assign(document.createElement("li"), { textContent }));
   }
   summaries.append(item);
@@ -95,8 +122,15 @@ async function predict(signal) {
 
 form.addEventListener("input", reset);
 
-form.addEventListener("submit", async (event) => {
+// A browser would join the lines of a pasted list with spaces, into one phrase.
+limits.addEventListener("paste", (event) => {
+  const lines = event.clipboardData.getData("text").trim().split(/[\r\n]+/);
+  if (event.target.type !== "text" || lines.length < 2) return;
   event.preventDefault();
+  document.execCommand("insertText", false, lines.join(", "));
+});
+
+async function summarize() {
   reset();
   if (!text.value.trim()) {
     problem.textContent = "Paste an article first.";
@@ -119,4 +153,11 @@ form.addEventListener("submit", async (event) => {
     });
     if (!summaries.children.length) problem.textContent = "The model wrote nothing for this text.";
   }
+}
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  await summarize();
+  if (problem.textContent) problem.scrollIntoView({ block: "nearest" });
+  else if (summaries.children.length) summaries.scrollIntoView({ block: "nearest" });
 });
