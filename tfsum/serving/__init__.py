@@ -26,6 +26,10 @@ def is_version(path: Path) -> bool:
     return path.name.isascii() and path.name.isdecimal()
 
 
+def version_of(export: Path) -> int:
+    return int(export.name) if is_version(export) else 1
+
+
 def versions(folder: Path) -> list[Path]:
     """Returns the numbered subfolders of a folder, from the oldest to the newest."""
     found = filter(is_version, folder.iterdir()) if folder.is_dir() else ()

@@ -88,10 +88,6 @@ class Batcher:
         finally:
             self._jobs.remove(job)
 
-    def refuse_waiting(self, reason: str) -> None:
-        for job in self._jobs:
-            job.fail(Unavailable(reason))
-
     def _has_room_for(self, job: _Job) -> bool:
         """Returns whether the queue can accept a request.
 

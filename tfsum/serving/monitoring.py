@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import json
 import logging
+from typing import Any
 
 from aiohttp.http import HttpProcessingError
 from aiohttp.web import RequestPayloadError
@@ -19,6 +20,12 @@ def log(**fields: object) -> None:
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
     with contextlib.suppress(OSError):
         say(json.dumps({"time": now, **fields}))
+
+
+def log_loop_error(_: object, context: dict[str, Any]) -> None:
+    """Logs an error of the event loop, such as too many open files, without asyncio's traceback."""
+    error = context.get("exception")
+    log(event="failure", error=type(error).__name__, cause=getattr(error, "strerror", None))
 
 
 def protocol_logger() -> logging.Logger:

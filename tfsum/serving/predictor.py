@@ -16,7 +16,7 @@ from tfsum.serving import (
     UNASKED,
     WARM_UP_TEXT,
     exports_in,
-    is_version,
+    version_of,
 )
 from tfsum.settings.decoding import PHRASE_SETTINGS
 
@@ -53,7 +53,7 @@ class Predictor:
             raise InputError(f"{export_dir} holds no export: python -m tfsum.export writes one")
         self.folder = folder = found[-1]
         described = read_versioned(folder / DESCRIPTION, "export", FORMAT_VERSION)
-        self.version = int(folder.name) if is_version(folder) else 1
+        self.version = version_of(folder)
         self.kept_bytes = 6 * described["max_source_length"]  # About how much of a text is read.
         self._decoding = described["decoding"]
 

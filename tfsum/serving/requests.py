@@ -10,7 +10,7 @@ from tfrecords_tools.corpus.json_tables import is_too_deep
 from tfrecords_tools.corpus.limits import MOST_NESTING
 from tfsum.serving import CHECKS_SIGNATURE, DEFAULT_SIGNATURE, LIMITS_SIGNATURE, MOST, UNASKED
 from tfsum.serving.predictor import Asked, Demanded, Prediction
-from tfsum.settings.decoding import Decoding
+from tfsum.settings.decoding import PHRASE_SETTINGS, Decoding
 
 
 class Request(NamedTuple):
@@ -75,8 +75,8 @@ def _limits(given: dict[str, Any]) -> dict[str, int]:
 
 
 def _demands(number: int, row: dict[str, Any]) -> Demanded:
-    """Returns one text's demands, validated as flags are. A null keeps the export's own value."""
-    given = {name: value for name, value in row.items() if value not in (None, UNASKED[name])}
+    """Returns one text's demands, validated as flags are."""
+    given = {name: value for name, value in row.items() if not _keeps_exports_own(name, value)}
     try:
         Decoding().replaced(given)
         json.dumps(given, ensure_ascii=False).encode()
@@ -85,6 +85,12 @@ def _demands(number: int, row: dict[str, Any]) -> Demanded:
     except InputError as error:
         raise InputError(f"text {number}: {str(error).removeprefix('--')}") from error
     return given
+
+
+def _keeps_exports_own(name: str, value: Any) -> bool:
+    """Returns whether an input is null, or is a number and negative."""
+    is_number = name not in PHRASE_SETTINGS and isinstance(value, int | float)
+    return value is None or (is_number and value < 0)
 
 
 def _json(body: bytes) -> Any:

@@ -16,6 +16,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, required, setting
 from tfsum.serving import CHECKS_SIGNATURE, DEFAULT_SIGNATURE
 from tfsum.serving.batcher import Batcher, Unavailable
+from tfsum.serving.draining import OpenRequests
 from tfsum.serving.monitoring import Metrics, log
 from tfsum.serving.predictor import Predictor
 from tfsum.serving.requests import Request
@@ -77,6 +78,7 @@ class Service:
     def __init__(self, settings: Serving) -> None:
         self._settings, self._metrics = settings, Metrics()
         self._uploads = Uploads(settings.max_request_bytes)
+        self.open_requests = OpenRequests()
         self.versions = Versions(settings.export_dir, self._metrics)
         self.batcher = Batcher(settings.batch_size, _MOST_WAITING * settings.max_texts)
         self._metrics.waiting.set_function(lambda: self.batcher.waiting)
@@ -84,7 +86,7 @@ class Service:
         self._page_texts = {name: (files / name).read_text("utf-8") for name in _PAGE.values()}
 
     def application(self) -> web.Application:
-        app = web.Application(middlewares=[self._record, self._guard])
+        app = web.Application(middlewares=[self._record, self._guard, self.open_requests.track])
         model = f"/v1/models/{self._settings.model_name}"
         for path in (model, model + "/versions/{version:[0-9]{1,18}}"):
             app.router.add_get(path, self._status)
@@ -106,6 +108,8 @@ class Service:
             response = await handler(request)
             status = response.status
             response.headers.update(_HEADERS)
+            if self.open_requests.is_draining:
+                response.force_close()
             return response
         finally:
             seconds, predicted = time.monotonic() - began, request.get(_PREDICTED, {})

@@ -1,7 +1,12 @@
 """A server that is left running: new versions, abusive clients, monitoring and signals."""
 
 import asyncio
+import contextlib
+import http.client
+import itertools
 import json
+import os
+import resource
 import shutil
 import signal
 import socket
@@ -75,21 +80,67 @@ def test_what_outlasts_the_drain_is_told_to_try_again(exports, tmp_path):
         assert server.process.wait(60) == 0
 
 
+@pytest.mark.slow
+def test_silent_connections_time_out_and_a_body_may_end_after_sigterm(exports, tmp_path):
+    with running_server(exports, tmp_path / "log") as server, contextlib.ExitStack() as stack:
+        process, port, log = server
+        resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (100, 100))
+        address = ("127.0.0.1", port)
+        silent = [stack.enter_context(socket.create_connection(address, 120)) for _ in range(120)]
+        silent[1].sendall(b"GET /healthz HT")
+        assert call(port, path="/healthz")[0] == 200
+        assert {each.recv(1) for each in silent} == {b""}
+        causes = [each["cause"] for each in events(server, "failure")]
+        assert set(causes) == {"Too many open files"} and len(causes) < len(silent)
+
+        body = b'{"instances": ["The ferry sails again on Friday."]}'
+        late, idle = (http.client.HTTPConnection(*address, timeout=120) for _ in range(2))
+        late.request("POST", PREDICT, body[:9], {"Content-Length": len(body)})
+        idle.request("GET", "/healthz")
+        idle.getresponse().read()
+        process.terminate()
+        wait_for(lambda: events(server, "draining"), process)
+        idle.request("POST", PREDICT, body)
+        assert idle.getresponse().status == 503
+        late.send(body[9:])
+        answer = late.getresponse()
+        assert answer.status == 200 and json.load(answer)["predictions"][0]["summary"]
+        assert process.wait(60) == 0
+    assert "Traceback" not in log.read_text()
+
+
+@pytest.mark.slow
+def test_an_export_that_is_replaced_in_place_answers(exports, tmp_path):
+    shutil.unpack_archive(ROOT / "tests/formats/3.tar.xz", tmp_path / "new", filter="data")
+    checked = {"signature_name": "with_checks", "instances": ["The ferry sails again."]}
+    with running_server(exports, tmp_path / "log") as server:
+        assert "has no with_checks" in call(server.port, checked)[1]["error"]
+        shutil.copytree(tmp_path / "new/export/1", exports / "1", dirs_exist_ok=True)
+        wait_for(lambda: events(server, "serving"), server.process)
+        assert call(server.port, checked)[0] == 200
+
+
 class Loaded:
-    """Stands in for a predictor. Its version answers if its file says "whole"."""
+    """Stands in for a predictor. Its version answers if its file says "whole" in any case."""
 
     def __init__(self, folder):
         self.folder, self.version = folder, int(folder.name)
+        self.content = (folder / "file").read_text()
 
     def warm_up(self):
-        if (self.folder / "file").read_text() != "whole":
+        if self.content.lower() != "whole":
             raise RuntimeError("no answer")
 
 
 def test_the_newest_version_that_answers_is_served(tmp_path, monkeypatch, capsys):
-    def put(version, content):
-        (tmp_path / str(version)).mkdir(exist_ok=True)
-        (tmp_path / str(version) / "file").write_text(content)
+    clock = itertools.count()
+
+    def put(version, content, keeps_time=False):
+        path = tmp_path / str(version) / "file"
+        path.parent.mkdir(exist_ok=True)
+        changed = path.stat().st_mtime if keeps_time else next(clock)
+        path.write_text(content)
+        os.utime(path, (changed, changed))
 
     def after_checks(count):
         for _ in range(count):
@@ -105,9 +156,18 @@ def test_the_newest_version_that_answers_is_served(tmp_path, monkeypatch, capsys
     put(9, "whole"), put(10, "wrong")
     assert after_checks(5) == 9
     assert capsys.readouterr().err.count('"refused"') == 2
-    put(10, "whole")
+    put(10, "whole", keeps_time=True)
     assert after_checks(3) == 9
-    watched.forget_refusals()
+    watched.forget_files()
     assert after_checks(2) == 10
     shutil.rmtree(tmp_path / "10")
     assert after_checks(2) == 9
+
+    put(9, "WHOLE")
+    assert (after_checks(2), watched.current.content) == (9, "WHOLE")
+    put(9, "Whole", keeps_time=True)
+    assert (after_checks(2), watched.current.content) == (9, "WHOLE")
+    watched.forget_files()
+    assert (after_checks(2), watched.current.content) == (9, "Whole")
+    put(9, "wrong")
+    assert (after_checks(5), watched.current.content) == (9, "Whole")

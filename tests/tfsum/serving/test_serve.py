@@ -6,6 +6,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.helpers import lines, odd_texts
@@ -60,6 +61,14 @@ def test_each_text_of_a_request_has_its_own_demands(port, demo):
     assert outputs["summary"] == [short["summary"], plain["summary"]]
 
 
+def test_any_negative_number_keeps_the_exports_own_value(port, demo):
+    text = lines(demo / "test.src")[0]
+    negative = {"text": text, "max_chars": -2, "faithful": -7, "diversity": -0.5}
+    status, answer = call(port, demanding(instances=[negative]))
+    assert (status, answer) == call(port, demanding(instances=[text]))
+    assert status == 200
+
+
 def demanding(**body):
     return {"signature_name": "with_checks", **body}
 
@@ -86,6 +95,7 @@ def limited(**limits):
         (demanding(inputs={"text": ["a"], "max_chars": 9}), {}, 400, "one value for each text"),
         (demanding(instances=["a", {"text": "b", "max_chars": 2**40}]), {}, 400, "text 1: max_c"),
         (demanding(instances=[{"text": "a", "never": ["b"]}]), {}, 400, "one string, with commas"),
+        (demanding(instances=[{"text": "a", "never": -2}]), {}, 400, "one string"),
         (demanding(instances=[{"text": "a", "never": "\ud83d"}]), {}, 400, "not valid Unicode"),
         (demanding(instances=[{"text": "a", "faithful": "no"}]), {}, 400, "must be a number"),
         ({"instances": [{"text": "a", "never": "b"}]}, {}, 400, "with_checks has max_chars"),
@@ -140,9 +150,9 @@ def test_requests_are_counted_and_logged_without_their_text(server, port):
 class Page:
     """The server's page in a browser."""
 
-    def __init__(self, browser, port, width=1920):
+    def __init__(self, browser, port, width=1920, height=900):
         self.browser, self.run = browser, browser.execute_script
-        screen = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
         browser.get(f"http://127.0.0.1:{port}/")
 
@@ -160,6 +170,12 @@ class Page:
 
     def type(self, keys):
         self.browser.find_element("id", "text").send_keys(keys)
+
+    def is_in_view(self, selector):
+        box = self.run(
+            "return document.querySelector(arguments[0]).getBoundingClientRect()", selector
+        )
+        return box["top"] >= 0 and box["bottom"] <= self.run("return innerHeight")
 
 
 @pytest.mark.parametrize("width", [390, 1920])
@@ -213,3 +229,56 @@ def test_the_page_says_what_went_wrong_and_drops_an_outdated_answer(port, browse
     page.submit("text", "#progress")
     page.run("window.timeOut(); window.giveUp()")
     assert "no answer in 60 seconds" in page.wait_for("#problem")[0]
+
+
+def test_a_phone_shows_the_answer_and_only_the_last_copy_says_copied(port, browser, demo):
+    page = Page(browser, port, 390, 664)
+    assert len(page.submit(lines(demo / "test.src")[0])) == 2
+    assert page.is_in_view("#summaries")
+    page.run("navigator.clipboard.writeText = async () => {}")
+    for button in browser.find_elements("css selector", "li button"):
+        button.click()
+    assert page.texts("li button") == ["Copy", "Copied"]
+    page.submit("a " * 250_000, "#problem")
+    assert page.is_in_view("#problem")
+
+
+@pytest.mark.parametrize(
+    ("typed", "lacking"),
+    [
+        ("ZOE; mill pond | 1,200, <b>otter</b>", "“<b>otter</b>”"),
+        ('"zoë" “Mill” "pond road"，mil、200', "“pond road”, “mil”, “200”"),
+        ("['Orsted’s', 'pónd']", "“pónd”"),
+        ("池, 川", "“川”"),
+    ],
+)
+def test_the_page_passes_phrases_on_whole_and_names_those_lacking(port, browser, typed, lacking):
+    page = Page(browser, port)
+    summary = "Zoë frees 1,200 carp in Ørsted's Mill Pond (水車池)"
+    answer = {"predictions": [{"summaries": [summary], "warnings": ["unmet: must_include"]}]}
+    page.run(
+        """window.fetch = async (_, {body}) => (window.sent = body, Response.json(arguments[0]));
+        document.querySelector('[name=must_include]').value = arguments[1]""",
+        answer,
+        typed,
+    )
+    assert page.submit("text", ".warnings")[0].endswith(f"Must include. This one lacks {lacking}.")
+    assert page.run("return JSON.parse(window.sent)")["instances"][0]["must_include"] == typed
+
+
+def test_the_lines_of_a_pasted_list_stay_apart(port, browser):
+    page, field = Page(browser, port), browser.find_element("name", "never")
+    page.type("mill pond\notter\n")
+    page.type(Keys.CONTROL + "ac")
+    field.send_keys(Keys.CONTROL + "v")
+    assert field.get_property("value") == "mill pond, otter"
+
+
+def test_the_page_keeps_the_possible_phrases_and_names_the_impossible_one(port, browser, demo):
+    page, too_long = Page(browser, port), "a phrase that is longer than the whole limit"
+    text = next(line for line in lines(demo / "test.src") if "Monday" in line)
+    browser.find_element("name", "max_chars").send_keys("40")
+    assert "monday" not in page.submit(text)[0].lower()
+    browser.find_element("name", "must_include").send_keys(f"{too_long}; MONDAY")
+    assert "monday" in page.submit(text)[0].lower()
+    assert page.texts(".warnings li")[0].endswith(f"This one lacks “{too_long}”.")
