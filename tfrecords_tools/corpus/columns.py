@@ -70,8 +70,8 @@ def header_likeness(columns: Sequence[str], names: Sequence[str]) -> tuple[int, 
 def title_rows(head: Sequence[Sequence[str]]) -> tuple[int, bool]:
     """Counts the rows of the title above a table without a header, and says if that is certain.
 
-    A title's rows have one cell of one line. It is certain if an empty row parts it from the table, or if
-    its rows are narrower than the table's or are comments.
+    A title's rows have one cell of one line. It is certain if an empty row parts it from the table,
+    or if its rows are narrower than the table's or are comments.
     """
     counts = [sum(bool(cell.strip()) + ("\n" in cell) for cell in row) for row in head]
     start = next((number for number, count in enumerate(counts) if count > 1), 0)
