@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.layout import Layout, wide
+from tfsum.layers.projection import Projection
 
 KeysValues = tuple[tf.Tensor, tf.Tensor]  # Each [B, H, S, d/H].
 
@@ -43,6 +44,8 @@ class AttentionMap(keras.layers.Layer):
         self.head_size = head_size or hidden_size // num_heads
         self.query = self._kernel("query", (hidden_size, num_heads, self.head_size))
         self.key = self._kernel("key", self.query.shape)
+        self.to_queries = Projection(self.query, hidden_size)
+        self.to_keys = Projection(self.key, hidden_size)
         if relative_distance:
             shape = (2 * relative_distance + 1, self.head_size)
             self.relative_keys = self.add_weight(shape, "glorot_uniform", name="relative_keys")
@@ -52,13 +55,10 @@ class AttentionMap(keras.layers.Layer):
         limit = math.sqrt(3 / self.hidden_size)  # Glorot's limit for a d by d matrix.
         return self.add_weight(shape, keras.initializers.RandomUniform(-limit, limit), name=name)
 
-    def _matrix(self, kernel: keras.Variable) -> tf.Tensor:
-        return tf.reshape(tf.cast(kernel.value, self.compute_dtype), [self.hidden_size, -1])
-
-    def _heads(self, x: tf.Tensor, layout: Layout, *kernels: keras.Variable) -> list[tf.Tensor]:
-        """Multiplies tokens [N, d] by all `kernels` at once. Each result is [B, H, T, d/H]."""
-        matrix = tf.concat([self._matrix(kernel) for kernel in kernels], axis=1)
-        return layout.split_heads(x @ matrix, len(kernels), self.num_heads)
+    def _heads(self, x: tf.Tensor, layout: Layout, *projections: Projection) -> list[tf.Tensor]:
+        """Applies all `projections` to tokens [N, d] at once. Each result is [B, H, T, d/H]."""
+        joined = Projection.jointly(projections, x)
+        return layout.split_heads(joined, len(projections), self.num_heads)
 
     def attention_weights(
         self, queries: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor, places: tf.Tensor | None = None
@@ -87,7 +87,7 @@ class AttentionMap(keras.layers.Layer):
         self, x: tf.Tensor, layout: Layout, bias: tf.Tensor, places: tf.Tensor | None = None
     ) -> tf.Tensor:
         """Returns the self-attention weights [B, H, T, T] of the tokens `x` [N, d]."""
-        queries, keys = self._heads(x, layout, self.query, self.key)
+        queries, keys = self._heads(x, layout, self.to_queries, self.to_keys)
         return self.attention_weights(queries, keys, bias, places)
 
     def get_config(self) -> dict[str, Any]:
@@ -118,9 +118,11 @@ class Attention(AttentionMap):
         self.output_transform = self._kernel(
             "output_transform", (self.num_heads, self.head_size, self.hidden_size)
         )
+        self.to_values = Projection(self.value, hidden_size)
+        self.to_output = Projection(self.output_transform, num_heads * self.head_size)
 
     def keys_values(self, source: tf.Tensor, layout: Layout) -> KeysValues:
-        keys, values = self._heads(source, layout, self.key, self.value)
+        keys, values = self._heads(source, layout, self.to_keys, self.to_values)
         return keys, values
 
     def _mix(
@@ -131,9 +133,7 @@ class Attention(AttentionMap):
 
     def _output(self, mixed: tf.Tensor) -> tf.Tensor:
         """Joins the heads' outputs, whose last axes are the heads', and projects them to [N, d]."""
-        width = self.num_heads * self.head_size
-        kernel = tf.cast(self.output_transform.value, self.compute_dtype)
-        return tf.reshape(mixed, [-1, width]) @ tf.reshape(kernel, [width, self.hidden_size])
+        return self.to_output(tf.reshape(mixed, [-1, self.to_output.inputs]))
 
     def call(  # type: ignore[override]
         self,
@@ -144,7 +144,7 @@ class Attention(AttentionMap):
         training: bool = False,
     ) -> tf.Tensor:
         """Attends from the tokens `x` [N, d] to the source's keys and values. Returns [N, d]."""
-        (queries,) = self._heads(x, layout, self.query)
+        (queries,) = self._heads(x, layout, self.to_queries)
         return self._mix(
             self.attention_weights(queries, source[0], bias), source[1], layout, training
         )
@@ -155,7 +155,7 @@ class Attention(AttentionMap):
         The hypotheses are treated as K queries, so they share their source's keys and values.
         """
         shape = [tf.shape(bias)[0], -1, self.num_heads, self.head_size]
-        queries = tf.transpose(tf.reshape(x @ self._matrix(self.query), shape), [0, 2, 1, 3])
+        queries = tf.transpose(tf.reshape(self.to_queries(x), shape), [0, 2, 1, 3])
         mixed = tf.transpose(
             self.attention_weights(queries, source[0], bias) @ source[1], [0, 2, 1, 3]
         )
@@ -171,7 +171,9 @@ class SelfAttention(Attention):
     def call(  # type: ignore[override]
         self, x: tf.Tensor, layout: Layout, bias: tf.Tensor, training: bool = False
     ) -> tf.Tensor:
-        queries, keys, values = self._heads(x, layout, self.query, self.key, self.value)
+        queries, keys, values = self._heads(
+            x, layout, self.to_queries, self.to_keys, self.to_values
+        )
         return self._mix(self.attention_weights(queries, keys, bias), values, layout, training)
 
     def extend(
@@ -186,7 +188,7 @@ class SelfAttention(Attention):
         Returns:
             The outputs [R, d], and `past` with this position added.
         """
-        query, key, value = (x @ self._matrix(w) for w in (self.query, self.key, self.value))
+        query, key, value = self.to_queries(x), self.to_keys(x), self.to_values(x)
         keys, values = tf.concat([past[0], key[None]], 0), tf.concat([past[1], value[None]], 0)
         by_head = [tf.shape(keys)[0], -1, self.head_size]
         products = tf.reshape(keys * (query * self.head_size**-0.5), by_head)

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfsum.layers.projection import Dense
 from tfsum.layers.public import PublicLayer, register
 
 
@@ -41,10 +42,8 @@ class FeatureEmbedding(PublicLayer):
         self.project = project
         self.word_width = hidden_size if project else hidden_size - sum(feature_sizes)
         if project:
-            self.projection = keras.layers.Dense(
-                hidden_size, use_bias=False, dtype=self.dtype_policy
-            )
-            self.projection.build((None, hidden_size + sum(feature_sizes)))
+            width = hidden_size + sum(feature_sizes)
+            self.projection = Dense(width, hidden_size, use_bias=False, dtype=self.dtype_policy)
 
     def call(self, words: tf.Tensor, features: Sequence[tf.Tensor]) -> tf.Tensor:
         """Returns the joined vectors, `[batch, length, hidden_size]`.
@@ -90,10 +89,8 @@ class AddedFeatures(keras.layers.Layer):
         super().__init__(**kwargs)
         self.hidden_size = self.word_width = hidden_size
         self.feature_sizes = tuple(feature_sizes)
-        self.projection = keras.layers.Dense(
-            hidden_size, use_bias=False, kernel_initializer="zeros", dtype=self.dtype_policy
-        )
-        self.projection.build((None, sum(feature_sizes)))
+        options = {"use_bias": False, "kernel_initializer": "zeros", "dtype": self.dtype_policy}
+        self.projection = Dense(sum(feature_sizes), hidden_size, **options)
         self.built = True
 
     def call(self, words: tf.Tensor, features: Sequence[tf.Tensor]) -> tf.Tensor:

@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfsum.layers.dropout import Dropout
+from tfsum.layers.projection import Dense
 
 
 class FeedForwardNetwork(keras.layers.Layer):
@@ -23,10 +24,8 @@ class FeedForwardNetwork(keras.layers.Layer):
         self.filter_size = filter_size
         self.dropout = dropout
         policy = self.dtype_policy
-        self.filter_layer = keras.layers.Dense(filter_size, "relu", dtype=policy)
-        self.filter_layer.build((None, hidden_size))
-        self.output_layer = keras.layers.Dense(hidden_size, dtype=policy)
-        self.output_layer.build((None, filter_size))
+        self.filter_layer = Dense(hidden_size, filter_size, "relu", dtype=policy)
+        self.output_layer = Dense(filter_size, hidden_size, dtype=policy)
         self._drop = Dropout(dropout, dtype=policy)
         self.built = True
 

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.graphs import product, row_sums
+from tfsum.layers.projection import Dense
 
 _LEAK = 0.2
 
@@ -29,8 +30,7 @@ class SparseGraphConvolution(keras.layers.Layer):
         super().__init__(autocast=False, **kwargs)
         self.hidden_size = hidden_size
         self.dropout = dropout
-        self.dense = keras.layers.Dense(hidden_size, "relu", dtype=self.dtype_policy)
-        self.dense.build((None, hidden_size))
+        self.dense = Dense(hidden_size, hidden_size, "relu", dtype=self.dtype_policy)
         self._drop = Dropout(dropout, dtype=self.dtype_policy)
         self.built = True
 
@@ -55,8 +55,7 @@ class GraphAttention(SparseGraphConvolution):
 
     def __init__(self, hidden_size: int, dropout: float, **kwargs: Any) -> None:
         super().__init__(hidden_size, dropout, **kwargs)
-        self.scorer = keras.layers.Dense(2, use_bias=False, dtype=self.dtype_policy)
-        self.scorer.build((None, hidden_size))
+        self.scorer = Dense(hidden_size, 2, use_bias=False, dtype=self.dtype_policy)
 
     def normalized_edges(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
         halves = tf.cast(self.scorer(x), tf.float32)

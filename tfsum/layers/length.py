@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfsum.layers.dropout import next_seed
 from tfsum.layers.embedding import sinusoids
 from tfsum.layers.layout import Layout
+from tfsum.layers.projection import Projection
 
 SLACK = 8  # A summary may end this many bytes short, so that no word is chosen just to fit.
 _TOLD = 0.5  # The share of examples that are told their length. The rest teach choosing one.
@@ -27,12 +28,13 @@ class LengthEmbedding(keras.layers.Layer):
         self.vocab_size = vocab_size
         self.hidden_size = hidden_size
         self.kernel = self.add_weight((hidden_size,) * 2, "zeros", autocast=False, name="kernel")
+        self.project = Projection(self.kernel, hidden_size)
         self.token_bytes = self.add_weight((vocab_size,), "zeros", trainable=False, autocast=False)
         self.seed_generator = keras.random.SeedGenerator()
         self.built = True
 
     def call(self, bytes_left: tf.Tensor) -> tf.Tensor:
-        embedded = sinusoids(bytes_left, self.hidden_size) @ self.kernel.value
+        embedded = self.project(sinusoids(bytes_left, self.hidden_size))
         return tf.cast(tf.where(bytes_left[:, None] < 0, 0.0, embedded), self.compute_dtype)
 
     def of_targets(self, target: tf.Tensor, layout: Layout) -> tf.Tensor:

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfsum.layers.embedding import Classes
 from tfsum.layers.layout import Layout
 from tfsum.layers.lvt import LvtEmbedding
+from tfsum.layers.projection import Projection
 from tfsum.layers.public import PublicLayer, check_same_length, register
 
 
@@ -106,8 +107,7 @@ class LvtOutput(PublicLayer):
         if targets is None:
             if training:
                 raise ValueError("LvtOutput needs `targets` in training, to choose a batch's words")
-            logits = tf.einsum("btd,vd->btv", states, self.embedding.all_rows())
-            return tf.cast(logits, tf.float32)
+            return tf.cast(Projection(self.embedding.all_rows())(states), tf.float32)
         check_same_length("targets", targets, states)
         if states_mask is not None:
             targets = tf.where(states_mask, targets, tf.zeros_like(targets))
@@ -118,7 +118,7 @@ class LvtOutput(PublicLayer):
             classes = self.embedding.batch_classes(batch["source"], batch["target"], layout)
         else:
             classes = Classes(self.embedding.all_rows(), layout.pick(batch["target"]))
-        logits = tf.cast(tf.matmul(layout.pick(states), classes.rows, transpose_b=True), tf.float32)
+        logits = tf.cast(Projection(classes.rows)(layout.pick(states)), tf.float32)
         if classes.offsets is not None:
             logits += classes.offsets
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(classes.labels, logits)

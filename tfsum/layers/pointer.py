@@ -12,6 +12,7 @@ import tensorflow as tf
 from tfsum.layers.attention import AttentionMap
 from tfsum.layers.embedding import Copying
 from tfsum.layers.layout import MASKED, Layout, wide
+from tfsum.layers.projection import Projection
 from tfsum.layers.stacks import Memory
 
 
@@ -22,13 +23,14 @@ class Pointer(AttentionMap):
         super().__init__(hidden_size, 1, **kwargs)
         self.gate = self.add_weight((hidden_size, 1), "zeros", autocast=False, name="gate")
         self.gate_bias = self.add_weight((), "zeros", autocast=False, name="gate_bias")
+        self.to_gate = Projection(self.gate, hidden_size)
 
     def keys(self, encoded: tf.Tensor, layout: Layout) -> list[tf.Tensor]:
         """Returns the pointer's attention keys for the encoder's output, for `Memory.pointer`."""
-        return self._heads(encoded, layout, self.key)
+        return self._heads(encoded, layout, self.to_keys)
 
     def _shares(self, hidden: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        logit = tf.cast(hidden, tf.float32) @ self.gate.value + self.gate_bias.value
+        logit = self.to_gate(tf.cast(hidden, tf.float32)) + self.gate_bias.value
         return tf.sigmoid(logit), tf.sigmoid(-logit) * weights
 
     def _weights(self, queries: tf.Tensor, memory: Memory) -> tf.Tensor:
@@ -43,13 +45,13 @@ class Pointer(AttentionMap):
 
         `hidden` holds the decoder's states, [N, d].
         """
-        (queries,) = self._heads(hidden, layout, self.query)
+        (queries,) = self._heads(hidden, layout, self.to_queries)
         return self._shares(hidden, layout.pick(self._weights(queries, memory)))
 
     def step(self, hidden: tf.Tensor, memory: Memory) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the same as `call` for one step of K hypotheses per source, from [B·K, d]."""
         size, _, _, length = tf.unstack(tf.shape(memory.bias), 4)
-        queries = tf.reshape(hidden @ self._matrix(self.query), [size, 1, -1, self.hidden_size])
+        queries = tf.reshape(self.to_queries(hidden), [size, 1, -1, self.hidden_size])
         return self._shares(hidden, tf.reshape(self._weights(queries, memory), [-1, length]))
 
     def copying(

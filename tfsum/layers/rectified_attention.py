@@ -48,7 +48,9 @@ class RectifiedSelfAttention(Attention):
     ) -> tf.Tensor:
         """Returns the output [N, d] for the subwords `x` [N, d] and the words `u` [M, d]."""
         layout = grouping.subwords
-        queries, keys, values = self._heads(x, layout, self.query, self.key, self.value)
+        queries, keys, values = self._heads(
+            x, layout, self.to_queries, self.to_keys, self.to_values
+        )
         both = self.attention_weights(queries, keys, layout.padding_bias()) + self._lifted(
             u, grouping
         )

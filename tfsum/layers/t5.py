@@ -3,6 +3,7 @@
 They differ from the base stacks in their normalization, positions and feed-forward network.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -13,6 +14,7 @@ import tensorflow as tf
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.gradients import custom_gradient
 from tfsum.layers.normalization import RmsNormalization
+from tfsum.layers.projection import Dense
 from tfsum.layers.stacks import DecoderStack, EncoderStack, PrePostProcessingWrapper, Stack
 from tfsum.settings.pretrained import T5Settings
 
@@ -86,17 +88,13 @@ class T5FeedForward(keras.layers.Layer):
         self.filter_size = filter_size
         self.dropout = dropout
         self.gated = gated
+        dense = functools.partial(Dense, use_bias=False, dtype=self.dtype_policy)
         if gated:
-            self.gate_layer = self._dense(hidden_size, filter_size)
-        self.filter_layer = self._dense(hidden_size, filter_size)
-        self.output_layer = self._dense(filter_size, hidden_size)
+            self.gate_layer = dense(hidden_size, filter_size)
+        self.filter_layer = dense(hidden_size, filter_size)
+        self.output_layer = dense(filter_size, hidden_size)
         self._drop = Dropout(dropout, dtype=self.dtype_policy)
         self.built = True
-
-    def _dense(self, inputs: int, outputs: int) -> keras.layers.Dense:
-        layer = keras.layers.Dense(outputs, use_bias=False, dtype=self.dtype_policy)
-        layer.build((None, inputs))
-        return layer
 
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
         inner = self.filter_layer(x)

@@ -19,6 +19,7 @@ from tfsum.layers.feature_embedding import FeatureEmbedding
 from tfsum.layers.layout import Layout
 from tfsum.layers.length import LengthEmbedding
 from tfsum.layers.pointer import Pointer, mixture
+from tfsum.layers.projection import Projection
 from tfsum.layers.stacks import DecoderStack, EncoderStack, Memory, Stack
 from tfsum.models.interface import COPY_KEYS, Batch
 from tfsum.settings.model import ModelSettings
@@ -154,7 +155,7 @@ class Transformer(keras.Model):
         layout = Layout.of(tf.ones_like(batch["target"], tf.bool))
         rows, memory = self.embedding_softmax_layer.all_rows(), self.encode_sources(batch, training)
         hidden = self.decode(batch, layout, memory, training)
-        logits = tf.cast(tf.matmul(hidden, rows, transpose_b=True), tf.float32)
+        logits = tf.cast(Projection(rows)(hidden), tf.float32)
         if self.settings.copy:
             gate, shares = self.pointer(hidden, layout, memory)
             ids = tf.gather(batch["source"], layout.example)

@@ -1,0 +1,56 @@
+"""The one place where states are multiplied by a weight matrix.
+
+Whatever changes such products, as adapters or quantization do, reaches every model from here.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+class Projection:
+    """Maps states [..., inputs] to [..., outputs], in the states' own precision.
+
+    It is no Keras layer: the weight belongs to the layer that made it, and keeps its name there.
+
+    Args:
+        weight: A kernel of any shape, whose leading axes hold `inputs` values in all. Without
+            `inputs`, it is rows of an output table, [..., outputs, inputs].
+        inputs: The width of the states.
+    """
+
+    def __init__(self, weight: keras.Variable | tf.Tensor, inputs: int | None = None) -> None:
+        self.weight = weight
+        self.inputs = inputs
+
+    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.matmul(x, self._matrix(x.dtype), transpose_b=self.inputs is None)
+
+    @staticmethod
+    def jointly(projections: Sequence["Projection"], x: tf.Tensor) -> tf.Tensor:
+        """Returns several kernels' results side by side, from one product."""
+        return x @ tf.concat([each._matrix(x.dtype) for each in projections], axis=1)
+
+    def _matrix(self, dtype: tf.DType) -> tf.Tensor:
+        is_variable = isinstance(self.weight, keras.Variable)
+        matrix = tf.cast(self.weight.value if is_variable else self.weight, dtype)
+        has_heads = self.inputs and len(matrix.shape) > 2
+        return tf.reshape(matrix, [self.inputs, -1]) if has_heads else matrix
+
+
+class Dense(keras.layers.Dense):
+    """Keras's dense layer, built at once for `inputs` values, and run by a `Projection`."""
+
+    def __init__(self, inputs: int, units: int, activation: Any = None, **kwargs: Any) -> None:
+        super().__init__(units, activation, **kwargs)
+        self.build((None, inputs))
+        self.project = Projection(self.kernel, inputs)
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        y = self.project(x)
+        return self.activation(y if self.bias is None else tf.nn.bias_add(y, self.bias.value))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "inputs": self.project.inputs}
