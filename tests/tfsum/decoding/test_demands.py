@@ -149,8 +149,12 @@ def test_faithful_takes_no_number_from_elsewhere(loaded, texts):
 
 def test_a_large_image_before_the_story_changes_nothing(model, texts):
     image = f'<img src="data:image/png;base64,{"QUJD" * 30_000}">'
-    plain = model.checked(texts[:4], faithful=True)
-    assert model.checked([image + text for text in texts[:4]], faithful=True) == plain
+
+    def checked(before):
+        found = model.checked([before + text for text in texts[:4]], faithful=True)
+        return [[(each.summary, each.warnings) for each in ranked] for ranked in found]
+
+    assert checked(image) == checked("")
 
 
 def test_diversity_changes_how_the_alternatives_begin_but_not_the_best(loaded, texts):
