@@ -59,8 +59,9 @@ def evaluate(
 
     Args:
         hypotheses: The summaries: a list of texts, a pandas data frame or a file.
-        references: Their references, in any of those forms. Several sets of references are a list
-            of such lists, each as long as `hypotheses`. A table of hypotheses may hold its own.
+        references: Their references, in any of those forms. Several are a dictionary of sets, each
+            as long as `hypotheses`. They may also be a list of sets, or a list for each summary,
+            unless its shape fits both. A table of hypotheses may hold its own.
         **flags: The flags of `tfsum.evaluate`. `baseline` and `sources` may be in memory too.
     """
     with as_flags({**flags, "hypotheses": hypotheses, "references": references}) as argv:

@@ -66,6 +66,36 @@ def test_evaluate_returns_what_the_command_prints(tmp_path, capsys):
             assert json.loads(json.dumps(api.evaluate(*arguments))) == printed
 
 
+def test_references_that_fit_both_layouts_are_refused_with_both(tmp_path):
+    ours, each = ["cats sit", "dogs bark"], [["cats sit", "cats sit"], ["dogs bark", "dogs bark"]]
+    for hypotheses in (ours, iter(ours), write(tmp_path / "ours.txt", ours)):
+        with pytest.raises(tfsum.InputError, match=r"two ways.*\(references\).*zip\(\*references"):
+            api.evaluate(hypotheses, each)
+    assert api.evaluate(ours, dict(enumerate(each)))["rouge1"] == 50
+    assert api.evaluate(ours, dict(enumerate(zip(*each, strict=True))))["rouge1"] == 100
+
+
+def test_references_that_fit_one_layout_are_read_in_it():
+    ours = ["cats sit", "dogs bark", "rain falls"]
+    for references in (
+        [ours, ours],
+        [[text] * 2 for text in ours],
+        pd.Series([[text] * (n + 1) for n, text in enumerate(ours)]),
+        [{"target": text} for text in ours],
+        [pd.DataFrame({"target": ours})] * 3,
+    ):
+        assert api.evaluate(ours, references)["rouge1"] == 100
+
+
+def test_summarize_takes_a_column_and_not_its_table(loaded, demo):
+    model, row = loaded("headline"), {"text": lines(demo / "test.src")[0]}
+    for method in (model.summarize, model.n_best, model.checked, model.tokenize):
+        for table in (pd.DataFrame([row]), row):
+            with pytest.raises(tfsum.InputError, match="pass a column"):
+                method(table)
+    assert model.summarize(pd.DataFrame([row])["text"]) == model.summarize([row])
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

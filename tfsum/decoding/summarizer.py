@@ -87,6 +87,11 @@ def _compiled(function: Callable[..., Any], *specs: Any) -> Any:
 def _check_is_list(texts: Iterable[Text]) -> None:
     if isinstance(texts, str | bytes):
         raise TypeError("texts must be a list of strings, not one string")
+    if hasattr(texts, "columns") or isinstance(texts, Mapping):
+        raise InputError(
+            "texts must be a list, not a table or one dictionary: pass a column, as in "
+            'table["text"], or put the dictionary in a list'
+        )
 
 
 class Summarizer:

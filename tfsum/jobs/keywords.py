@@ -1,6 +1,7 @@
 """Turns the keywords of a `tfsum.api` call into a job's flags, and texts in memory into files."""
 
 import contextlib
+import itertools
 import json
 import math
 import os
@@ -72,7 +73,7 @@ def _write_scored_texts(given: dict[str, Any], folder: Path) -> None:
     def written(name: str, texts: Any) -> Path:
         if not _is_in_memory(texts):
             return texts
-        if hasattr(texts, "columns"):
+        if _is_table(texts):
             return _write_table(folder, name, texts)
         lines = (" ".join(with_separators(text).split()) + "\n" for text in _texts(name, texts))
         try:
@@ -81,12 +82,54 @@ def _write_scored_texts(given: dict[str, Any], folder: Path) -> None:
             raise InputError(f"encoding also applies to the texts of {name}: {error}") from error
         return folder / name
 
-    references = given.get("references")
-    if isinstance(references, list | tuple) and references and all(map(_is_in_memory, references)):
-        each = (written(f"references[{n}]", texts) for n, texts in enumerate(references))
+    scored = given.keys() & {"hypotheses", "references", "baseline", "sources"}
+    given.update({name: _as_list(given[name]) for name in scored})
+    if sets := _reference_sets(given.get("references"), given.get("hypotheses")):
+        each = (written(f"references[{n}]", texts) for n, texts in enumerate(sets))
         given["references"] = ",".join(map(str, each))
-    for name in given.keys() & {"hypotheses", "references", "baseline", "sources"}:
+    for name in scored:
         given[name] = written(name, given[name])
+
+
+def _reference_sets(references: Any, hypotheses: Any) -> list[Any]:
+    """Returns the sets of references that a dictionary or a list of lists holds, or else none.
+
+    The inner lists are sets, unless their lengths show that each belongs to one summary.
+    """
+    if isinstance(references, Mapping):
+        if not all(map(_is_in_memory, references.values())):
+            raise InputError("each value of a dictionary of references must be a list of texts")
+        return list(map(_as_list, references.values()))
+    is_nested = isinstance(references, list) and all(map(_is_in_memory, references))
+    if not is_nested or _is_table(references):
+        return []
+    lists = list(map(_as_list, references))
+    if any(map(_is_table, lists)):
+        return lists
+    count, lengths = len(lists), set(map(len, lists))
+    is_one_each = _is_in_memory(hypotheses) and len(hypotheses) == count
+    if lengths == {count} and count > 1 and (is_one_each or not _is_in_memory(hypotheses)):
+        raise InputError(
+            f"references has {count} lists of {count} texts, which can be read in two ways. If "
+            "each list is a set with one reference for every summary, pass "
+            "dict(enumerate(references)). If each list has the references of one summary, pass "
+            "dict(enumerate(zip(*references)))"
+        )
+    if not is_one_each:
+        return lists
+    own = (_texts(f"references[{n}]", texts) for n, texts in enumerate(lists))
+    return list(itertools.zip_longest(*own, fillvalue=""))
+
+
+def _as_list(value: Any) -> Any:
+    """Reads an iterator or a column into a list. A path, a dictionary or a data frame stays."""
+    is_whole = not _is_in_memory(value) or isinstance(value, Mapping) or hasattr(value, "columns")
+    return value if is_whole else list(value)
+
+
+def _is_table(value: Any) -> bool:
+    has_rows = isinstance(value, list | tuple) and any(isinstance(row, Mapping) for row in value)
+    return has_rows or hasattr(value, "columns")
 
 
 def _texts(name: str, values: Iterable[Any]) -> list[str]:
