@@ -1,8 +1,10 @@
 """Reads the summaries, references and sources that `evaluate` scores, from lines or tables."""
 
+import contextlib
 import dataclasses
 import itertools
 import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +12,17 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import listed, listed_paths, required, setting
 from tfrecords_tools.corpus.columns import MissingColumnError, fold
 from tfrecords_tools.corpus.lines import aligned, read_lines
-from tfrecords_tools.corpus.marks import with_separators
+from tfrecords_tools.corpus.marks import with_separators, without_marks
 from tfrecords_tools.corpus.markup import without_markup
 from tfrecords_tools.corpus.reading import SEPARATORS, Reading
 from tfrecords_tools.corpus.tables import Table, names_table
 
 _SUMMARY_COLUMNS = ("summary", "summary_1")  # What `summarize` calls its only or its best summary.
+# Without `--source_column`, tables that share one of these columns must agree in it.
+_SOURCE_COLUMNS = ("source", "text", "article", "document")
+# What `summarize` adds to a line's best summary: a score or a confidence with more cells after it,
+# a confidence alone if an editor has trimmed the line, or no confidence and any warnings.
+_AFTER_SUMMARY = re.compile(r"\t(?:-?\d+\.\d+\t.*|[01]\.\d+|\t(?:[a-z]+(?:[:;].*)?)?)")
 
 
 class Texts(NamedTuple):
@@ -57,7 +64,8 @@ class Inputs(Reading):
     source_column: str | None = setting(
         None,
         "The table column that has the sources. All tables with this column must list the same "
-        "sources in the same order.",
+        "sources in the same order. Without this flag, that holds for the columns "
+        f"{', '.join(_SOURCE_COLUMNS)}.",
     )
 
     def read(self) -> Texts:
@@ -71,7 +79,9 @@ class Inputs(Reading):
         count = len(named)
         sources = self._sources([*systems, *references])
         rows = list(aligned([*named, *sources]))
-        self._check_same_sources([path for path, _ in sources], [row[count:] for row in rows])
+        _check_same_sources(sources)
+        if not self.source_column:
+            self._check_shared_columns([*systems, *references], sources)
         filled = [row for row in rows if any(text.strip() for text in row[:count])]
         columns = [[row[i] for row in filled] for i in range(count + len(sources))]
         if not any(text.strip() for column in columns[len(systems) : count] for text in column):
@@ -114,7 +124,7 @@ class Inputs(Reading):
                 f"{path}, line 1: this is a table with a summary column, and can't be scored as "
                 "lines: end its name in .csv, .tsv or .jsonl"
             )
-        return lines
+        return list(map(_best_summary, lines))
 
     def _references(self, path: Path) -> list[list[str]]:
         """Returns a file's references as one or more columns.
@@ -122,7 +132,7 @@ class Inputs(Reading):
         HTML is removed from a table's references, as it is from the targets that a model learns.
         """
         if not self._is_table(path, self.reference_column):
-            return [list(read_lines(path, self.encoding))]
+            return [list(map(_best_summary, read_lines(path, self.encoding)))]
         names = listed(self.reference_column) or ["target"]
         own = fold(self.hypothesis_column or _SUMMARY_COLUMNS[0])
         if path == self.hypotheses and own in map(fold, names):
@@ -149,19 +159,42 @@ class Inputs(Reading):
             raise missing or InputError("--source_column needs a table, or --sources")
         return found
 
-    @staticmethod
-    def _check_same_sources(paths: list[Path], rows: list[tuple[str, ...]]) -> None:
-        """Raises an error if two files have different sources in the same row.
+    def _check_shared_columns(self, paths: list[Path], given: list[tuple[Path, list[str]]]) -> None:
+        """Compares the tables' sources where no flag names their column.
 
-        Only the first words are compared, since a spreadsheet may cut or escape a cell.
+        `given` has the texts of `--sources`, if any, which stand for a column `source`.
         """
-        for number, row in enumerate(rows, 1):
-            for (path, ours), (other, theirs) in itertools.pairwise(zip(paths, row, strict=True)):
-                if re.findall(r"\w+", ours)[:50] != re.findall(r"\w+", theirs)[:50]:
-                    raise InputError(
-                        f"row {number:,} has one source in {path} and another in {other}: put "
-                        "their rows in the same order"
-                    )
+        tables = list(filter(names_table, dict.fromkeys(paths)))
+        scored = list(map(fold, [self.hypothesis_column or "", *listed(self.reference_column)]))
+        for name in (name for name in _SOURCE_COLUMNS if name not in scored):
+            found = list(given) if name == "source" else []
+            for path in tables if len(tables) + len(found) > 1 else ():
+                with contextlib.suppress(InputError):  # The table has no such column of texts.
+                    found.append((path, self._column(path, (name,), "source_column")))
+            _check_same_sources(found, f", or give --source_column if the sources aren't {name!r}")
+
+
+def _check_same_sources(files: list[tuple[Path, list[str]]], advice: str = "") -> None:
+    """Raises an error if two files have different sources in the same row."""
+    for (path, ours), (other, theirs) in itertools.pairwise(files):
+        for number, (one, another) in enumerate(zip(ours, theirs, strict=False), 1):
+            if one != another and _opening(one) != _opening(another):
+                raise InputError(
+                    f"row {number:,} has one source in {path} and another in {other}: put their "
+                    f"rows in the same order{advice}"
+                )
+
+
+def _opening(source: str) -> list[str]:
+    """Returns a source's first words, which stay the same if a spreadsheet cuts or escapes it."""
+    text = unicodedata.normalize("NFC", without_marks(without_markup(source)))
+    return re.findall(r"\w+", text.casefold())[:50]
+
+
+def _best_summary(line: str) -> str:
+    """Drops the cells that `summarize` adds to a line under `--checks` and `--n_best`."""
+    summary = line.partition("\t")[0]
+    return summary if _AFTER_SUMMARY.fullmatch(line, len(summary)) else line
 
 
 def _starts_table(line: str) -> bool:

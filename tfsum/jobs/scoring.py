@@ -53,7 +53,10 @@ def evaluate(argv: Sequence[str]) -> Scores:
         from tfsum.checking.shares import warning_shares  # Imports TensorFlow.
 
         facts["warnings"] = warning_shares(texts.hypotheses, texts.sources)
-        each = (f"{kind} {share:.1%}" for kind, share in facts["warnings"].items())
+        each = (
+            f"{kind} not checked" if share is None else f"{kind} {share:.1%}"
+            for kind, share in facts["warnings"].items()
+        )
         lines.append(f"Summaries with a warning: {', '.join(each)}")
     mean_words = sum(len(without_marks(row[0]).split()) for row in rows) / len(rows)
     unknown = sum(unknown_words(row[0]) for row in rows)
@@ -68,7 +71,9 @@ def evaluate(argv: Sequence[str]) -> Scores:
 def _rounded(facts: Any) -> Any:
     if isinstance(facts, dict):
         return {name: _rounded(value) for name, value in facts.items()}
-    return [_rounded(value) for value in facts] if isinstance(facts, tuple) else round(facts, 4)
+    if isinstance(facts, tuple):
+        return [_rounded(value) for value in facts]
+    return None if facts is None else round(facts, 4)
 
 
 def _rouge(scoring: Scoring, rows: Rows, baseline: Rows, copied: Rows) -> _Report:
