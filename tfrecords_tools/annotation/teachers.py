@@ -7,7 +7,7 @@ import io
 import socket
 from collections.abc import Callable, Iterable
 
-from tfrecords_tools.base.errors import InputError, first_line, say
+from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.corpus.parses import ENTITIES, NO_LABEL, Parsed
 
 Teacher = Callable[[list[list[str]]], Iterable[Parsed]]
@@ -17,20 +17,11 @@ _DOWNLOAD_TIMEOUT = 15  # seconds
 
 
 def load_teacher(name: str, spacy_model: str) -> tuple[str, Teacher]:
-    """Returns (name, teacher). `auto` picks `nltk` if its data is available, else `textblob`."""
+    """Returns (name, teacher). `auto` is `textblob`, and only `nltk` may download anything."""
     if name == "spacy":
         return _spacy_parser(spacy_model)
-    if name != "textblob":
-        try:
-            return "nltk", _tagging(_nltk_tagger())
-        except LookupError as error:
-            cause = first_line(error.__cause__ or error)
-            problem = (
-                f"NLTK's {_NLTK_PACKAGE} is not under NLTK_DATA and can't be downloaded ({cause})"
-            )
-            if name == "nltk":
-                raise InputError(f"--teacher=nltk: {problem}") from error
-            say(f"{problem}: using TextBlob's lexicon tagger, which has the same tag set.")
+    if name == "nltk":
+        return name, _tagging(_nltk_tagger())
     from textblob.en import parser
 
     # For a few words the lexicon lists alternatives, as in "NN|JJ".
@@ -85,7 +76,10 @@ def _nltk_tagger() -> Callable[[list[str]], list[str]]:
                 _NLTK_PACKAGE, quiet=True, raise_on_error=True, print_error_to=io.StringIO()
             )
         except (OSError, ValueError) as error:
-            raise LookupError(_NLTK_PACKAGE) from error
+            raise InputError(
+                f"--teacher=nltk: NLTK's {_NLTK_PACKAGE} is not under NLTK_DATA and can't be "
+                f"downloaded ({first_line(error)})"
+            ) from error
         finally:
             socket.setdefaulttimeout(previous)
         tagger = nltk.tag.PerceptronTagger()

@@ -76,22 +76,21 @@ def test_sentences_end_at_stops_and_their_closers_or_at_a_limit():
     ]
 
 
-def test_without_nltk_data_textblob_teaches(monkeypatch, capsys):
+def test_the_default_teacher_is_textblob_and_downloads_nothing(monkeypatch):
     monkeypatch.setattr(nltk.data, "path", [])
+    monkeypatch.setattr(nltk, "download", lambda *_, **__: pytest.fail("a download was tried"))
     name, teacher = load_teacher("auto", "")
     assert (name, next(teacher([["the", "dogs", "1.1"]])).tags) == ("textblob", ["DT", "NNS", "CD"])
-    assert "using TextBlob" in capsys.readouterr().err
-    with pytest.raises(InputError, match="NLTK_DATA"):
-        load_teacher("nltk", "")
 
 
-def test_nltk_teaches_where_its_data_is_found(tmp_path, monkeypatch):
+def test_nltk_teaches_only_when_it_is_named(tmp_path, monkeypatch):
     folder = tmp_path / "taggers/averaged_perceptron_tagger_eng"
     folder.mkdir(parents=True)
     for part, content in {"weights": {}, "tagdict": {"a": "ONE"}, "classes": ["ONE"]}.items():
         (folder / f"{folder.name}.{part}.json").write_text(json.dumps(content))
     monkeypatch.setattr(nltk.data, "path", [str(tmp_path)])
-    name, teacher = load_teacher("auto", "")
+    assert load_teacher("auto", "")[0] == "textblob"
+    name, teacher = load_teacher("nltk", "")
     assert (name, next(teacher([["a"]])).tags) == ("nltk", ["ONE"])
 
 
@@ -124,7 +123,7 @@ def test_a_real_treebank_teaches_lower_cased_text(real_data):
     assert shares["heads"] > 0.8
 
 
-def test_the_default_teacher_says_why_nltks_data_could_not_be_fetched(monkeypatch, capsys):
+def test_nltk_says_why_its_data_could_not_be_fetched(monkeypatch):
     monkeypatch.setattr(nltk.data, "path", [])
-    assert load_teacher("auto", "")[0] == "textblob"
-    assert "can't be downloaded (tests have no network)" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"NLTK_DATA and can't be downloaded \(tests have no net"):
+        load_teacher("nltk", "")
