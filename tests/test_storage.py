@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 import tfsum
-from tests.helpers import ROOT, lines, run, start_process, wait_for
+from tests.helpers import ROOT, lines, run, snapshot, start_process, wait_for
 from tfrecords_tools import prepare
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.remote import folder_path
+from tfrecords_tools.records.migrations import whole_test_pairs
 from tfrecords_tools.records.reader import DataDir
 from tfsum import export, train
 from tfsum.serving.predictor import Predictor
@@ -66,6 +67,48 @@ def test_what_starts_from_format_1_keeps_its_splitting(begun):
     names = ["source_subwords", "target_subwords", "tags"]
     old, new = (DataDir(Path(m, "data")).examples("train", names) for m in ("model", "tuned"))
     np.testing.assert_equal(list(new.as_numpy_iterator()), list(old.as_numpy_iterator()))
+
+
+@pytest.fixture
+def begun_3(tmp_path, monkeypatch):
+    """The command of a run of format 3, with the default teacher, split-off sets and cut sources.
+
+    Its annotator was never taught or used, and has zeros for weights to keep the archive small.
+    """
+    shutil.unpack_archive(ROOT / "tests/formats/begun/3.tar.xz", tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads((tmp_path / "expected.json").read_text())["command"]
+
+
+def test_a_run_of_format_3_resumes_under_its_command_with_its_split(begun_3, capsys):
+    before = snapshot(Path("model/data"))
+    run(train, *begun_3, train_steps=3)
+    said = capsys.readouterr().err
+    assert "already holds this corpus" in said
+    assert "Resuming bpe at step 2" in said
+    assert snapshot(Path("model/data")) == before
+    assert json.loads(Path("model/model.json").read_text())["format_version"] == 4
+
+
+def test_a_parent_of_format_3_tells_its_stories_by_its_data_or_is_said_not_to(begun_3, capsys):
+    with Path("stories.csv").open("a") as file:
+        file.writelines(f"Ferry {n} sails again.,Ferry {n} sails\n" for n in range(40))
+    run(train, *begun_3, init_from="model", model_dir="tuned", train_steps=1)
+    assert "can't be told" not in capsys.readouterr().err
+    old, new = DataDir(Path("model/data")), DataDir(Path("tuned/data"))
+    for split in ("valid", "test"):
+        assert {t for _, t in new.pairs(split)} == {t for _, t in old.pairs(split)}
+
+    shutil.rmtree("model/data")
+    run(train, *begun_3, init_from="model", model_dir="blind", train_steps=1)
+    assert "can't be told which stories model was trained on" in capsys.readouterr().err
+
+
+def test_a_study_of_format_3_is_tested_on_whole_sources(begun_3):
+    data = DataDir(Path("model/data"))
+    whole, cut = list(whole_test_pairs(data)), list(data.pairs("test"))
+    assert [target for _, target in whole] == [target for _, target in cut]
+    assert ["the mayor said" in source for source, _ in whole + cut] == [True] * 4 + [False] * 4
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from tfrecords_tools.base import command
-from tfrecords_tools.preparation.pipeline import TEST_TABLE
+from tfrecords_tools.records.manifest import TEST_TABLE
 from tfsum.jobs.training import DEMO_CORPUS, Trained, train
 from tfsum.settings.cluster import Cluster
 

@@ -12,17 +12,20 @@ from tfrecords_tools.annotation.teaching import teach
 from tfrecords_tools.corpus.marks import without_marks
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.corpus.sources import SPLITS
-from tfrecords_tools.features.conventions import common_words, detect_conventions
+from tfrecords_tools.features.conventions import Conventions, common_words, detect_conventions
 from tfrecords_tools.features.featurizer import PIECES, Featurizer
 from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.features.tfidf import TfIdf
 from tfrecords_tools.features.vocabulary import learn_subwords, learn_words
 from tfrecords_tools.preparation import learning
+from tfrecords_tools.preparation.holding_out import hold_out
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import Spool
 from tfrecords_tools.records.manifest import NO_TEACHER, Split
+from tfrecords_tools.records.stories import Stories
 from tfrecords_tools.records.writer import ShardWriter
+from tfrecords_tools.tokenizing.readability import check_readable
 
 TEACHING = "Teaching the annotator"
 _SAMPLE_BATCHES = 50  # The conventions are detected from this many batches, about 13 MB of text.
@@ -37,12 +40,14 @@ def build(
     announce: Callable[[str], None],
     annotates: bool,
 ) -> tuple[dict[str, tuple[str, ...]], dict[str, Any]]:
-    """Writes the featurizer and the records into `folder`.
+    """Settles the splits, and writes their stories, the featurizer and the records into `folder`.
 
     Returns the tokens of each vocabulary and label set, and the fields for the manifest.
     """
     agreement: dict[str, float] = {}
     pieces = PieceVocabulary(sentencepiece) if sentencepiece else None
+    if pieces:
+        check_readable(pieces, spool.pairs("train"), settings.pretrained or "the model")
     earlier = Featurizer.read(settings.featurizer_from) if settings.featurizer_from else None
     teacher = None  # The teacher is loaded first, so that a missing one is reported at once.
     if earlier and earlier.annotator.is_taught:
@@ -53,13 +58,12 @@ def build(
         taught_by, teacher = load_teacher(settings.teacher, settings.spacy_model)
     else:
         taught_by = NO_TEACHER
-    if earlier:
-        # The counts aren't needed, but the survey also drops empty pairs and overlong targets.
-        learning.survey(spool, earlier.splitter, settings)
-    featurizer = earlier or _learn(spool, settings, announce)
+    splitter = earlier.splitter if earlier else Splitter(_conventions(spool))
+    parent = Stories.read(settings.featurizer_from) if settings.featurizer_from else Stories.of()
+    hold_out(spool, learning.survey(spool, splitter, settings), settings, parent).write(folder)
+    featurizer = earlier or _learn(spool, splitter, settings, announce)
     if annotates:
         announce(f"{TEACHING} from {taught_by}")
-        splitter = featurizer.splitter
         if treebank:
             lessons = learning.respell_treebank(treebank, splitter)
         else:
@@ -74,9 +78,9 @@ def build(
         count = len(spool.rows[split])
         records: Iterable[dict[str, Any]]
         if spool.has_parses(split):
-            records = (writer.encode_parsed(*batch) for batch in spool.batches(split))
+            records = (writer.encode_parsed(split, *batch) for batch in spool.batches(split))
         else:
-            records = writer.encode(learning.dataset(spool, split))
+            records = writer.encode(split, learning.dataset(spool, split))
         splits[split] = Split(
             examples=count,
             read=spool.read[split],
@@ -98,16 +102,20 @@ def build(
     }
 
 
-def _learn(spool: Spool, settings: Preparation, announce: Callable[[str], None]) -> Featurizer:
-    """Learns a featurizer's conventions, vocabularies and TF/IDF bins, but not its annotator."""
+def _conventions(spool: Spool) -> Conventions:
     sample = itertools.islice(spool.batches("train"), _SAMPLE_BATCHES)
-    conventions = detect_conventions(
+    return detect_conventions(
         [without_marks(t.decode()) for batch in sample for t in batch.sources + batch.targets]
     )
-    splitter = Splitter(conventions)
 
+
+def _learn(
+    spool: Spool, splitter: Splitter, settings: Preparation, announce: Callable[[str], None]
+) -> Featurizer:
+    """Learns a featurizer's vocabularies and TF/IDF bins, but not its annotator."""
+    conventions = splitter.conventions
     announce(f"Counting the words of {len(spool.rows['train']):,} training pairs")
-    counts = learning.survey(spool, splitter, settings)
+    counts = learning.count_words(spool, splitter, settings)
     announce(f"Learning vocabularies from {len(counts.words):,} distinct words")
     words = learn_words(counts.words, settings.word_vocab_size)
     tokens = {"words": words, "subwords": learn_subwords(counts.words, settings.subword_vocab_size)}

@@ -1,12 +1,12 @@
-"""Gathers the word counts and annotated texts from which the featurizer is learned.
+"""Surveys a corpus's pairs, and gathers the counts and texts that the featurizer is learned from.
 
-Only the training split contributes to them.
+Only the training split contributes to those.
 """
 
 import functools
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ from tfrecords_tools.features.spacing import DOUBLE_QUOTES
 from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.features.tfidf import occurrences, term_frequency
 from tfrecords_tools.preparation.settings import Preparation
-from tfrecords_tools.preparation.spool import BATCH_BYTES, EMPTY, Spool
+from tfrecords_tools.preparation.spool import BATCH_BYTES, Spool
+from tfrecords_tools.records.hashes import reading_hashes
 
 _TAUGHT_WORDS = 200_000
 # The bytes of text counted in one batch. Only a batch's distinct words are split and passed to
@@ -36,6 +37,51 @@ def dataset(spool: Spool, split: str, batch_bytes: int = BATCH_BYTES) -> tf.data
         lambda: (batch[:2] for batch in spool.batches(split, batch_bytes)),
         output_signature=(strings, strings),
     )
+
+
+def _mapped(
+    spool: Spool, split: str, function: Callable[..., tuple[Any, ...]], doing: str
+) -> Iterator[list[Any]]:
+    """Yields the results of a `tf.function` of (sources, targets) for each batch of a split."""
+    batches = dataset(spool, split, _COUNTED_BYTES).map(
+        tf.autograph.experimental.do_not_convert(lambda *pair: (tf.size(pair[0]), function(*pair))),
+        tf.data.AUTOTUNE,
+    )
+    total = len(spool.rows[split])
+    with tqdm(None, f"{doing} {split}", total, unit="pair", disable=None, leave=False) as bar:
+        for size, results in batches.as_numpy_iterator():
+            bar.update(size)
+            yield results
+
+
+class Survey(NamedTuple):
+    """What splitting into words shows about each pair of a spool, by its row.
+
+    Attributes:
+        readings: A hash of the source's words, up to the last one that is read.
+        is_empty: Whether a side has no words, as when it was nothing but HTML.
+        is_too_long: Whether the target has too many words.
+    """
+
+    readings: np.ndarray
+    is_empty: np.ndarray
+    is_too_long: np.ndarray
+
+
+def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Survey:
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2, autograph=False)
+    def look(source_text: tf.Tensor, target_text: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        source = splitter(source_text, settings.max_source_length)
+        target = splitter.target(target_text, settings.max_target_length)
+        is_empty = tf.minimum(source.words.row_lengths(), target.words.row_lengths()) == 0
+        return reading_hashes(source.words), is_empty, target.cut
+
+    found = Survey(*(np.zeros(len(spool), kind) for kind in (np.uint64, bool, bool)))
+    for split, rows in spool.rows.items():
+        columns = zip(*_mapped(spool, split, look, "checking"), strict=True)
+        for whole, batches in zip(found, columns, strict=True):
+            whole[rows] = np.concatenate(batches)
+    return found
 
 
 class Counts(NamedTuple):
@@ -76,16 +122,13 @@ class _Tally:
         return Counts(both, sources, documents, self._frequencies)
 
 
-def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
-    """Drops pairs with an empty side or too long a target, and counts the training words."""
+def count_words(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
+    """Counts the words of the training pairs."""
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2, autograph=False)
     def count(source_text: tf.Tensor, target_text: tf.Tensor) -> tuple[Any, ...]:
-        target = splitter.target(target_text, settings.max_target_length)
-        sides = splitter(source_text, settings.max_source_length).words, target.words
-        # A text that was nothing but HTML has no words.
-        is_empty = tf.minimum(*(side.row_lengths() for side in sides)) == 0
-        sources, targets = (tf.ragged.boolean_mask(x, ~(target.cut | is_empty)) for x in sides)
+        sources = splitter(source_text, settings.max_source_length).words
+        targets = splitter.target(target_text, settings.max_target_length).words
         words, numbers = tf.unique(tf.concat([sources.values, targets.values], axis=0))
         numbered = sources.with_values(numbers[: tf.size(sources.values)])
         repeats, _ = occurrences(numbered)
@@ -97,24 +140,11 @@ def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
             count_up(numbered.values, 1 / tf.cast(repeats, tf.float64)),
         ]
         values, _, counts = tf.unique_with_counts(term_frequency(numbered))
-        dropped = tf.stack([target.cut, is_empty], axis=1)
-        return dropped, words, tf.cast(tf.round(tf.stack(sums, 1)), tf.int64), (values, counts)
+        return words, tf.cast(tf.round(tf.stack(sums, 1)), tf.int64), (values, counts)
 
     tally = _Tally()
-    for split, rows in spool.rows.items():
-        dropped = []
-        batches = dataset(spool, split, _COUNTED_BYTES).map(count, tf.data.AUTOTUNE)
-        with tqdm(
-            None, f"counting {split}", len(rows), unit="pair", disable=None, leave=False
-        ) as bar:
-            for flags, *counted in batches.as_numpy_iterator():
-                dropped.append(flags)
-                bar.update(len(flags))
-                if split == "train":
-                    tally.add(*counted)
-        too_long, is_empty = np.concatenate(dropped).T
-        spool.drop(split, too_long, f"target over --max_target_length={settings.max_target_length}")
-        spool.drop(split, is_empty[~too_long], EMPTY)
+    for counted in _mapped(spool, "train", count, "counting"):
+        tally.add(*counted)
     return tally.counts()
 
 

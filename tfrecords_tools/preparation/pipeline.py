@@ -27,9 +27,8 @@ from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
 from tfrecords_tools.features.alignment import aligned_parses
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import Spool
-from tfrecords_tools.records.manifest import MANIFEST, Manifest
+from tfrecords_tools.records.manifest import MANIFEST, STORIES, TEST_TABLE, Manifest
 
-TEST_TABLE = "test.jsonl"
 _WARNING_SHARE = 0.05
 
 
@@ -77,7 +76,10 @@ def prepare(
         spool = Spool(file)
         for split, pairs in _with_parses(corpus, labels):
             spool.add(split, pairs, corpus.name(split))
-        spool.clean(settings.valid_size, settings.seed, settings.test_size)
+        if settings.test_size and "test" in spool.rows:
+            raise InputError("this corpus has a test set already: leave out --test_size")
+        spool.shuffle(settings.seed)
+        named = set(spool.rows)
         recorded = dataclasses.asdict(settings)
         del recorded["treebank"], recorded["featurizer_from"], recorded["overwrite"]
         # Only the model's tokenizer affects the data, and several models share one.
@@ -103,9 +105,9 @@ def prepare(
             )
             if settings.test_size:
                 _write_test_table(spool, folder / TEST_TABLE)
-            manifest = Manifest(
-                recipe=recipe, fingerprint=_digest(recipe, tokens), settings=recorded, **built
-            )
+            split_off = [rows.tolist() for split, rows in spool.rows.items() if split not in named]
+            fingerprint = _digest(recipe, tokens, *split_off)
+            manifest = Manifest(recipe=recipe, fingerprint=fingerprint, settings=recorded, **built)
             manifest.write(folder)
     say(f"Prepared {data_dir}\n{manifest.describe()}")
     _warn_of_losses(manifest)
@@ -146,10 +148,9 @@ def _with_parses(
 def _write_test_table(spool: Spool, path: Path) -> None:
     """Writes the split-off test pairs as JSON lines, for `summarize` and `evaluate` to read."""
     with path.open("w", encoding="utf-8") as file:
-        for batch in spool.batches("test"):
-            for source, target in zip(batch.sources, batch.targets, strict=True):
-                pair = {"source": source.decode(), "target": without_markup(target.decode())}
-                print(json.dumps(pair, ensure_ascii=False), file=file)
+        for source, target in spool.pairs("test"):
+            pair = {"source": source, "target": without_markup(target)}
+            print(json.dumps(pair, ensure_ascii=False), file=file)
 
 
 def _digest(*parts: Any) -> str:
@@ -169,8 +170,9 @@ def _reuse(data_dir: Path, recipe: str) -> Manifest:
 
 
 def _check_only_ours(data_dir: Path) -> None:
+    ours = MANIFEST, FEATURIZER, STORIES, TEST_TABLE
     for path in data_dir.iterdir():
-        if path.name not in (MANIFEST, FEATURIZER, TEST_TABLE) and path.suffix != ".tfrecord":
+        if path.name not in ours and path.suffix != ".tfrecord":
             raise InputError(f"--overwrite would delete {path}: move it out of {data_dir} first")
 
 

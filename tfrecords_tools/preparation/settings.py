@@ -32,7 +32,7 @@ class Preparation(Settings):
     valid_size: int | None = setting(
         None,
         "Splits off this many training pairs for validation if no validation set is given. The "
-        "default is 5% of the pairs, and at most 2000.",
+        "default is 5% of the stories, and at most 2000.",
         at_least=1,
     )
     test_size: int = setting(
@@ -43,8 +43,9 @@ class Preparation(Settings):
     )
     teacher: str = setting(
         "auto",
-        "Chooses the tagger that the annotator learns from. With auto, that is nltk if its data "
-        "is available and textblob otherwise; spacy also gives dependency heads and entities.",
+        "Chooses the tagger that the annotator learns from. With auto, that is textblob, which "
+        "needs no download; nltk downloads its data if need be; spacy also gives dependency heads "
+        "and entities.",
         choices=("auto", "nltk", "textblob", "spacy"),
     )
     spacy_model: str = setting(
@@ -64,7 +65,7 @@ class Preparation(Settings):
     featurizer_from: Path | None = setting(
         None,
         "Reuses the vocabularies and annotator of this model_dir or data_dir instead of learning "
-        "new ones.",
+        "new ones. Its stories keep their splits.",
     )
     pretrained: str | None = setting(
         None,

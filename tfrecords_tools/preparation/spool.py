@@ -16,15 +16,11 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.marks import with_separators, without_marks
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.conventions import INVISIBLE
+from tfrecords_tools.records.hashes import source_hashes, story_hashes, text_hash
 
 _VISIBLE = re.compile(f"[^{INVISIBLE}]")
 BATCH_BYTES = 2**18
 EMPTY = "empty source or target"
-_MAX_VALID = 2000
-
-
-def _hash(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
 
 
 class Texts(NamedTuple):
@@ -74,8 +70,8 @@ class Spool:
             line = f"{source}\t{target}"
             data = f"{line}\t{json.dumps(parsed)}".encode() if parsed else line.encode()
             self._offsets.append(self._offsets[-1] + self._file.write(data))
-            self._source_hashes.append(_hash("".join(source.casefold().split())))
-            self._pair_hashes.append(_hash(line))
+            self._source_hashes.extend(source_hashes(source))
+            self._pair_hashes.append(text_hash(line))
             self.digest.update(data + b"\n")
         self._file.flush()
         self.rows[split] = np.arange(first, len(self._pair_hashes))
@@ -91,42 +87,30 @@ class Spool:
             reasons = "; ".join(f"{n:,}: {why}" for why, n in self.dropped[split].items())
             raise InputError(f"no {split} pair is left, for all were dropped ({reasons})")
 
-    def clean(self, valid_size: int | None, seed: int, test_size: int = 0) -> None:
-        """Deduplicates and shuffles the training pairs, and splits off held-out sets as needed.
+    def __len__(self) -> int:
+        """Returns the number of stored pairs, including those that were dropped since."""
+        return len(self._pair_hashes)
 
-        Training pairs whose source is also in the validation or test set are dropped.
-        """
-        pairs = np.frombuffer(self._pair_hashes, np.uint64)[self.rows["train"]]
+    def pair_hashes(self) -> np.ndarray:
+        return np.frombuffer(self._pair_hashes, np.uint64)
+
+    def stories(self) -> np.ndarray:
+        """Returns a hash for each stored pair, which the versions of one story share."""
+        return story_hashes(np.frombuffer(self._source_hashes, np.uint64).reshape(-1, 2))
+
+    def shuffle(self, seed: int) -> None:
+        """Deduplicates and shuffles the training pairs."""
+        pairs = self.pair_hashes()[self.rows["train"]]
         repeats = np.ones(len(pairs), bool)
         repeats[np.unique(pairs, return_index=True)[1]] = False
         self.drop("train", repeats, "duplicate")
         self.rows["train"] = np.random.default_rng(seed).permutation(self.rows["train"])
-        if test_size:
-            if "test" in self.rows:
-                raise InputError("this corpus has a test set already: leave out --test_size")
-            self._split_off("test", test_size)
-        if "test" in self.rows:
-            self._exclude("test")
-        if "valid" not in self.rows:
-            self._split_off("valid", valid_size)
-        self._exclude("valid")
 
-    def _exclude(self, held_out: str) -> None:
-        sources = np.frombuffer(self._source_hashes, np.uint64)
-        leaked = np.isin(sources[self.rows["train"]], sources[self.rows[held_out]])
-        self.drop("train", leaked, f"source is in the {held_out} set")
-
-    def _split_off(self, split: str, size: int | None) -> None:
-        total = len(self.rows["train"])
-        size = size or min(_MAX_VALID, max(1, total // 20))
-        if size >= total:
-            purpose = "validation" if split == "valid" else split
-            raise InputError(
-                f"{total:,} distinct training pairs are too few to split off {size:,} for "
-                f"{purpose}: add pairs, lower --{split}_size or name a {purpose} set"
-            )
-        self.rows[split], self.rows["train"] = np.split(self.rows["train"], [size])
-        self.read.update({split: size, "train": -size})
+    def move(self, rows: np.ndarray, split: str) -> None:
+        """Makes a new split of these training rows."""
+        self.rows[split] = rows
+        self.rows["train"] = self.rows["train"][~np.isin(self.rows["train"], rows)]
+        self.read.update({split: len(rows), "train": -len(rows)})
         self.dropped[split] = Counter()
 
     def batches(self, split: str, batch_bytes: int = BATCH_BYTES) -> Iterator[Texts]:
@@ -144,6 +128,11 @@ class Spool:
                 batch, size = Texts([], [], []), 0
         if batch.sources:
             yield batch
+
+    def pairs(self, split: str) -> Iterator[tuple[str, str]]:
+        for batch in self.batches(split):
+            for source, target in zip(batch.sources, batch.targets, strict=True):
+                yield source.decode(), target.decode()
 
     def has_parses(self, split: str) -> bool:
         return bool(next(self.batches(split)).parses)

@@ -9,8 +9,8 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import read_versioned, reading, write_json
 from tfrecords_tools.base.remote import file_size
 
-FORMAT_VERSION = 3  # docs/development.md says what each version adds.
-MANIFEST = "manifest.json"
+FORMAT_VERSION = 4  # docs/development.md says what each version adds.
+MANIFEST, STORIES, TEST_TABLE = "manifest.json", "stories.npz", "test.jsonl"
 NO_TEACHER = "none"
 
 
@@ -42,7 +42,8 @@ class Manifest:
 
     Attributes:
         recipe: A hash of the corpus and the settings that it was prepared with.
-        fingerprint: A hash of the recipe and the vocabularies. A model_dir remembers it.
+        fingerprint: A hash of the recipe, the vocabularies and the pairs that were split off. A
+            model_dir remembers it.
         settings: The flags of `prepare`, without paths.
         conventions: How the corpus spells its text; the featurizer has the details.
         teacher: What taught the annotator, or `NO_TEACHER` if the data has no annotations.

@@ -32,35 +32,46 @@ class ShardWriter:
             unit: make_tokenizer(featurizer, unit, [PIECE_WORDS] * (unit == PIECES))
             for unit in featurizer.units
         }
-        strings = tf.TensorSpec([None], tf.string)
+        inputs = [tf.TensorSpec([], tf.bool), *[tf.TensorSpec([None], tf.string)] * 2]
         self._annotating, self._annotated = (
-            tf.function(self._records, input_signature=[strings, strings, *given], autograph=False)
+            tf.function(self._records, input_signature=[*inputs, *given], autograph=False)
             for given in ([], [ANNOTATIONS_SPEC])
         )
 
-    def encode(self, pairs: tf.data.Dataset) -> Iterator[dict[str, Any]]:
+    def encode(self, split: str, pairs: tf.data.Dataset) -> Iterator[dict[str, Any]]:
         """Yields a batch of records for each batch of `pairs`, annotated by the annotator."""
-        return pairs.map(self._annotating, num_parallel_calls=tf.data.AUTOTUNE).as_numpy_iterator()
+        records = tf.autograph.experimental.do_not_convert(
+            lambda *batch: self._annotating(split == "train", *batch)
+        )
+        return pairs.map(records, num_parallel_calls=tf.data.AUTOTUNE).as_numpy_iterator()
 
     def encode_parsed(
-        self, sources: Sequence[bytes], targets: Sequence[bytes], parses: Sequence[Parsed]
+        self,
+        split: str,
+        sources: Sequence[bytes],
+        targets: Sequence[bytes],
+        parses: Sequence[Parsed],
     ) -> dict[str, Any]:
         """Returns the records of one batch, annotated with the parses that came with it."""
         given = self.featurizer.given_annotations(sources, parses)
-        return {name: x.numpy() for name, x in self._annotated(sources, targets, given).items()}
+        records = self._annotated(split == "train", sources, targets, given)
+        return {name: x.numpy() for name, x in records.items()}
 
     def _records(
-        self, source_text: tf.Tensor, target_text: tf.Tensor, given: Annotations | None = None
+        self,
+        is_training: tf.Tensor,
+        source_text: tf.Tensor,
+        target_text: tf.Tensor,
+        given: Annotations | None = None,
     ) -> dict[str, tf.Tensor]:
         featurizer = self.featurizer
         source = featurizer.split_source(source_text)
         target = featurizer.splitter.target(target_text, self.max_target_length)
-        cut_words = tf.ragged.boolean_mask(source.words, source.cut)
-        kept_text = as_corpus(cut_words, featurizer.conventions)
+        # A held-out source stays whole, since it may be given to a model that reads more of it.
+        is_cut = source.cut & is_training
+        kept_text = as_corpus(tf.ragged.boolean_mask(source.words, is_cut), featurizer.conventions)
         batch = {
-            "source_text": tf.tensor_scatter_nd_update(
-                source_text, tf.where(source.cut), kept_text
-            ),
+            "source_text": tf.tensor_scatter_nd_update(source_text, tf.where(is_cut), kept_text),
             "target_text": featurizer.splitter.without_html(target_text)
             if featurizer.conventions.keeps_spacing
             else target_text,

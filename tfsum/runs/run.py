@@ -11,8 +11,9 @@ from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
+from tfrecords_tools.tokenizing.readability import check_readable
 from tfsum.models.catalogue import build_model
-from tfsum.runs.starting import start
+from tfsum.runs.starting import start, stories_seen
 from tfsum.runs.validation import Validation
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.pretrained import T5Settings
@@ -51,14 +52,17 @@ def train(
     data = DataDir(data_dir)
     try:
         featurizer, validation = Featurizer.read(data_dir), None
+        is_resumed = has_checkpoint(model_dir)
+        stories = None if is_resumed else stories_seen(data_dir, settings.init_from)
         if isinstance(description.model, T5Settings) and featurizer.pieces:
+            if not is_resumed:
+                check_readable(featurizer.pieces, data.pairs("train"), description.model.pretrained)
             tokenized = with_prefix_ids(description.model, featurizer.pieces)
             description = dataclasses.replace(description, model=tokenized)
         keras.utils.set_random_seed(settings.seed)
         with strategy.scope():
             precision = choose_precision(settings.precision, description.model.fits_float16)
             model = build_model(description.model, description.sizes, precision)
-        is_resumed = has_checkpoint(model_dir)
         if not is_resumed:
             start(model, featurizer, data, settings, snapshot)
         if cluster.is_chief:
@@ -70,6 +74,8 @@ def train(
             description.write(model_dir, data_dir)
             if not is_resumed:
                 shortlist.write(model_dir)
+            if stories:
+                stories.write(model_dir)
         trainer.run()
         if validation:
             validation.warn_unless_beaten(trainer.best_score, description.model)

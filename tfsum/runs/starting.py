@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.spacing import SPACING_MARK
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfrecords_tools.records.reader import DataDir
+from tfrecords_tools.records.stories import Stories
 from tfrecords_tools.tokenizing.catalogue import make_tokenizer
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import TOKEN_TABLES, named_weights
@@ -41,6 +42,26 @@ def start(
     if settings.embeddings:
         _take_embeddings(model, featurizer, data, settings)
     model.observe_tokens(make_tokenizer(featurizer, model.unit).token_bytes)
+
+
+def stories_seen(data_dir: Path, parent: Path | None) -> Stories:
+    """Returns the stories of a new model's data and of its parent, whose splits must agree."""
+    own = Stories.read(data_dir)
+    if not parent:
+        return own
+    old = Stories.read(parent)
+    if old.shares("train", own, "valid", "test") or own.shares("train", old, "valid", "test"):
+        raise InputError(
+            f"{data_dir} holds out stories that {parent} was trained on, or trains on its held-out "
+            f"ones. Name the corpus and a new --data_dir, or prepare it with "
+            f"--featurizer_from={parent}"
+        )
+    if not old.is_complete:
+        warn(
+            f"it can't be told which stories {parent} was trained on. Any that are held out now "
+            "will score too well, so validate and test on stories that are newer than it"
+        )
+    return old.joined(own)
 
 
 def _take_weights(model: Transformer, model_dir: Path) -> None:

@@ -11,7 +11,7 @@ from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import AS_IT_IS, stored_settings
 
-FORMAT_VERSION = 3  # docs/development.md says what each version adds.
+FORMAT_VERSION = 4  # docs/development.md says what each version adds.
 DESCRIPTION = "model.json"
 CHECKPOINTS = {"latest": "checkpoints", "best": "best"}
 EVENTS = "events"

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrecords_tools.base.errors import say
+from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.files import text_output
 from tfrecords_tools.base.flags import as_arguments
 from tfrecords_tools.records.manifest import Manifest
@@ -17,7 +17,10 @@ from tfsum.studies.processes import Processes
 
 
 def prepare(runs: Sequence[Run]) -> None:
-    """Runs the `prepare` command for each data_dir to be made. It skips one that is finished."""
+    """Runs the `prepare` command for each data_dir to be made. It skips one that is finished.
+
+    It fails if a run would learn from the test set of the first, on which all are tested.
+    """
     processes = Processes()
 
     def task(item: tuple[Path, tuple[str, ...]]) -> None:
@@ -25,20 +28,38 @@ def prepare(runs: Sequence[Run]) -> None:
         processes.run("tfrecords_tools.prepare", [*arguments, f"--data_dir={folder}"], folder)
 
     processes.each(task, list({(r.data_dir, r.preparation): 0 for r in runs if r.preparation}))
+    first, *others = dict.fromkeys(run.data_dir for run in runs)
+    if others:
+        _hide_gpus()
+        from tfrecords_tools.records.stories import Stories
+
+        tested = Stories.read(first)
+        for other in others:
+            if tested.shares("test", Stories.read(other), "train", "valid"):
+                raise InputError(
+                    f"{other} trains or validates on test stories of {first}: give every run the "
+                    "same test set, as with --test_file, and name a new --output_dir"
+                )
+
+
+def _hide_gpus() -> None:
+    """Leaves the GPUs to the training runs."""
+    import tensorflow as tf
+
+    tf.config.set_visible_devices([], "GPU")
 
 
 def own_test_set(run: Run, output_dir: Path) -> list[Path]:
     """Writes the corpus's test split as a test set, if it has one, and returns its flagfile."""
     if "test" not in Manifest.read(run.data_dir).splits:
         return []
-    import tensorflow as tf
-
+    _hide_gpus()
+    from tfrecords_tools.records.migrations import whole_test_pairs
     from tfrecords_tools.records.reader import DataDir
 
-    tf.config.set_visible_devices([], "GPU")  # Leaves the GPUs to the training runs.
     source, target, flagfile = (output_dir / f"test.{kind}" for kind in ("src", "tgt", "flags"))
     with text_output(source) as sources, text_output(target) as targets:
-        for pair in DataDir(run.data_dir).pairs("test"):
+        for pair in whole_test_pairs(DataDir(run.data_dir)):
             print(pair[0], file=sources)
             print(pair[1], file=targets)
     flags = {"input": source, "references": target, "protocol": run.protocol}

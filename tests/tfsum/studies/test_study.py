@@ -3,6 +3,7 @@ import csv
 import pytest
 
 from tests.helpers import lines, run, write
+from tfrecords_tools import prepare
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.flags import Flags
 from tfsum import evaluate, study
@@ -44,6 +45,33 @@ def test_a_swept_vocabulary_gets_a_data_dir_for_each_value(demo, tmp_path):
     runs = planned(tmp_path, *corpus, *flags)
     assert runs[0].data_dir == runs[1].data_dir != runs[2].data_dir
     assert "--subword_vocab_size=200" in runs[2].preparation
+
+
+@pytest.fixture
+def sweep(tmp_path, monkeypatch):
+    """Returns a function that prepares a sweep's data, in this process, and returns its runs."""
+    monkeypatch.setattr(Processes, "run", lambda self, _, flags, folder: run(prepare, *flags))
+    texts = [f"Ferry {n} sails again after a week of storms." for n in range(30)]
+    corpus = [f"--train_{side}={write(tmp_path / side, texts)}" for side in ("source", "target")]
+
+    def runs(*flags):
+        found = planned(tmp_path, "--models=configs/bpe.flags", *corpus, *flags)
+        work.prepare(found)
+        return found
+
+    return runs
+
+
+def test_a_sweep_of_source_lengths_is_tested_on_whole_sources(sweep, tmp_path):
+    for each in sweep("--test_size=5", "--sweep=max_source_length=3,64"):
+        work.own_test_set(each, tmp_path)
+        assert len(lines(tmp_path / "test.src")) == 5
+        assert set(lines(tmp_path / "test.src")) < set(lines(tmp_path / "source"))
+
+
+def test_no_run_may_learn_from_the_shared_test_set(sweep):
+    with pytest.raises(InputError, match="trains or validates on test stories of"):
+        sweep("--sweep=test_size=8,2")
 
 
 @pytest.mark.parametrize(
