@@ -67,7 +67,7 @@ def test_fine_tuning_starts_from_the_parent_and_can_stop_early(
     trained, loaded, demo, tmp_path, capsys
 ):
     parent, child = shutil.copytree(trained("bpe"), tmp_path / "parent"), tmp_path / "child"
-    flags = {"train_source": demo / "valid.src", "train_target": demo / "valid.tgt"}
+    flags = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
     # So low a rate changes no weight, and no validation is better than the first.
     flags.update(peak_learning_rate=1e-30, checkpoint_steps=2, train_steps=50, max_length=3)
     run(train, "--copy", init_from=parent, model_dir=child, patience=2, **flags)

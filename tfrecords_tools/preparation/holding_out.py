@@ -24,7 +24,7 @@ def hold_out(spool: Spool, survey: Survey, settings: Preparation, parent: Storie
     hashes = np.stack([spool.stories(), survey.readings], axis=1)
 
     def among(split: str, known: np.ndarray) -> np.ndarray:
-        return np.isin(hashes[spool.rows[split]], known).any(axis=1)
+        return np.asarray(np.isin(hashes[spool.rows[split]], known).any(axis=1))
 
     def keep_apart(split: str, held_out: str) -> None:
         if split in spool.rows and held_out in spool.rows:

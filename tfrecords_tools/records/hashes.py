@@ -33,7 +33,7 @@ def story_hashes(hashes: np.ndarray) -> np.ndarray:
 
     A story is known by its opening, or by its whole text if the opening is boilerplate.
     """
-    openings, wholes = hashes.T
+    openings, wholes = hashes[:, 0], hashes[:, 1]
     distinct = np.unique(wholes, return_index=True)[1]
     shared, versions = np.unique(openings[distinct], return_counts=True)
     return np.where(np.isin(openings, shared[versions > _MOST_VERSIONS]), wholes, openings)
