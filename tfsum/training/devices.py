@@ -6,7 +6,7 @@ import tensorflow as tf
 from official.common.distribute_utils import get_distribution_strategy
 
 from tfrecords_tools.base.errors import InputError, first_line, say
-from tfsum.hardware import USE_CPU, use_device
+from tfsum.hardware import check_card, use_device
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.processor import processor_facts
 
@@ -26,15 +26,7 @@ def choose_strategy(device: str) -> tf.distribute.Strategy:
         strategy = get_distribution_strategy(kind, len(gpus))  # Workers meet before any op runs.
     except tf.errors.OpError as error:
         raise InputError(f"the workers of TF_CONFIG can't meet: {first_line(error)}") from error
-    names = []
-    for index, gpu in enumerate(gpus):
-        name = tf.config.experimental.get_device_details(gpu).get("device_name", "unnamed")
-        names.append(f"GPU:{index} ({name})")
-        try:
-            with tf.device(f"GPU:{index}"):
-                tf.nn.softmax(tf.ones([8, 8]) @ tf.random.normal([8, 8])).numpy()
-        except (tf.errors.OpError, RuntimeError) as error:
-            raise InputError(f"{names[-1]} fails to compute: {error}. {USE_CPU}") from error
+    names = [check_card(index, gpu) for index, gpu in enumerate(gpus)]
     say(f"Devices: {', '.join(names) or f'CPU ({os.cpu_count()} cores)'}")
     name = "MultiWorkerMirroredStrategy" if cluster.workers > 1 else type(strategy).__name__
     say(f"Strategy: {name}")
