@@ -10,8 +10,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.corpus.reading import Reading
-from tfrecords_tools.corpus.tables import Table
+from tfrecords_tools.tables.reading import Reading
+from tfrecords_tools.tables.table import Table
 from tfsum.decoding.search import Hypotheses, search
 from tfsum.models.catalogue import build_model
 from tfsum.settings.decoding import Decoding

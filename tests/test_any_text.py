@@ -12,14 +12,14 @@ import tensorflow as tf
 from tests.helpers import conllu, odd_texts, read_table, run, write
 from tfrecords_tools import prepare
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.lines import read_lines
-from tfrecords_tools.corpus.reading import Reading
-from tfrecords_tools.corpus.separated import joined_cells
-from tfrecords_tools.corpus.tables import Table
 from tfrecords_tools.corpus.treebank import read_treebank
-from tfrecords_tools.corpus.writing import write_table as write_summaries
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
+from tfrecords_tools.tables.lines import read_lines
+from tfrecords_tools.tables.reading import Reading
+from tfrecords_tools.tables.separated import joined_cells
+from tfrecords_tools.tables.table import Table
+from tfrecords_tools.tables.writing import write_table as write_summaries
 from tfsum.pretrained.text_files import read_vectors
 
 TEXTS = odd_texts(seed=0, count=300)

@@ -14,12 +14,12 @@ from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import setting
-from tfrecords_tools.corpus.cells import Cell
-from tfrecords_tools.corpus.reading import Reading
-from tfrecords_tools.corpus.tables import Table, names_table
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
-from tfrecords_tools.corpus.writing import output_kind, write_table
 from tfrecords_tools.features.alignment import aligned_parses
+from tfrecords_tools.tables.cells import Cell
+from tfrecords_tools.tables.reading import Reading
+from tfrecords_tools.tables.table import Table, names_table
+from tfrecords_tools.tables.writing import output_kind, write_table
 from tfsum.settings.decoding import BATCH_SIZE, PHRASE_SETTINGS, Decoding
 from tfsum.settings.device import Device
 from tfsum.settings.pretrained import ModelChoice

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.columns import find_column
+from tfrecords_tools.tables.columns import find_column
 
 _SPLITS = {"train": "train", "valid": "validation", "test": "test"}
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import setting
 from tfrecords_tools.corpus.datasets import read_dataset
-from tfrecords_tools.corpus.lines import read_aligned
-from tfrecords_tools.corpus.reading import Reading
-from tfrecords_tools.corpus.shards import shards
 from tfrecords_tools.corpus.stories import read_stories, story_files
-from tfrecords_tools.corpus.tables import Table
+from tfrecords_tools.tables.lines import read_aligned
+from tfrecords_tools.tables.reading import Reading
+from tfrecords_tools.tables.shards import shards
+from tfrecords_tools.tables.table import Table
 
 SPLITS = ("train", "valid", "test")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.limits import MOST_CHARACTERS, TOO_LONG
-from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.tables.limits import MOST_CHARACTERS, TOO_LONG
+from tfrecords_tools.tables.lines import read_lines
 
 _MARKER = re.compile(r"^[^\S\n]*@ ?highlight\b", re.IGNORECASE | re.MULTILINE)
 

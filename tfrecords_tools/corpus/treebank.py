@@ -12,8 +12,6 @@ from conllu.exceptions import ParseException
 from conllu.parser import parse_id_value, parse_int_value
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.limits import MOST_SENTENCE_ROWS
-from tfrecords_tools.corpus.lines import read_lines
 from tfrecords_tools.corpus.parses import (
     ENTITIES,
     LABEL_PREFIX,
@@ -22,6 +20,8 @@ from tfrecords_tools.corpus.parses import (
     depth,
     regroup,
 )
+from tfrecords_tools.tables.limits import MOST_SENTENCE_ROWS
+from tfrecords_tools.tables.lines import read_lines
 
 _COLUMNS = 10
 _SAMPLE = 1000  # This many sentences are read first, to see which columns the file fills.

@@ -12,11 +12,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.marks import without_marks
-from tfrecords_tools.corpus.markup import without_markup
 from tfrecords_tools.corpus.parses import Parsed, join, regroup
 from tfrecords_tools.corpus.treebank import Sentence
-from tfrecords_tools.features.conventions import BRACKETS, ESCAPES, INVISIBLE
+from tfrecords_tools.text.conventions import BRACKETS, ESCAPES, INVISIBLE
+from tfrecords_tools.text.marks import without_marks
+from tfrecords_tools.text.markup import without_markup
 
 _SPELLINGS = str.maketrans(
     {**BRACKETS, **dict.fromkeys("`‘’", "'"), **dict.fromkeys('"“”„«»', "''")}

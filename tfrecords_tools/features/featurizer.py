@@ -15,10 +15,7 @@ from tfrecords_tools.base.files import FEATURIZER, FEATURIZER_JSON, reading, wri
 from tfrecords_tools.base.hub import SENTENCEPIECE, tokenizer_digest
 from tfrecords_tools.corpus.parses import WORD_FEATURES, Parsed
 from tfrecords_tools.features.alignment import project
-from tfrecords_tools.features.conventions import Conventions
 from tfrecords_tools.features.pieces import PieceVocabulary
-from tfrecords_tools.features.restoring import Restorer
-from tfrecords_tools.features.splitting import Splitter, Words
 from tfrecords_tools.features.tfidf import TfIdf
 from tfrecords_tools.features.vocabulary import (
     EOS_ID,
@@ -27,6 +24,9 @@ from tfrecords_tools.features.vocabulary import (
     Vocabulary,
     familiar_quotes,
 )
+from tfrecords_tools.text.conventions import Conventions
+from tfrecords_tools.text.restoring import Restorer
+from tfrecords_tools.text.splitting import Splitter, Words
 
 UNITS = ("words", "subwords")
 PIECES, PIECE_WORDS = "pieces", "piece_word_ids"  # Only in data for a pretrained model.

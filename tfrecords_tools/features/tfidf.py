@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.features.conventions import UNKNOWN
+from tfrecords_tools.text.conventions import UNKNOWN
 
 BINS = 10
 

@@ -9,12 +9,12 @@ import tensorflow as tf
 from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as learner
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.marks import SEPARATOR
-from tfrecords_tools.features.cleaning import rewrite
-from tfrecords_tools.features.conventions import GLUE, JOINER, UNKNOWN, Conventions
-from tfrecords_tools.features.restoring import number_shape
-from tfrecords_tools.features.spacing import DOUBLE_QUOTES
-from tfrecords_tools.features.tables import index_table
+from tfrecords_tools.text.cleaning import rewrite
+from tfrecords_tools.text.conventions import GLUE, JOINER, UNKNOWN, Conventions
+from tfrecords_tools.text.lookup import index_table
+from tfrecords_tools.text.marks import SEPARATOR
+from tfrecords_tools.text.restoring import number_shape
+from tfrecords_tools.text.spacing import DOUBLE_QUOTES
 
 RESERVED = ("<pad>", "</s>", UNKNOWN)
 PAD_ID, EOS_ID, UNKNOWN_ID = range(len(RESERVED))

@@ -9,13 +9,10 @@ from typing import Any
 from tfrecords_tools.annotation.annotator import Annotator
 from tfrecords_tools.annotation.teachers import load_teacher
 from tfrecords_tools.annotation.teaching import teach
-from tfrecords_tools.corpus.marks import without_marks
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.corpus.sources import SPLITS
-from tfrecords_tools.features.conventions import Conventions, common_words, detect_conventions
 from tfrecords_tools.features.featurizer import PIECES, Featurizer
 from tfrecords_tools.features.pieces import PieceVocabulary
-from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.features.tfidf import TfIdf
 from tfrecords_tools.features.vocabulary import learn_subwords, learn_words
 from tfrecords_tools.preparation import learning
@@ -25,7 +22,10 @@ from tfrecords_tools.preparation.spool import Spool
 from tfrecords_tools.records.manifest import NO_TEACHER, Split
 from tfrecords_tools.records.stories import Stories
 from tfrecords_tools.records.writer import ShardWriter
-from tfrecords_tools.tokenizing.readability import check_readable
+from tfrecords_tools.text.conventions import Conventions, common_words, detect_conventions
+from tfrecords_tools.text.marks import without_marks
+from tfrecords_tools.text.splitting import Splitter
+from tfrecords_tools.tokenizers.readability import check_readable
 
 TEACHING = "Teaching the annotator"
 _SAMPLE_BATCHES = 50  # The conventions are detected from this many batches, about 13 MB of text.

@@ -16,13 +16,13 @@ from tqdm import tqdm
 from tfrecords_tools.annotation.teachers import Teacher
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.alignment import project
-from tfrecords_tools.features.conventions import CLOSE_QUOTE, OPEN_QUOTE, UNKNOWN
-from tfrecords_tools.features.spacing import DOUBLE_QUOTES
-from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.features.tfidf import occurrences, term_frequency
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import BATCH_BYTES, Spool
 from tfrecords_tools.records.hashes import reading_hashes
+from tfrecords_tools.text.conventions import CLOSE_QUOTE, OPEN_QUOTE, UNKNOWN
+from tfrecords_tools.text.spacing import DOUBLE_QUOTES
+from tfrecords_tools.text.splitting import Splitter
 
 _TAUGHT_WORDS = 200_000
 # The bytes of text counted in one batch. Only a batch's distinct words are split and passed to

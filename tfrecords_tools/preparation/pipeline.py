@@ -20,7 +20,6 @@ from tfrecords_tools.base.files import (
 )
 from tfrecords_tools.base.hub import Snapshot, tokenizer_digest
 from tfrecords_tools.base.remote import RemotePath
-from tfrecords_tools.corpus.markup import without_markup
 from tfrecords_tools.corpus.parses import Parsed, label_names
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
@@ -28,6 +27,7 @@ from tfrecords_tools.features.alignment import aligned_parses
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import Spool
 from tfrecords_tools.records.manifest import MANIFEST, STORIES, TEST_TABLE, Manifest
+from tfrecords_tools.text.markup import without_markup
 
 _WARNING_SHARE = 0.05
 

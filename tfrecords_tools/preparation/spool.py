@@ -13,10 +13,10 @@ import numpy as np
 from tqdm import tqdm
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.marks import with_separators, without_marks
 from tfrecords_tools.corpus.parses import Parsed
-from tfrecords_tools.features.conventions import INVISIBLE
 from tfrecords_tools.records.hashes import source_hashes, story_hashes, text_hash
+from tfrecords_tools.text.conventions import INVISIBLE
+from tfrecords_tools.text.marks import with_separators, without_marks
 
 _VISIBLE = re.compile(f"[^{INVISIBLE}]")
 BATCH_BYTES = 2**18

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfrecords_tools.corpus.markup import without_markup
+from tfrecords_tools.text.markup import without_markup
 
 if TYPE_CHECKING:
     import tensorflow as tf

@@ -13,9 +13,9 @@ from tqdm import tqdm
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, PIECE_WORDS, PIECES, Featurizer
-from tfrecords_tools.features.joining import as_corpus
 from tfrecords_tools.records import schema
-from tfrecords_tools.tokenizing.catalogue import make_tokenizer
+from tfrecords_tools.text.joining import as_corpus
+from tfrecords_tools.tokenizers.catalogue import make_tokenizer
 
 _SHARD_PAIRS = 20_000
 _HASHES = 2**30

@@ -7,11 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.marks import without_marks
-from tfrecords_tools.corpus.markup import without_markup
-from tfrecords_tools.features.cleaning import legible
 from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.features.vocabulary import UNKNOWN_ID
+from tfrecords_tools.text.cleaning import legible
+from tfrecords_tools.text.marks import without_marks
+from tfrecords_tools.text.markup import without_markup
 
 _SAMPLE_PAIRS, _SAMPLE_CHARACTERS = 1000, 2000
 _MOST_UNKNOWN = 0.1  # docs/pretrained.md gives the shares of some corpora.

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from tfrecords_tools.annotation.teachers import load_teacher
-from tfrecords_tools.corpus.lines import read_lines
 from tfrecords_tools.corpus.sources import Corpus
 from tfrecords_tools.preparation.building import TEACHING
 from tfrecords_tools.preparation.pipeline import prepare
 from tfrecords_tools.preparation.settings import Preparation
+from tfrecords_tools.tables.lines import read_lines
 from tfsum.benchmarks import workload
 from tfsum.benchmarks.timing import Comparison, Turn, Work, time_in_turns
 

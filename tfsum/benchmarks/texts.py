@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.tables.lines import read_lines
 
 
 def first_texts(path: Path, most: int) -> list[str]:

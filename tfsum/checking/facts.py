@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfrecords_tools.corpus.marks import MARK
-from tfrecords_tools.features.cleaning import HtmlReader, legible, rewrite
-from tfrecords_tools.features.tables import index_table
+from tfrecords_tools.text.cleaning import HtmlReader, legible, rewrite
+from tfrecords_tools.text.lookup import index_table
+from tfrecords_tools.text.marks import MARK
 from tfsum.checking import english
 from tfsum.checking.matching import Matches, find_all
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import tensorflow as tf
 
-from tfrecords_tools.features.cleaning import rewrite
+from tfrecords_tools.text.cleaning import rewrite
 
 _MARK = "\x01"  # Safe as a delimiter, since a cleaned text has no control characters.
 

@@ -3,8 +3,8 @@
 import tensorflow as tf
 import tensorflow_text as tf_text
 
-from tfrecords_tools.features.cleaning import legible, rewrite
-from tfrecords_tools.features.spacing import DOUBLE_QUOTES, UNSPACED
+from tfrecords_tools.text.cleaning import legible, rewrite
+from tfrecords_tools.text.spacing import DOUBLE_QUOTES, UNSPACED
 from tfsum.checking.matching import Matches, find_all
 
 SPACED_LETTER = rf"[^\PL{UNSPACED}]"  # A letter of a script that puts spaces between its words.

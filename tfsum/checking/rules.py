@@ -5,8 +5,8 @@ from typing import ClassVar, NamedTuple
 
 import tensorflow as tf
 
-from tfrecords_tools.features.cleaning import rewrite
 from tfrecords_tools.features.vocabulary import Vocabulary
+from tfrecords_tools.text.cleaning import rewrite
 from tfsum.checking import english
 from tfsum.checking.facts import AMOUNT, FactChecker
 from tfsum.checking.phrases import Phrases

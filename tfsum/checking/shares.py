@@ -6,7 +6,7 @@ import numpy as np
 import regex
 import tensorflow as tf
 
-from tfrecords_tools.corpus.markup import without_markup
+from tfrecords_tools.text.markup import without_markup
 from tfsum.checking.english import ordinary_words
 from tfsum.checking.facts import KINDS, FactChecker
 

@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
-from tfrecords_tools.features.cleaning import rewrite
-from tfrecords_tools.features.spacing import DOUBLE_QUOTES
 from tfrecords_tools.features.vocabulary import UNKNOWN_ID, Vocabulary
+from tfrecords_tools.text.cleaning import rewrite
+from tfrecords_tools.text.spacing import DOUBLE_QUOTES
 from tfsum.checking import english
 from tfsum.checking.facts import FactChecker
 from tfsum.checking.matching import Matches, find_all

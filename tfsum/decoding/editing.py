@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID
-from tfrecords_tools.tokenizing.interface import Sources
+from tfrecords_tools.tokenizers.interface import Sources
 from tfsum.checking.phrases import SPACED_LETTER
 from tfsum.checking.rules import MustInclude, Rule
 from tfsum.decoding.guided import RULED_OUT, Guide

@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfrecords_tools.annotation.annotator import Annotations
-from tfrecords_tools.tokenizing.interface import Sources, Tokenizer
+from tfrecords_tools.tokenizers.interface import Sources, Tokenizer
 from tfsum.checking.facts import FactChecker, listed
 from tfsum.checking.familiarity import LEAST_WORDS, is_unfamiliar
 from tfsum.checking.matching import Matches, find_all

@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, Featurizer
-from tfrecords_tools.tokenizing.catalogue import make_tokenizer
+from tfrecords_tools.tokenizers.catalogue import make_tokenizer
 from tfsum.decoding.graph import DEMANDS, RANKED, TEXTS, SummaryGraph
 from tfsum.decoding.results import Checked, Result, as_rows, unmet_notice
 from tfsum.layers.layout import MASKED

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from tfrecords_tools.corpus.marks import without_marks
+from tfrecords_tools.text.marks import without_marks
 from tfsum.evaluation.bootstrap import RESAMPLES, Estimate, estimate
 
 Rows = Sequence[Sequence[str]]  # Each row is a hypothesis followed by its references.

@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Sequence
 
-from tfrecords_tools.corpus.marks import without_marks
-from tfrecords_tools.corpus.markup import without_markup
+from tfrecords_tools.text.marks import without_marks
+from tfrecords_tools.text.markup import without_markup
 
 
 def first_words(sources: Sequence[str], references: Sequence[str]) -> list[str]:

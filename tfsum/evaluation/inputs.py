@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import listed, listed_paths, required, setting
-from tfrecords_tools.corpus.columns import MissingColumnError, fold
-from tfrecords_tools.corpus.lines import aligned, read_lines
-from tfrecords_tools.corpus.marks import with_separators, without_marks
-from tfrecords_tools.corpus.markup import without_markup
-from tfrecords_tools.corpus.reading import SEPARATORS, Reading
-from tfrecords_tools.corpus.tables import Table, names_table
+from tfrecords_tools.tables.columns import MissingColumnError, fold
+from tfrecords_tools.tables.lines import aligned, read_lines
+from tfrecords_tools.tables.reading import SEPARATORS, Reading
+from tfrecords_tools.tables.table import Table, names_table
+from tfrecords_tools.text.marks import with_separators, without_marks
+from tfrecords_tools.text.markup import without_markup
 
 _SUMMARY_COLUMNS = ("summary", "summary_1")  # What `summarize` calls its only or its best summary.
 # Without `--source_column`, tables that share one of these columns must agree in it.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrecords_tools.corpus.marks import without_marks
+from tfrecords_tools.text.marks import without_marks
 from tfsum.evaluation.bootstrap import Estimate, estimate
 from tfsum.evaluation.sentences import sentences
 from tfsum.evaluation.tokens import Tokenizer

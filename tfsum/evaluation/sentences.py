@@ -2,7 +2,7 @@
 
 import re
 
-from tfrecords_tools.corpus.marks import ABBREVIATIONS, marked_sentences
+from tfrecords_tools.text.marks import ABBREVIATIONS, marked_sentences
 
 _STOP = re.compile(r"""[.!?]['"’”)\]]*$""")
 _NO_STOP = re.compile(rf"(?i)\W*(?:(?:[^\W\d]\.)+|(?:{ABBREVIATIONS})\.)")

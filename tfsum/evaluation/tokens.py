@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import regex
 
-from tfrecords_tools.corpus.marks import without_marks
+from tfrecords_tools.text.marks import without_marks
 from tfsum.evaluation.stems import Stemmer
 
 # In scripts that are written without spaces, each character is a word.

@@ -14,8 +14,8 @@ from typing import Any
 from tfrecords_tools.base.command import set_up_tensorflow
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.flags import as_arguments
-from tfrecords_tools.corpus.marks import with_separators
 from tfrecords_tools.corpus.sources import SPLITS
+from tfrecords_tools.text.marks import with_separators
 
 
 @contextlib.contextmanager

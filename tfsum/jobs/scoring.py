@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tfrecords_tools.base.errors import warn
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
-from tfrecords_tools.corpus.marks import without_marks
+from tfrecords_tools.text.marks import without_marks
 from tfsum.evaluation.bleu import Rows, bleu_report, paired_bleu
 from tfsum.evaluation.bootstrap import stated_p
 from tfsum.evaluation.first_words import first_words

@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, warn
-from tfrecords_tools.features.splitting import Words
 from tfrecords_tools.features.vocabulary import EOS_ID, RESERVED
+from tfrecords_tools.text.splitting import Words
 from tfsum.decoding.summarizer import Summarizer
 from tfsum.layers.rectified_attention import Maps
 from tfsum.models.interface import Batch

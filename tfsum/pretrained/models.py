@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.features.conventions import JOINER
+from tfrecords_tools.text.conventions import JOINER
 from tfsum.pretrained.vectors import Vectors
 
 # The names that BERT, T5 and BART, GPT-2, Llama and static embeddings give their embedding table.

@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.lines import read_lines
+from tfrecords_tools.tables.lines import read_lines
 from tfsum.pretrained.vectors import Vectors
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.lines import read_lines
-from tfrecords_tools.corpus.marks import without_marks
-from tfrecords_tools.corpus.markup import without_markup
+from tfrecords_tools.tables.lines import read_lines
+from tfrecords_tools.text.marks import without_marks
+from tfrecords_tools.text.markup import without_markup
 from tfsum.evaluation.bleu import bleu_estimates
 from tfsum.evaluation.bootstrap import Estimate
 from tfsum.evaluation.rouge import Rouge

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tfrecords_tools.corpus.cells import Cell
-from tfrecords_tools.corpus.separated import joined_cells
+from tfrecords_tools.tables.cells import Cell
+from tfrecords_tools.tables.separated import joined_cells
 from tfsum.evaluation.bootstrap import Estimate
 from tfsum.reports.scores import Scored, summaries
 from tfsum.reports.systems import Run, System

@@ -8,11 +8,11 @@ import numpy as np
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
-from tfrecords_tools.features.spacing import SPACING_MARK
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfrecords_tools.records.reader import DataDir
 from tfrecords_tools.records.stories import Stories
-from tfrecords_tools.tokenizing.catalogue import make_tokenizer
+from tfrecords_tools.text.spacing import SPACING_MARK
+from tfrecords_tools.tokenizers.catalogue import make_tokenizer
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import TOKEN_TABLES, named_weights
 from tfsum.pretrained.models import read_hugging_face, read_preset

@@ -6,9 +6,9 @@ import itertools
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import warn
-from tfrecords_tools.corpus.marks import without_marks
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
+from tfrecords_tools.text.marks import without_marks
 from tfsum.checking.opening import opening_share
 from tfsum.decoding.summarizer import Summarizer
 from tfsum.evaluation.bleu import corpus_bleu

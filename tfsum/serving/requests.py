@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.json_tables import is_too_deep
-from tfrecords_tools.corpus.limits import MOST_NESTING
+from tfrecords_tools.tables.json_tables import is_too_deep
+from tfrecords_tools.tables.limits import MOST_NESTING
 from tfsum.serving import CHECKS_SIGNATURE, DEFAULT_SIGNATURE, LIMITS_SIGNATURE, MOST, UNASKED
 from tfsum.serving.predictor import Asked, Demanded, Prediction
 from tfsum.settings.decoding import PHRASE_SETTINGS, Decoding

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, listed_paths, required, setting
-from tfrecords_tools.corpus.lines import read_aligned
+from tfrecords_tools.tables.lines import read_aligned
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.protocols import Scoring
 

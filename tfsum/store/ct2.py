@@ -12,7 +12,7 @@ from tfrecords_tools.base.files import staged
 from tfrecords_tools.base.hub import SENTENCEPIECE
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import EOS_ID, PAD_ID, RESERVED, UNKNOWN_ID
-from tfrecords_tools.tokenizing.catalogue import make_tokenizer
+from tfrecords_tools.tokenizers.catalogue import make_tokenizer
 from tfsum.layers.normalization import EPSILON
 from tfsum.models.transformer import Transformer
 from tfsum.settings.decoding import EXTRA_LENGTH, SavedWeights

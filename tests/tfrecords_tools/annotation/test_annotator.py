@@ -13,9 +13,9 @@ from tfrecords_tools.annotation.teaching import agreement, teach
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.parses import Parsed, depth
 from tfrecords_tools.corpus.treebank import read_treebank
-from tfrecords_tools.features.conventions import Conventions
-from tfrecords_tools.features.splitting import Splitter
 from tfrecords_tools.preparation.learning import respell_treebank
+from tfrecords_tools.text.conventions import Conventions
+from tfrecords_tools.text.splitting import Splitter
 
 
 def annotate(annotator, texts):

@@ -8,8 +8,8 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.parses import Parsed, depth
 from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
 from tfrecords_tools.features.alignment import aligned_parses, project
-from tfrecords_tools.features.conventions import Conventions
-from tfrecords_tools.features.splitting import Splitter
+from tfrecords_tools.text.conventions import Conventions
+from tfrecords_tools.text.splitting import Splitter
 
 TREES = conllu('"/Q/2 Go/V/0 "/Q/2', "(/B/2 now/R/0 )/B/2", "Café/N/0")
 

@@ -11,7 +11,7 @@ import pytest
 from rouge_metric import perl_cmd
 
 from tests.helpers import lines, write
-from tfrecords_tools.corpus.marks import marked_sentences
+from tfrecords_tools.text.marks import marked_sentences
 from tfsum.evaluation.rouge import Rouge
 from tfsum.evaluation.sentences import sentences
 

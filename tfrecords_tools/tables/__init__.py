@@ -1,0 +1,1 @@
+"""Reading and writing users' tables and files of lines."""

@@ -1,0 +1,109 @@
+"""Finds and reads tables of any supported format, stored in one file or in many."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.tables.columns import Row
+from tfrecords_tools.tables.json_tables import read_json
+from tfrecords_tools.tables.layout import Layout
+from tfrecords_tools.tables.lines import read_lines
+from tfrecords_tools.tables.parquet import read_parquet
+from tfrecords_tools.tables.reading import Reading
+from tfrecords_tools.tables.separated import read_separated
+from tfrecords_tools.tables.shards import files_in, shards
+
+_KINDS = {
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **dict.fromkeys((".tsv", ".tab", ".txt"), "tsv"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **{f".{kind}": kind for kind in ("csv", "json", "xlsx")},
+}
+_NAMES = "end in .csv, .tsv, .json or .jsonl, with or without .gz, or in .xlsx or .parquet"
+_OTHER_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def table_kind(path: Path) -> str | None:
+    """Returns `csv`, `tsv`, `json`, `jsonl`, `xlsx`, `parquet` or None, from the file's suffix."""
+    return _KINDS.get(_suffix(path))
+
+
+def names_table(path: Path) -> bool:
+    """Returns whether `path` is a folder, or has a suffix that only tables have.
+
+    `.txt` doesn't count: such a file is read as a table only if the user asks for a column.
+    """
+    return path.is_dir() or _suffix(path) in {*_KINDS, *_OTHER_SPREADSHEETS} - {".txt"}
+
+
+class Table(NamedTuple):
+    """A table stored in a file, a glob or a folder. Several files are read one after another.
+
+    Attributes:
+        name: The path or glob as the user gave it, or None for standard input.
+        kind: The format, as `table_kind` names it, or `lines` for one text a line.
+    """
+
+    name: Path | None
+    files: list[Path]
+    reading: Reading
+    kind: str
+
+    @classmethod
+    def find(cls, name: Path, reading: Reading) -> "Table":
+        files = [file for path in shards(name) for file in _tables_at(path)]
+        return cls(name, files, reading, table_kind(files[0]) or "")
+
+    @classmethod
+    def of_lines(cls, name: Path | None, reading: Reading) -> "Table":
+        """Returns a file with one text a line, or standard input, as the one column `source`."""
+        return cls(name, [name] if name else [], reading, "lines")
+
+    @property
+    def is_one_file(self) -> bool:
+        return self.files in ([self.name], [])
+
+    def texts(self, columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
+        """Yields each row's text in `columns`, which are names, or positions counted from 1."""
+        return (row.texts for path in self.files for row in self.rows(path, columns, Layout()))
+
+    def rows(self, path: Path | None, columns: Sequence[str], layout: Layout) -> Iterator[Row]:
+        """Returns the rows of one of the table's files, and fills in `layout` on the way."""
+        reading = self.reading
+        if not path or self.kind == "lines":
+            where, lines = path or "standard input", read_lines(path, reading.encoding)
+            layout.check_unused(["source"], str(where))
+            return (Row((t,), {"source": t}, f"{where}, line {n}") for n, t in enumerate(lines, 1))
+        kind = table_kind(path)
+        if kind == "parquet":
+            return read_parquet(path, columns, layout)
+        if kind == "xlsx":
+            from tfrecords_tools.tables.workbooks import read_workbook  # openpyxl is slow to load.
+
+            return read_workbook(path, columns, reading.sheet, layout)
+        if kind in ("json", "jsonl"):
+            return read_json(path, columns, reading.encoding, layout, kind == "jsonl")
+        return read_separated(path, columns, reading, layout, "," if kind == "csv" else "\t")
+
+
+def _tables_at(path: Path) -> list[Path]:
+    if not path.is_dir():
+        if not table_kind(path):
+            raise InputError(f"{path}: a table's name must {_NAMES}: save it as one of those")
+        return [path]
+    files = [file for file in files_in(path) if table_kind(file) and names_table(file)]
+    if not files:
+        raise InputError(f"{path} is a folder with no .story file and no table in it")
+    examples = {table_kind(file): file for file in reversed(files)}
+    if len(examples) > 1:
+        first, second, *_ = examples.values()
+        raise InputError(
+            f"{path} holds several kinds of table, such as {first.name} and {second.name}: name "
+            f"one kind with a glob, as in '{path}/*{first.suffix}'"
+        )
+    return files

@@ -1,0 +1,1 @@
+"""Cleaning, splitting, joining and respelling text."""
