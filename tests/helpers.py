@@ -12,8 +12,8 @@ import tensorflow as tf
 
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.table import Table
-from tfsum.decoding.search import Hypotheses, search
 from tfsum.models.catalogue import build_model
+from tfsum.search.beam import Hypotheses, search
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 

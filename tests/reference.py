@@ -11,7 +11,7 @@ from unittest import mock
 import tfsum
 from tfrecords_tools.base.flags import Flags, help_text
 from tfsum import api, layers
-from tfsum.decoding.summarizer import Summarizer
+from tfsum.inference.summarizer import Summarizer
 
 PAGE = Path(__file__).parent.parent / "docs/reference.md"
 COMMANDS = [

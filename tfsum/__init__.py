@@ -8,7 +8,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.remote import folder_path
 
 if TYPE_CHECKING:
-    from tfsum.decoding.summarizer import Summarizer
+    from tfsum.inference.summarizer import Summarizer
 
 __all__ = ["InputError", "load"]
 
@@ -37,8 +37,8 @@ def load(
     """
     set_up_tensorflow()
 
-    from tfsum.decoding.summarizer import Summarizer
     from tfsum.hardware import use_device
+    from tfsum.inference.summarizer import Summarizer
     from tfsum.settings.pretrained import ModelChoice
     from tfsum.store.model_dir import decoding_of
 

@@ -45,10 +45,10 @@ def main(argv: Sequence[str]) -> None:
         if (getattr(options, name) or 1) > count:
             raise InputError(f"--{name}={getattr(options, name)}: this encoder has {count}")
 
-    from tfsum.decoding.summarizer import Summarizer
     from tfsum.hardware import use_device
-    from tfsum.pictures.attention import draw
-    from tfsum.pictures.reading import read_sentence
+    from tfsum.inference.summarizer import Summarizer
+    from tfsum.studies.pictures.attention import draw
+    from tfsum.studies.pictures.reading import read_sentence
 
     use_device(flags.settings(Device).device)
     layer = options.layer or model.encoder_layers

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tfrecords_tools.base import command
-from tfsum.jobs.scoring import evaluate
+from tfsum.api.scoring import evaluate
 
 
 def main(argv: Sequence[str]) -> None:

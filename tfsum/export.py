@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tfrecords_tools.base import command
-from tfsum.jobs.exporting import export
+from tfsum.api.exporting import export
 
 
 def main(argv: Sequence[str]) -> None:

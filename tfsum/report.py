@@ -9,10 +9,10 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import check_replaceable
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, listed_paths, required, setting
-from tfsum.reports import PAGE
 from tfsum.settings.held_out import read_test_sets
 from tfsum.store.model_dir import Description
 from tfsum.studies.processes import Processes
+from tfsum.studies.reports import PAGE
 from tfsum.studies.work import decode
 
 
@@ -43,7 +43,7 @@ def main(argv: Sequence[str]) -> None:
     processes = Processes()
     processes.each(lambda run: decode(run, test_sets, processes), runs)
 
-    from tfsum.reports.writing import write_report
+    from tfsum.studies.reports.writing import write_report
 
     write_report(runs, test_sets, options.output_dir)
 

@@ -9,12 +9,12 @@ from tfrecords_tools.base import command
 from tfrecords_tools.base.files import check_replaceable
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import listed_paths
-from tfsum.reports import PAGE
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.held_out import read_test_sets
 from tfsum.studies import work
 from tfsum.studies.plan import CLASSES, Run, Study, plan
 from tfsum.studies.processes import Processes
+from tfsum.studies.reports import PAGE
 
 
 def main(argv: Sequence[str]) -> None:
@@ -33,7 +33,7 @@ def main(argv: Sequence[str]) -> None:
 
     processes.each(task, runs)
 
-    from tfsum.reports.writing import write_report
+    from tfsum.studies.reports.writing import write_report
 
     write_report([run.model_dir for run in runs], test_sets, study.output_dir / "report")
 

@@ -27,8 +27,8 @@ from tfsum.settings.processor import halve_threads
 from tfsum.store.model_dir import decoding_of
 
 if TYPE_CHECKING:
-    from tfsum.decoding.results import Checked, Result
-    from tfsum.decoding.summarizer import Summarizer
+    from tfsum.inference.results import Checked, Result
+    from tfsum.inference.summarizer import Summarizer
 
 _CHECKED_SENTENCES = 100
 
@@ -162,9 +162,9 @@ def _cells(
     rows: Iterable[tuple[str, ...]],
 ) -> Iterator[list[Cell]]:
     """Summarizes each row's text, and yields its values for the added columns."""
-    from tfsum.decoding.results import unmet_notice
-    from tfsum.decoding.summarizer import Summarizer
     from tfsum.hardware import use_device
+    from tfsum.inference.results import unmet_notice
+    from tfsum.inference.summarizer import Summarizer
 
     use_device(device)
     summarizer = Summarizer.chosen(choice, decoding)

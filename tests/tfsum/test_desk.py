@@ -12,9 +12,9 @@ from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.records.manifest import Manifest
 from tfrecords_tools.records.reader import DataDir
 from tfsum import evaluate, summarize, train
-from tfsum.runs.choosing import choose_start
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
+from tfsum.training.choosing import choose_start
 
 
 def test_from_a_folder_of_stories_to_a_scored_spreadsheet(demo, tmp_path, monkeypatch, capsys):

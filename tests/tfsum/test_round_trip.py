@@ -15,7 +15,7 @@ from tfrecords_tools import prepare
 from tfrecords_tools.corpus.sources import Corpus
 from tfrecords_tools.records.manifest import Manifest
 from tfsum import evaluate, summarize
-from tfsum.decoding.summarizer import Summarizer
+from tfsum.inference.summarizer import Summarizer
 
 KINDS = ("csv", "tsv", "json", "jsonl", "xlsx", "parquet")
 PARTS = [

@@ -1,1 +1,1 @@
-"""Reads users' corpora in every supported format, and generates the demo corpus."""
+"""Reads pairs from tables, lines, stories and treebanks, and generates the demo corpus."""

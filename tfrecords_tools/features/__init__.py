@@ -1,1 +1,1 @@
-"""Converts text to tensors and back, in TensorFlow ops."""
+"""Vocabularies and word features, and the featurizer that applies them in TensorFlow ops."""

@@ -18,14 +18,14 @@ from tfrecords_tools.features.vocabulary import RESERVED
 from tfsum.benchmarks import peers, tf_models, workload
 from tfsum.benchmarks.texts import first_texts
 from tfsum.benchmarks.timing import Comparison, Rival, Turn, Work, time_in_turns
-from tfsum.decoding.search import search
-from tfsum.decoding.summarizer import Summarizer, sorted_batches, two_at_once
+from tfsum.converters import ct2, official
+from tfsum.inference.summarizer import Summarizer, sorted_batches, two_at_once
 from tfsum.models.catalogue import build_model
 from tfsum.models.transformer import Transformer
+from tfsum.search.beam import search
 from tfsum.settings.configs import Size
 from tfsum.settings.decoding import BATCH_SIZE, OFFICIAL_SEARCH, Decoding, SavedWeights
 from tfsum.settings.processor import halve_threads
-from tfsum.store import ct2, official
 from tfsum.store.checkpoints import load_model
 from tfsum.store.shortlist import Shortlist
 from tfsum.training.step import TrainStep

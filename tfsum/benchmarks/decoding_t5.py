@@ -20,8 +20,8 @@ from tfsum.benchmarks.decoding import (
 )
 from tfsum.benchmarks.finetuning import T5_SMALL
 from tfsum.benchmarks.timing import Comparison, Rival, time_in_turns
+from tfsum.models.t5 import weights as hugging_face
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
-from tfsum.store import hugging_face
 from tfsum.store.shortlist import Shortlist
 
 TEXTS = 64  # The number of texts in a turn.

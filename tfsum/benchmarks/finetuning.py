@@ -11,11 +11,11 @@ from tfsum.benchmarks import t5, workload
 from tfsum.benchmarks.timing import Comparison, Rival, Turn, time_in_turns
 from tfsum.benchmarks.training import model_updates
 from tfsum.benchmarks.updates import Rounds
-from tfsum.models.t5 import T5
+from tfsum.models.t5.config import as_config, read_config
+from tfsum.models.t5.model import T5
+from tfsum.models.t5.weights import take_weights
 from tfsum.settings.pretrained import T5Settings
 from tfsum.settings.training import Training
-from tfsum.store.hugging_face import take_weights
-from tfsum.store.t5_config import as_config, read_config
 
 T5_SMALL = "google-t5/t5-small"
 MT5_SMALL = T5Settings(

@@ -10,12 +10,12 @@ from official.legacy.transformer import metrics, optimizer, transformer
 
 from tfsum.benchmarks.timing import Turn, Work
 from tfsum.benchmarks.updates import Rounds, training_turn
-from tfsum.decoding.summarizer import two_at_once
+from tfsum.converters.official import official_params
+from tfsum.inference.summarizer import two_at_once
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.processor import halve_threads
 from tfsum.settings.training import Training
-from tfsum.store.official import official_params
 
 _IDS = tf.TensorSpec([None, None], tf.int32)
 

@@ -5,9 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfsum.layers.gcn import SparseGraphConvolution
 from tfsum.layers.layout import Layout
 from tfsum.layers.public import PublicLayer, check_same_length, register
+from tfsum.layers.umst.gcn import SparseGraphConvolution
 
 
 @register

@@ -5,10 +5,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfsum.layers.graphs import Grouping
 from tfsum.layers.layout import Layout
-from tfsum.layers.multiscale import MultiscaleEncoderStack
 from tfsum.layers.public import PublicLayer, check_same_length, register
+from tfsum.layers.umst.encoder import MultiscaleEncoderStack
+from tfsum.layers.umst.graphs import Grouping
 from tfsum.settings.model import ModelSettings
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from tfsum.layers.public import register
 from tfsum.models import headline
-from tfsum.models.multiscale import Umst
-from tfsum.models.t5 import T5
+from tfsum.models.t5.model import T5
 from tfsum.models.transformer import Transformer
+from tfsum.models.umst import Umst
 from tfsum.settings.model import ModelSettings
 
 CLASSES: dict[str, type[Transformer]] = {

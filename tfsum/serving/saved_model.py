@@ -7,9 +7,9 @@ import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tfrecords_tools.base.files import staged, write_json
-from tfsum.decoding.graph import DEMANDS, RANKED, Ranked
-from tfsum.decoding.search import Limits
-from tfsum.decoding.summarizer import Summarizer
+from tfsum.inference.pipeline import DEMANDS, RANKED, Ranked
+from tfsum.inference.summarizer import Summarizer
+from tfsum.search.beam import Limits
 from tfsum.serving import (
     CHECKS_SIGNATURE,
     DEFAULT_SIGNATURE,

@@ -1,1 +1,1 @@
-"""The model_dir format, checkpoints, and conversion to and from other libraries' formats."""
+"""The model_dir: its format, its checkpoints and its migrations."""

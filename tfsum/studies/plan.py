@@ -14,7 +14,6 @@ from tfrecords_tools.base.settings import Settings, listed, required, setting
 from tfrecords_tools.corpus.sources import Corpus
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.records.manifest import Manifest
-from tfsum.runs.requirements import check_annotated
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
@@ -22,6 +21,7 @@ from tfsum.settings.pretrained import Pretrained
 from tfsum.settings.training import DEFAULT_EPOCHS, Training
 from tfsum.store.model_dir import has_checkpoint
 from tfsum.store.study_note import StudyNote
+from tfsum.training.requirements import check_annotated
 
 _LIMITS = ("train_steps", "train_epochs", "train_minutes")
 

@@ -1,1 +1,1 @@
-"""Batches, the optimizer and the tf.distribute loop."""
+"""A run from its start to its best weights."""

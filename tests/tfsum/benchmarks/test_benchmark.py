@@ -31,10 +31,10 @@ from tfsum.benchmarks import (
 )
 from tfsum.benchmarks.multiscale import synthetic_batch
 from tfsum.benchmarks.updates import training_turn
+from tfsum.models.t5.config import as_config, read_config
 from tfsum.settings.configs import Size
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import T5Settings
-from tfsum.store.t5_config import as_config, read_config
 
 
 @pytest.fixture

@@ -9,14 +9,14 @@ from tfsum.layers.dropout import Dropout
 from tfsum.layers.embedding import EmbeddingSharedWeights
 from tfsum.layers.feature_embedding import FeatureEmbedding
 from tfsum.layers.feed_forward import FeedForwardNetwork
-from tfsum.layers.gcn import GraphAttention
 from tfsum.layers.layout import Layout
 from tfsum.layers.length import LengthEmbedding
 from tfsum.layers.lvt import LvtEmbedding
-from tfsum.layers.multiscale import ClassEmbedding
 from tfsum.layers.normalization import LayerNormalization
 from tfsum.layers.pointer import Pointer
-from tfsum.layers.rectified_attention import RectifiedSelfAttention
+from tfsum.layers.umst.encoder import ClassEmbedding
+from tfsum.layers.umst.gcn import GraphAttention
+from tfsum.layers.umst.rectified_attention import RectifiedSelfAttention
 
 
 def test_dropout_keeps_the_mean_and_is_off_at_inference():

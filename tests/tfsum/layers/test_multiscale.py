@@ -6,8 +6,8 @@ import tensorflow as tf
 
 from tests.helpers import SIZES, log_softmax, random_batch, small_model
 from tfrecords_tools.base.errors import InputError
-from tfsum.layers.graphs import Grouping, product
 from tfsum.layers.layout import Layout
+from tfsum.layers.umst.graphs import Grouping, product
 from tfsum.models.catalogue import build_model
 from tfsum.models.weights import named_weights
 from tfsum.settings.model import ModelSettings

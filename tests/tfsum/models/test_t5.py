@@ -14,12 +14,12 @@ import tensorflow as tf
 import tfsum
 from tests.helpers import find, lines, random_batch, random_structure
 from tfrecords_tools.base.hub import Snapshot
-from tfsum.models.t5 import T5
+from tfsum.models.t5.config import read_config
+from tfsum.models.t5.model import T5
+from tfsum.models.t5.weights import load_pretrained, take_weights
 from tfsum.models.weights import named_weights
 from tfsum.settings.pretrained import T5Settings
 from tfsum.settings.training import Training
-from tfsum.store.hugging_face import load_pretrained, take_weights
-from tfsum.store.t5_config import read_config
 from tfsum.training.loss import plain_loss, smoothed_loss
 from tfsum.training.step import TrainStep
 

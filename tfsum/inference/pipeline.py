@@ -1,0 +1,269 @@
+"""Turns raw text into checked summaries in TensorFlow ops alone, so that it can be exported.
+
+In shapes, B is the texts in the batch, and n is the `n_best` summaries of each.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tfrecords_tools.annotation.annotator import Annotations
+from tfrecords_tools.tokenizers.interface import Sources, Tokenizer
+from tfsum.checking.facts import FactChecker, listed
+from tfsum.checking.familiarity import LEAST_WORDS, is_unfamiliar
+from tfsum.checking.matching import Matches, find_all
+from tfsum.checking.opening import opening_share
+from tfsum.checking.phrases import Phrases, in_case_of
+from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, Rule
+from tfsum.layers.layout import MASKED
+from tfsum.models.interface import Model
+from tfsum.search.beam import Hypotheses, Limits, constraints_of, mean_probability, search
+from tfsum.search.budget import Room, within_budget
+from tfsum.search.candidates import Candidates
+from tfsum.search.constraints import Unlike
+from tfsum.search.editing import Editor
+from tfsum.search.guided import GuidedSearch
+from tfsum.settings.decoding import Decoding
+from tfsum.settings.demands import Demands
+from tfsum.store.calibration import Calibration
+from tfsum.store.shortlist import Shortlist
+
+# `summaries`, `raw`, `scores` and `probabilities`, each [B, n], as `Result` describes them.
+Ranked = dict[str, tf.Tensor]
+
+TEXTS = tf.TensorSpec([None], tf.string)
+_MATRICES = {
+    "summaries": "string",
+    "raw": "string",
+    "scores": "float32",
+    "probabilities": "float32",
+}
+RANKED = {name: tf.TensorSpec([None, None], kind) for name, kind in _MATRICES.items()}
+DEMANDS = Demands(
+    *(tf.TensorSpec([None], kind) for kind in ("int32", "string", "string", "bool", "float32"))
+)
+
+# A search steers towards at most this many required phrases, and this many tokens of each.
+_STEERED_PHRASES, _STEERED_TOKENS = 8, 32
+_FAITHFUL_TURN, _FULL_TURN, _FALLBACK_TURN = range(3)
+
+
+class SummaryGraph:
+    """The three stages of summarizing: `first`, `revised` and `checks`.
+
+    `first` searches, `revised` searches again to meet an editor's demands, and `checks` adds
+    warnings and confidence. No stage accepts an empty batch.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        tokenizer: Tokenizer,
+        shortlist: Shortlist | None,
+        decoding: Decoding,
+        calibration: Calibration | None,
+    ) -> None:
+        self._model, self._tokenizer, self._shortlist = model, tokenizer, shortlist
+        self._decoding, self._calibration = decoding, calibration
+        self.unmet = tf.function(
+            self._unmet, input_signature=[TEXTS, DEMANDS, RANKED["summaries"]], autograph=False
+        )
+
+    @functools.cached_property
+    def checker(self) -> FactChecker:
+        """The fact checker, which is made on first use since its lexicon takes a while to load."""
+        with tf.init_scope():
+            return FactChecker(self._tokenizer.featurizer.conventions.lowercase)
+
+    def first(
+        self, text: tf.Tensor, given: Annotations | None = None, limits: Limits | None = None
+    ) -> tuple[Ranked, tf.Tensor]:
+        """Returns the summaries of texts [B], ignoring demands, and which texts were cut short."""
+        read, decoding = self._tokenizer.sources(text, given), self._decoding
+        found = search(
+            self._model, read.batch(), decoding, read.banned, self._shortlist, read.sizes, limits
+        )
+        is_blank = (read.words.words.row_lengths() == 0)[:, None]
+        ranked = self._spelled(read, found._replace(ids=tf.where(is_blank[:, None], 0, found.ids)))
+        blank = {"scores": [0.0] + [MASKED] * (decoding.n_best - 1), "probabilities": 0.0}
+        ranked.update({name: tf.where(is_blank, blank[name], ranked[name]) for name in blank})
+        return ranked, read.words.cut
+
+    def _spelled(self, read: Sources, found: Hypotheses) -> Ranked:
+        size, count = tf.shape(found.score)[0], tf.shape(found.score)[1]
+        texts = read.texts(tf.reshape(found.ids, [size * count, -1]), _numbers(found.score))
+        summaries, raw = (tf.reshape(within_budget(x, self._decoding), [size, -1]) for x in texts)
+        probabilities = mean_probability(found, self._decoding)
+        return dict(zip(RANKED, (summaries, raw, found.score, probabilities), strict=True))
+
+    def _rules(self, text: tf.Tensor, demands: Demands) -> tuple[MustInclude, list[Rule]]:
+        """Returns the rule for required phrases, and a list of the other rules.
+
+        A name or number in a required phrase counts as faithful, as if the source had it.
+        """
+        words = self._tokenizer.featurizer.vocabularies["words"]
+        sources = demands.must_include + ". " + text
+        faithful = Faithful(demands.faithful, sources, self.checker, words)
+        others = [MaxChars(demands.max_chars), Never(demands.never), faithful]
+        return MustInclude(demands.must_include), others
+
+    def _unmet(self, text: tf.Tensor, demands: Demands, summaries: tf.Tensor) -> tf.Tensor:
+        """Returns the names of the rules that each summary [B, n] breaks, separated by commas."""
+        (required, others), flat = self._rules(text, demands), tf.reshape(summaries, [-1])
+        names = [
+            tf.where(rule.judge(flat, _numbers(summaries)).holds | (flat == ""), "", rule.name)
+            for rule in (required, *others)
+        ]
+        broken = find_all(tf.strings.join(names, " "), "[^ ]+")
+        return tf.reshape(broken.joined(", "), tf.shape(summaries))
+
+    def revised(
+        self,
+        text: tf.Tensor,
+        demands: Demands,
+        ranked: Ranked,
+        given: Annotations | None = None,
+        limits: Limits | None = None,
+    ) -> Ranked:
+        """Searches again for each summary that breaks a rule or must differ from the others.
+
+        The loop's first three turns work on the best summary. The first only makes it faithful, so
+        that adding a demand that the faithful summary already meets changes nothing. The second
+        tries to meet all demands. If that fails, the third tries all but the required phrases, and
+        one more turn for each phrase tries to add it to those that were kept. After a turn that
+        fails, the summary stays as it is. Each later turn works on one alternative, which is
+        dropped if no replacement is found.
+        """
+        count = self._decoding.n_best
+        nothing = Demands(*map(tf.zeros_like, demands))
+        is_asked = Demands(*map(tf.not_equal, demands, nothing))
+        is_limited = is_asked.max_chars | is_asked.must_include | is_asked.never
+        is_open = tf.reduce_any(list(is_asked), axis=0) & (ranked["summaries"][:, 0] != "")
+        required = Phrases(demands.must_include).texts
+        required = tf.where(required == "", "", required + ", ")
+        tries = tf.minimum(
+            tf.math.count_nonzero(required, axis=1, dtype=tf.int32), _STEERED_PHRASES
+        )
+
+        def last_turn_of_best(kept: tf.Tensor) -> tf.Tensor:
+            return _FALLBACK_TURN + tf.reduce_max(tf.where(kept != demands.must_include, tries, 0))
+
+        def take_turn(turn: tf.Tensor, kept: tf.Tensor, ranked: Ranked) -> tuple[Any, ...]:
+            rank = tf.maximum(turn - last_turn_of_best(kept), 0)
+            is_added = (tf.range(tf.shape(required)[1]) == turn - _FALLBACK_TURN - 1) & (rank == 0)
+            phrases = kept + tf.strings.reduce_join(tf.where(is_added, required, ""), axis=1)
+            # A fallback is for the texts that gave up their phrases, and never asks for all again.
+            may_fall_back = kept != demands.must_include
+            may_fall_back &= phrases != tf.strings.reduce_join(required, axis=1)
+            may_fall_back &= (turn == _FALLBACK_TURN) | (phrases != kept)
+            takes_part = (turn < _FALLBACK_TURN) | (rank > 0) | may_fall_back
+            now = tf.nest.map_structure(
+                functools.partial(tf.where, turn == _FAITHFUL_TURN),
+                nothing._replace(faithful=demands.faithful),
+                demands._replace(must_include=phrases),
+            )
+            summary = ranked["summaries"][:, rank, None]
+            earlier = tf.where(tf.range(count) < rank, ranked["summaries"], "")
+            is_due = self.unmet(text, now, summary)[:, 0] != ""
+            is_due |= tf.reduce_any((summary == earlier) & (summary != ""), axis=1)
+            is_due |= (rank > 0) & is_asked.diversity
+            is_due &= is_open & takes_part & ((turn != _FULL_TURN) | is_limited)
+            new = _for_rows(
+                is_due,
+                functools.partial(self._guided, limits=limits),
+                (text, now, summary[:, 0], earlier, given),
+            )
+            has_failed = is_due & (new["scores"][:, 0] <= MASKED)
+            is_replaced = (is_due & (~has_failed | (rank > 0)))[:, None] & (tf.range(count) == rank)
+            ranked = {name: tf.where(is_replaced, new[name], ranked[name]) for name in ranked}
+            kept = tf.where(may_fall_back & ~has_failed, phrases, kept)
+            return turn + 1, tf.where(has_failed & (turn == _FULL_TURN), "", kept), ranked
+
+        *_, ranked = tf.while_loop(
+            lambda turn, kept, _: turn < last_turn_of_best(kept) + count,
+            take_turn,
+            (tf.constant(_FAITHFUL_TURN), demands.must_include, ranked),
+            shape_invariants=(tf.TensorSpec([], tf.int32), TEXTS, RANKED),
+            parallel_iterations=1,
+        )
+        order = tf.nn.top_k(tf.where(tf.range(count) == 0, 1.0, ranked["scores"]), count).indices
+        return {name: tf.gather(x, order, batch_dims=1) for name, x in ranked.items()}
+
+    def _guided(
+        self,
+        text: tf.Tensor,
+        demands: Demands,
+        summary: tf.Tensor,
+        earlier: tf.Tensor,
+        given: Annotations | None,
+        limits: Limits | None,
+    ) -> Ranked:
+        """Searches for one summary of each text, to replace `summary` [B].
+
+        The new summary meets the demands, and differs from those in `earlier` [B, n].
+        """
+        decoding, read = self._decoding, self._tokenizer.sources(text, given)
+        limits = limits or Limits.of(decoding)
+        constraints = constraints_of(decoding, limits, read.banned, read.sizes, whole_words=True)
+        if decoding.n_best > 1:
+            constraints.append(Unlike(read.ids_of(earlier), demands.diversity, read.sizes))
+        if not decoding.budget:  # Only a summary that was too long gets a length to aim for.
+            was_long = tf.strings.length(summary, unit="UTF8_CHAR") > demands.max_chars
+            constraints.append(Room(tf.where(was_long, demands.max_chars, 0), read.sizes))
+        required, others = self._rules(text, demands)
+        phrases = required.phrases.texts[:, :_STEERED_PHRASES]
+        phrase_ids = read.ids_of(in_case_of(phrases, self.checker.cleaned(text)))
+        editor = Editor(read, others, required, phrase_ids[:, :, :_STEERED_TOKENS], earlier)
+        candidates = Candidates(self._model, self._shortlist, decoding.shortlist)
+        guided = GuidedSearch(self._model, candidates, constraints, decoding, limits, editor)
+        return self._spelled(read, guided.run(read.batch()))
+
+    def checks(
+        self, text: tf.Tensor, ranked: Ranked, cut: tf.Tensor, unmet: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """Returns each summary's `warnings`, and its `confidence` if calibrated, both [B, n]."""
+        featurizer, summaries = self._tokenizer.featurizer, ranked["summaries"]
+        flat, source = tf.reshape(summaries, [-1]), _numbers(summaries)
+        least = max(LEAST_WORDS, self._calibration.least_words if self._calibration else 0)
+        is_odd = is_unfamiliar(Matches.of(featurizer.split_source(text).words), featurizer, least)
+        warnings = listed(
+            {
+                "unmet": find_all(tf.reshape(unmet, [-1]), ".+"),
+                **self.checker(flat, tf.gather(text, source)),
+            },
+            {
+                kind: tf.gather(flag, source) & (flat != "")
+                for kind, flag in (("cut", cut), ("unfamiliar", is_odd))
+            },
+        )
+        output = {"warnings": tf.reshape(warnings, tf.shape(summaries))}
+        if self._calibration:
+            opening = opening_share(flat, tf.gather(self.checker.cleaned(text), source))
+            opening = tf.reshape(opening, tf.shape(summaries))
+            confidence = self._calibration.confidence(ranked["probabilities"], opening)
+            output["confidence"] = tf.where(summaries == "", 0.0, confidence)
+        return output
+
+
+def _numbers(matrix: tf.Tensor) -> tf.Tensor:
+    """Returns the row index of each entry of a matrix, in flattened order."""
+    return tf.repeat(tf.range(tf.shape(matrix)[0]), tf.shape(matrix)[1])
+
+
+def _for_rows(is_due: tf.Tensor, find: Callable[..., Ranked], inputs: tuple[Any, ...]) -> Ranked:
+    """Runs `find` on the rows of `inputs` that `is_due` marks, and returns results [B, 1].
+
+    The other rows get an empty summary with the score `MASKED`.
+    """
+    rows, shape = tf.where(is_due), [tf.size(is_due), 1]
+    nothing = {name: tf.zeros(shape, spec.dtype) for name, spec in RANKED.items()}
+    nothing["scores"] = tf.fill(shape, MASKED)
+
+    def run() -> Ranked:
+        due = tf.nest.map_structure(lambda x: x if x is None else tf.gather(x, rows[:, 0]), inputs)
+        found = find(*due)
+        return {n: tf.tensor_scatter_nd_update(x, rows, found[n]) for n, x in nothing.items()}
+
+    return tf.cond(tf.size(rows) > 0, run, lambda: nothing)

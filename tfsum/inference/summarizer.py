@@ -1,0 +1,268 @@
+"""The `Summarizer`, which batches raw texts and returns their summaries."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, Featurizer
+from tfrecords_tools.tokenizers.catalogue import make_tokenizer
+from tfsum.inference.pipeline import DEMANDS, RANKED, TEXTS, SummaryGraph
+from tfsum.inference.results import Checked, Result, as_rows, unmet_notice
+from tfsum.layers.layout import MASKED
+from tfsum.models.interface import Model
+from tfsum.models.t5.weights import load_pretrained
+from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
+from tfsum.settings.demands import Demands
+from tfsum.settings.pretrained import ModelChoice
+from tfsum.store.calibration import Calibration
+from tfsum.store.checkpoints import load_model
+from tfsum.store.shortlist import Shortlist
+
+Text = str | Mapping[str, Any]  # A string, or a dictionary of `text` and its own demands.
+
+_SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
+_BATCH_WORDS, _WINDOW_CHARACTERS = 8192, 2**25  # These limits bound the memory in use.
+# A first call with at most this many texts runs eagerly. Tracing would take several times as long.
+_EAGER_TEXTS = 8
+
+
+class Item(NamedTuple):
+    """A text, the demands on its summaries, and any parse to use in place of the annotator's."""
+
+    text: str
+    demands: Demands
+    parse: Parsed | None = None
+
+
+def sorted_batches(lengths: Sequence[int], batch_size: int, at_least: int = 2) -> list[list[int]]:
+    """Returns batches of indices into `lengths`, with texts of similar length together.
+
+    Long texts make smaller batches. Given enough texts, there are `at_least` batches or more, so
+    that two can run at once.
+    """
+    batches: list[list[int]] = []
+    batch_size = min(batch_size, math.ceil(len(lengths) / at_least))
+    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if not batches or len(batches[-1]) >= min(batch_size, _BATCH_WORDS / max(lengths[row], 1)):
+            batches.append([])
+        batches[-1].append(row)
+    return batches
+
+
+def two_at_once(decode: Callable[[Any], Any], batches: Sequence[Any]) -> list[Any]:
+    """Decodes the batches in two threads, since one step's ops are too small to use two cores."""
+    pool = ThreadPoolExecutor(2)
+    try:
+        return list(pool.map(decode, batches))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _window(items: Iterator[Item], count: int) -> list[Item]:
+    """Returns the next `count` items, or fewer if their texts are very long."""
+    window, size = [], 0
+    for item in itertools.islice(items, count):
+        window.append(item)
+        size += len(item.text)
+        if size > _WINDOW_CHARACTERS:
+            break
+    return window
+
+
+def _encoded(value: Any) -> Any:
+    return value.encode(errors="replace") if isinstance(value, str) else value
+
+
+def _compiled(function: Callable[..., Any], *specs: Any) -> Any:
+    return tf.function(function, input_signature=specs, autograph=False)
+
+
+def _check_is_list(texts: Iterable[Text]) -> None:
+    if isinstance(texts, str | bytes):
+        raise TypeError("texts must be a list of strings, not one string")
+    if hasattr(texts, "columns") or isinstance(texts, Mapping):
+        raise InputError(
+            "texts must be a list, not a table or one dictionary: pass a column, as in "
+            'table["text"], or put the dictionary in a list'
+        )
+
+
+class Summarizer:
+    """A model with its tokenizer. `tfsum.load` makes one."""
+
+    def __init__(
+        self,
+        model: Model,
+        featurizer: Featurizer,
+        shortlist: Shortlist | None,
+        decoding: Decoding,
+        calibration: Calibration | None = None,
+    ) -> None:
+        self.model = model
+        self.featurizer = featurizer
+        self.shortlist = shortlist
+        self.decoding = decoding
+        self.tokenizer = make_tokenizer(featurizer, model.unit, model.features, model.copies)
+        self.graph = graph = SummaryGraph(model, self.tokenizer, shortlist, decoding, calibration)
+        # Each stage is traced when it is first needed, with or without given annotations.
+        self._first, self._revised = (
+            [_compiled(stage, *specs, *given) for given in ([], [ANNOTATIONS_SPEC])]
+            for stage, specs in ((graph.first, [TEXTS]), (graph.revised, [TEXTS, DEMANDS, RANKED]))
+        )
+        cut = tf.TensorSpec([None], tf.bool)
+        self._checks = _compiled(graph.checks, TEXTS, RANKED, cut, RANKED["summaries"])
+        self._is_new = True
+        self._source_ids = _compiled(
+            lambda text: self.tokenizer.sources(text).rows["source"], TEXTS
+        )
+
+    @classmethod
+    def load(cls, saved: SavedWeights, decoding: Decoding) -> "Summarizer":
+        model, folder = load_model(saved)[1], saved.model_dir
+        featurizer, shortlist = Featurizer.read(folder), Shortlist.read(folder)
+        return cls(model, featurizer, shortlist, decoding, Calibration.read(folder))
+
+    @classmethod
+    def chosen(cls, choice: ModelChoice, decoding: Decoding) -> "Summarizer":
+        """Loads the chosen model: a model_dir, or a pretrained model without fine-tuning."""
+        if choice.pretrained:
+            return cls(*load_pretrained(choice.pretrained, choice.prefix), None, decoding)
+        return cls.load(choice.saved(), decoding)
+
+    def summarize(
+        self,
+        texts: Iterable[Text],
+        *,
+        batch_size: int = BATCH_SIZE,
+        raw_output: bool = False,
+        **demands: Any,
+    ) -> list[str]:
+        """Returns one summary for each text, in order. A blank text has an empty summary.
+
+        Args:
+            texts: Raw texts, each of which is cut at the corpus's `max_source_length`. A text with
+                demands of its own is a dictionary, such as `{"text": "...", "must_include":
+                "Leeds"}`.
+            batch_size: The most texts in a batch. On a CPU it changes only the speed.
+            raw_output: Whether to spell the summaries as the training corpus does.
+            **demands: `max_chars`, `must_include`, `never`, `faithful` or `diversity` for this
+                call, in place of the model's own.
+        """
+        ranked = self.n_best(texts, batch_size=batch_size, raw_output=raw_output, **demands)
+        return [summary for (summary, _), *_ in ranked]
+
+    def n_best(
+        self,
+        texts: Iterable[Text],
+        *,
+        batch_size: int = BATCH_SIZE,
+        raw_output: bool = False,
+        **demands: Any,
+    ) -> list[list[tuple[str, float]]]:
+        """Returns up to `n_best` pairs of a summary and its score for each text, best first.
+
+        The arguments are the same as for `summarize`.
+        """
+        results = list(self.results(self.items(texts, demands), batch_size))
+        if unmet := [number for number, result in enumerate(results) if result.unmet]:
+            warn(unmet_notice(unmet, "text"))
+        return [[each[:2] for each in result.checked(raw_output)] for result in results]
+
+    def checked(
+        self,
+        texts: Iterable[Text],
+        *,
+        batch_size: int = BATCH_SIZE,
+        raw_output: bool = False,
+        **demands: Any,
+    ) -> list[list[Checked]]:
+        """Returns up to `n_best` summaries of each text, with score, confidence and warnings.
+
+        The best summary comes first. The arguments are the same as for `summarize`.
+        """
+        results = self.results(self.items(texts, demands), batch_size, checks=True)
+        return [result.checked(raw_output) for result in results]
+
+    def items(
+        self, texts: Iterable[Text], demands: Mapping[str, Any] | None = None
+    ) -> Iterator[Item]:
+        """Yields each text with its demands: the model's, then `demands`, then the text's own."""
+        _check_is_list(texts)
+        common = Demands.of(self.decoding).replaced(demands or {})
+        for number, text in enumerate(texts):
+            if isinstance(text, str):
+                yield Item(text, common)
+                continue
+            own = dict(text) if isinstance(text, Mapping) else {}
+            if not isinstance(own.get("text"), str):
+                raise InputError(f'text {number} must be a string, or a dictionary with a "text"')
+            yield Item(own.pop("text"), common.for_text(own))
+
+    def results(
+        self, items: Iterable[Item], batch_size: int, checks: bool = False
+    ) -> Iterator[Result]:
+        """Yields each item's result in order, keeping a bounded number of texts in memory."""
+        if batch_size < 1:
+            raise InputError(f"batch_size must be at least 1, not {batch_size}")
+        items = iter(items)
+        while window := _window(items, _SORTED_BATCHES * batch_size):
+            filled = [item for item in window if item.text.strip()]
+            eagerly = self._is_new and 0 < len(filled) <= _EAGER_TEXTS
+            self._is_new &= not filled
+            lengths = [self._rough_words(item.text) for item in filled]
+            parts = sorted_batches(lengths, batch_size, at_least=1 if eagerly else 2)
+            batches = [[filled[row] for row in rows] for rows in parts]
+            summarize = functools.partial(self._batch, checks=checks, eagerly=eagerly)
+            done = two_at_once(summarize, batches)
+            results = dict(zip(itertools.chain(*parts), itertools.chain(*done), strict=True))
+            found = (results[row] for row in range(len(filled)))
+            yield from (next(found) if item.text.strip() else self._blank() for item in window)
+
+    def _blank(self) -> Result:
+        """Returns the result that the graph would give for a blank text, without running it."""
+        count = self.decoding.n_best
+        scores = [0.0] + [MASKED] * (count - 1)
+        return Result([""] * count, [""] * count, scores, [0.0] * count, cut=False)
+
+    def _rough_words(self, text: str) -> int:
+        """Estimates how many words the model reads from bytes, as some scripts have no spaces."""
+        return min(len(_encoded(text)) // 6, self.featurizer.max_source_length)
+
+    def _batch(self, items: Sequence[Item], checks: bool, eagerly: bool) -> list[Result]:
+        def run(stage: Any, *inputs: Any) -> Any:
+            return (stage.python_function if eagerly else stage)(*inputs)
+
+        texts, asked, parses = zip(*items, strict=True)
+        text = tf.constant(list(map(_encoded, texts)))
+        given = [] if parses[0] is None else [self.featurizer.given_annotations(text, parses)]
+        ranked, cut = run(self._first[len(given)], text, *given)
+        unmet = tf.zeros_like(ranked["summaries"])
+        if any(map(any, asked)):
+            columns = zip(zip(*asked, strict=True), DEMANDS, strict=True)
+            demands = Demands(
+                *(tf.constant([*map(_encoded, x)], spec.dtype) for x, spec in columns)
+            )
+            unmet = run(self.graph.unmet, text, demands, ranked["summaries"])
+            if unmet.numpy().any() or self.decoding.n_best > 1:
+                ranked = run(self._revised[len(given)], text, demands, ranked, *given)
+                unmet = run(self.graph.unmet, text, demands, ranked["summaries"])
+        output = {**ranked, "cut": cut, "unmet": unmet[:, 0]}
+        if checks:
+            output.update(run(self._checks, text, ranked, cut, unmet))
+        return [Result(**row) for row in as_rows(output)]
+
+    def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
+        """Returns each text as the tokens that the model reads, with any prefix and no EOS."""
+        rows = ((*self.model.prefix, *ids[:-1]) for ids in self.source_ids(texts).to_list())
+        return [[self.tokenizer.tokens[i] for i in ids] for ids in rows]
+
+    def source_ids(self, texts: Iterable[str]) -> tf.RaggedTensor:
+        _check_is_list(texts)
+        return self._source_ids(list(map(_encoded, texts)))

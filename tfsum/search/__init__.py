@@ -1,0 +1,1 @@
+"""Beam search, and the constraints and guides that steer it."""

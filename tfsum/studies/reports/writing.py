@@ -1,0 +1,57 @@
+"""Puts a report together, and writes its folder."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrecords_tools.base.errors import say
+from tfrecords_tools.base.files import staged
+from tfsum.settings.held_out import HeldOut
+from tfsum.studies.reports import PAGE, figures, tables
+from tfsum.studies.reports.figures import Picture
+from tfsum.studies.reports.page import page
+from tfsum.studies.reports.published import published_table
+from tfsum.studies.reports.scores import score_systems
+from tfsum.studies.reports.systems import read_systems
+from tfsum.studies.reports.tables import Table
+from tfsum.studies.reports.verdict import verdict
+
+_OURS = (
+    PAGE,
+    *(f"{name}.csv" for name in ("training", "curves", "published")),
+    *(f"{name}-*.csv" for name in ("scores", "differences", "examples")),
+    *(f"{name}.png" for name in ("validation", "cross-entropy", "sweep-*")),
+)
+
+
+def write_report(runs: Sequence[Path], test_sets: Sequence[HeldOut], output_dir: Path) -> None:
+    """Writes the report on runs that have already summarized the test sets.
+
+    Files in `output_dir` that are not part of a report are kept.
+    """
+    systems = read_systems(runs)
+    with_references = [test_set for test_set in test_sets if test_set.has_references]
+    parts: list[Table | Picture | None] = []
+    verdicts = []
+    for test_set in with_references:
+        scored = score_systems(systems, test_set)
+        verdicts.append(verdict(test_set.name, scored))
+        parts += [tables.score_table(test_set, scored), tables.difference_table(test_set, scored)]
+        parts.append(figures.sweep_figure(test_set.name, scored))
+    parts.append(tables.training_table(systems))
+    parts += [figures.validation_figure(systems), figures.cross_entropy_figure(systems)]
+    shown = [test_set for test_set in test_sets if not test_set.has_references] or test_sets[:1]
+    parts += [tables.example_table(systems, test_set) for test_set in shown]
+    parts.append(published_table({test_set.scoring.protocol for test_set in with_references}))
+    filled = [part for part in parts if part and (isinstance(part, Picture) or part.rows)]
+    with staged(output_dir) as folder:
+        if output_dir.exists():
+            shutil.copytree(output_dir, folder, True, shutil.ignore_patterns(*_OURS))
+        folder.mkdir(exist_ok=True)
+        (folder / PAGE).write_text(page(verdicts, filled), encoding="utf-8")
+        for part in [*filled, tables.curves_table(systems)]:
+            if isinstance(part, Picture):
+                (folder / f"{part.name}.png").write_bytes(part.png)
+            elif part.rows:
+                part.write_csv(folder)
+    say(f"Wrote {output_dir / PAGE}")

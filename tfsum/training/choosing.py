@@ -1,0 +1,110 @@
+"""Settles which model a run trains: a new one, a pretrained one, or one that tfsum has stored."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.files import FEATURIZER
+from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.hub import SENTENCEPIECE, Snapshot
+from tfrecords_tools.preparation.settings import Preparation
+from tfsum.models.t5.config import read_config
+from tfsum.settings.decoding import OFFICIAL_SEARCH, Decoding
+from tfsum.settings.model import ModelSettings
+from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, T5Settings
+from tfsum.settings.training import Training
+from tfsum.store.model_dir import Description, trained_description
+
+
+class Start(NamedTuple):
+    """The settings and the pretrained files that a run starts from.
+
+    Attributes:
+        snapshot: The pretrained model whose weights a new run takes.
+        sentencepiece: Under `--pretrained`, the tokenizer that the data must be prepared for.
+    """
+
+    model: ModelSettings
+    decoding: Decoding
+    preparation: Preparation
+    snapshot: Snapshot | None = None
+    sentencepiece: bytes | None = None
+
+
+def choose_start(flags: Flags, model_dir: Path | None) -> Start:
+    """Returns what the run starts from, given its flags and any checkpoint in `model_dir`.
+
+    A pretrained model is downloaded only if the run has no checkpoint yet.
+    """
+    training, name = flags.settings(Training), flags.settings(Pretrained).pretrained
+    saved = trained_description(model_dir) if model_dir else None
+    if training.init_from:
+        if model_dir and training.init_from.resolve() == model_dir.resolve():
+            raise InputError("--init_from is the model to start from: name a new --model_dir")
+        # A model with a checkpoint no longer needs its parent.
+        return _from_parent(flags, model_dir if model_dir and saved else training.init_from)
+    decoding, preparation = flags.settings(Decoding), flags.settings(Preparation)
+    if name is None:
+        _check_no_t5_flags(flags, "goes with --pretrained")
+        model = flags.settings(ModelSettings)
+        if model.model == "fre_lvt_paper":  # The paper decodes as tf-models does.
+            decoding = OFFICIAL_SEARCH.replaced(flags.given_of(Decoding))
+        return Start(model, decoding, preparation)
+    if model_dir and saved:
+        if not (isinstance(saved.model, T5Settings) and saved.model.pretrained == name):
+            raise InputError(
+                f"{model_dir} holds a model that didn't start from --pretrained={name}. Resume it "
+                "with its own flags, or name another --model_dir"
+            )
+        sentencepiece = (model_dir / FEATURIZER / SENTENCEPIECE).read_bytes()
+        model = _t5(flags, saved.model.inherited())
+        return Start(model, decoding, preparation, None, sentencepiece)
+    snapshot = Snapshot.find(name)
+    model = _t5(flags, read_config(snapshot))
+    return Start(model, decoding, preparation, snapshot, snapshot.sentencepiece())
+
+
+def _from_parent(flags: Flags, parent: Path) -> Start:
+    """Starts from the model in `parent`, whose settings are the defaults for the given flags.
+
+    The data is prepared with the parent's featurizer.
+    """
+    old = Description.read(parent)
+    if isinstance(old.model, T5Settings):
+        model: ModelSettings = _t5(flags, vars(old.model))
+    else:
+        _check_no_t5_flags(flags, f"doesn't go with {parent}, which was trained from scratch")
+        model = dataclasses.replace(old.model, **flags.given_of(ModelSettings))
+    preparation = flags.settings(Preparation)
+    return Start(
+        model,
+        old.decoding.replaced(flags.given_of(Decoding)),
+        dataclasses.replace(preparation, featurizer_from=parent, pretrained=None),
+    )
+
+
+def _check_no_t5_flags(flags: Flags, problem: str) -> None:
+    for name in flags.given_of(Pretrained):
+        raise InputError(f"--{name} {problem}")
+
+
+def _t5(flags: Flags, fields: dict[str, Any]) -> T5Settings:
+    """Returns a T5's settings: its own `fields`, overridden by the given flags.
+
+    Flags can't change the model or its size. Such a flag is ignored in a flagfile, and is an error
+    on the command line if it differs from the T5's own value.
+    """
+    training = flags.settings(Training)
+    if training.precision == "mixed_float16":
+        raise InputError("T5's values overflow in float16: use --precision=mixed_bfloat16 or auto")
+    if training.embeddings:
+        raise InputError("a pretrained model brings its own embeddings: leave out --embeddings")
+    given = {**flags.given_of(ModelSettings), **flags.given_of(Pretrained)}
+    for name in given.keys() & {"model", "pretrained", *SIZE_FLAGS}:
+        value = given.pop(name)
+        if flags.was_typed(name) and value != fields.get(name):
+            raise InputError(
+                f"--{name}={value}: leave it out, as {fields['pretrained']} settles it"
+            )
+    return T5Settings(**{**fields, **given})

@@ -1,0 +1,93 @@
+"""Builds a model and trains it."""
+
+import dataclasses
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tfrecords_tools.tokenizers.readability import check_readable
+
+from tfrecords_tools.base.errors import InputError, first_line
+from tfrecords_tools.base.hub import Snapshot
+from tfrecords_tools.features.featurizer import Featurizer
+from tfrecords_tools.records.reader import DataDir
+from tfsum.models.catalogue import build_model
+from tfsum.models.t5.weights import with_prefix_ids
+from tfsum.settings.cluster import Cluster
+from tfsum.settings.pretrained import T5Settings
+from tfsum.settings.training import Training
+from tfsum.store.model_dir import Description, has_checkpoint
+from tfsum.store.shortlist import Shortlist
+from tfsum.training.devices import choose_precision
+from tfsum.training.loop import Trainer
+from tfsum.training.starting import start, stories_seen
+from tfsum.training.validation import Validation
+
+_COUNTED_TARGETS = 20_000
+_USUAL_SHARE = 0.999  # Below 1, so that one stray article among headlines doesn't set the limit.
+
+
+def usual_longest(data: DataDir, unit: str) -> int:
+    """Returns the length, without EOS, that 99.9% of sampled training targets don't exceed."""
+    name = f"target_{unit}"
+    with data.reporting_damage():
+        (sample,) = data.examples("train", [name]).ragged_batch(_COUNTED_TARGETS).take(1)
+    return int(np.quantile(sample[name].row_lengths(), _USUAL_SHARE, method="higher")) - 1
+
+
+def train(
+    description: Description,
+    settings: Training,
+    strategy: tf.distribute.Strategy,
+    data_dir: Path,
+    model_dir: Path,
+    cluster: Cluster,
+    snapshot: Snapshot | None = None,
+) -> None:
+    """Builds the described model and trains it, or resumes it from `model_dir`.
+
+    `snapshot` holds the initial weights of a new model that starts from a pretrained one.
+    """
+    data = DataDir(data_dir)
+    try:
+        featurizer, validation = Featurizer.read(data_dir), None
+        is_resumed = has_checkpoint(model_dir)
+        stories = None if is_resumed else stories_seen(data_dir, settings.init_from)
+        if isinstance(description.model, T5Settings) and featurizer.pieces:
+            if not is_resumed:
+                check_readable(featurizer.pieces, data.pairs("train"), description.model.pretrained)
+            tokenized = with_prefix_ids(description.model, featurizer.pieces)
+            description = dataclasses.replace(description, model=tokenized)
+        keras.utils.set_random_seed(settings.seed)
+        with strategy.scope():
+            precision = choose_precision(settings.precision, description.model.fits_float16)
+            model = build_model(description.model, description.sizes, precision)
+        if not is_resumed:
+            start(model, featurizer, data, settings, snapshot)
+        if cluster.is_chief:
+            shortlist = Shortlist.read(model_dir) if is_resumed else Shortlist.learn(data, model)
+            decoding = description.search()
+            validation = Validation(model, featurizer, data, shortlist, decoding, settings)
+        trainer = Trainer(model, strategy, settings, data, model_dir, validation, cluster)
+        if cluster.is_chief:
+            description.write(model_dir, data_dir)
+            if not is_resumed:
+                shortlist.write(model_dir)
+            if stories:
+                stories.write(model_dir)
+        trainer.run()
+        if validation:
+            validation.warn_unless_beaten(trainer.best_score, description.model)
+    except tf.errors.ResourceExhaustedError as error:
+        raise InputError(
+            "out of memory: lower --batch_tokens and raise --accumulate_steps to match, or choose "
+            f"a smaller model ({first_line(error)})"
+        ) from error
+    except tf.errors.OpError as error:
+        if cluster.workers == 1:
+            raise
+        raise InputError(
+            f"a worker has stopped, or can't be reached ({type(error).__name__}). Start them all "
+            "again: they resume from the last checkpoint"
+        ) from error
