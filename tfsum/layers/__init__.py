@@ -7,9 +7,9 @@ Import this package before `keras.models.load_model`, so that Keras knows the la
 """
 
 from tfsum.layers.feature_embedding import FeatureEmbedding
-from tfsum.layers.graph_convolution import GraphConvolution
-from tfsum.layers.lvt_output import LvtOutput
-from tfsum.layers.multiscale_encoder import MultiscaleEncoder, MultiscaleGraphs
+from tfsum.layers.lvt import LvtOutput
+from tfsum.layers.umst.encoder import MultiscaleEncoder, MultiscaleGraphs
+from tfsum.layers.umst.gcn import GraphConvolution
 
 __all__ = [
     "FeatureEmbedding",
