@@ -67,9 +67,8 @@ def main(argv: Sequence[str]) -> None:
     (output,) = options.outputs or [saved.model_dir]
     check_replaceable(output)
 
-    from tfsum.converters import ct2, official
+    from tfsum.converters import ct2, hugging_face, official
     from tfsum.hardware import use_device
-    from tfsum.models.t5 import weights as hugging_face
     from tfsum.store.checkpoints import load_model
 
     use_device(flags.settings(Device).device)

@@ -99,7 +99,7 @@ def test_show_prints_the_pieces(pieces_dir, capsys):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ({"precision": "mixed_float16"}, "overflow in float16"),
+        ({"precision": "mixed_float16"}, "overflows in float16"),
         ({"hidden_size": 64}, "--hidden_size=64: leave it out"),
         ({"model": "umst"}, "--model=umst: leave it out"),
         ({"copy": True}, "--copy is for a model from scratch"),

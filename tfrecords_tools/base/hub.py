@@ -1,4 +1,4 @@
-"""Finds a pretrained T5: in a folder, or by its name on the Hugging Face hub."""
+"""Finds a pretrained model: in a folder, or by its name on the Hugging Face hub."""
 
 import hashlib
 import json
@@ -11,11 +11,10 @@ from tfrecords_tools.base.files import reading
 
 CONFIG, SENTENCEPIECE = "config.json", "spiece.model"
 _WEIGHTS = ("model.safetensors", "model-*.safetensors")
-_FAMILY = "T5, T5 v1.1, Flan-T5 or mT5, such as google/flan-t5-small"
 
 
 class Snapshot(NamedTuple):
-    """A T5's files on this machine.
+    """A model's files on this machine.
 
     Attributes:
         name: The value of `--pretrained`.
@@ -37,7 +36,10 @@ class Snapshot(NamedTuple):
         folder, revision = Path(name).expanduser(), None
         if not name or not folder.is_dir():
             if folder.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(@.+)?", name):
-                raise InputError(f"--pretrained={name}: name a model's folder, or {_FAMILY}")
+                raise InputError(
+                    f"--pretrained={name}: name a model's folder, or a model on the Hugging Face "
+                    "hub, such as google/flan-t5-small"
+                )
             folder = _download(name, name.partition("@")[2] or None, [CONFIG, SENTENCEPIECE])
             revision = folder.name
         if not (folder / CONFIG).is_file():
@@ -47,16 +49,14 @@ class Snapshot(NamedTuple):
             )
         with reading(folder / CONFIG):
             config = dict(json.loads((folder / CONFIG).read_bytes()))
-        if (kind := config.get("model_type")) not in ("t5", "mt5"):
-            raise InputError(f"--pretrained={name} has the architecture {kind}: name a {_FAMILY}")
-        if not (folder / SENTENCEPIECE).is_file():
-            raise InputError(
-                f"--pretrained={name} has no {SENTENCEPIECE}: put the model in a folder, with that "
-                "file from the model that it was trained from"
-            )
         return cls(name, revision, folder, config)
 
     def sentencepiece(self) -> bytes:
+        if not (self.folder / SENTENCEPIECE).is_file():
+            raise InputError(
+                f"--pretrained={self.name} has no {SENTENCEPIECE}: put the model in a folder, with "
+                "that file from the model that it was trained from"
+            )
         return (self.folder / SENTENCEPIECE).read_bytes()
 
     def weight_files(self) -> list[Path]:

@@ -20,7 +20,8 @@ from tfsum.benchmarks.decoding import (
 )
 from tfsum.benchmarks.finetuning import T5_SMALL
 from tfsum.benchmarks.timing import Comparison, Rival, time_in_turns
-from tfsum.models.t5 import weights as hugging_face
+from tfsum.converters import hugging_face
+from tfsum.models.pretrained import load_pretrained
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
 from tfsum.store.shortlist import Shortlist
 
@@ -31,7 +32,7 @@ _TRANSFORMERS_BATCH, _CT2_BATCH, _INT8_BATCH, _VMAP_BATCH = 64, 32, 16, 8
 
 
 def _synthetic_subject() -> Subject:
-    model, _ = hugging_face.load_pretrained(T5_SMALL)
+    model, _ = load_pretrained(T5_SMALL)
     batches = workload.briefs(model.vocab_size, 1, 4000)
     sources, targets = (
         tf.ragged.constant([batch[side][0] for batch in batches], tf.int32)

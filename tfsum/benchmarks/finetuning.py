@@ -6,15 +6,15 @@ from functools import partial
 
 import tensorflow as tf
 
-from tfrecords_tools.base.hub import Snapshot
+from tfrecords_tools.base.hub import CONFIG, Snapshot
 from tfsum.benchmarks import t5, workload
 from tfsum.benchmarks.timing import Comparison, Rival, Turn, time_in_turns
 from tfsum.benchmarks.training import model_updates
 from tfsum.benchmarks.updates import Rounds
-from tfsum.models.t5.config import as_config, read_config
+from tfsum.models.pretrained import take_weights
+from tfsum.models.t5.family import T5Family
 from tfsum.models.t5.model import T5
-from tfsum.models.t5.weights import take_weights
-from tfsum.settings.pretrained import T5Settings
+from tfsum.models.t5.settings import T5Settings
 from tfsum.settings.training import Training
 
 T5_SMALL = "google-t5/t5-small"
@@ -53,7 +53,9 @@ def compare(settings: T5Settings, snapshot: Snapshot | None, rounds: int) -> Com
     folder, rate = str(snapshot.folder) if snapshot else None, _TRAINING.peak_learning_rate or 0
     rivals: dict[str, Rival] = {
         "tfsum": partial(updates, settings, snapshot, turns),
-        "transformers": partial(t5.updates, as_config(settings), folder, rate, turns),
+        "transformers": partial(
+            t5.updates, T5Family().config_files(settings, ())[CONFIG], folder, rate, turns
+        ),
     }
     speeds, _ = time_in_turns(rivals, rounds)
     memory = speeds["tfsum"].peak_gib / speeds["transformers"].peak_gib
@@ -66,7 +68,7 @@ def finetune_suite(rounds: int) -> Iterator[tuple[str, Comparison]]:
     Both sides have T5's own dropout of 0.1, or both have none. No weights are frozen.
     """
     snapshot = Snapshot.find(T5_SMALL)
-    small = T5Settings(**read_config(snapshot))
+    small = T5Settings(**T5Family().read_config(snapshot))
     yield "finetune_vs_transformers", compare(small, snapshot, rounds)
     without = dataclasses.replace(small, dropout=0.0, attention_dropout=0.0, relu_dropout=0.0)
     yield "finetune_vs_transformers_no_dropout", compare(without, snapshot, rounds)

@@ -1,4 +1,4 @@
-"""Writes the `bpe`, `baseline` and T5 models in CTranslate2's format."""
+"""Writes the `bpe`, `baseline` and pretrained models in CTranslate2's format."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,10 +13,9 @@ from tfrecords_tools.base.hub import SENTENCEPIECE
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import EOS_ID, PAD_ID, RESERVED, UNKNOWN_ID
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
-from tfsum.layers.normalization import EPSILON
+from tfsum.models.families import FAMILIES
 from tfsum.models.transformer import Transformer
 from tfsum.settings.decoding import EXTRA_LENGTH, SavedWeights
-from tfsum.settings.pretrained import T5Settings
 from tfsum.store.checkpoints import load_model
 from tfsum.store.shortlist import Shortlist
 
@@ -54,7 +53,7 @@ def write_model(
     """Writes a folder for `ctranslate2.Translator`, which adds EOS to a source by itself.
 
     Args:
-        model: A `bpe`, `baseline` or T5 model.
+        model: A `bpe`, `baseline` or pretrained model.
         tokens: The spelling of each id.
         shortlist: Becomes the vocabulary map that `use_vmap=True` reads.
         shortlist_size: How many frequent ids that map always allows; 0 is all.
@@ -83,10 +82,10 @@ def write_model(
 
 def _spec(model: Transformer, positions: int) -> Any:
     settings = model.settings
-    if settings.model not in ("bpe", "baseline", "t5") or settings.additions():
+    if settings.model not in ("bpe", "baseline", *FAMILIES) or settings.additions():
         raise InputError(
-            "CTranslate2 can run bpe, baseline and t5 without additions, but this is "
-            + " ".join([settings.model, *settings.additions()])
+            "CTranslate2 can run bpe, baseline and pretrained models without additions, but this "
+            f"is {' '.join([settings.model, *settings.additions()])}"
         )
     try:
         from ctranslate2.specs import Activation, TransformerSpec
@@ -96,36 +95,40 @@ def _spec(model: Transformer, positions: int) -> Any:
         ) from error
 
     depths = settings.encoder_layers, settings.decoder_layers
-    t5 = settings if isinstance(settings, T5Settings) else None
+    # The options follow from the layers that the model has, whatever its family.
+    stack, norm = model.decoder_stack, model.decoder_stack.output_normalization
+    is_gated = hasattr(stack.layers[0][-1].layer, "gate_layer")
+    is_relative = hasattr(stack, "relative_bias")
     spec = TransformerSpec.from_config(
         depths,
         settings.num_heads,
-        activation=Activation.GELUTanh if t5 and t5.gated else Activation.RELU,
-        ffn_glu=bool(t5 and t5.gated),
-        relative_attention_bias=bool(t5),
-        rms_norm=bool(t5),
+        activation=Activation.GELUTanh if is_gated else Activation.RELU,
+        ffn_glu=is_gated,
+        relative_attention_bias=is_relative,
+        rms_norm=not hasattr(norm, "beta"),
     )
     config = spec.config
     config.bos_token = config.decoder_start_token = RESERVED[PAD_ID]
     config.eos_token, config.unk_token = RESERVED[EOS_ID], RESERVED[UNKNOWN_ID]
-    config.add_source_eos, config.layer_norm_epsilon = True, t5.epsilon if t5 else EPSILON
+    config.add_source_eos, config.layer_norm_epsilon = True, norm.epsilon
 
     spec.encoder.embeddings[0].weight = model.source_table().table.numpy()
     spec.decoder.embeddings.weight = model.target_table().table.numpy()
     spec.decoder.projection.weight = model.embedding_softmax_layer.table.numpy()
     for theirs, ours in ((spec.encoder, model.encoder_stack), (spec.decoder, model.decoder_stack)):
-        if not t5:
+        if not is_relative:
             theirs.position_encodings.encodings = model.positions(tf.range(positions)).numpy()
         _set_norm(theirs.layer_norm, ours.output_normalization)
         for layer, (own, *other, network) in zip(theirs.layer, ours.layers, strict=True):
             _set_attention(layer.self_attention, own, ["query", "key", "value"])
-            if t5:
+            if is_relative:
                 layer.self_attention.relative_attention_bias = ours.relative_bias.table.numpy()
-                layer.self_attention.relative_attention_max_distance = np.int32(t5.max_distance)
+                distance = np.int32(ours.relative_bias.max_distance)
+                layer.self_attention.relative_attention_max_distance = distance
             if other:
                 _set_attention(layer.attention, other[0], ["query"], ["key", "value"])
             _set_norm(layer.ffn.layer_norm, network.layer_norm)
-            if t5 and t5.gated:
+            if is_gated:
                 _set_dense(layer.ffn.linear_0, network.layer.gate_layer)
                 _set_dense(layer.ffn.linear_0_noact, network.layer.filter_layer)
             else:

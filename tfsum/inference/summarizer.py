@@ -17,7 +17,7 @@ from tfsum.inference.pipeline import DEMANDS, RANKED, TEXTS, SummaryGraph
 from tfsum.inference.results import Checked, Result, as_rows, unmet_notice
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model
-from tfsum.models.t5.weights import load_pretrained
+from tfsum.models.pretrained import load_pretrained
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
 from tfsum.settings.demands import Demands
 from tfsum.settings.pretrained import ModelChoice

@@ -19,6 +19,8 @@ class LayerNormalization(keras.layers.Layer):
         hidden_size: The width of the last axis.
     """
 
+    epsilon = EPSILON
+
     def __init__(self, hidden_size: int, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
         self.hidden_size = hidden_size

@@ -16,7 +16,6 @@ from tfsum.layers.feed_forward import FeedForwardNetwork
 from tfsum.layers.layout import Layout
 from tfsum.layers.normalization import LayerNormalization
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import stored_settings
 
 
 class Memory(NamedTuple):
@@ -67,6 +66,8 @@ def make_feed_forward(
 class Stack(keras.layers.Layer):
     """A stack of `depth` layers, each built by `make_layer`, followed by a normalization."""
 
+    settings_class = ModelSettings
+
     def __init__(self, settings: ModelSettings, depth: int, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
         self._settings = settings
@@ -83,7 +84,7 @@ class Stack(keras.layers.Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**{**config, "settings": stored_settings(config["settings"])})
+        return cls(**{**config, "settings": cls.settings_class(**config["settings"])})
 
     def make_normalization(self) -> keras.layers.Layer:
         return LayerNormalization(self._settings.hidden_size, dtype=self.dtype_policy)

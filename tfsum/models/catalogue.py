@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tfsum.layers.public import register
 from tfsum.models import headline
-from tfsum.models.t5.model import T5
+from tfsum.models.families import FAMILIES
 from tfsum.models.transformer import Transformer
 from tfsum.models.umst import Umst
 from tfsum.settings.model import ModelSettings
@@ -18,7 +18,7 @@ CLASSES: dict[str, type[Transformer]] = {
     "fre_lvt_paper": headline.FreLvtPaper,
     "umst": Umst,
     "umst_rpr": Umst,
-    "t5": T5,
+    **{name: family.model_class() for name, family in FAMILIES.items()},
 }
 for _kind in CLASSES.values():
     register(_kind)

@@ -23,7 +23,6 @@ from tfsum.layers.projection import Projection
 from tfsum.layers.stacks import DecoderStack, EncoderStack, Memory, Stack
 from tfsum.models.interface import COPY_KEYS, Batch
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import stored_settings
 
 
 class Transformer(keras.Model):
@@ -46,6 +45,7 @@ class Transformer(keras.Model):
         projects_features: Whether word features are mapped to the hidden size, or fitted into it.
     """
 
+    settings_class = ModelSettings
     unit = "subwords"
     word_index: str | None = "word_ids"
     projects_features = True
@@ -234,4 +234,4 @@ class Transformer(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**{**config, "settings": stored_settings(config["settings"])})
+        return cls(**{**config, "settings": cls.settings_class(**config["settings"])})

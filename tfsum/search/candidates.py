@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import UNKNOWN_ID
 from tfsum.layers.layout import MASKED
+from tfsum.layers.projection import Projection
 from tfsum.models.interface import Memory, Model
 from tfsum.store.shortlist import Shortlist
 
@@ -50,7 +51,7 @@ class Candidates:
         shared = self._shortlist.ranked[:size] if self._shortlist else np.arange(model.vocab_size)
         padding = [(0, -len(shared) % BLOCK)]
         self._shared = np.pad(shared, padding).astype(np.int32)
-        self._rows = model.output_rows(self._shared)
+        self._to_shared = Projection(model.output_rows(self._shared))
         self._bias = np.pad(np.zeros(len(shared), np.float32), padding, constant_values=MASKED)
         self._columns = np.full(model.vocab_size + 1, -1, np.int32)
         self._columns[shared] = np.arange(len(shared))
@@ -107,11 +108,11 @@ class Candidates:
         self, hidden: tf.Tensor, own: SourceCandidates, memory: Memory
     ) -> tf.Tensor:
         """Maps decoder states [B·K, d] to the next token's float32 log-probabilities [B, K, C]."""
-        size, width = tf.shape(own.ids)[0], self._rows.shape[1]
-        logits = tf.cast(tf.matmul(hidden, self._rows, transpose_b=True), tf.float32)
+        size, width = tf.shape(own.ids)[0], self._to_shared.weight.shape[1]
+        logits = tf.cast(self._to_shared(hidden), tf.float32)
         logits = tf.reshape(tf.nn.bias_add(logits, self._bias), [size, -1, len(self._shared)])
         if self._has_own:
-            more = tf.matmul(tf.reshape(hidden, [size, -1, width]), own.rows, transpose_b=True)
+            more = Projection(own.rows)(tf.reshape(hidden, [size, -1, width]))
             has_row = (own.ids > 0) & (own.ids < self._model.vocab_size)
             more = tf.cast(more, tf.float32) + tf.where(has_row, 0.0, MASKED)[:, None]
             logits = tf.concat([logits, more], axis=2)

@@ -1,9 +1,9 @@
-"""The flags and the stored settings of a model that starts from a pretrained T5."""
+"""The flags and the stored settings of a model that starts from a pretrained one."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, required, setting
@@ -11,7 +11,7 @@ from tfsum.settings.decoding import Decoding, SavedWeights, checkpoint_setting
 from tfsum.settings.model import ModelSettings
 
 DEFAULT_PREFIX = "summarize:"
-# The search settings of a T5 without fine-tuning. 200 pieces is T5's own limit for a summary.
+# The search settings of a model without fine-tuning. 200 pieces is T5's own limit for a summary.
 AS_IT_IS = Decoding(shortlist=0, max_length=200)
 # The flags whose values a pretrained model's configuration fixes.
 SIZE_FLAGS = ("hidden_size", "filter_size", "num_heads", "encoder_layers", "decoder_layers")
@@ -37,28 +37,19 @@ class Pretrained(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class T5Settings(ModelSettings):
-    """What a model_dir records for a T5: its flags, and its pretrained configuration."""
+class PretrainedSettings(ModelSettings):
+    """What a model_dir records for a pretrained model. Its family adds its configuration."""
 
-    fits_float16: ClassVar[bool] = False
-
-    model: str = setting("t5", "The kind of model, which is always t5.", choices=("t5",))
     pretrained: str = required("The Hugging Face name or the folder that the model came from.")
     revision: str | None = setting(None, "The model's commit on the Hugging Face hub.")
-    prefix: str = setting(DEFAULT_PREFIX, "The words before each source that tell T5 its task.")
+    prefix: str = setting(
+        DEFAULT_PREFIX, "The words before each source that tell the model its task."
+    )
     prefix_ids: Sequence[int] = setting((), "The token ids of the prefix.")
     lvt: bool = setting(True, "Whether the model trains on each batch's own vocabulary.")
     table_rows: int = required(
         "The number of rows in an embedding table, which may exceed the number of pieces."
     )
-    key_size: int = required("The width of one attention head.")
-    gated: bool = required("Whether the feed-forward layers have a gated GELU.")
-    tied: bool = required("Whether one embedding table serves both the inputs and the softmax.")
-    buckets: int = setting(32, "The number of buckets for relative positions.", at_least=4)
-    max_distance: int = setting(
-        128, "The distance at which the last bucket of relative positions starts.", at_least=1
-    )
-    epsilon: float = setting(1e-6, "The epsilon of the normalization layers.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,13 +58,6 @@ class T5Settings(ModelSettings):
                 raise InputError(
                     f"--{name} is for a model from scratch: leave it or --pretrained out"
                 )
-
-    def _check_heads(self) -> None:
-        """Checks nothing, since the widths of T5's heads need not add up to its hidden size."""
-
-    @property
-    def head_size(self) -> int:
-        return self.key_size
 
     def inherited(self) -> dict[str, Any]:
         """Returns the fields that came with the pretrained model, and that no flag changes."""
@@ -87,11 +71,6 @@ class T5Settings(ModelSettings):
         if self.lvt:
             fields.update(lvt_size=self.lvt_size, lvt_negatives=self.lvt_negatives)
         return fields
-
-
-def stored_settings(fields: Mapping[str, Any]) -> ModelSettings:
-    """Rebuilds any model's settings from the dictionary that `dataclasses.asdict` made of them."""
-    return (T5Settings if "pretrained" in fields else ModelSettings)(**fields)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

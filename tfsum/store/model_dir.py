@@ -7,9 +7,10 @@ from typing import Any
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import FEATURIZER, read_versioned, reading, staged, write_json
+from tfsum.models.families import stored_settings
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import AS_IT_IS, stored_settings
+from tfsum.settings.pretrained import AS_IT_IS
 
 FORMAT_VERSION = 4  # docs/development.md says what each version adds.
 DESCRIPTION = "model.json"
@@ -77,7 +78,7 @@ class Description:
 def decoding_of(model_dir: Path | None, overrides: Mapping[str, Any]) -> Decoding:
     """Returns a model's decoding settings, with the overrides applied.
 
-    Without a `model_dir`, it starts from the defaults for a T5 that was not fine-tuned.
+    Without a `model_dir`, it starts from the defaults for a model that was not fine-tuned.
     """
     if model_dir:
         return Description.read(model_dir).search(overrides)

@@ -9,10 +9,10 @@ from tfrecords_tools.base.files import FEATURIZER
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.hub import SENTENCEPIECE, Snapshot
 from tfrecords_tools.preparation.settings import Preparation
-from tfsum.models.t5.config import read_config
+from tfsum.models.families import family_of
 from tfsum.settings.decoding import OFFICIAL_SEARCH, Decoding
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, T5Settings
+from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, PretrainedSettings
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, trained_description
 
@@ -46,23 +46,24 @@ def choose_start(flags: Flags, model_dir: Path | None) -> Start:
         return _from_parent(flags, model_dir if model_dir and saved else training.init_from)
     decoding, preparation = flags.settings(Decoding), flags.settings(Preparation)
     if name is None:
-        _check_no_t5_flags(flags, "goes with --pretrained")
+        _check_no_pretrained_flags(flags, "goes with --pretrained")
         model = flags.settings(ModelSettings)
         if model.model == "fre_lvt_paper":  # The paper decodes as tf-models does.
             decoding = OFFICIAL_SEARCH.replaced(flags.given_of(Decoding))
         return Start(model, decoding, preparation)
     if model_dir and saved:
-        if not (isinstance(saved.model, T5Settings) and saved.model.pretrained == name):
+        if not (isinstance(saved.model, PretrainedSettings) and saved.model.pretrained == name):
             raise InputError(
                 f"{model_dir} holds a model that didn't start from --pretrained={name}. Resume it "
                 "with its own flags, or name another --model_dir"
             )
         sentencepiece = (model_dir / FEATURIZER / SENTENCEPIECE).read_bytes()
-        model = _t5(flags, saved.model.inherited())
+        model = _pretrained(flags, type(saved.model), saved.model.inherited())
         return Start(model, decoding, preparation, None, sentencepiece)
     snapshot = Snapshot.find(name)
-    model = _t5(flags, read_config(snapshot))
-    return Start(model, decoding, preparation, snapshot, snapshot.sentencepiece())
+    family, sentencepiece = family_of(snapshot), snapshot.sentencepiece()
+    model = _pretrained(flags, family.settings_class, family.read_config(snapshot))
+    return Start(model, decoding, preparation, snapshot, sentencepiece)
 
 
 def _from_parent(flags: Flags, parent: Path) -> Start:
@@ -71,10 +72,12 @@ def _from_parent(flags: Flags, parent: Path) -> Start:
     The data is prepared with the parent's featurizer.
     """
     old = Description.read(parent)
-    if isinstance(old.model, T5Settings):
-        model: ModelSettings = _t5(flags, vars(old.model))
+    if isinstance(old.model, PretrainedSettings):
+        model: ModelSettings = _pretrained(flags, type(old.model), vars(old.model))
     else:
-        _check_no_t5_flags(flags, f"doesn't go with {parent}, which was trained from scratch")
+        _check_no_pretrained_flags(
+            flags, f"doesn't go with {parent}, which was trained from scratch"
+        )
         model = dataclasses.replace(old.model, **flags.given_of(ModelSettings))
     preparation = flags.settings(Preparation)
     return Start(
@@ -84,20 +87,24 @@ def _from_parent(flags: Flags, parent: Path) -> Start:
     )
 
 
-def _check_no_t5_flags(flags: Flags, problem: str) -> None:
+def _check_no_pretrained_flags(flags: Flags, problem: str) -> None:
     for name in flags.given_of(Pretrained):
         raise InputError(f"--{name} {problem}")
 
 
-def _t5(flags: Flags, fields: dict[str, Any]) -> T5Settings:
-    """Returns a T5's settings: its own `fields`, overridden by the given flags.
+def _pretrained(
+    flags: Flags, kind: type[PretrainedSettings], fields: dict[str, Any]
+) -> PretrainedSettings:
+    """Returns a pretrained model's settings: its own `fields`, overridden by the given flags.
 
     Flags can't change the model or its size. Such a flag is ignored in a flagfile, and is an error
-    on the command line if it differs from the T5's own value.
+    on the command line if it differs from the model's own value.
     """
     training = flags.settings(Training)
-    if training.precision == "mixed_float16":
-        raise InputError("T5's values overflow in float16: use --precision=mixed_bfloat16 or auto")
+    if training.precision == "mixed_float16" and not kind.fits_float16:
+        raise InputError(
+            f"{fields['pretrained']} overflows in float16: use --precision=mixed_bfloat16 or auto"
+        )
     if training.embeddings:
         raise InputError("a pretrained model brings its own embeddings: leave out --embeddings")
     given = {**flags.given_of(ModelSettings), **flags.given_of(Pretrained)}
@@ -107,4 +114,4 @@ def _t5(flags: Flags, fields: dict[str, Any]) -> T5Settings:
             raise InputError(
                 f"--{name}={value}: leave it out, as {fields['pretrained']} settles it"
             )
-    return T5Settings(**{**fields, **given})
+    return kind(**{**fields, **given})

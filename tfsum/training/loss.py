@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfsum.layers.embedding import Classes, Copying
 from tfsum.layers.layout import MASKED
+from tfsum.layers.projection import Projection
 
 CHUNK_LOGITS = 2**25
 _TINY = 1e-37  # A token's cross-entropy is reported as at most 85. Its gradient is exact.
@@ -145,7 +146,7 @@ def _softmax(
     hidden: tf.Tensor, classes: Classes, part: slice, bias: tf.Tensor | None = None
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the probabilities of all classes, and of the labels, for the tokens in `part`."""
-    logits = _float(tf.matmul(hidden[part], classes.rows, transpose_b=True))
+    logits = _float(Projection(classes.rows)(hidden[part]))
     if bias is not None:
         logits = tf.nn.bias_add(logits, bias)
     probabilities = tf.nn.softmax(

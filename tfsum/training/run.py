@@ -13,9 +13,9 @@ from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
 from tfsum.models.catalogue import build_model
-from tfsum.models.t5.weights import with_prefix_ids
+from tfsum.models.pretrained import with_prefix_ids
 from tfsum.settings.cluster import Cluster
-from tfsum.settings.pretrained import T5Settings
+from tfsum.settings.pretrained import PretrainedSettings
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, has_checkpoint
 from tfsum.store.shortlist import Shortlist
@@ -54,7 +54,7 @@ def train(
         featurizer, validation = Featurizer.read(data_dir), None
         is_resumed = has_checkpoint(model_dir)
         stories = None if is_resumed else stories_seen(data_dir, settings.init_from)
-        if isinstance(description.model, T5Settings) and featurizer.pieces:
+        if isinstance(description.model, PretrainedSettings) and featurizer.pieces:
             if not is_resumed:
                 check_readable(featurizer.pieces, data.pairs("train"), description.model.pretrained)
             tokenized = with_prefix_ids(description.model, featurizer.pieces)

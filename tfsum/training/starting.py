@@ -1,4 +1,4 @@
-"""Initializes a new model from a pretrained T5, pretrained embeddings or another tfsum model."""
+"""Initializes a new model from a pretrained one, pretrained embeddings or another tfsum model."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ from tfrecords_tools.records.reader import DataDir
 from tfrecords_tools.records.stories import Stories
 from tfrecords_tools.text.spacing import SPACING_MARK
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
-from tfsum.models.t5.weights import take_weights
+from tfsum.models.pretrained import take_weights
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import TOKEN_TABLES, named_weights
 from tfsum.settings.decoding import SavedWeights

@@ -18,7 +18,7 @@ from tfsum.inference.summarizer import Summarizer
 from tfsum.models.interface import Model
 from tfsum.settings.decoding import BATCH_SIZE, Decoding
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import T5Settings
+from tfsum.settings.pretrained import PretrainedSettings
 from tfsum.settings.training import Training
 from tfsum.store.calibration import Calibration
 from tfsum.store.shortlist import Shortlist
@@ -75,7 +75,7 @@ class Validation:
         if best_score is None or best_score > self._baseline.get(_DECISIVE, -1):
             return
         advice = "start from a pretrained model with --flagfile configs/pretrained.flags"
-        if isinstance(model, T5Settings):
+        if isinstance(model, PretrainedSettings):
             advice = "check that each target belongs to its source"
         warn(
             "this model is no better than copying each source's first words: its best validation "

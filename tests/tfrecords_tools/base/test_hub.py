@@ -12,6 +12,7 @@ import pytest
 from tests.helpers import run_process
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.hub import Snapshot
+from tfsum.models.families import family_of
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def folder(tiny_t5, tmp_path):
 def test_another_architecture_is_refused(folder):
     (folder / "config.json").write_text(json.dumps({"model_type": "bart"}))
     with pytest.raises(InputError, match="has the architecture bart: name a T5"):
-        Snapshot.find(str(folder))
+        family_of(Snapshot.find(str(folder)))
 
 
 def test_a_pickle_is_not_read(folder):
@@ -37,7 +38,7 @@ def test_a_pickle_is_not_read(folder):
 def test_a_missing_file_is_named(folder, name, message):
     (folder / name).unlink()
     with pytest.raises(InputError, match=message):
-        Snapshot.find(str(folder))
+        Snapshot.find(str(folder)).sentencepiece()
 
 
 @pytest.mark.parametrize("name", ["", "./no/such/folder", "/nowhere", "two words"])

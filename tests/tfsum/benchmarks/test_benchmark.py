@@ -31,10 +31,10 @@ from tfsum.benchmarks import (
 )
 from tfsum.benchmarks.multiscale import synthetic_batch
 from tfsum.benchmarks.updates import training_turn
-from tfsum.models.t5.config import as_config, read_config
+from tfsum.models.t5.family import T5Family
+from tfsum.models.t5.settings import T5Settings
 from tfsum.settings.configs import Size
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import T5Settings
 
 
 @pytest.fixture
@@ -179,10 +179,13 @@ def test_both_sides_of_finetune_start_at_one_loss_and_learn(tiny_t5, kind):
     pytest.importorskip("torch", reason="make peers installs PyTorch")
     snapshot = Snapshot.find(str(tiny_t5(kind)))
     rates = dict.fromkeys(("dropout", "attention_dropout", "relu_dropout"), 0.0)
-    settings = T5Settings(**read_config(snapshot), **rates)  # LVT holds all of so small a table.
+    settings = T5Settings(
+        **T5Family().read_config(snapshot), **rates
+    )  # LVT holds all of so small a table.
     rounds = [workload.briefs(settings.table_rows, 4, 1) * 6]
     ours = finetuning.updates(settings, snapshot, rounds)(0).output
-    theirs = t5.updates(as_config(settings), str(snapshot.folder), 1e-4, rounds)(0).output
+    config = T5Family().config_files(settings, ())["config.json"]
+    theirs = t5.updates(config, str(snapshot.folder), 1e-4, rounds)(0).output
     assert ours[0] == pytest.approx(theirs[0], abs=1e-3)
     assert ours[-1] < ours[0]
     assert theirs[-1] < theirs[0]

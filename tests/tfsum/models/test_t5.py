@@ -14,11 +14,11 @@ import tensorflow as tf
 import tfsum
 from tests.helpers import find, lines, random_batch, random_structure
 from tfrecords_tools.base.hub import Snapshot
-from tfsum.models.t5.config import read_config
+from tfsum.models.pretrained import load_pretrained, take_weights
+from tfsum.models.t5.family import T5Family
 from tfsum.models.t5.model import T5
-from tfsum.models.t5.weights import load_pretrained, take_weights
+from tfsum.models.t5.settings import T5Settings
 from tfsum.models.weights import named_weights
-from tfsum.settings.pretrained import T5Settings
 from tfsum.settings.training import Training
 from tfsum.training.loss import plain_loss, smoothed_loss
 from tfsum.training.step import TrainStep
@@ -30,7 +30,7 @@ NAMES = ["google-t5/t5-small", "google/flan-t5-small"]
 def build(folder, precision="float32", **changes):
     snapshot = Snapshot.find(str(folder))
     rates = dict.fromkeys(("dropout", "attention_dropout", "relu_dropout"), 0.0)
-    settings = T5Settings(**read_config(snapshot) | rates | changes)
+    settings = T5Settings(**T5Family().read_config(snapshot) | rates | changes)
     model = T5(settings, {"tags": 5}, dtype=precision)
     take_weights(model, snapshot)
     return model
@@ -188,7 +188,7 @@ def test_it_is_rebuilt_from_its_config(tiny_t5):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"num_layers": 4}, "no whole T5: it has no encoder.block.3"),
+        ({"num_layers": 4}, "is not whole: it has no encoder.block.3"),
         ({"d_ff": 50}, "doesn't fit its config.json"),
         ({"vocab_size": 100}, "rows for only 100"),
         ({"feed_forward_proj": "gated-silu"}, "has the activation gated-silu"),

@@ -7,7 +7,7 @@ from official.legacy.transformer.optimizer import LearningRateSchedule
 from tensorflow.python.framework import op_callbacks
 
 from tests.helpers import random_batch, small_model, two_devices
-from tfsum.models.t5.weights import load_pretrained
+from tfsum.models.pretrained import load_pretrained
 from tfsum.models.weights import named_weights
 from tfsum.settings.training import Training
 from tfsum.training.loss import smoothed_loss

@@ -16,7 +16,7 @@ from tfsum.layers.gradients import custom_gradient
 from tfsum.layers.normalization import RmsNormalization
 from tfsum.layers.projection import Dense
 from tfsum.layers.stacks import DecoderStack, EncoderStack, PrePostProcessingWrapper, Stack
-from tfsum.settings.pretrained import T5Settings
+from tfsum.models.t5.settings import T5Settings
 
 # GELU's tanh form is x · sigmoid(_LINEAR · x + _CUBIC · x³).
 _LINEAR = 2 * math.sqrt(2 / math.pi)
@@ -121,6 +121,7 @@ def _gelu(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
 class _T5Stack(Stack):
     """A stack with T5's normalization and feed-forward, and one relative bias for all layers."""
 
+    settings_class = T5Settings
     _settings: T5Settings
     causal: bool
 

@@ -1,4 +1,4 @@
-"""The T5 family of models: T5, T5 v1.1, Flan-T5 and mT5."""
+"""T5 as a subclass of the base Transformer."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,9 +14,9 @@ from tfsum.layers.lvt import LvtEmbedding
 from tfsum.layers.stacks import Memory
 from tfsum.models.interface import Batch
 from tfsum.models.t5.layers import T5Decoder, T5Encoder
+from tfsum.models.t5.settings import T5Settings
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import TOKEN_TABLES
-from tfsum.settings.pretrained import T5Settings
 
 
 class T5(Transformer):
@@ -28,6 +28,7 @@ class T5(Transformer):
 
     unit = PIECES
     word_index = PIECE_WORDS
+    settings_class = T5Settings
     settings: T5Settings
 
     def __init__(self, settings: T5Settings, sizes: Mapping[str, int], **kwargs: Any) -> None:
