@@ -13,7 +13,7 @@ from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, Featurizer
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
-from tfsum.inference.pipeline import DEMANDS, RANKED, TEXTS, SummaryGraph
+from tfsum.inference.searches import DEMANDS, RANKED, TEXTS, SummaryGraph
 from tfsum.inference.results import Checked, Result, as_rows, unmet_notice
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tfrecords_tools.base.files import staged, write_json
-from tfsum.inference.pipeline import DEMANDS, RANKED, Ranked
+from tfsum.inference.searches import DEMANDS, RANKED, Ranked
 from tfsum.inference.summarizer import Summarizer
 from tfsum.search.beam import Limits
 from tfsum.serving import (
