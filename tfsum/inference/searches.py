@@ -1,6 +1,6 @@
-"""Turns raw text into checked summaries in TensorFlow ops alone, so that it can be exported.
+"""The first search for a pool of summaries, and the second, which meets an editor's demands.
 
-In shapes, B is the texts in the batch, and n is the `n_best` summaries of each.
+In shapes, B is the texts in the batch, and n is the summaries in each one's pool.
 """
 
 import functools
@@ -11,10 +11,8 @@ import tensorflow as tf
 
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.tokenizers.interface import Sources, Tokenizer
-from tfsum.checking.facts import FactChecker, listed
-from tfsum.checking.familiarity import LEAST_WORDS, is_unfamiliar
-from tfsum.checking.matching import Matches, find_all
-from tfsum.checking.opening import opening_share
+from tfsum.checking.facts import FactChecker
+from tfsum.checking.matching import find_all
 from tfsum.checking.phrases import Phrases, in_case_of
 from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, Rule
 from tfsum.layers.layout import MASKED
@@ -27,7 +25,6 @@ from tfsum.search.editing import Editor
 from tfsum.search.guided import GuidedSearch
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.demands import Demands
-from tfsum.store.calibration import Calibration
 from tfsum.store.shortlist import Shortlist
 
 # `summaries`, `raw`, `scores` and `probabilities`, each [B, n], as `Result` describes them.
@@ -50,12 +47,8 @@ _STEERED_PHRASES, _STEERED_TOKENS = 8, 32
 _FAITHFUL_TURN, _FULL_TURN, _FALLBACK_TURN = range(3)
 
 
-class SummaryGraph:
-    """The three stages of summarizing: `first`, `revised` and `checks`.
-
-    `first` searches, `revised` searches again to meet an editor's demands, and `checks` adds
-    warnings and confidence. No stage accepts an empty batch.
-    """
+class Searches:
+    """Searches in TensorFlow ops alone. The pool has the `n_best` of `decoding` for each text."""
 
     def __init__(
         self,
@@ -63,13 +56,11 @@ class SummaryGraph:
         tokenizer: Tokenizer,
         shortlist: Shortlist | None,
         decoding: Decoding,
-        calibration: Calibration | None,
     ) -> None:
         self._model, self._tokenizer, self._shortlist = model, tokenizer, shortlist
-        self._decoding, self._calibration = decoding, calibration
-        self.unmet = tf.function(
-            self._unmet, input_signature=[TEXTS, DEMANDS, RANKED["summaries"]], autograph=False
-        )
+        self._decoding = decoding
+        specs = [TEXTS, DEMANDS, RANKED["summaries"]]
+        self.unmet = tf.function(self._unmet, input_signature=specs, autograph=False)
 
     @functools.cached_property
     def checker(self) -> FactChecker:
@@ -93,7 +84,7 @@ class SummaryGraph:
 
     def _spelled(self, read: Sources, found: Hypotheses) -> Ranked:
         size, count = tf.shape(found.score)[0], tf.shape(found.score)[1]
-        texts = read.texts(tf.reshape(found.ids, [size * count, -1]), _numbers(found.score))
+        texts = read.texts(tf.reshape(found.ids, [size * count, -1]), row_numbers(found.score))
         summaries, raw = (tf.reshape(within_budget(x, self._decoding), [size, -1]) for x in texts)
         probabilities = mean_probability(found, self._decoding)
         return dict(zip(RANKED, (summaries, raw, found.score, probabilities), strict=True))
@@ -113,7 +104,7 @@ class SummaryGraph:
         """Returns the names of the rules that each summary [B, n] breaks, separated by commas."""
         (required, others), flat = self._rules(text, demands), tf.reshape(summaries, [-1])
         names = [
-            tf.where(rule.judge(flat, _numbers(summaries)).holds | (flat == ""), "", rule.name)
+            tf.where(rule.judge(flat, row_numbers(summaries)).holds | (flat == ""), "", rule.name)
             for rule in (required, *others)
         ]
         broken = find_all(tf.strings.join(names, " "), "[^ ]+")
@@ -124,10 +115,11 @@ class SummaryGraph:
         text: tf.Tensor,
         demands: Demands,
         ranked: Ranked,
+        is_open: tf.Tensor,
         given: Annotations | None = None,
         limits: Limits | None = None,
     ) -> Ranked:
-        """Searches again for each summary that breaks a rule or must differ from the others.
+        """Searches again for each summary that breaks a rule or must differ, where `is_open` [B].
 
         The loop's first three turns work on the best summary. The first only makes it faithful, so
         that adding a demand that the faithful summary already meets changes nothing. The second
@@ -140,7 +132,7 @@ class SummaryGraph:
         nothing = Demands(*map(tf.zeros_like, demands))
         is_asked = Demands(*map(tf.not_equal, demands, nothing))
         is_limited = is_asked.max_chars | is_asked.must_include | is_asked.never
-        is_open = tf.reduce_any(list(is_asked), axis=0) & (ranked["summaries"][:, 0] != "")
+        is_open &= ranked["summaries"][:, 0] != ""
         required = Phrases(demands.must_include).texts
         required = tf.where(required == "", "", required + ", ")
         tries = tf.minimum(
@@ -220,34 +212,8 @@ class SummaryGraph:
         guided = GuidedSearch(self._model, candidates, constraints, decoding, limits, editor)
         return self._spelled(read, guided.run(read.batch()))
 
-    def checks(
-        self, text: tf.Tensor, ranked: Ranked, cut: tf.Tensor, unmet: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
-        """Returns each summary's `warnings`, and its `confidence` if calibrated, both [B, n]."""
-        featurizer, summaries = self._tokenizer.featurizer, ranked["summaries"]
-        flat, source = tf.reshape(summaries, [-1]), _numbers(summaries)
-        least = max(LEAST_WORDS, self._calibration.least_words if self._calibration else 0)
-        is_odd = is_unfamiliar(Matches.of(featurizer.split_source(text).words), featurizer, least)
-        warnings = listed(
-            {
-                "unmet": find_all(tf.reshape(unmet, [-1]), ".+"),
-                **self.checker(flat, tf.gather(text, source)),
-            },
-            {
-                kind: tf.gather(flag, source) & (flat != "")
-                for kind, flag in (("cut", cut), ("unfamiliar", is_odd))
-            },
-        )
-        output = {"warnings": tf.reshape(warnings, tf.shape(summaries))}
-        if self._calibration:
-            opening = opening_share(flat, tf.gather(self.checker.cleaned(text), source))
-            opening = tf.reshape(opening, tf.shape(summaries))
-            confidence = self._calibration.confidence(ranked["probabilities"], opening)
-            output["confidence"] = tf.where(summaries == "", 0.0, confidence)
-        return output
 
-
-def _numbers(matrix: tf.Tensor) -> tf.Tensor:
+def row_numbers(matrix: tf.Tensor) -> tf.Tensor:
     """Returns the row index of each entry of a matrix, in flattened order."""
     return tf.repeat(tf.range(tf.shape(matrix)[0]), tf.shape(matrix)[1])
 

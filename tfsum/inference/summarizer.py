@@ -11,10 +11,11 @@ import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.corpus.parses import Parsed
-from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, Featurizer
+from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
-from tfsum.inference.searches import DEMANDS, RANKED, TEXTS, SummaryGraph
+from tfsum.inference.pipeline import Pipeline
 from tfsum.inference.results import Checked, Result, as_rows, unmet_notice
+from tfsum.inference.searches import DEMANDS, TEXTS
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model
 from tfsum.models.pretrained import load_pretrained
@@ -80,10 +81,6 @@ def _encoded(value: Any) -> Any:
     return value.encode(errors="replace") if isinstance(value, str) else value
 
 
-def _compiled(function: Callable[..., Any], *specs: Any) -> Any:
-    return tf.function(function, input_signature=specs, autograph=False)
-
-
 def _check_is_list(texts: Iterable[Text]) -> None:
     if isinstance(texts, str | bytes):
         raise TypeError("texts must be a list of strings, not one string")
@@ -110,17 +107,12 @@ class Summarizer:
         self.shortlist = shortlist
         self.decoding = decoding
         self.tokenizer = make_tokenizer(featurizer, model.unit, model.features, model.copies)
-        self.graph = graph = SummaryGraph(model, self.tokenizer, shortlist, decoding, calibration)
-        # Each stage is traced when it is first needed, with or without given annotations.
-        self._first, self._revised = (
-            [_compiled(stage, *specs, *given) for given in ([], [ANNOTATIONS_SPEC])]
-            for stage, specs in ((graph.first, [TEXTS]), (graph.revised, [TEXTS, DEMANDS, RANKED]))
-        )
-        cut = tf.TensorSpec([None], tf.bool)
-        self._checks = _compiled(graph.checks, TEXTS, RANKED, cut, RANKED["summaries"])
+        self.pipeline = Pipeline(model, self.tokenizer, shortlist, decoding, calibration)
         self._is_new = True
-        self._source_ids = _compiled(
-            lambda text: self.tokenizer.sources(text).rows["source"], TEXTS
+        self._source_ids = tf.function(
+            lambda text: self.tokenizer.sources(text).rows["source"],
+            input_signature=[TEXTS],
+            autograph=False,
         )
 
     @classmethod
@@ -226,7 +218,7 @@ class Summarizer:
             yield from (next(found) if item.text.strip() else self._blank() for item in window)
 
     def _blank(self) -> Result:
-        """Returns the result that the graph would give for a blank text, without running it."""
+        """Returns the result that the pipeline would give for a blank text, without running it."""
         count = self.decoding.n_best
         scores = [0.0] + [MASKED] * (count - 1)
         return Result([""] * count, [""] * count, scores, [0.0] * count, cut=False)
@@ -236,26 +228,13 @@ class Summarizer:
         return min(len(_encoded(text)) // 6, self.featurizer.max_source_length)
 
     def _batch(self, items: Sequence[Item], checks: bool, eagerly: bool) -> list[Result]:
-        def run(stage: Any, *inputs: Any) -> Any:
-            return (stage.python_function if eagerly else stage)(*inputs)
-
         texts, asked, parses = zip(*items, strict=True)
         text = tf.constant(list(map(_encoded, texts)))
-        given = [] if parses[0] is None else [self.featurizer.given_annotations(text, parses)]
-        ranked, cut = run(self._first[len(given)], text, *given)
-        unmet = tf.zeros_like(ranked["summaries"])
-        if any(map(any, asked)):
-            columns = zip(zip(*asked, strict=True), DEMANDS, strict=True)
-            demands = Demands(
-                *(tf.constant([*map(_encoded, x)], spec.dtype) for x, spec in columns)
-            )
-            unmet = run(self.graph.unmet, text, demands, ranked["summaries"])
-            if unmet.numpy().any() or self.decoding.n_best > 1:
-                ranked = run(self._revised[len(given)], text, demands, ranked, *given)
-                unmet = run(self.graph.unmet, text, demands, ranked["summaries"])
-        output = {**ranked, "cut": cut, "unmet": unmet[:, 0]}
-        if checks:
-            output.update(run(self._checks, text, ranked, cut, unmet))
+        given = None if parses[0] is None else self.featurizer.given_annotations(text, parses)
+        columns = zip(zip(*asked, strict=True), DEMANDS, strict=True)
+        each = (tf.constant([*map(_encoded, values)], spec.dtype) for values, spec in columns)
+        demands = Demands(*each) if any(map(any, asked)) else None
+        output = self.pipeline(text, demands, given=given, checks=checks, eagerly=eagerly)
         return [Result(**row) for row in as_rows(output)]
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tfrecords_tools.base.files import staged, write_json
-from tfsum.inference.searches import DEMANDS, RANKED, Ranked
+from tfsum.inference.searches import DEMANDS
 from tfsum.inference.summarizer import Summarizer
 from tfsum.search.beam import Limits
 from tfsum.serving import (
@@ -72,8 +72,8 @@ def _not_empty(values: tf.Tensor) -> tf.Tensor:
 
 
 def _signatures(summarizer: Summarizer) -> dict[str, Any]:
-    """Returns the signatures by name. All call the same two searches, which are saved only once."""
-    graph, own = summarizer.graph, vars(summarizer.decoding)
+    """Returns the signatures by name. All run one pipeline, whose stages are saved only once."""
+    pipeline, own = summarizer.pipeline, vars(summarizer.decoding)
     own_demands = Demands.of(summarizer.decoding)
     texts = tf.TensorSpec([None], tf.string, "text")
     numbers = [tf.TensorSpec([], tf.int32, name) for name in Limits._fields]
@@ -82,37 +82,26 @@ def _signatures(summarizer: Summarizer) -> dict[str, Any]:
     each = [tf.TensorSpec([None], spec.dtype, name) for name, spec in kinds.items()]
     zero = tf.constant(0)  # Only a tensor becomes a default of the SignatureDef.
 
-    @tf.function(input_signature=[texts, *numbers], autograph=False)
-    def first(text: tf.Tensor, *limits: tf.Tensor) -> tuple[Ranked, tf.Tensor]:
-        return graph.first(text, limits=_checked(Limits(*limits)._asdict(), own))
-
-    @tf.function(input_signature=[texts, DEMANDS, RANKED, *numbers], autograph=False)
-    def revised(text: tf.Tensor, demands: Demands, ranked: Ranked, *limits: tf.Tensor) -> Ranked:
-        return graph.revised(text, demands, ranked, None, _checked(Limits(*limits)._asdict(), own))
-
-    def answer(ranked: Ranked, with_all: bool) -> dict[str, tf.Tensor]:
-        best = {"summary": ranked["summaries"][:, 0], "score": ranked["scores"][:, 0]}
-        return best | {name: ranked[name] for name in ("summaries", "scores") if with_all}
+    def answer(text: tf.Tensor, asked: Any, limits: Any, checks: bool) -> dict[str, tf.Tensor]:
+        demands = asked and Demands(*map(_not_empty, asked))
+        limits = _checked(Limits(*limits)._asdict(), own | {"n_best": pipeline.pool_size})
+        found = pipeline(_not_empty(text), demands, limits=limits, checks=checks)
+        names = ("summaries", "scores", "warnings", "confidence") * (checks or own["n_best"] > 1)
+        output = {"summary": found["summaries"][:, 0], "score": found["scores"][:, 0]}
+        output |= {name: found[name] for name in names if name in found}
+        return {name: values[: tf.size(text)] for name, values in output.items()}
 
     @tf.function(input_signature=[texts, *numbers], autograph=False)
     def with_limits(
         text: tf.Tensor, beam_size: Any = zero, min_length: Any = zero, max_length: Any = zero
     ) -> dict[str, tf.Tensor]:
-        size, text, limits = tf.size(text), _not_empty(text), (beam_size, min_length, max_length)
-        ranked, _ = first(text, *limits)
-        if any(own_demands):
-            demands = Demands(*(tf.fill(tf.shape(text), value) for value in own_demands))
-            ranked = revised(text, demands, ranked, *limits)
-        return {name: x[:size] for name, x in answer(ranked, own["n_best"] > 1).items()}
+        demands = [tf.fill(tf.shape(text), x) for x in own_demands] if any(own_demands) else None
+        return answer(text, demands, (beam_size, min_length, max_length), checks=False)
 
     @tf.function(input_signature=[texts, *each], autograph=False)
     def with_checks(text: tf.Tensor, *asked: tf.Tensor) -> dict[str, tf.Tensor]:
-        size, text, limits = tf.size(text), _not_empty(text), [tf.constant(0)] * len(numbers)
-        demands = _demands(Demands(*map(_not_empty, asked)), own_demands)
-        ranked, cut = first(text, *limits)
-        ranked = revised(text, demands, ranked, *limits)
-        checks = graph.checks(text, ranked, cut, graph.unmet(text, demands, ranked["summaries"]))
-        return {name: x[:size] for name, x in (answer(ranked, True) | checks).items()}
+        demands = _demands(Demands(*asked), own_demands)
+        return answer(text, demands, [tf.constant(0)] * len(numbers), checks=True)
 
     default = tf.function(lambda text: with_limits(text), input_signature=[texts], autograph=False)
     return {
@@ -142,7 +131,7 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
     featurizer, model = summarizer.featurizer, summarizer.model
     root = tf.Module()
     root.weights = [weight.value for weight in model.weights]
-    root.resources = [*summarizer.tokenizer.resources(), *summarizer.graph.checker.tables]
+    root.resources = summarizer.pipeline.resources()
     with staged(export_dir) as folder:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(root, str(folder), _signatures(summarizer), options)

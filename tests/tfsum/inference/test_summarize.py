@@ -2,11 +2,13 @@ import shutil
 import subprocess
 
 import pytest
+import tensorflow as tf
 
 import tfsum
 from tests.helpers import conllu, lines, odd_texts, run, run_process, write
 from tfrecords_tools.corpus.treebank import read_treebank
 from tfsum import summarize
+from tfsum.inference.pipeline import Pipeline
 from tfsum.inference.summarizer import sorted_batches
 from tfsum.settings.model import MODELS
 
@@ -29,6 +31,14 @@ def test_a_model_trained_on_gigawords_spelling_writes_headlines_to_publish(loade
     assert summarizer.summarize(mixed, batch_size=5) == alone
     assert summarizer.summarize(mixed[::-1], batch_size=64) == alone[::-1]
     assert not any(mark in text for text in alone for mark in ("#", "<unk>", " ,"))
+
+
+def test_a_larger_pool_gives_the_same_results(loaded, demo):
+    model, text = loaded("fre_lvt"), tf.constant(lines(demo / "test.src")[:4])
+    parts = model.model, model.tokenizer, model.shortlist, model.decoding
+    pooled, alone = (Pipeline(*parts, pool_size=size)(text, eagerly=True) for size in (3, 1))
+    assert pooled["summaries"].shape == (4, 1)
+    assert pooled["summaries"].numpy().tolist() == alone["summaries"].numpy().tolist()
 
 
 def test_batches_are_sorted_and_bounded_in_texts_and_in_words():
@@ -125,9 +135,9 @@ def test_the_first_few_texts_get_the_graphs_results_without_tracing_it(trained, 
     texts = [*lines(demo / "test.src")[:2], {"text": "Zürich rose 9%.", "must_include": "Zürich"}]
     texts += odd_texts(0, 0)[1:6]
     eager = summarizer.checked(texts)
-    assert summarizer._first[0].experimental_get_tracing_count() == 0
+    assert not summarizer.pipeline.traced
     traced = summarizer.checked(texts)
-    assert summarizer._first[0].experimental_get_tracing_count() == 1
+    assert summarizer.pipeline.traced[("first",)].experimental_get_tracing_count() == 1
     for ours, theirs in zip(sum(eager, []), sum(traced, []), strict=True):
         assert (ours.summary, ours.warnings) == (theirs.summary, theirs.warnings)
         assert ours.score == pytest.approx(theirs.score, abs=1e-3)
