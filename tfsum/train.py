@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tfrecords_tools.base import command
 from tfrecords_tools.records.manifest import TEST_TABLE
-from tfsum.api.training import DEMO_CORPUS, Trained, train
+from tfsum.training.job import DEMO_CORPUS, Trained, train
 from tfsum.settings.cluster import Cluster
 
 _HELP = """\

@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 
 from tfrecords_tools import prepare as preparing
 from tfrecords_tools.base.remote import folder_path
-from tfsum.api import exporting, scoring, training
+from tfsum.api import exporting, scoring
 from tfsum.api.keywords import as_flags
+from tfsum.training import job
 
 __all__ = ["evaluate", "export", "prepare", "train"]
 
@@ -49,7 +50,7 @@ def train(
         **flags: The flags of `tfsum.train`. The corpus may be in memory, as for `prepare`.
     """
     with as_flags({**flags, "flagfile": flagfile, "model_dir": model_dir}) as argv:
-        return training.train(argv).model_dir
+        return job.train(argv).model_dir
 
 
 def evaluate(
