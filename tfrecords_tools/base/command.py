@@ -5,24 +5,13 @@ import gc
 import io
 import logging
 import os
-import re
 import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
 
-from tfrecords_tools.base.errors import InputError, first_line, say
+from tfrecords_tools.base.errors import InputError, library_message, say
 
-# TensorFlow raises these in place of OSError, as for a full disk, a missing file or an unknown URL.
-_STORAGE_ERRORS = (
-    "ResourceExhaustedError",
-    "NotFoundError",
-    "PermissionDeniedError",
-    "UnimplementedError",
-    "UnauthenticatedError",
-)
-# CUDA's words for a card that TensorFlow has no kernels for.
-_NO_KERNELS = r"CUDA_ERROR_(INVALID_PTX|INVALID_HANDLE|NO_BINARY_FOR_GPU)|no kernel image"
 # The wait before a lost signal is sent again. `_repeat_lost_signal` must have returned by then,
 # because an exception raised inside it would be lost too.
 _RETRY_SECONDS = 0.05
@@ -46,7 +35,8 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
     # them would cost two seconds, most of it as Python exits.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
+    is_quiet = os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3"
+    if is_quiet:
         logging.disable(logging.WARNING)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
@@ -67,34 +57,12 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
         say("interrupted")
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
-        if re.search(_NO_KERNELS, str(error)):
-            sys.exit(
-                f"error: the GPU fails to compute: {first_line(error)}. TensorFlow has no kernels "
-                "for cards as new as the RTX 50. To run on the CPU, set CUDA_VISIBLE_DEVICES=-1"
-            )
-        if not _is_storage_error(error):
+        # TensorFlow raises its own errors in place of OSError, as for a full disk or a bucket.
+        tf = sys.modules.get("tensorflow")
+        if not (is_quiet and tf and isinstance(error, tf.errors.OpError)):
             raise
-        sys.exit(f"error: {_with_url(error)}")
-
-
-def _is_storage_error(error: Exception) -> bool:
-    """Returns whether TensorFlow raised `error` because a disk or a bucket failed.
-
-    A bucket's failure may be any of TensorFlow's errors, so it is recognized by a URL or a protocol
-    in the message.
-    """
-    is_tensorflows = any(kind.__name__ == "OpError" for kind in type(error).__mro__)
-    is_remote = is_tensorflows and bool(re.search(r"\w://|\b(HTTP|GCS|libcurl)\b", str(error)))
-    return is_remote or type(error).__name__ in _STORAGE_ERRORS
-
-
-def _with_url(error: Exception) -> str:
-    """Returns the error's first line, after the URL of the file that failed, if it names one.
-
-    TensorFlow names a bucket's file only on a later line, after the server's answer.
-    """
-    cause, found = first_line(error), re.search(r"when [\w ]+ (\w+://\S+)", str(error))
-    return f"{found[1]}: {cause}" if found and found[1] not in cause else cause
+        cause = " ".join(library_message(error).split())
+        sys.exit(f"error: {cause} (TF_CPP_MIN_LOG_LEVEL=0 shows the traceback)")
 
 
 def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:

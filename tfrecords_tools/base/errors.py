@@ -2,23 +2,31 @@
 
 import re
 import sys
+from collections.abc import Callable
+from contextvars import ContextVar
 
 from tqdm import tqdm
+
+# Rewords each message that is written. During a call from Python, it names keywords for flags.
+WORDING: ContextVar[Callable[[str], str]] = ContextVar("wording", default=str)
 
 
 class InputError(ValueError):
     """A file, folder or flag that can't work. Commands print it without a traceback."""
 
 
+def library_message(error: BaseException) -> str:
+    """Returns a library's error message, without TensorFlow's note of the op."""
+    return re.sub(r"\{\{.*?\}\} ?", "", str(getattr(error, "message", error))).strip()
+
+
 def first_line(error: BaseException) -> str:
-    """Returns the first line of a library's error message, without TensorFlow's note of the op."""
-    message = re.sub(r"\{\{.*?\}\} ?", "", str(getattr(error, "message", error)))
-    return message.strip().split("\n")[0][:300]
+    return library_message(error).split("\n")[0][:300]
 
 
 def say(message: str) -> None:
     """Writes a line to standard error, above any progress bar."""
-    tqdm.write(message, file=sys.stderr)
+    tqdm.write(WORDING.get()(message), file=sys.stderr)
 
 
 def warn(message: str) -> None:

@@ -88,35 +88,37 @@ def test_a_failed_write_names_its_file_and_leaves_the_old_one(tmp_path):
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old\n"]
 
 
-@pytest.mark.parametrize("kind", [tf.errors.AbortedError, tf.errors.FailedPreconditionError])
-def test_a_buckets_error_names_its_url_and_a_bug_keeps_its_traceback(monkeypatch, kind):
-    def run_failing(message):
+@pytest.mark.parametrize("kind", [tf.errors.AbortedError, tf.errors.ResourceExhaustedError])
+def test_tensorflows_error_is_one_whole_line_and_a_bug_keeps_its_traceback(monkeypatch, kind):
+    def run_failing(error):
         def main(_):
-            raise kind(None, None, message)
+            raise error
 
         command.run(main)
 
     for module, name in ((signal, "signal"), (command.logging, "disable")):
         monkeypatch.setattr(module, name, lambda *_: None)
     monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
-    answer = "HTTP response code 503 with body '{\n}'\n\t when reading metadata of gs://bucket/run"
-    with pytest.raises(SystemExit, match="error: gs://bucket/run: HTTP response code 503"):
-        run_failing(answer)
+    answer = "{{node Save}} code 503 with body '{\n}'\n\t when reading metadata of gs://bucket/run"
+    line = "^error: code 503 with body '{ }' when reading metadata of gs://bucket/run .*traceback.$"
+    with pytest.raises(SystemExit, match=line):
+        run_failing(kind(None, None, answer))
+    with pytest.raises(KeyError):
+        run_failing(KeyError(answer))
+    monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "0")
     with pytest.raises(kind):
-        run_failing("Table not initialized.")
+        run_failing(kind(None, None, answer))
 
 
-NO_KERNELS = """
+FULL_DISK = """
+import tensorflow as tf
 from tfrecords_tools.base import command
 
-def main(_):
-    raise RuntimeError("'cuModuleLoadData(&module, data)' failed with 'CUDA_ERROR_INVALID_PTX'")
-
-command.run(main)
+command.run(lambda _: tf.io.write_file("/dev/full", "x"))
 """
 
 
-def test_a_command_that_takes_no_device_explains_a_card_without_kernels():
-    done = run_process("-c", NO_KERNELS, text=True)
-    assert done.stderr.startswith("error: the GPU fails to compute: 'cuModuleLoadData")
-    assert "RTX 50. To run on the CPU, set CUDA_VISIBLE_DEVICES=-1" in done.stderr
+def test_a_full_disk_under_tensorflow_is_one_line():
+    done = run_process("-c", FULL_DISK, text=True)
+    assert done.stderr.splitlines()[-1].startswith("error: /dev/full; No space left on device")
+    assert "Traceback" not in done.stderr
