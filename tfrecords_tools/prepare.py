@@ -13,15 +13,18 @@ from tfrecords_tools.preparation.settings import Preparation
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Options(Settings):
+class Output(Settings):
     """Output."""
 
     data_dir: Path = required("Writes the prepared corpus to this folder.")
 
 
+CLASSES = [Output, Corpus, Preparation]
+
+
 def main(argv: Sequence[str]) -> None:
-    flags = Flags(argv, "tfrecords_tools.prepare", __doc__, [_Options, Corpus, Preparation])
-    prepare(flags.settings(Corpus), flags.settings(Preparation), flags.settings(_Options).data_dir)
+    flags = Flags(argv, "tfrecords_tools.prepare", __doc__, CLASSES)
+    prepare(flags.settings(Corpus), flags.settings(Preparation), flags.settings(Output).data_dir)
 
 
 if __name__ == "__main__":

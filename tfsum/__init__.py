@@ -1,11 +1,12 @@
 """Trains, scores and serves Transformer summarizers."""
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from tfrecords_tools.base.command import set_up_tensorflow
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.remote import folder_path
+from tfrecords_tools.base.keywords import from_keywords, naming_keywords
+from tfsum.settings.keywords import DecodingKeywords
 
 if TYPE_CHECKING:
     from tfsum.inference.summarizer import Summarizer
@@ -16,10 +17,11 @@ __all__ = ["InputError", "load"]
 def load(
     model_dir: str | os.PathLike[str] | None = None,
     *,
-    checkpoint: str | None = None,
+    checkpoint: Literal["best", "latest", "average"] | None = None,
     pretrained: str | os.PathLike[str] | None = None,
     prefix: str | None = None,
-    **decoding: float | str,
+    device: Literal["auto", "cpu", "gpu"] | None = None,
+    **decoding: Unpack[DecodingKeywords],
 ) -> "Summarizer":
     """Opens a trained model: `tfsum.load(model_dir).summarize(["..."])`.
 
@@ -29,24 +31,25 @@ def load(
             for a model that was trained with `average_checkpoints`, and `best` for any other.
         pretrained: In place of `model_dir`, a T5 to use as it is: a Hugging Face name or a folder.
         prefix: The words that tell a `pretrained` T5 its task. The default is `summarize:`.
+        device: Where to compute. The default, `auto`, takes the GPU if there is one.
         **decoding: Search settings such as `beam_size`, named as the flags of `tfsum.summarize`,
             in place of the values that the model was trained with.
 
     Raises:
         InputError: The folder, a setting or the GPU can't be used.
     """
+    keywords = dict(locals())
+    keywords |= keywords.pop("decoding")
     set_up_tensorflow()
 
-    from tfsum.hardware import use_device
-    from tfsum.inference.summarizer import Summarizer
+    from tfsum.api.summarizing import open_model
+    from tfsum.settings.decoding import Decoding
+    from tfsum.settings.device import Device
     from tfsum.settings.pretrained import ModelChoice
     from tfsum.store.model_dir import decoding_of
 
-    choice = ModelChoice(
-        model_dir=None if model_dir is None else folder_path(model_dir),
-        checkpoint=checkpoint,
-        pretrained=None if pretrained is None else os.fspath(pretrained),
-        prefix=prefix,
-    )
-    use_device("auto")
-    return Summarizer.chosen(choice, decoding_of(choice.model_dir, decoding))
+    given = from_keywords(keywords, [ModelChoice, Decoding, Device])
+    with naming_keywords(given.given.values()):
+        choice = given.settings(ModelChoice)
+        search = decoding_of(choice.model_dir, given.given_of(Decoding))
+        return open_model(choice, search, given.settings(Device).device)

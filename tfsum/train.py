@@ -1,12 +1,14 @@
-"""The command that trains a summarizer."""
+"""Trains a summarizer, or resumes one. Given prepare's flags, it prepares the corpus first."""
 
 import shlex
 from collections.abc import Sequence
 
 from tfrecords_tools.base import command
+from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.records.manifest import TEST_TABLE
-from tfsum.training.job import DEMO_CORPUS, Trained, train
 from tfsum.settings.cluster import Cluster
+from tfsum.settings.configs import CONFIGS
+from tfsum.training.job import CLASSES, DEMO_CORPUS, Trained, train
 
 _HELP = """\
 usage: python -m tfsum.train [flags]
@@ -36,7 +38,7 @@ Prepares a corpus and trains a summarizer on it. The same command resumes a run.
 
 
 def main(argv: Sequence[str]) -> None:
-    trained = train(argv, short_help=_HELP)
+    trained = train(Flags(argv, "tfsum.train", __doc__, CLASSES, CONFIGS, _HELP))
     if Cluster.from_environment().is_chief:
         _print_next_steps(trained)
 

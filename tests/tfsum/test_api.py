@@ -1,17 +1,29 @@
+import inspect
 import json
 import os
 import signal
+import tempfile
+import typing
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import tfsum
-from tests.helpers import lines, run, write
+from tests.helpers import lines, read_table, run, write
+from tfrecords_tools.base.errors import warn
+from tfrecords_tools.base.keywords import from_keywords, naming_keywords
+from tfrecords_tools.base.settings import kinds_of
 from tfrecords_tools.records.reader import DataDir
+from tfrecords_tools.tables.memory import MemoryTable
 from tfsum import api, evaluate
+from tfsum.inference.summarizer import Summarizer
+from tfsum.settings.decoding import Decoding
+from tfsum.settings.demands import Demands
 from tfsum.store.model_dir import Description
-from tfsum.training import monitor
+from tfsum.training import job, monitor
 
 
 def test_lists_dicts_and_a_data_frame_give_the_data_of_their_files(demo, data_dir, tmp_path):
@@ -103,12 +115,108 @@ def test_summarize_takes_a_column_and_not_its_table(loaded, demo):
         ({"train_source": ["a"], "train_target": "b.txt"}, "give both .* as lists"),
         ({"train_source": [["a"]], "train_target": ["b"]}, r"train_source\[0\] must be a string"),
         ({"train_file": ["a.csv"]}, "its item 0 is 'a.csv'"),
-        ({"train_file": [{"text": "a"}]}, "^train_file.jsonl.*source"),
+        ({"train_file": [{"text": "a"}]}, "^train_file, row 1: .* with source_column and"),
+        ({"train_file": pd.DataFrame([["a", "b"]], columns=["x", "x"])}, "^train_file: .*unique"),
         ({"never": ["a", "b"]}, "never takes one value"),
-        ({"train_minute": 1}, "did you mean --train_minutes"),
-        ({"train_steps": 1.5}, "invalid int value"),
+        ({"train_minute": 1}, "^unknown keyword train_minute: did you mean train_minutes"),
+        ({"train_steps": 1.5}, "^train_steps=1.5: must be a whole number"),
+        ({"train_steps": True}, "^train_steps=True: must be a whole number"),
+        ({"copy": "yes"}, "^copy='yes': must be True or False"),
+        ({"never": True}, "^never=True: must be a string"),
+        ({"data_dir": object}, "^data_dir=<class 'object'>: must be a path"),
+        ({"flagfile": [None]}, "^flagfile=None: must be a path"),
+        ({"train_file": "gs://desk/a.csv"}, "^train_file: gs://desk/a.csv is a URL"),
+        ({"dropout": 1}, "^dropout=1.0: must be below 1"),
+        ({"hidden_size": 100}, "^hidden_size=100 must be even and a multiple of num_heads=8"),
+        ({"model": "umst", "train_file": [{}]}, "(?s)\n  treebank=FILE.*: inter_group=False$"),
     ],
 )
 def test_a_wrong_keyword_is_named(tmp_path, flags, message):
     with pytest.raises(tfsum.InputError, match=message):
         api.train(tmp_path / "model", **flags)
+
+
+def test_a_keyword_takes_a_value_of_another_type_that_spells_it():
+    spelled = {"train_steps": "7", "seed": np.int64(3), "patience": 2.0, "copy": 0, "rpr": "true"}
+    spelled.update(dropout=np.float32(0.1), source_column=2, pretrained=Path("t5"), data_dir="~")
+    expected = {"train_steps": 7, "seed": 3, "patience": 2, "copy": False, "rpr": True}
+    expected.update(dropout=0.1, source_column="2", pretrained="t5", data_dir=Path.home())
+    assert repr(from_keywords(spelled, job.CLASSES).given) == repr(expected)
+
+
+def test_a_table_in_memory_has_the_texts_of_its_json_file(tmp_path):
+    """Releases wrote such a file, and their runs resume only if the texts are the same."""
+    frame = pd.DataFrame({"source": [pd.Timestamp(0), pd.NaT], 7: [1 / 3, np.nan]})
+    frame.to_json(tmp_path / "frame.jsonl", orient="records", lines=True)
+    rows = [{"source": {"parts": ("a", np.str_("b"))}, 7: np.int64(4)}]
+    write(tmp_path / "rows.jsonl", [json.dumps(rows[0], default=str)])
+    for name, table, column in (("frame", frame, "source"), ("rows", rows, "source.parts.*")):
+        expected = list(read_table(tmp_path / f"{name}.jsonl", [column, "7"]))
+        assert list(MemoryTable(name, table).texts([column, "7"])) == expected
+
+
+def test_texts_in_memory_are_scored_without_a_file(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/nonexistent")
+    ours = ["Łódź wins,summary", "dogs bark"]  # In a file, the first would look like a header.
+    scores = api.evaluate(ours, ours, baseline=["", "dogs"], encoding="ascii")
+    assert scores["rouge1"] == 100
+    assert scores["against_baseline"]["rouge1"]["difference"] > 50
+    with pytest.raises(tfsum.InputError, match="hypotheses has 2, references has 1$"):
+        api.evaluate(ours, ours[:1])
+    with pytest.raises(tfsum.InputError, match="^hypotheses, row 1: .* with hypothesis_column$"):
+        api.evaluate([{"title": "dogs bark"}], ours[:1])
+    with pytest.raises(tfsum.InputError, match=r"^sources\[1\] holds half a surrogate pair"):
+        api.evaluate(ours, ours, sources=["a", "b \ud83d"])
+
+
+def test_a_warning_names_keywords_only_during_the_call(capsys):
+    with naming_keywords():
+        warn("raise --patience, or lower --novel_word_penalty (--nocopy). See git --version")
+    warn("raise --patience")
+    assert capsys.readouterr().err.splitlines() == [
+        "warning: raise patience, or lower novel_word_penalty (copy=False). See git --version",
+        "warning: raise --patience",
+    ]
+
+
+def test_the_users_own_words_and_flagfiles_keep_their_dashes(tmp_path):
+    file = write(tmp_path / "run --seed 2", [])
+    with pytest.raises(tfsum.InputError) as raised:
+        api.train(file)
+    assert str(raised.value) == f"model_dir={file} is a file, not a folder"
+    with pytest.raises(tfsum.InputError, match="only 'a --seed b'. Name it with hypothesis_column"):
+        api.evaluate([{"a --seed b": "x"}], ["x"])
+    with pytest.raises(tfsum.InputError, match="line 1: unknown flag --sed: did you mean --seed"):
+        api.train(tmp_path / "model", flagfile=write(tmp_path / "a.flags", ["--sed=1"]))
+
+
+def test_load_and_its_methods_name_keywords(tiny_t5):
+    with pytest.raises(tfsum.InputError, match="^n_best=3 needs a beam as wide, but beam_size=2"):
+        tfsum.load(pretrained=tiny_t5("t5"), n_best=3, beam_size=2)
+    model = tfsum.load(pretrained=tiny_t5("t5"), device="auto")
+    for method in (model.summarize, model.n_best, model.checked):
+        with pytest.raises(tfsum.InputError, match="^max_chars=-1: must be at least 0"):
+            method(["A ferry sank."], max_chars=-1)
+
+
+def test_the_keywords_that_an_editor_completes_are_the_settings():
+    def unpacked(function, name):
+        (keywords,) = typing.get_args(inspect.get_annotations(function)[name])
+        hints = typing.get_type_hints(keywords)
+        return {key: (typing.get_args(hint) or [hint])[0] for key, hint in hints.items()}
+
+    assert unpacked(tfsum.load, "decoding") == kinds_of(Decoding)
+    demands = {name: kinds_of(Decoding)[name] for name in Demands._fields}
+    for method in (Summarizer.summarize, Summarizer.n_best, Summarizer.checked):
+        assert unpacked(method, "demands") == demands
+
+    kinds = {name: kind for cls in job.CLASSES for name, kind in kinds_of(cls).items()}
+    for name, hint in typing.get_type_hints(api.train).items():
+        if name not in ("flagfile", "flags", "return", "device"):
+            assert typing.get_args(hint)[0] is (str if kinds[name] is Path else kinds[name]), name
+
+
+def test_each_named_keyword_of_train_reaches_the_run(monkeypatch):
+    monkeypatch.setattr(job, "train", lambda given: job.Trained(given.given, None, False))
+    names = set(inspect.signature(api.train).parameters) - {"flagfile", "flags"}
+    assert api.train(**dict.fromkeys(names, "1"), copy=True).keys() == names | {"copy"}

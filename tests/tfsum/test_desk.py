@@ -66,7 +66,7 @@ def test_blank_lines_are_not_decoded(loaded, monkeypatch):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"nonsense": 1}, "nonsense is no search setting"), ({"beam_size": "4"}, "must be a number")],
+    [({"nonsense": 1}, "unknown keyword nonsense"), ({"beam_size": 2.5}, "must be a whole number")],
 )
 def test_load_refuses_a_setting_with_an_input_error(trained, settings, message):
     with pytest.raises(InputError, match=message):

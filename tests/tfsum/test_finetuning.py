@@ -115,8 +115,8 @@ def test_what_does_not_go_with_it_is_refused(tiny_t5, data_dir, tmp_path, flags,
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({}, "--model_dir is required"),
-        ({"model_dir": "a", "pretrained": "b"}, "leave out --model_dir"),
+        ({}, "^model_dir is required"),
+        ({"model_dir": "a", "pretrained": "b"}, "leave out model_dir"),
         ({"model_dir": "a", "prefix": "b"}, "keeps its own"),
         ({"pretrained": "b", "shortlist": 100}, "learned from a corpus"),
     ],

@@ -4,18 +4,14 @@ import argparse
 import dataclasses
 import difflib
 import re
-import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.remote import folder_path, is_url
-from tfrecords_tools.base.settings import Settings
+from tfrecords_tools.base.settings import Given, Settings, kinds_of
 
-S = TypeVar("S", bound=Settings)
-
-_COMMAND_LINE = "the command line"
 _MAY_BE_URLS = ("data_dir", "model_dir", "export_dir", "init_from", "featurizer_from")
 # Matches a flagfile's comment, or else captures text in which `#` starts none: a quotation, or a
 # hashtag that is the next item of a list.
@@ -24,7 +20,7 @@ _COMMENT = re.compile(
 )
 
 
-class Flags:
+class Flags(Given):
     """Parses a command line and its flagfiles. A later flag overrides an earlier one.
 
     Args:
@@ -45,28 +41,21 @@ class Flags:
         configs: Path | None = None,
         short_help: str | None = None,
     ) -> None:
-        self.given: dict[str, Any] = {}
-        self._origins: dict[str, str] = {}
+        super().__init__(classes)
         self._configs = configs
-        self._fields = {field.name: field for cls in classes for field in dataclasses.fields(cls)}
         self._parser = _parser(program, description, classes, short_help)
-        self._take(argv, _COMMAND_LINE, ())
+        self._take(argv, ())
 
-    def settings(self, cls: type[S]) -> S:
-        for field in dataclasses.fields(cls):
-            if field.default is dataclasses.MISSING and field.name not in self.given:
-                raise InputError(f"--{field.name} is required. {field.metadata['description']}")
-        return cls(**self.given_of(cls))
+    @classmethod
+    def from_files(
+        cls, paths: Iterable[Path], classes: Sequence[type[Settings]], configs: Path | None = None
+    ) -> "Flags":
+        flags = cls([], "tfsum", None, classes, configs)
+        for flagfile in paths:
+            flags._take_file(flagfile, ())
+        return flags
 
-    def given_of(self, cls: type[Settings]) -> dict[str, Any]:
-        names = {field.name for field in dataclasses.fields(cls)}
-        return {name: value for name, value in self.given.items() if name in names}
-
-    def was_typed(self, name: str) -> bool:
-        """Returns whether a given flag came from the command line rather than from a flagfile."""
-        return self._origins[name] == _COMMAND_LINE
-
-    def _take(self, argv: Sequence[str], origin: str, parents: tuple[Path, ...]) -> None:
+    def _take(self, argv: Sequence[str], parents: tuple[Path, ...]) -> None:
         parsed, unknown = self._parser.parse_known_args(argv, argparse.Namespace(found=[]))
         if unknown:
             name = unknown[0].split("=")[0]
@@ -78,13 +67,8 @@ class Flags:
         for name, value in parsed.found:
             if name == "flagfile":
                 self._take_file(value, parents)
-                continue
-            group = self._fields[name].metadata.get("group")
-            for other in list(self.given) if group else ():
-                same_group = self._fields[other].metadata.get("group") == group
-                if same_group and self._origins[other] != origin:
-                    del self.given[other]
-            self.given[name], self._origins[name] = value, origin
+            else:
+                self.set(name, value, parents[-1] if parents else None)
 
     def _take_file(self, path: Path, parents: tuple[Path, ...]) -> None:
         if self._configs and not path.exists() and path.parent == Path("configs"):
@@ -96,7 +80,7 @@ class Flags:
             raise InputError(f"{path} includes itself")
         for number, words in _flagfile_lines(path):
             try:
-                self._take(words, str(path), (*parents, path.resolve()))
+                self._take(words, (*parents, path.resolve()))
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {error}") from error
 
@@ -158,6 +142,13 @@ def folder(text: str) -> Path:
     return folder_path(text)
 
 
+def converter(name: str, kind: type) -> Callable[[str], Any]:
+    """Returns the function that reads the value of the setting `name` from text."""
+    if kind is Path:
+        return folder if name in _MAY_BE_URLS else path
+    return boolean if kind is bool else kind
+
+
 def help_text(field: dataclasses.Field[Any]) -> str:
     """Returns a flag's description, followed by its default."""
     text = str(field.metadata["description"])
@@ -187,20 +178,18 @@ def _parser(
     added = set()
     for cls in classes:
         group = parser.add_argument_group((cls.__doc__ or "").split("\n")[0].rstrip("."))
-        hints = typing.get_type_hints(cls)
+        kinds = kinds_of(cls)
         for field in dataclasses.fields(cls):
             if field.name in added:  # Two classes may share a flag.
                 continue
             added.add(field.name)
-            kind = (typing.get_args(hints[field.name]) or [hints[field.name]])[0]
-            text = help_text(field)
-            as_path = folder if field.name in _MAY_BE_URLS else path
+            kind, text = kinds[field.name], help_text(field)
             options: dict[str, Any] = {
-                "type": as_path if kind is Path else kind,
+                "type": converter(field.name, kind),
                 "metavar": "|".join(field.metadata.get("choices", [kind.__name__.upper()])),
             }
             if kind is bool:
-                options.update(type=boolean, nargs="?", const=True)
+                options.update(nargs="?", const=True)
                 group.add_argument(
                     f"--no{field.name}",
                     dest=field.name,

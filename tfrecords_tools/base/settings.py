@@ -1,10 +1,12 @@
-"""Frozen, checked settings. Each field is also a flag of the same name."""
+"""Frozen, checked settings. Each field is also a flag and a keyword of the same name."""
 
 import dataclasses
 import math
 import operator
+import typing
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tfrecords_tools.base.errors import InputError
 
@@ -59,3 +61,55 @@ class Settings:
             for rule, holds in _BOUNDS.items():
                 if rule in rules and not holds(value, rules[rule]):
                     raise InputError(f"{got}: must be {rule.replace('_', ' ')} {rules[rule]}")
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def kinds_of(cls: type[Settings]) -> dict[str, type]:
+    """Returns each field's type. Of a union such as `int | None`, that is the first member."""
+    hints = typing.get_type_hints(cls)
+    return {
+        field.name: (typing.get_args(hints[field.name]) or [hints[field.name]])[0]
+        for field in dataclasses.fields(cls)
+    }
+
+
+class Given:
+    """The values that a user gave for the fields of some settings classes.
+
+    Unlike the settings themselves, it tells a value that was asked for from a default, and one that
+    was typed, as a flag or a keyword, from one in a flagfile.
+    """
+
+    def __init__(self, classes: Sequence[type[Settings]]) -> None:
+        self.given: dict[str, Any] = {}
+        self._flagfiles: dict[str, Path | None] = {}
+        self._fields = {field.name: field for cls in classes for field in dataclasses.fields(cls)}
+
+    def set(self, name: str, value: Any, flagfile: Path | None = None) -> None:
+        """Overrides any earlier value, and clears those of its group that came from elsewhere."""
+        group = self._fields[name].metadata.get("group")
+        for other in list(self.given) if group else ():
+            same_group = self._fields[other].metadata.get("group") == group
+            if same_group and self._flagfiles[other] != flagfile:
+                del self.given[other]
+        self.given[name], self._flagfiles[name] = value, flagfile
+
+    def update(self, later: "Given") -> None:
+        for name, value in later.given.items():
+            self.set(name, value, later._flagfiles[name])
+
+    def settings(self, cls: type[S]) -> S:
+        for field in dataclasses.fields(cls):
+            if field.default is dataclasses.MISSING and field.name not in self.given:
+                raise InputError(f"--{field.name} is required. {field.metadata['description']}")
+        return cls(**self.given_of(cls))
+
+    def given_of(self, cls: type[Settings]) -> dict[str, Any]:
+        names = {field.name for field in dataclasses.fields(cls)}
+        return {name: value for name, value in self.given.items() if name in names}
+
+    def was_typed(self, name: str) -> bool:
+        """Returns whether a given value is a flag or a keyword, rather than from a flagfile."""
+        return self._flagfiles[name] is None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import operator
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from tfrecords_tools.base.settings import setting
 from tfrecords_tools.corpus.datasets import read_dataset
 from tfrecords_tools.corpus.stories import read_stories, story_files
 from tfrecords_tools.tables.lines import read_aligned
+from tfrecords_tools.tables.memory import MemoryTable
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.shards import shards
 from tfrecords_tools.tables.table import Table
@@ -43,16 +45,16 @@ class Corpus(Reading):
     test_target: Path | None = setting(
         None, "Reads the test summaries from this file, line for line with --test_source."
     )
-    train_file: Path | None = setting(
+    train_file: Path | MemoryTable | None = setting(
         None,
         "Reads the training pairs from a .csv, .tsv, .xlsx, .json, .jsonl or .parquet table, or "
         "from a folder of tables or of .story files.",
     )
-    valid_file: Path | None = setting(
+    valid_file: Path | MemoryTable | None = setting(
         None,
         "Reads the validation pairs from a table or folder, in any form that --train_file takes.",
     )
-    test_file: Path | None = setting(
+    test_file: Path | MemoryTable | None = setting(
         None, "Reads the test pairs from a table or folder, in any form that --train_file takes."
     )
     train_annotations: Path | None = setting(
@@ -100,7 +102,7 @@ class Corpus(Reading):
                 raise InputError(f"--{split}_annotations needs its texts, and --train_annotations")
             if parses and not parses.exists():
                 raise InputError(f"{parses}: no such file")
-            counts = [len(shards(path)) for path in (source, target, table) if path]
+            counts = [len(shards(x)) for x in (source, target, table) if isinstance(x, Path)]
             if len(set(counts)) > 1:
                 raise InputError(f"{source} names {counts[0]} files, but {target} {counts[1]}")
         if [self.train_source, self.train_file, self.tfds_name].count(None) != 2:
@@ -111,8 +113,8 @@ class Corpus(Reading):
         if self.source_column and self.source_column == self.target_column:
             raise InputError(f"--source_column and --target_column are both {self.source_column}")
 
-    def _files(self, split: str) -> list[Path | None]:
-        return [getattr(self, f"{split}_{part}") for part in ("source", "target", "file")]
+    def _files(self, split: str) -> tuple[Path | None, Path | None, Path | MemoryTable | None]:
+        return operator.attrgetter(f"{split}_source", f"{split}_target", f"{split}_file")(self)
 
     def annotations(self, split: str) -> Path | None:
         return getattr(self, f"{split}_annotations")
@@ -135,6 +137,8 @@ class Corpus(Reading):
             if source and target:
                 both = zip(shards(source), shards(target), strict=True)
                 parts = [read_aligned(paths, self.encoding) for paths in both]
+            elif isinstance(table, MemoryTable):
+                parts = [table.texts(columns)]
             elif table:
                 parts = [
                     read_stories(stories, self.encoding)

@@ -42,10 +42,14 @@ def read_json(
         if not isinstance(cells, dict):
             raise InputError(f"{where}: expected one JSON object for each row")
         layout.check_unused(cells, where)
-        texts = tuple(nested_text(cells, column, where) for column in columns)
-        if sum(map(len, texts)) > MOST_CHARACTERS:
-            raise InputError(f"{where}: the row is {TOO_LONG}")
-        yield Row(texts, cells, where)
+        yield Row(object_texts(cells, columns, where), cells, where)
+
+
+def object_texts(cells: dict[str, Any], columns: Sequence[str], where: str) -> tuple[str, ...]:
+    texts = tuple(nested_text(cells, column, where) for column in columns)
+    if sum(map(len, texts)) > MOST_CHARACTERS:
+        raise InputError(f"{where}: the row is {TOO_LONG}")
+    return texts
 
 
 def json_lines(records: Iterable[dict[str, Any]], as_array: bool) -> Iterator[str]:

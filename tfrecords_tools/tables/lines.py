@@ -140,7 +140,7 @@ def read_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> Iterator[tup
     return aligned([(path, read_lines(path, encoding)) for path in paths])
 
 
-def aligned(files: Sequence[tuple[Path, Iterable[str]]]) -> Iterator[tuple[str, ...]]:
+def aligned(files: Sequence[tuple[object, Iterable[str]]]) -> Iterator[tuple[str, ...]]:
     """Zips the texts of several files, and raises an error if their numbers differ.
 
     Extra texts at the end of a longer file are allowed if they are blank.

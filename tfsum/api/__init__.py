@@ -5,20 +5,47 @@ Each function does what the command of its name does, and takes that command's f
 counts as left out. Bad input raises `tfsum.InputError`. To summarize, use `tfsum.load`.
 """
 
+import contextlib
 import os
-from collections.abc import Iterable, Sequence
+import signal
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from tfrecords_tools import prepare as preparing
-from tfrecords_tools.base.remote import folder_path
+from tfrecords_tools.base.command import set_up_tensorflow
+from tfrecords_tools.base.keywords import from_keywords, naming_keywords
+from tfrecords_tools.base.settings import Given, Settings
+from tfrecords_tools.corpus.sources import Corpus
+from tfrecords_tools.preparation import pipeline
+from tfrecords_tools.preparation.settings import Preparation
 from tfsum.api import exporting, scoring
-from tfsum.api.keywords import as_flags
+from tfsum.api.data import take_corpus, take_scored
+from tfsum.evaluation.inputs import Inputs
+from tfsum.settings.configs import CONFIGS
+from tfsum.settings.protocols import Scoring
 from tfsum.training import job
 
 __all__ = ["evaluate", "export", "prepare", "train"]
 
 _Path: TypeAlias = str | os.PathLike[str]
+_Data: TypeAlias = _Path | Iterable[Any]  # A path, a list of texts or of dicts, or a data frame.
+
+
+@contextlib.contextmanager
+def _call(
+    keywords: dict[str, Any],
+    classes: Sequence[type[Settings]],
+    take_data: Callable[[dict[str, Any]], Mapping[str, Any]] = lambda _: {},
+) -> Iterator[Given]:
+    """Yields a call's settings and data. Inside the block, messages name keywords."""
+    set_up_tensorflow()
+    data = take_data(keywords)
+    given = from_keywords(keywords, classes, CONFIGS)
+    for name, value in data.items():
+        given.set(name, value)
+    with naming_keywords(given.given.values()):
+        yield given
 
 
 def prepare(data_dir: _Path, **flags: Any) -> Path:
@@ -32,13 +59,33 @@ def prepare(data_dir: _Path, **flags: Any) -> Path:
             pandas data frame or a list of dicts, and `train_source` and `train_target` may be lists
             of texts. The same holds for the validation and the test split.
     """
-    with as_flags({**flags, "data_dir": data_dir}) as argv:
-        preparing.main(argv)
-    return folder_path(data_dir)
+    with _call({**flags, "data_dir": data_dir}, preparing.CLASSES, take_corpus) as given:
+        corpus, settings = given.settings(Corpus), given.settings(Preparation)
+        folder = given.settings(preparing.Output).data_dir
+        pipeline.prepare(corpus, settings, folder)
+    return folder
 
 
 def train(
-    model_dir: _Path, *, flagfile: _Path | Sequence[_Path] | None = None, **flags: Any
+    model_dir: _Path,
+    *,
+    flagfile: _Path | Sequence[_Path] | None = None,
+    train_file: _Data | None = None,
+    valid_file: _Data | None = None,
+    source_column: str | int | None = None,
+    target_column: str | int | None = None,
+    train_source: _Data | None = None,
+    train_target: _Data | None = None,
+    data_dir: _Path | None = None,
+    test_size: int | None = None,
+    pretrained: _Path | None = None,
+    init_from: _Path | None = None,
+    train_minutes: float | None = None,
+    train_epochs: float | None = None,
+    train_steps: int | None = None,
+    device: Literal["auto", "cpu", "gpu"] | None = None,
+    seed: int | None = None,
+    **flags: Any,
 ) -> Path:
     """Trains a model, or resumes one, and returns its folder.
 
@@ -47,15 +94,21 @@ def train(
     Args:
         model_dir: The folder to write the model to, or to resume from.
         flagfile: A recipe such as `configs/pretrained.flags`, or several. Keywords win over them.
-        **flags: The flags of `tfsum.train`. The corpus may be in memory, as for `prepare`.
+        **flags: Any other flag of `tfsum.train`. The keywords above mean the same as their flags,
+            and the corpus may be in memory, as for `prepare`.
     """
-    with as_flags({**flags, "flagfile": flagfile, "model_dir": model_dir}) as argv:
-        return job.train(argv).model_dir
+    keywords = dict(locals())
+    keywords |= keywords.pop("flags")
+    with _call(keywords, job.CLASSES, take_corpus) as given:
+        try:
+            return job.train(given).model_dir
+        except SystemExit as stop:  # Training has saved, and would now end the whole process.
+            if stop.code == 128 + signal.SIGINT:
+                raise KeyboardInterrupt from None
+            raise
 
 
-def evaluate(
-    hypotheses: _Path | Iterable[Any], references: _Path | Iterable[Any] | None = None, **flags: Any
-) -> dict[str, Any]:
+def evaluate(hypotheses: _Data, references: _Data | None = None, **flags: Any) -> dict[str, Any]:
     """Scores summaries with ROUGE, or translations with BLEU, and returns what `--json` prints.
 
     Args:
@@ -65,8 +118,9 @@ def evaluate(
             unless its shape fits both. A table of hypotheses may hold its own.
         **flags: The flags of `tfsum.evaluate`. `baseline` and `sources` may be in memory too.
     """
-    with as_flags({**flags, "hypotheses": hypotheses, "references": references}) as argv:
-        return scoring.evaluate(argv).facts
+    keywords = {**flags, "hypotheses": hypotheses, "references": references}
+    with _call(keywords, scoring.CLASSES, take_scored) as given:
+        return scoring.score(given.settings(Inputs), given.settings(Scoring)).facts
 
 
 def export(export_dir: _Path, *, model_dir: _Path | None = None, **flags: Any) -> Path:
@@ -77,5 +131,6 @@ def export(export_dir: _Path, *, model_dir: _Path | None = None, **flags: Any) -
         model_dir: The folder that `train` wrote. Leave it out only with `pretrained`.
         **flags: The flags of `tfsum.export`, such as `beam_size`.
     """
-    with as_flags({**flags, "export_dir": export_dir, "model_dir": model_dir}) as argv:
-        return exporting.export(argv)
+    keywords = {**flags, "export_dir": export_dir, "model_dir": model_dir}
+    with _call(keywords, exporting.CLASSES) as given:
+        return exporting.export(given)

@@ -1,13 +1,12 @@
 """Writes a SavedModel that takes raw strings and returns summaries."""
 
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.files import check_replaceable
-from tfrecords_tools.base.flags import Flags
-from tfrecords_tools.base.settings import Settings, required
+from tfrecords_tools.base.settings import Given, Settings, required
+from tfsum.api.summarizing import open_model
 from tfsum.serving import DESCRIPTION, is_version, versions
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.device import Device
@@ -25,22 +24,21 @@ class _Options(Settings):
     )
 
 
-def export(argv: Sequence[str]) -> Path:
-    """Exports the model that the flags name, and returns the folder of the new version."""
-    flags = Flags(argv, "tfsum.export", __doc__, [ModelChoice, _Options, Decoding, Device])
-    choice, export_dir = flags.settings(ModelChoice), flags.settings(_Options).export_dir
-    decoding = decoding_of(choice.model_dir, flags.given_of(Decoding))
+CLASSES = [ModelChoice, _Options, Decoding, Device]
+
+
+def export(given: Given) -> Path:
+    """Exports the chosen model, and returns the folder of the new version."""
+    choice, export_dir = given.settings(ModelChoice), given.settings(_Options).export_dir
+    decoding = decoding_of(choice.model_dir, given.given_of(Decoding))
     if not is_version(export_dir):
         if export_dir.is_file() or (export_dir / DESCRIPTION).exists():
             raise InputError(f"{export_dir} is a file or an export: name a folder of versions")
         export_dir /= str(max((int(path.name) for path in versions(export_dir)), default=0) + 1)
     check_replaceable(export_dir, DESCRIPTION)
 
-    from tfsum.hardware import use_device
-    from tfsum.inference.summarizer import Summarizer
     from tfsum.serving import saved_model
 
-    use_device(flags.settings(Device).device)
-    saved_model.export(Summarizer.chosen(choice, decoding), export_dir)
+    saved_model.export(open_model(choice, decoding, given.settings(Device).device), export_dir)
     say(f"Exported {export_dir}: signature serving_default, text in, summary and score out")
     return export_dir

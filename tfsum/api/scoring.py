@@ -1,12 +1,9 @@
 """Scores summaries with ROUGE, or translations with BLEU, against references."""
 
 import dataclasses
-import json
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import warn
-from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfrecords_tools.text.marks import without_marks
 from tfsum.evaluation.bleu import Rows, bleu_report, paired_bleu
@@ -22,10 +19,13 @@ _Report = tuple[dict[str, Any], list[str], str]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Options(Settings):
+class Printing(Settings):
     """Output."""
 
     json: bool = setting(False, "Prints the scores as one JSON object.")
+
+
+CLASSES = [Inputs, Scoring, Printing]
 
 
 class Scores(NamedTuple):
@@ -35,10 +35,8 @@ class Scores(NamedTuple):
     text: str
 
 
-def evaluate(argv: Sequence[str]) -> Scores:
-    flags = Flags(argv, "tfsum.evaluate", __doc__, [Inputs, Scoring, _Options])
-    options, scoring = flags.settings(_Options), flags.settings(Scoring)
-    texts = flags.settings(Inputs).read()
+def score(inputs: Inputs, scoring: Scoring) -> Scores:
+    texts = inputs.read()
 
     def with_references(hypotheses: list[str] | None) -> Rows:
         return list(zip(hypotheses, *texts.references, strict=True)) if hypotheses else []
@@ -63,9 +61,7 @@ def evaluate(argv: Sequence[str]) -> Scores:
     facts.update(lines=len(rows), mean_words=round(mean_words, 2), unknown_words=unknown)
     facts = {**_rounded(facts), "signature": signature}
     size = f"{len(rows):,} lines, {mean_words:.1f} words on average, {unknown:,} unknown words"
-    return Scores(
-        facts, json.dumps(facts) if options.json else "\n".join([*lines, size, signature])
-    )
+    return Scores(facts, "\n".join([*lines, size, signature]))
 
 
 def _rounded(facts: Any) -> Any:

@@ -5,11 +5,12 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.base.keywords import naming_keywords
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
@@ -21,6 +22,7 @@ from tfsum.models.interface import Model
 from tfsum.models.pretrained import load_pretrained
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
 from tfsum.settings.demands import Demands
+from tfsum.settings.keywords import DemandKeywords
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.calibration import Calibration
 from tfsum.store.checkpoints import load_model
@@ -134,7 +136,7 @@ class Summarizer:
         *,
         batch_size: int = BATCH_SIZE,
         raw_output: bool = False,
-        **demands: Any,
+        **demands: Unpack[DemandKeywords],
     ) -> list[str]:
         """Returns one summary for each text, in order. A blank text has an empty summary.
 
@@ -156,13 +158,14 @@ class Summarizer:
         *,
         batch_size: int = BATCH_SIZE,
         raw_output: bool = False,
-        **demands: Any,
+        **demands: Unpack[DemandKeywords],
     ) -> list[list[tuple[str, float]]]:
         """Returns up to `n_best` pairs of a summary and its score for each text, best first.
 
         The arguments are the same as for `summarize`.
         """
-        results = list(self.results(self.items(texts, demands), batch_size))
+        with naming_keywords(demands.values()):
+            results = list(self.results(self.items(texts, demands), batch_size))
         if unmet := [number for number, result in enumerate(results) if result.unmet]:
             warn(unmet_notice(unmet, "text"))
         return [[each[:2] for each in result.checked(raw_output)] for result in results]
@@ -173,13 +176,14 @@ class Summarizer:
         *,
         batch_size: int = BATCH_SIZE,
         raw_output: bool = False,
-        **demands: Any,
+        **demands: Unpack[DemandKeywords],
     ) -> list[list[Checked]]:
         """Returns up to `n_best` summaries of each text, with score, confidence and warnings.
 
         The best summary comes first. The arguments are the same as for `summarize`.
         """
-        results = self.results(self.items(texts, demands), batch_size, checks=True)
+        with naming_keywords(demands.values()):
+            results = list(self.results(self.items(texts, demands), batch_size, checks=True))
         return [result.checked(raw_output) for result in results]
 
     def items(

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import FEATURIZER
-from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.hub import SENTENCEPIECE, Snapshot
+from tfrecords_tools.base.settings import Given
 from tfrecords_tools.preparation.settings import Preparation
 from tfsum.models.families import family_of
 from tfsum.settings.decoding import OFFICIAL_SEARCH, Decoding
@@ -32,24 +32,24 @@ class Start(NamedTuple):
     sentencepiece: bytes | None = None
 
 
-def choose_start(flags: Flags, model_dir: Path | None) -> Start:
+def choose_start(given: Given, model_dir: Path | None) -> Start:
     """Returns what the run starts from, given its flags and any checkpoint in `model_dir`.
 
     A pretrained model is downloaded only if the run has no checkpoint yet.
     """
-    training, name = flags.settings(Training), flags.settings(Pretrained).pretrained
+    training, name = given.settings(Training), given.settings(Pretrained).pretrained
     saved = trained_description(model_dir) if model_dir else None
     if training.init_from:
         if model_dir and training.init_from.resolve() == model_dir.resolve():
             raise InputError("--init_from is the model to start from: name a new --model_dir")
         # A model with a checkpoint no longer needs its parent.
-        return _from_parent(flags, model_dir if model_dir and saved else training.init_from)
-    decoding, preparation = flags.settings(Decoding), flags.settings(Preparation)
+        return _from_parent(given, model_dir if model_dir and saved else training.init_from)
+    decoding, preparation = given.settings(Decoding), given.settings(Preparation)
     if name is None:
-        _check_no_pretrained_flags(flags, "goes with --pretrained")
-        model = flags.settings(ModelSettings)
+        _check_no_pretrained_flags(given, "goes with --pretrained")
+        model = given.settings(ModelSettings)
         if model.model == "fre_lvt_paper":  # The paper decodes as tf-models does.
-            decoding = OFFICIAL_SEARCH.replaced(flags.given_of(Decoding))
+            decoding = OFFICIAL_SEARCH.replaced(given.given_of(Decoding))
         return Start(model, decoding, preparation)
     if model_dir and saved:
         if not (isinstance(saved.model, PretrainedSettings) and saved.model.pretrained == name):
@@ -58,60 +58,60 @@ def choose_start(flags: Flags, model_dir: Path | None) -> Start:
                 "with its own flags, or name another --model_dir"
             )
         sentencepiece = (model_dir / FEATURIZER / SENTENCEPIECE).read_bytes()
-        model = _pretrained(flags, type(saved.model), saved.model.inherited())
+        model = _pretrained(given, type(saved.model), saved.model.inherited())
         return Start(model, decoding, preparation, None, sentencepiece)
     snapshot = Snapshot.find(name)
     family, sentencepiece = family_of(snapshot), snapshot.sentencepiece()
-    model = _pretrained(flags, family.settings_class, family.read_config(snapshot))
+    model = _pretrained(given, family.settings_class, family.read_config(snapshot))
     return Start(model, decoding, preparation, snapshot, sentencepiece)
 
 
-def _from_parent(flags: Flags, parent: Path) -> Start:
+def _from_parent(given: Given, parent: Path) -> Start:
     """Starts from the model in `parent`, whose settings are the defaults for the given flags.
 
     The data is prepared with the parent's featurizer.
     """
     old = Description.read(parent)
     if isinstance(old.model, PretrainedSettings):
-        model: ModelSettings = _pretrained(flags, type(old.model), vars(old.model))
+        model: ModelSettings = _pretrained(given, type(old.model), vars(old.model))
     else:
         _check_no_pretrained_flags(
-            flags, f"doesn't go with {parent}, which was trained from scratch"
+            given, f"doesn't go with {parent}, which was trained from scratch"
         )
-        model = dataclasses.replace(old.model, **flags.given_of(ModelSettings))
-    preparation = flags.settings(Preparation)
+        model = dataclasses.replace(old.model, **given.given_of(ModelSettings))
+    preparation = given.settings(Preparation)
     return Start(
         model,
-        old.decoding.replaced(flags.given_of(Decoding)),
+        old.decoding.replaced(given.given_of(Decoding)),
         dataclasses.replace(preparation, featurizer_from=parent, pretrained=None),
     )
 
 
-def _check_no_pretrained_flags(flags: Flags, problem: str) -> None:
-    for name in flags.given_of(Pretrained):
+def _check_no_pretrained_flags(given: Given, problem: str) -> None:
+    for name in given.given_of(Pretrained):
         raise InputError(f"--{name} {problem}")
 
 
 def _pretrained(
-    flags: Flags, kind: type[PretrainedSettings], fields: dict[str, Any]
+    given: Given, kind: type[PretrainedSettings], fields: dict[str, Any]
 ) -> PretrainedSettings:
     """Returns a pretrained model's settings: its own `fields`, overridden by the given flags.
 
     Flags can't change the model or its size. Such a flag is ignored in a flagfile, and is an error
-    on the command line if it differs from the model's own value.
+    as a flag or a keyword if it differs from the model's own value.
     """
-    training = flags.settings(Training)
+    training = given.settings(Training)
     if training.precision == "mixed_float16" and not kind.fits_float16:
         raise InputError(
             f"{fields['pretrained']} overflows in float16: use --precision=mixed_bfloat16 or auto"
         )
     if training.embeddings:
         raise InputError("a pretrained model brings its own embeddings: leave out --embeddings")
-    given = {**flags.given_of(ModelSettings), **flags.given_of(Pretrained)}
-    for name in given.keys() & {"model", "pretrained", *SIZE_FLAGS}:
-        value = given.pop(name)
-        if flags.was_typed(name) and value != fields.get(name):
+    changes = {**given.given_of(ModelSettings), **given.given_of(Pretrained)}
+    for name in changes.keys() & {"model", "pretrained", *SIZE_FLAGS}:
+        value = changes.pop(name)
+        if given.was_typed(name) and value != fields.get(name):
             raise InputError(
                 f"--{name}={value}: leave it out, as {fields['pretrained']} settles it"
             )
-    return kind(**{**fields, **given})
+    return kind(**{**fields, **changes})

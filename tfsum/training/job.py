@@ -1,15 +1,14 @@
-"""Trains a summarizer, or resumes one. Given prepare's flags, it prepares the corpus first."""
+"""Where a training run begins: it settles the model, gets the data ready and calls `run.train`."""
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.files import sole_writer
 from tfrecords_tools.base.flags import Flags
-from tfrecords_tools.base.settings import Settings, setting
+from tfrecords_tools.base.settings import Given, Settings, setting
 from tfrecords_tools.corpus.generated import write_demo_corpus
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.preparation.pipeline import OtherDataError, prepare
@@ -48,6 +47,9 @@ class _Folders(Settings):
     )
 
 
+CLASSES = [_Folders, Pretrained, ModelSettings, Training, Decoding, Corpus, Preparation]
+
+
 class Trained(NamedTuple):
     """The folders of a finished run, and whether it trained on the demo corpus."""
 
@@ -56,20 +58,16 @@ class Trained(NamedTuple):
     is_demo: bool
 
 
-def train(argv: Sequence[str], short_help: str | None = None) -> Trained:
-    classes = [_Folders, Pretrained, ModelSettings, Training, Decoding, Corpus, Preparation]
-    flags = Flags(argv, "tfsum.train", __doc__, classes, CONFIGS, short_help)
-    if "pretrained" in flags.given:  # Under tf-models' defaults, T5 would stay in its warm-up.
-        recipe = f"--flagfile={CONFIGS / 'pretrained.flags'}"
-        flags = Flags([recipe, *argv], "tfsum.train", __doc__, classes, CONFIGS)
-        if flags.given.get("valid_protocol") == "bleu" and not flags.was_typed("faithful"):
-            del flags.given["faithful"]  # A translation may spell names differently.
-    folders = flags.settings(_Folders)
-    corpus = flags.settings(Corpus) if flags.given_of(Corpus) else None
+def train(given: Given) -> Trained:
+    """Trains the model that `given` describes with the settings of `CLASSES`, or resumes it."""
+    if "pretrained" in given.given:
+        given = _over_pretrained_recipe(given)
+    folders = given.settings(_Folders)
+    corpus = given.settings(Corpus) if given.given_of(Corpus) else None
 
     if (corpus or folders.data_dir) and not folders.model_dir:
         raise InputError("--model_dir is required: the folder to write the model to")
-    start = choose_start(flags, folders.model_dir)
+    start = choose_start(given, folders.model_dir)
     name = f"demo-{start.model.model}-{start.model.hidden_size}"
     model_dir = folders.model_dir or Path("runs", name)
     cluster = Cluster.from_environment()
@@ -77,13 +75,22 @@ def train(argv: Sequence[str], short_help: str | None = None) -> Trained:
         raise InputError("several workers need prepared data: run prepare, and name its --data_dir")
     refusal = f"another process is training {model_dir}: wait, stop it or name another --model_dir"
     with sole_writer(model_dir, refusal) if cluster.is_chief else contextlib.nullcontext():
-        return _train(flags, start, model_dir, corpus, cluster)
+        return _train(given, start, model_dir, corpus, cluster)
+
+
+def _over_pretrained_recipe(given: Given) -> Given:
+    """Takes the recipe's values as defaults. Under tf-models', T5 would stay in its warm-up."""
+    both = Flags.from_files([CONFIGS / "pretrained.flags"], CLASSES, CONFIGS)
+    both.update(given)
+    if both.given.get("valid_protocol") == "bleu" and not both.was_typed("faithful"):
+        del both.given["faithful"]  # A translation may spell names differently.
+    return both
 
 
 def _train(
-    flags: Flags, start: Start, model_dir: Path, corpus: Corpus | None, cluster: Cluster
+    given: Given, start: Start, model_dir: Path, corpus: Corpus | None, cluster: Cluster
 ) -> Trained:
-    folders, training = flags.settings(_Folders), flags.settings(Training)
+    folders, training = given.settings(_Folders), given.settings(Training)
     model, decoding, preparation, snapshot, sentencepiece = start
     data_dir = folders.data_dir or model_dir / "data"
     saved = trained_description(model_dir)
@@ -111,7 +118,7 @@ def _train(
 
     from tfrecords_tools.preparation.annotating import annotated_copy
     from tfrecords_tools.records.reader import DataDir
-    from tfsum.models.catalogue import CLASSES
+    from tfsum.models import catalogue
     from tfsum.training import run
     from tfsum.training.devices import choose_strategy
 
@@ -121,7 +128,7 @@ def _train(
         manifest = _prepare(corpus, start, data_dir, model_dir if saved else None, annotates)
     else:
         manifest = Manifest.read(data_dir)
-        _check_prepared_as_asked(manifest, flags, data_dir)
+        _check_prepared_as_asked(manifest, given, data_dir)
     check_annotated(model, manifest, data_dir)
     if model.reads_annotations and manifest.teacher == NO_TEACHER:
         if cluster.workers > 1:
@@ -139,13 +146,13 @@ def _train(
             "on another corpus or vocabulary: name that data_dir, or a new --model_dir"
         )
     longest = saved.longest if saved else 0
-    if "max_length" in flags.given:
+    if "max_length" in given.given:
         longest = 0
     elif not saved and training.valid_protocol != "bleu":  # A translation has no usual length.
-        longest = run.usual_longest(DataDir(data_dir), CLASSES[model.model].unit)
+        longest = run.usual_longest(DataDir(data_dir), catalogue.CLASSES[model.model].unit)
     description = Description(
         model=model,
-        decoding=saved.decoding.replaced(flags.given_of(Decoding)) if saved else decoding,
+        decoding=saved.decoding.replaced(given.given_of(Decoding)) if saved else decoding,
         sizes=manifest.sizes,
         data_fingerprint=manifest.fingerprint,
         training={**training.for_the_record(), "devices": strategy.num_replicas_in_sync},
@@ -174,16 +181,16 @@ def _prepare(
         ) from error
 
 
-def _check_prepared_as_asked(manifest: Manifest, flags: Flags, data_dir: Path) -> None:
-    """Fails if a preparation flag on the command line differs from how the data was prepared.
+def _check_prepared_as_asked(manifest: Manifest, given: Given, data_dir: Path) -> None:
+    """Fails if a preparation setting that was typed differs from how the data was prepared.
 
-    A flag from a flagfile gets only a warning, because one flagfile may be used with many corpora.
+    One from a flagfile gets only a warning, because one flagfile may be used with many corpora.
     """
-    for name, value in manifest.differences(flags.given_of(Preparation)).items():
+    for name, value in manifest.differences(given.given_of(Preparation)).items():
         problem = (
-            f"--{name}={flags.given[name]} takes effect when a corpus is prepared, and {data_dir} "
+            f"--{name}={given.given[name]} takes effect when a corpus is prepared, and {data_dir} "
             "is prepared already"
         )
-        if flags.was_typed(name):
-            raise InputError(f"{problem}: drop the flag, or name the corpus and a new --data_dir")
+        if given.was_typed(name):
+            raise InputError(f"{problem}: leave it out, or name the corpus and a new --data_dir")
         warn(f"{problem}, with {value}")

@@ -24,6 +24,7 @@ def score(tmp_path, capsys, monkeypatch):
     write(tmp_path / "in.txt", ["Acme rises", "Beta drops"])
 
     def scores(**flags):
+        capsys.readouterr()  # Drops what a fixture printed as it trained.
         run(evaluate, "--json", **flags)
         return json.loads(capsys.readouterr().out)
 

@@ -105,7 +105,7 @@ def test_every_command_explains_a_card_without_kernels(trained, demo, tmp_path, 
     ):
         with pytest.raises(InputError, match=message):
             run(command, **flags)
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message.replace("--", "pass ")):
         tfsum.load(**model)
 
 
