@@ -76,19 +76,23 @@ class Annotator(keras.Model):
         super().__init__(name="annotator", dtype="float32")
         self._classes = tuple((name, tuple(values)) for name, values in classes.items())
         self.parses = parses
+        if self.is_taught:
+            self._add_layers()
+        self.built = True
+
+    def _add_layers(self) -> None:
         self.table = keras.layers.Embedding(_BUCKETS, _EMBEDDING)
         self.table.build()
         self.mix = _dense(_CLUES * _EMBEDDING, _WIDTH, "relu")
-        self._reaches = _PARSER_REACH if parses else _TAGGER_REACH
+        self._reaches = _PARSER_REACH if self.parses else _TAGGER_REACH
         self.convolutions = [_dense(3 * _WIDTH, _WIDTH, "relu") for _ in self._reaches]
-        self.classify = _dense(_WIDTH, sum(map(len, classes.values())))
-        if parses:
+        self.classify = _dense(_WIDTH, sum(map(len, self.classes.values())))
+        if self.parses:
             self.arc_ends = _dense(_WIDTH, 2 * (_ARC_WIDTH + _DISTANCE_CLASSES))
-        self.built = True
 
     @classmethod
     def untaught(cls) -> "Annotator":
-        """Returns an annotator that gives every word one tag, for models that use no tags."""
+        """Returns an annotator without weights that gives every word one tag."""
         return cls({"tags": [OTHER_TAG]})
 
     @property
@@ -170,14 +174,16 @@ class Annotator(keras.Model):
         return Annotations(words.with_values(tf.stack(each, axis=1)), words.with_values(heads))
 
     def write(self, path: Path) -> None:
-        np.savez(path, *self.get_weights())
+        if self.is_taught:
+            np.savez(path, *self.get_weights())
 
     @classmethod
     def read(cls, path: Path, classes: Mapping[str, Sequence[str]], parses: bool) -> "Annotator":
         annotator = cls(classes, parses)
-        arrays = read_arrays(path)
-        with reading(path):
-            annotator.set_weights([arrays[f"arr_{i}"] for i in range(len(arrays))])
+        if annotator.is_taught:
+            with reading(path):
+                arrays = read_arrays(path)
+                annotator.set_weights([arrays[f"arr_{i}"] for i in range(len(arrays))])
         return annotator
 
 
