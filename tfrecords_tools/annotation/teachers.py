@@ -44,7 +44,7 @@ def _spacy_parser(model: str) -> tuple[str, Teacher]:
     except (OSError, ValueError) as error:
         raise InputError(
             f"--spacy_model={model} can't be loaded; python -m spacy download NAME fetches a "
-            f"model ({str(error).splitlines()[0]})"
+            f"model ({first_line(error)})"
         ) from error
 
     def parse(texts: list[list[str]]) -> Iterable[Parsed]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import ClassVar
 
 from official.legacy.transformer.model_params import BASE_PARAMS
 
@@ -22,6 +23,8 @@ class Training(Settings):
     The first limit that is reached ends the run. A limit that is given later replaces all the
     limits of an earlier flagfile.
     """
+
+    adam_epsilon: ClassVar[float] = BASE_PARAMS["optimizer_adam_epsilon"]
 
     train_steps: int | None = setting(
         None,
@@ -52,9 +55,6 @@ class Training(Settings):
         None,
         "Initializes the token embeddings from pretrained vectors: a text file, a Hugging Face "
         "folder or a keras-nlp preset.",
-    )
-    embeddings_encoding: str = setting(
-        "utf-8", "The text encoding of the file that --embeddings names."
     )
     batch_tokens: int = setting(
         BASE_PARAMS["default_batch_size"],
@@ -103,11 +103,6 @@ class Training(Settings):
     )
     adam_beta2: float = setting(
         BASE_PARAMS["optimizer_adam_beta2"], "The decay rate of Adam's second moment.", **_RATE
-    )
-    adam_epsilon: float = setting(
-        BASE_PARAMS["optimizer_adam_epsilon"],
-        "The small constant that Adam adds to the denominator of its update.",
-        above=0,
     )
     weight_decay: float = setting(
         0.0,

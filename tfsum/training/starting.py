@@ -40,7 +40,7 @@ def start(
     if settings.init_from:
         _take_weights(model, settings.init_from)
     if settings.embeddings:
-        _take_embeddings(model, featurizer, data, settings)
+        _take_embeddings(model, featurizer, data, settings.embeddings)
     model.observe_tokens(make_tokenizer(featurizer, model.unit).token_bytes)
 
 
@@ -90,26 +90,23 @@ def _take_weights(model: Transformer, model_dir: Path) -> None:
     say(f"Starting from the weights of {model_dir}{anew}")
 
 
-def _read(settings: Training, tokens: tuple[str, ...], masks_digits: bool) -> Vectors:
-    name = settings.embeddings or ""
+def _read(name: str, tokens: tuple[str, ...], masks_digits: bool) -> Vectors:
     path = Path(name).expanduser()
     if path.exists() and not path.is_dir():
-        return read_vectors(path, tokens, masks_digits, settings.embeddings_encoding)
+        return read_vectors(path, tokens, masks_digits)
     if path.is_dir() and not (path / "metadata.json").exists():
         return read_hugging_face(path).vectors(tokens, masks_digits)
     return read_preset(str(path) if path.exists() else name).vectors(tokens, masks_digits)
 
 
-def _take_embeddings(
-    model: Transformer, featurizer: Featurizer, data: DataDir, settings: Training
-) -> None:
+def _take_embeddings(model: Transformer, featurizer: Featurizer, data: DataDir, given: str) -> None:
     reserved = len(RESERVED)
     tokens = featurizer.vocabularies[model.unit].tokens[reserved:]
     if featurizer.conventions.keeps_spacing:
         tokens = tuple(re.sub(SPACING_MARK, "", token) for token in tokens)
-    vectors = _read(settings, tokens, featurizer.conventions.digits != "kept")
+    vectors = _read(given, tokens, featurizer.conventions.digits != "kept")
     if np.count_nonzero(vectors.parts) < 2:
-        raise InputError(f"--embeddings={settings.embeddings} knows none of this corpus's tokens")
+        raise InputError(f"--embeddings={given} knows none of this corpus's tokens")
     names = [f"{side}_{model.unit}" for side in ("source", "target")]
     with data.reporting_damage():
         (sample,) = data.examples("train", names).ragged_batch(_COUNTED_PAIRS).take(1)

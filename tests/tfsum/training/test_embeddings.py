@@ -29,7 +29,7 @@ PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "walk", "##ing", "ing", 
 )
 def test_vectors_as_people_save_them(tmp_path, text):
     (tmp_path / "v.txt.gz").write_bytes(gzip.compress(text.encode()))
-    found = read_vectors(tmp_path / "v.txt.gz", TOKENS, True, "utf-8")
+    found = read_vectors(tmp_path / "v.txt.gz", TOKENS, True)
     np.testing.assert_allclose(found.values, [[1.5, 2, 3], [7, 8, 9], [4, 5, -0.6], [0, 0, 0]])
     assert found.coverage(np.array([5, 2, 1, 2])) == (
         "3 found whole (80.0% of the text), 1 missing (20.0% of the text)"
@@ -51,7 +51,7 @@ def test_vectors_as_people_save_them(tmp_path, text):
 )
 def test_bad_vectors_are_refused_by_line(tmp_path, texts, message):
     with pytest.raises(InputError, match=message):
-        read_vectors(write(tmp_path / "v", texts), TOKENS, True, "utf-8")
+        read_vectors(write(tmp_path / "v", texts), TOKENS, True)
 
 
 def check_pieces(pretrained, table):

@@ -14,8 +14,12 @@ from tfsum.training.loss import smoothed_loss
 from tfsum.training.optimizer import LazyAdam, learning_rate
 from tfsum.training.step import Totals, TrainStep
 
-# With Adam's usual epsilon, rounding noise in a gradient near zero becomes a whole step.
-SETTINGS = {"learning_rate": 0.1, "warmup_steps": 2, "adam_epsilon": 1e-5}
+SETTINGS = {"learning_rate": 0.1, "warmup_steps": 2}
+
+
+class Steady(Training):
+    # With Adam's usual epsilon, rounding noise in a gradient near zero becomes a whole step.
+    adam_epsilon = 1e-5
 
 
 def stepper(name, devices=1, precision="float32", **settings):
@@ -23,7 +27,7 @@ def stepper(name, devices=1, precision="float32", **settings):
     with strategy.scope():
         model = small_model(name, precision=precision)
     spec = {key: tf.TensorSpec([None, None], tf.int32) for key in random_batch(model, 0)}
-    training = Training(precision=precision, **SETTINGS, **settings)
+    training = Steady(precision=precision, **SETTINGS, **settings)
     return model, TrainStep(model, strategy, training, spec)
 
 

@@ -15,15 +15,24 @@ from tfrecords_tools.records import writer
 from tfrecords_tools.records.reader import DataDir, Part
 from tfsum import train
 from tfsum.settings.cluster import Cluster
+from tfsum.settings.training import Training
 from tfsum.training.batching import Batches
 
 FLAGS = [
     "--flagfile=configs/tiny.flags",
     *("--model=fre_lvt", "--copy", "--lvt_size=100", "--lvt_negatives=16", "--batch_tokens=768"),
-    *("--dropout=0", "--attention_dropout=0", "--relu_dropout=0", "--adam_epsilon=1e-5"),
+    *("--dropout=0", "--attention_dropout=0", "--relu_dropout=0"),
     *("--train_steps=100", "--checkpoint_steps=92", "--max_length=2", "--valid_examples=2"),
     "--peak_learning_rate=1e-4",
 ]
+# With Adam's usual epsilon, rounding noise in a gradient near zero becomes a whole step.
+EPSILON = 1e-5
+TRAIN = f"""
+import runpy
+from tfsum.settings.training import Training
+Training.adam_epsilon = {EPSILON}
+runpy.run_module("tfsum.train", run_name="__main__")
+"""
 
 
 @contextlib.contextmanager
@@ -33,7 +42,7 @@ def workers(logs, *arguments, by_index=False):
     cluster = {"worker": dict(enumerate(addresses)) if by_index else addresses}
     processes = [
         start_process(
-            *("-m", "tfsum.train", *arguments),
+            *("-c", TRAIN, *arguments),
             log=logs / f"{index}.log",
             TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}),
         )
@@ -71,6 +80,7 @@ def test_two_workers_outlive_a_kill_and_end_as_one_process_that_accumulates(
         return itertools.chain.from_iterable(zip(*parts, strict=True))
 
     monkeypatch.setattr(Batches, "stream", in_turns)
+    monkeypatch.setattr(Training, "adam_epsilon", EPSILON)
     run(train, *FLAGS, data_dir=data_dir, model_dir=one, accumulate_steps=2)
     assert_same_weights(two, one, atol=1e-5)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.text.conventions import JOINER
 from tfsum.training.embeddings.vectors import Vectors
 
@@ -88,7 +88,7 @@ def read_preset(preset: str) -> Pretrained:
         tokenizer = keras_nlp.tokenizers.Tokenizer.from_preset(preset)
         table = keras_nlp.models.Backbone.from_preset(preset).token_embedding.embeddings.numpy()
     except (ValueError, OSError, ImportError, AttributeError) as error:
-        cause = str(error).strip().split("\n")[0][:300]
+        cause = first_line(error)
         raise InputError(
             f"--embeddings={preset} is no file, and no keras-nlp preset that can be loaded: {cause}"
         ) from error

@@ -18,8 +18,8 @@ _SEPARATORS = (" ", "\t", ",", ";")
 _BINARY = (".bin", ".bin.gz", ".zip", ".model", ".kv", ".npy", ".pkl")
 
 
-def read_vectors(path: Path, tokens: Sequence[str], masks_digits: bool, encoding: str) -> Vectors:
-    """Returns a vector for each token from a text file.
+def read_vectors(path: Path, tokens: Sequence[str], masks_digits: bool) -> Vectors:
+    """Returns a vector for each token from a text file in UTF-8.
 
     A token takes the vector with exactly its spelling. Failing that, it takes the first that
     differs only in letter case or, with `masks_digits`, in its digits.
@@ -35,7 +35,7 @@ def read_vectors(path: Path, tokens: Sequence[str], masks_digits: bool, encoding
         wanted.setdefault(fold(token), []).append(row)
     found: dict[int, np.ndarray] = {}
     exact: set[int] = set()
-    for number, word, cells in _entries(path, encoding):
+    for number, word, cells in _entries(path):
         for row in wanted.get(fold(word), ()):
             if row not in found or (word == tokens[row] and row not in exact):
                 found[row] = _numbers(cells, f"{path}, line {number}")
@@ -47,9 +47,9 @@ def read_vectors(path: Path, tokens: Sequence[str], masks_digits: bool, encoding
     return Vectors(values, np.isin(np.arange(len(tokens)), list(found)).astype(int))
 
 
-def _entries(path: Path, encoding: str) -> Iterator[tuple[int, str, list[str]]]:
+def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
     """Yields each line's number, word and values. A word may contain the separator, as in GloVe."""
-    numbered = enumerate(read_lines(path, encoding, "embeddings_encoding"), 1)
+    numbered = enumerate(read_lines(path), 1)
     lines = ((number, line) for number, line in numbered if line.strip(" \t,;"))
     sample = list(itertools.islice(lines, _SAMPLE))
     widths = {s: [_width(_cells(line, s)) for _, line in sample] or [0] for s in _SEPARATORS}
