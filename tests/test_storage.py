@@ -13,11 +13,14 @@ import tfsum
 from tests.helpers import ROOT, lines, run, snapshot, start_process, wait_for
 from tfrecords_tools import prepare
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.files import write_json
 from tfrecords_tools.base.remote import folder_path
 from tfrecords_tools.records.migrations import whole_test_pairs
 from tfrecords_tools.records.reader import DataDir
 from tfsum import export, train
 from tfsum.serving.predictor import Predictor
+from tfsum.store.model_dir import Description
+from tfsum.store.study_note import StudyNote
 
 ARCHIVES = sorted((ROOT / "tests/formats").glob("*.tar.xz"))
 
@@ -31,6 +34,7 @@ def old(request, tmp_path):
 
 def test_stored_folders_open_whole(old, capsys):
     expected = json.loads((old / "expected.json").read_text())
+    before = snapshot(old)
     texts, summaries = map(list, zip(*expected["summaries"], strict=True))
     assert [list(pair) for pair in DataDir(old / "data").pairs("valid")] == expected["valid"]
     summarizer = tfsum.load(old / "model")
@@ -39,10 +43,13 @@ def test_stored_folders_open_whole(old, capsys):
     assert [each["summary"] for each in found] == summaries
     if not (old / "model/calibration.json").exists():
         assert summarizer.checked(texts[:1])[0][0].confidence is None
+    assert snapshot(old) == before
     steps = expected["steps"]
     flags = {"data_dir": old / "data", "model_dir": old / "model", "train_steps": steps + 1}
     run(train, *expected["flags"], **flags)
-    assert f"at step {steps}:" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert f"at step {steps}:" in said
+    assert f"changed flags: train_steps={steps + 1} (was {steps})" in said
 
 
 @pytest.fixture
@@ -88,6 +95,30 @@ def test_a_run_of_format_3_resumes_under_its_command_with_its_split(begun_3, cap
     assert "Resuming bpe at step 2" in said
     assert snapshot(Path("model/data")) == before
     assert json.loads(Path("model/model.json").read_text())["format_version"] == 4
+
+
+def test_a_run_of_format_3_at_its_limit_keeps_the_state_beside_its_weights(begun_3, capsys):
+    before = snapshot(Path("model/checkpoints"))
+    run(train, *begun_3, train_steps=2)
+    assert "has reached its limit, at step 2" in capsys.readouterr().err
+    assert snapshot(Path("model/checkpoints")) == before
+
+
+@pytest.mark.parametrize(
+    "change", ["--test_size=5", "--max_target_length=99", "--train_file=b.csv"]
+)
+def test_data_of_format_3_is_not_taken_for_other_flags_or_another_corpus(begun_3, change):
+    Path("b.csv").write_text(Path("stories.csv").read_text() + "Ferry sails again.,Ferry sails\n")
+    with pytest.raises(InputError, match="don't match"):
+        run(train, *begun_3, change, train_steps=3)
+
+
+def test_removed_flags_leave_stored_settings(begun_3):
+    assert "adam_epsilon" in json.loads(Path("model/model.json").read_text())["training"]
+    assert not {"adam_epsilon", "embeddings_encoding"} & {*Description.read(Path("model")).training}
+    note = {"name": "bpe", "sweep": [], "flags": {"adam_epsilon": "1e-9", "seed": "2"}}
+    write_json(Path("model/study.json"), {"format_version": 1, "reached": {}, **note})
+    assert StudyNote.read(Path("model")).flags == {"seed": "2"}
 
 
 def test_a_parent_of_format_3_tells_its_stories_by_its_data_or_is_said_not_to(begun_3, capsys):
@@ -155,7 +186,10 @@ def test_kills_in_the_middle_of_writing_lose_no_finished_work(data_dir, demo, tm
     kill_and_repeat(export, flags, lambda: any(exports.glob(".1.*/new")), 0.05)
 
     assert not [path for path in tmp_path.rglob("*") if path.name.startswith(".")]
-    assert len(list(model.glob("checkpoints/*"))) == 5
+    assert len(list(model.glob("optimizer/*"))) == 2
+    assert len(list(model.glob("*/ckpt-*"))) == (
+        4 if (model / "best/ckpt-12.index").exists() else 6
+    )
     text = lines(demo / "test.src")[0]
     (found,) = Predictor(exports)([text.encode()], {})
     assert [found["summary"]] == tfsum.load(model).summarize([text])

@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -21,7 +21,6 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.remote import RemotePath
 
 FEATURIZER = "featurizer"  # The name of a subfolder of every data_dir and model_dir.
-FEATURIZER_JSON = f"{FEATURIZER}/featurizer.json"
 _SCRATCH = ".unfinished"
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EPERM, errno.EROFS)
 
@@ -173,11 +172,14 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         return dict(arrays)
 
 
-def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
-    """Returns the JSON file that describes a folder, without its `format_version` field.
+def read_versioned(
+    path: Path, kind: str, version: int, steps: Mapping[int, Callable[..., object]] | None = None
+) -> dict[str, Any]:
+    """Returns the JSON file that describes a folder, upgraded in memory to the format `version`.
 
-    `kind` names the type of folder in errors, as in "data_dir". A format newer than `version` is
-    refused.
+    `kind` names the type of folder in errors, as in "data_dir". `steps[N]` changes the content of
+    format N into that of the next, if they differ. A file without a `format_version` has format 1,
+    and a format newer than `version` is refused.
     """
     if not path.parent.is_dir():
         raise InputError(f"{kind} {path.parent}: no such folder")
@@ -185,10 +187,13 @@ def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
         raise InputError(f"{path.parent} is not a {kind}: it has no {path.name}")
     with reading(path):
         content = dict(json.loads(path.read_bytes()))
-        found = content.pop("format_version")
+        found = content.pop("format_version", 1)
         if found > version:
             raise InputError(
                 f"{path} has format version {found}, and this tfsum reads up to {version}: "
                 "upgrade tfsum"
             )
+        for older in range(found, version):
+            if steps and older in steps:
+                steps[older](content)
     return content

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,10 +10,11 @@ import tensorflow as tf
 from tfrecords_tools.annotation.annotator import Annotations, Annotator
 from tfrecords_tools.annotation.sentences import positions
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.files import FEATURIZER, FEATURIZER_JSON, reading, write_json
+from tfrecords_tools.base.files import FEATURIZER, reading, write_json
 from tfrecords_tools.base.hub import SENTENCEPIECE, tokenizer_digest
 from tfrecords_tools.corpus.parses import WORD_FEATURES, Parsed
 from tfrecords_tools.features.alignment import project
+from tfrecords_tools.features.description import FEATURIZER_JSON, FORMAT_VERSION, read_featurizer
 from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.features.tfidf import TfIdf
 from tfrecords_tools.features.vocabulary import (
@@ -85,7 +85,8 @@ class Featurizer:
         """
         tokens = {unit: list(RESERVED) for unit in UNITS}
         nothing = TfIdf((), (), ()), Annotator.untaught()
-        return cls(Conventions(reads_html=True), max_source_length, tokens, *nothing, pieces)
+        conventions = Conventions(reads_html=True, keeps_spacing=True)
+        return cls(conventions, max_source_length, tokens, *nothing, pieces)
 
     @property
     def units(self) -> tuple[str, ...]:
@@ -171,7 +172,8 @@ class Featurizer:
         folder = parent / FEATURIZER
         folder.mkdir()
         description = {
-            "conventions": self.conventions.as_json(),
+            "format_version": FORMAT_VERSION,
+            "conventions": dataclasses.asdict(self.conventions),
             "max_source_length": self.max_source_length,
             "classes": self.annotator.classes,
             "parses": self.annotator.parses,
@@ -187,9 +189,8 @@ class Featurizer:
     @classmethod
     def read(cls, parent: Path) -> "Featurizer":
         """Reads the featurizer of a `data_dir` or a `model_dir`."""
-        folder = parent / FEATURIZER
+        folder, description = parent / FEATURIZER, read_featurizer(parent)
         with reading(folder):
-            description = json.loads((parent / FEATURIZER_JSON).read_bytes())
             return cls(
                 Conventions(**description["conventions"]),
                 description["max_source_length"],

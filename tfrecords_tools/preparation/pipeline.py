@@ -1,7 +1,6 @@
 """Makes a data_dir from a corpus."""
 
 import dataclasses
-import hashlib
 import itertools
 import json
 import tempfile
@@ -10,23 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError, say, warn
-from tfrecords_tools.base.files import (
-    FEATURIZER,
-    FEATURIZER_JSON,
-    check_replaceable,
-    naming_full_disk,
-    reading,
-    staged,
-)
+from tfrecords_tools.base.files import FEATURIZER, check_replaceable, naming_full_disk, staged
 from tfrecords_tools.base.hub import Snapshot, tokenizer_digest
 from tfrecords_tools.base.remote import RemotePath
 from tfrecords_tools.corpus.parses import Parsed, label_names
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
 from tfrecords_tools.features.alignment import aligned_parses
+from tfrecords_tools.features.description import is_taught, read_featurizer, without_annotator
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import Spool
+from tfrecords_tools.records.hashes import json_digest
 from tfrecords_tools.records.manifest import MANIFEST, STORIES, TEST_TABLE, Manifest
+from tfrecords_tools.records.migrations import old_recipe
 from tfrecords_tools.text.markup import without_markup
 
 _WARNING_SHARE = 0.05
@@ -84,15 +79,16 @@ def prepare(
         del recorded["treebank"], recorded["featurizer_from"], recorded["overwrite"]
         # Only the model's tokenizer affects the data, and several models share one.
         del recorded["pretrained"]
-        # Format 1 has no test_size, and the recipe hashes of its data must still match.
-        if not settings.test_size:
-            del recorded["test_size"]
         if sentencepiece:
             recorded["pieces"] = tokenizer_digest(sentencepiece)
-        recipe = _digest(spool.digest.hexdigest(), recorded, treebank, earlier)
+        pairs_digest = spool.digest.hexdigest()
+        untaught = json_digest(pairs_digest, treebank, earlier and without_annotator(earlier))
+        recipe = json_digest(untaught, earlier) if earlier and is_taught(earlier) else untaught
         if (data_dir / MANIFEST).exists():
             if not settings.overwrite:
-                return _reuse(data_dir, recipe)
+                # A resumed model is its own parent, and this data may have taught its annotator.
+                old = old_recipe(data_dir, pairs_digest, treebank, settings.featurizer_from)
+                return _reuse(data_dir, recorded, (recipe, untaught, old))
             _check_only_ours(data_dir)
 
         from tfrecords_tools.preparation.building import build  # Imports TensorFlow.
@@ -106,20 +102,12 @@ def prepare(
             if settings.test_size:
                 _write_test_table(spool, folder / TEST_TABLE)
             split_off = [rows.tolist() for split, rows in spool.rows.items() if split not in named]
-            fingerprint = _digest(recipe, tokens, *split_off)
+            fingerprint = json_digest(recipe, recorded, tokens, *split_off)
             manifest = Manifest(recipe=recipe, fingerprint=fingerprint, settings=recorded, **built)
             manifest.write(folder)
     say(f"Prepared {data_dir}\n{manifest.describe()}")
     _warn_of_losses(manifest)
     return manifest
-
-
-def read_featurizer(folder: Path) -> dict[str, Any]:
-    """Returns the JSON description of the featurizer in a data_dir or a model_dir."""
-    if not (folder / FEATURIZER_JSON).is_file():
-        raise InputError(f"{folder} is no data_dir or model_dir: it has no {FEATURIZER_JSON}")
-    with reading(folder / FEATURIZER_JSON):
-        return dict(json.loads((folder / FEATURIZER_JSON).read_bytes()))
 
 
 def _with_parses(
@@ -153,13 +141,9 @@ def _write_test_table(spool: Spool, path: Path) -> None:
             print(json.dumps(pair, ensure_ascii=False), file=file)
 
 
-def _digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def _reuse(data_dir: Path, recipe: str) -> Manifest:
+def _reuse(data_dir: Path, settings: dict[str, Any], recipes: Sequence[str]) -> Manifest:
     manifest = Manifest.read(data_dir)
-    if manifest.recipe != recipe:
+    if manifest.settings != settings or manifest.recipe not in recipes:
         raise OtherDataError(
             f"{data_dir} was prepared from another corpus or with other flags: name another "
             "--data_dir, or replace it with --overwrite"

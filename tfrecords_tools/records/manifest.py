@@ -8,6 +8,7 @@ from typing import Any
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import read_versioned, reading, write_json
 from tfrecords_tools.base.remote import file_size
+from tfrecords_tools.records import migrations
 
 FORMAT_VERSION = 4  # docs/development.md says what each version adds.
 MANIFEST, STORIES, TEST_TABLE = "manifest.json", "stories.npz", "test.jsonl"
@@ -41,9 +42,9 @@ class Manifest:
     """The description of a data_dir, as stored in its `manifest.json`.
 
     Attributes:
-        recipe: A hash of the corpus and the settings that it was prepared with.
-        fingerprint: A hash of the recipe, the vocabularies and the pairs that were split off. A
-            model_dir remembers it.
+        recipe: A hash of the corpus, and of any treebank or featurizer that it was prepared with.
+        fingerprint: A hash of the recipe, the settings, the vocabularies and the pairs that were
+            split off. A model_dir remembers it.
         settings: The flags of `prepare`, without paths.
         conventions: How the corpus spells its text; the featurizer has the details.
         teacher: What taught the annotator, or `NO_TEACHER` if the data has no annotations.
@@ -70,7 +71,7 @@ class Manifest:
 
     @classmethod
     def read(cls, data_dir: Path) -> "Manifest":
-        content = read_versioned(data_dir / MANIFEST, "data_dir", FORMAT_VERSION)
+        content = read_versioned(data_dir / MANIFEST, "data_dir", FORMAT_VERSION, migrations.STEPS)
         with reading(data_dir / MANIFEST):
             content["splits"] = {name: Split(**s) for name, s in dict(content["splits"]).items()}
             return cls(**content)
@@ -81,8 +82,7 @@ class Manifest:
         `seed`, `token_features` and `pretrained` are never reported, because training has its own
         values for them.
         """
-        recorded = {"test_size": 0, **self.settings}
-        own = ("seed", "token_features", "pretrained")
+        recorded, own = self.settings, ("seed", "token_features", "pretrained")
         names = (name for name in asked if name not in own and recorded.get(name) != asked[name])
         return {name: recorded.get(name) for name in names}
 

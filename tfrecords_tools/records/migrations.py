@@ -1,61 +1,58 @@
-"""Works out, in memory, what a data_dir of an earlier format doesn't store.
+"""Upgrades an older data_dir in memory, and works out what it doesn't store.
 
-Formats 1 to 3 have no `stories.npz`, and their records hold held-out sources only up to the cut.
-Their splits stay as they are.
+Its records and splits stay as they are. Before format 3, records have no hashes of unknown words,
+which reads as an empty list.
 """
 
-import itertools
 import json
 from collections.abc import Iterable
 from pathlib import Path
-
-import numpy as np
-import tensorflow as tf
+from typing import TYPE_CHECKING, Any
 
 from tfrecords_tools.base.errors import warn
 from tfrecords_tools.base.files import reading
-from tfrecords_tools.features.featurizer import Featurizer
-from tfrecords_tools.records.hashes import reading_hashes, source_hashes, story_hashes
-from tfrecords_tools.records.manifest import MANIFEST, STORIES, TEST_TABLE, Manifest
-from tfrecords_tools.records.reader import DataDir
+from tfrecords_tools.records.hashes import json_digest
 
-_BATCH = 1024
+if TYPE_CHECKING:
+    from tfrecords_tools.records.reader import DataDir
 
-
-def stories(folder: Path) -> dict[str, np.ndarray]:
-    """Returns the arrays of `stories.npz` for a data_dir or a model_dir, from its records."""
-    data_dir, is_complete = (folder, True) if (folder / MANIFEST).exists() else _data_of(folder)
-    arrays = {"is_complete": np.array(is_complete)}
-    if not data_dir:
-        return arrays
-    data, featurizer = DataDir(data_dir), Featurizer.read(data_dir)
-    hashes, readings = [], []
-    for split in data.manifest.splits:
-        pairs = data.pairs(split)
-        while sources := [source for source, _ in itertools.islice(pairs, _BATCH)]:
-            words = featurizer.splitter(tf.constant(sources), featurizer.max_source_length).words
-            readings.append(reading_hashes(words).numpy())
-            hashes.append(np.array([source_hashes(source) for source in sources], np.uint64))
-    both = np.stack([story_hashes(np.concatenate(hashes)), np.concatenate(readings)], axis=1)
-    ends = np.cumsum([split.examples for split in data.manifest.splits.values()])
-    return arrays | dict(zip(data.manifest.splits, np.split(both, ends[:-1]), strict=True))
+# Formats 2 and 3 only added to what a manifest may hold.
+STEPS = {3: lambda manifest: manifest["settings"].setdefault("test_size", 0)}
 
 
-def _data_of(model_dir: Path) -> tuple[Path | None, bool]:
-    """Returns a model's data_dir if it lies inside, and whether the model saw no other."""
-    with reading(model_dir / "model.json"):
-        model = json.loads((model_dir / "model.json").read_bytes())
-        fingerprint, parent = model["data_fingerprint"], model["training"].get("init_from")
-    for path in (model_dir / "data", model_dir / "annotated-data"):
-        if (path / MANIFEST).exists() and Manifest.read(path).fingerprint == fingerprint:
-            return path, not parent
+def _as_stored(path: Path) -> dict[str, Any]:
+    with reading(path):
+        return dict(json.loads(path.read_bytes()))
+
+
+def old_recipe(data_dir: Path, corpus: str, treebank: Any, parent: Path | None) -> str:
+    """Returns the recipe as formats 1 to 3 hashed it, with the settings of their day."""
+    earlier = _as_stored(parent / "featurizer/featurizer.json") if parent else None
+    return json_digest(
+        corpus, _as_stored(data_dir / "manifest.json")["settings"], treebank, earlier
+    )
+
+
+def records_of(folder: Path) -> tuple[Path | None, bool]:
+    """Finds the records that stand in for `stories.npz`, which formats 1 to 3 lack.
+
+    Returns a data_dir itself, or a model's data_dir if it lies inside, and whether its stories are
+    all that the model saw.
+    """
+    if (folder / "manifest.json").exists():
+        return folder, True
+    with reading(folder / "model.json"):
+        model = _as_stored(folder / "model.json")
+        for path in (folder / name / "manifest.json" for name in ("data", "annotated-data")):
+            if path.exists() and _as_stored(path)["fingerprint"] == model["data_fingerprint"]:
+                return path.parent, not model["training"].get("init_from")
     return None, False
 
 
-def whole_test_pairs(data: DataDir) -> Iterable[tuple[str, str]]:
+def whole_test_pairs(data: "DataDir") -> Iterable[tuple[str, str]]:
     """Returns the test pairs with whole sources, which only `test.jsonl` had before format 4."""
-    table = data.path / TEST_TABLE
-    if data.manifest.splits["test"].cut and not (data.path / STORIES).exists():
+    table = data.path / "test.jsonl"
+    if data.manifest.splits["test"].cut and not (data.path / "stories.npz").exists():
         if table.exists():
             with reading(table):
                 rows = map(json.loads, table.read_bytes().splitlines())

@@ -36,8 +36,8 @@ class Conventions:
         spellings: How the corpus spells brackets and escaped characters, such as `-lrb-` for `(`.
         whole_words: Words with punctuation that a tokenized corpus leaves whole, such as `corp.`.
         common_words: A lower-cased corpus's words that take a capital only to start a sentence.
-        reads_html: Whether HTML tags are dropped and character references decoded. This is true for
-            data of format version 3 and later.
+        reads_html: Whether HTML tags are dropped and character references decoded.
+        keeps_spacing: Whether words carry spacing marks. If not, rules guess their spacing.
     """
 
     lowercase: bool = False
@@ -49,22 +49,7 @@ class Conventions:
     whole_words: Sequence[str] = ()
     common_words: Sequence[str] = ()
     reads_html: bool = False
-
-    @property
-    def keeps_spacing(self) -> bool:
-        """Returns whether words carry spacing marks. Formats 1 and 2 guess spacing by rules."""
-        return self.reads_html and not self.tokenized
-
-    def as_json(self) -> dict[str, object]:
-        """Returns the fields to store as JSON.
-
-        `reads_html` is left out when false, so that a copy of a format 1 or 2 featurizer equals its
-        original.
-        """
-        fields = dataclasses.asdict(self)
-        if not self.reads_html:
-            del fields["reads_html"]
-        return fields
+    keeps_spacing: bool = False
 
     @property
     def is_natural(self) -> bool:
@@ -108,6 +93,7 @@ def detect_conventions(texts: Sequence[str]) -> Conventions:
         spellings=spellings,
         whole_words=_whole_words(chunks) if tokenized else (),
         reads_html=True,
+        keeps_spacing=not tokenized,
     )
 
 

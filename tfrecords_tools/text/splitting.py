@@ -146,7 +146,7 @@ class Splitter(tf.Module):
         return [self.whole_words, *([self._html.names] if self._html else [])]
 
     def without_html(self, text: tf.Tensor) -> tf.Tensor:
-        """Removes the HTML from texts [B], except for data of formats 1 and 2, which keeps it."""
+        """Removes the HTML from texts [B], if the conventions say so."""
         return self._html(text) if self._html else text
 
     def __call__(self, text: tf.Tensor, max_words: int) -> Words:

@@ -147,4 +147,4 @@ def import_checkpoint(path: Path, data_dir: Path, model_dir: Path) -> None:
     with staged(model_dir) as new:
         description.write(new, data_dir)
         Shortlist.learn(data, model).write(new)
-        Checkpoints(new, "latest", model).save(0)
+        Checkpoints(new, model).save(0)

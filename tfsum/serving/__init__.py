@@ -9,7 +9,7 @@ WARM_UP_REQUESTS = "assets.extra/tf_serving_warmup_requests"  # TensorFlow Servi
 WARM_UP_TEXT = b"The council of Leeds voted on Monday to spend $3 million on a new bridge."
 
 DEFAULT_SIGNATURE, LIMITS_SIGNATURE = "serving_default", "with_limits"
-CHECKS_SIGNATURE = "with_checks"  # Exports from before format 3 of the model_dir lack it.
+CHECKS_SIGNATURE = "with_checks"  # The oldest exports lack it.
 # The highest values that a request may ask for, unless the export's own setting is higher.
 MOST = {"beam_size": 16, "min_length": 1024, "max_length": 1024}
 # The inputs of `with_checks` besides the text, each with the value that keeps the export's setting.

@@ -1,4 +1,12 @@
-"""Saves and restores the latest checkpoints, with all training state, and the best weights."""
+"""Saves and restores a run's latest weights, its best weights, and the state that resumes it.
+
+Each of the three has its own folder. The two folders of weights each have a list file in
+TensorFlow's format, and a checkpoint counts only once a list names it. Every change writes its
+files, then replaces the list, and only then removes files, so a kill at any moment is safe.
+
+`tf.train.CheckpointManager` would count a checkpoint written at a stop among the newest, so an
+interruption would change which ones are averaged. It also leaves half-written files behind.
+"""
 
 import contextlib
 import re
@@ -16,117 +24,177 @@ from tfsum.models.interface import Model
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import weight_values
 from tfsum.settings.decoding import SavedWeights
-from tfsum.store.model_dir import CHECKPOINTS, Description, has_checkpoint
+from tfsum.store.migrations import holds_training_state
+from tfsum.store.model_dir import CHECKPOINTS, OPTIMIZER, Description, has_checkpoint
 
 _LIST, _STOP = "checkpoint", "stop"
 _OURS = re.compile(rf"(?:ckpt|{_STOP})-\d+")
-_LISTED = re.compile(rf'all_model_checkpoint_paths: "({_OURS.pattern})"')
+_LISTED = re.compile(rf'all_model_checkpoint_paths: "(?:\.\./(\w+)/)?({_OURS.pattern})"')
 
 
-def _step(name: str) -> int:
-    return int(name.split("-")[1])
+def _step(path: Path) -> int:
+    return int(path.name.split("-")[1])
 
 
-def _regular(names: list[str]) -> list[str]:
-    return [name for name in names if not name.startswith(_STOP)]
+def _regular(paths: list[Path]) -> list[Path]:
+    return [path for path in paths if not path.name.startswith(_STOP)]
+
+
+def _index(path: Path) -> Path:
+    return path.with_suffix(".index")
+
+
+def _are_equal(one: Path, other: Path) -> bool:
+    """Compares two checkpoints by their indexes, which hold a checksum of every tensor."""
+    one, other = _index(one), _index(other)
+    return one.exists() and other.exists() and one.read_bytes() == other.read_bytes()
+
+
+def _listed(folder: Path) -> list[Path]:
+    """Returns the checkpoints that a folder's list names, from the oldest to the newest."""
+    if not (folder / _LIST).exists():
+        return []
+    found = _LISTED.findall((folder / _LIST).read_bytes().decode(errors="replace"))
+    if not found:
+        raise InputError(f"{folder / _LIST} is damaged: it names no checkpoint")
+    return [(folder.parent / other if other else folder) / name for other, name in found]
+
+
+def _write_list(folder: Path, paths: list[Path]) -> None:
+    names = [p.name if p.parent == folder else f"../{p.parent.name}/{p.name}" for p in paths]
+    with text_output(folder / _LIST) as file:
+        print(f'model_checkpoint_path: "{names[-1]}"', file=file)
+        for name in names:
+            print(f'all_model_checkpoint_paths: "{name}"', file=file)
+
+
+def _remove_all_but(folder: Path, kept: list[Path]) -> None:
+    for path in list(folder.iterdir()) if folder.exists() else ():
+        if _OURS.match(path.name) and folder / path.name.split(".")[0] not in kept:
+            (tf.io.gfile.rmtree if path.is_dir() else tf.io.gfile.remove)(str(path))
+
+
+@contextlib.contextmanager
+def _reporting(folder: Path, problem: str) -> Iterator[None]:
+    try:
+        yield
+    except (tf.errors.OpError, ValueError, AssertionError, RuntimeError, IndexError) as error:
+        raise InputError(f"the checkpoint in {folder} {problem}: {first_line(error)}") from error
+
+
+def _read(checkpoint: tf.train.Checkpoint, path: Path) -> None:
+    checkpoint.read(str(path)).expect_partial().assert_existing_objects_matched()
 
 
 class Checkpoints:
-    """One kind of checkpoint, `latest` or `best`, of a model and any further `state`.
+    """The checkpoints of a model, and of the further `state` that training needs to resume."""
 
-    `tf.train.CheckpointManager` would count a checkpoint written at a stop among the newest, so an
-    interruption would change which ones are averaged. It also leaves half-written files behind.
-    """
-
-    def __init__(
-        self, model_dir: Path, kind: str, model: Model, kept: int = 1, **state: Any
-    ) -> None:
-        self._folder = model_dir / CHECKPOINTS[kind]
+    def __init__(self, model_dir: Path, model: Model, **state: Any) -> None:
+        self._latest, self._best = (model_dir / CHECKPOINTS[kind] for kind in ("latest", "best"))
+        self._model_dir, self._optimizer = model_dir, model_dir / OPTIMIZER
         self._model = model
         self._weights = tf.train.Checkpoint(weights=weight_values(model))
-        self._checkpoint = tf.train.Checkpoint(weights=weight_values(model), **state)
-        self._state = set(state)
-        self._kept = kept
+        self._state = tf.train.Checkpoint(**state) if state else None
         values = tf.nest.flatten([weight_values(model), state.get("optimizer", [])])
         self._floats = [value for value in values if value.dtype.is_floating]
 
-    def save(self, step: int, is_stop: bool = False) -> None:
-        """Writes a checkpoint, adds it to the list file, and only then removes older ones.
+    def save(self, step: int, kept: int = 1, is_stop: bool = False) -> None:
+        """Saves the weights and the state as the latest, and keeps `kept` regular checkpoints.
 
-        A checkpoint counts only once the list names it. One that is saved because training was
-        stopped (`is_stop`) displaces no regular checkpoint, so a stop doesn't change the average.
+        One that is saved because training was stopped (`is_stop`) displaces no regular checkpoint,
+        so a stop doesn't change the average.
         """
         if not all(tf.reduce_all(tf.math.is_finite(value)) for value in self._floats):
             raise InputError(
                 f"the weights broke at step {step:,}, which was not saved: lower --learning_rate"
             )
-        listed = self._names() if (self._folder / _LIST).exists() else []
-        names = [name for name in listed if _step(name) < step]
-        names.append(f"{_STOP if is_stop else 'ckpt'}-{step}")
-        kept = {*_regular(names)[-self._kept :], *names[-min(2, self._kept) :]}
-        with self._reporting("can't be written"):
+        new = self._latest / f"{_STOP if is_stop else 'ckpt'}-{step}"
+        paths = [*(path for path in _listed(self._latest) if _step(path) < step), new]
+        with self._writing():
+            self._weights.write(str(new))
+            if self._state:
+                self._state.write(str(self._optimizer / new.name))
+            wanted = {*_regular(paths)[-kept:], *paths[-min(2, kept) :]}
+            _write_list(self._latest, sorted(wanted, key=_step))
+
+    def save_best(self, step: int) -> None:
+        """Saves the weights as the best. Any that `compact` shared are first copied back."""
+        with self._writing():
+            latest = _listed(self._latest)
+            for shared in (path for path in latest if path.parent == self._best):
+                for path in self._best.iterdir():
+                    if path.stem == shared.name:
+                        tf.io.gfile.copy(str(path), str(self._latest / path.name), overwrite=True)
+                _write_list(self._latest, [self._latest / path.name for path in latest])
+            self._weights.write(str(self._best / f"ckpt-{step}"))
+            _write_list(self._best, [self._best / f"ckpt-{step}"])
+
+    def best_step(self) -> int | None:
+        return max(map(_step, _listed(self._best)), default=None)
+
+    def compact(self, step: int) -> None:
+        """Leaves a run that ended at `step` with each set of weights once, and its last state.
+
+        The list of the latest checkpoints names the best in place of one that equals it.
+        """
+        with self._writing(first_state=step):
+            latest = _listed(self._latest)
+            for best in _listed(self._best):
+                copy = self._latest / best.name
+                if copy in latest and _are_equal(copy, best):
+                    _write_list(self._latest, [best if path == copy else path for path in latest])
+
+    def restore(self, kind: str = "latest") -> None:
+        """Restores the newest undamaged checkpoint of a kind, with its state if there is any."""
+        paths = _listed(self._model_dir / CHECKPOINTS[kind])
+        for path, before in zip(paths[::-1], [*paths[-2::-1], None], strict=True):
             try:
-                self._checkpoint.write(str(self._folder / names[-1]))
-                with text_output(self._folder / _LIST) as file:  # In TensorFlow's own format.
-                    print(f'model_checkpoint_path: "{names[-1]}"', file=file)
-                    for name in sorted(kept, key=_step):
-                        print(f'all_model_checkpoint_paths: "{name}"', file=file)
-            finally:
-                self._remove_unlisted()
-
-    def _remove_unlisted(self) -> None:
-        listed = self._names() if (self._folder / _LIST).exists() else []
-        for path in list(self._folder.iterdir()) if self._folder.exists() else ():
-            if _OURS.match(path.name) and path.name.split(".")[0] not in listed:
-                (tf.io.gfile.rmtree if path.is_dir() else tf.io.gfile.remove)(str(path))
-
-    def newest_step(self) -> int | None:
-        return _step(self._names()[-1]) if (self._folder / _LIST).exists() else None
-
-    def restore(self) -> None:
-        """Restores the newest undamaged checkpoint. An imported one has only weights."""
-        names = self._names()
-        for name, before in zip(names[::-1], [*names[-2::-1], None], strict=True):
-            try:
-                with self._reporting(f"is damaged at {name}, or is not this model's"):
-                    path = str(self._folder / name)
-                    parts = {key.split("/")[0] for key, _ in tf.train.list_variables(path)}
-                    checkpoint = self._checkpoint if parts & self._state else self._weights
-                    checkpoint.read(path).expect_partial().assert_existing_objects_matched()
+                with _reporting(path.parent, f"is damaged at {path.name}, or is not this model's"):
+                    _read(self._weights, path)
+                if self._state and _step(path):  # An imported model is at step 0, with no state.
+                    self._restore_state(path)
                 return
             except InputError as error:
                 if not before:
                     raise
                 warn(f"{error}. Falling back to that of step {_step(before):,}")
 
+    def _restore_state(self, weights: Path) -> None:
+        path = weights if holds_training_state(weights) else self._optimizer / weights.name
+        if not _index(path).exists():
+            raise InputError(
+                f"{self._model_dir} can't be resumed, since {_index(path)} is gone. To train on "
+                f"from its weights, give --init_from={self._model_dir} and a new --model_dir"
+            )
+        with _reporting(path.parent, f"is damaged at {path.name}, or is not this model's"):
+            _read(self._state, path)
+
     def restore_average(self) -> None:
         """Sets the model's weights to their mean over the regular checkpoints that are kept."""
-        with self._reporting("is damaged, or is not this model's"):
-            names = self._names()
-            paths = [str(self._folder / name) for name in _regular(names) or names[-1:]]
-            floats = [w for w in self._model.weights if w.value.dtype.is_floating]
-            sums = [np.zeros(weight.shape, np.float32) for weight in floats]
-            for path in paths:
-                self._weights.read(path).expect_partial().assert_existing_objects_matched()
-                for total, weight in zip(sums, floats, strict=True):
-                    total += weight.numpy()
+        listed = _listed(self._latest)
+        paths = _regular(listed) or listed[-1:]
+        floats = [weight for weight in self._model.weights if weight.value.dtype.is_floating]
+        sums = [np.zeros(weight.shape, np.float32) for weight in floats]
+        for path in paths:
+            with _reporting(path.parent, "is damaged, or is not this model's"):
+                _read(self._weights, path)
+            for total, weight in zip(sums, floats, strict=True):
+                total += weight.numpy()
         for total, weight in zip(sums, floats, strict=True):
             weight.assign(total / len(paths))
 
-    def _names(self) -> list[str]:
-        """Returns the names in the list file, from the oldest checkpoint to the newest."""
-        listed = _LISTED.findall((self._folder / _LIST).read_bytes().decode(errors="replace"))
-        if not listed:
-            raise InputError(f"{self._folder / _LIST} is damaged: it names no checkpoint")
-        return listed
-
     @contextlib.contextmanager
-    def _reporting(self, problem: str) -> Iterator[None]:
-        try:
-            yield
-        except (tf.errors.OpError, ValueError, AssertionError, RuntimeError, IndexError) as error:
-            cause = first_line(error)
-            raise InputError(f"the checkpoint in {self._folder} {problem}: {cause}") from error
+    def _writing(self, first_state: int = 0) -> Iterator[None]:
+        """Afterwards, removes what no list names, and the states from before `first_state`."""
+        with _reporting(self._model_dir, "can't be written"):
+            try:
+                yield
+            finally:
+                latest = _listed(self._latest)
+                states = [self._optimizer / p.name for p in latest if _step(p) >= first_state]
+                _remove_all_but(self._latest, latest)
+                _remove_all_but(self._best, latest + _listed(self._best))
+                _remove_all_but(self._optimizer, states)
 
 
 def load_model(saved: SavedWeights) -> tuple[Description, Transformer]:
@@ -141,9 +209,9 @@ def load_model(saved: SavedWeights) -> tuple[Description, Transformer]:
     if not has_checkpoint(saved.model_dir, kind):
         raise InputError(f"{saved.model_dir} has no {wanted} checkpoint yet")
     model = build_model(description.model, description.sizes)
-    checkpoints = Checkpoints(saved.model_dir, kind, model)
+    checkpoints = Checkpoints(saved.model_dir, model)
     if wanted == "average":
         checkpoints.restore_average()
     else:
-        checkpoints.restore()
+        checkpoints.restore(kind)
     return description, model

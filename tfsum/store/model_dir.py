@@ -11,11 +11,12 @@ from tfsum.models.families import stored_settings
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import AS_IT_IS
+from tfsum.store.migrations import MODEL_STEPS
 
 FORMAT_VERSION = 4  # docs/development.md says what each version adds.
 DESCRIPTION = "model.json"
 CHECKPOINTS = {"latest": "checkpoints", "best": "best"}
-EVENTS = "events"
+EVENTS, OPTIMIZER = "events", "optimizer"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -49,7 +50,7 @@ class Description:
 
     @classmethod
     def read(cls, model_dir: Path) -> "Description":
-        content = read_versioned(model_dir / DESCRIPTION, "model_dir", FORMAT_VERSION)
+        content = read_versioned(model_dir / DESCRIPTION, "model_dir", FORMAT_VERSION, MODEL_STEPS)
         with reading(model_dir / DESCRIPTION):
             content["model"] = stored_settings(content["model"])
             content["decoding"] = Decoding(**content["decoding"])
@@ -107,10 +108,10 @@ def trained_description(model_dir: Path) -> Description | None:
         if has_checkpoint(model_dir, "best"):
             raise InputError(
                 f"{model_dir} has its best weights but no latest checkpoint to resume from: "
-                "name another --model_dir"
+                "name another --model_dir, and this one as --init_from"
             )
         return None
-    for name in (FEATURIZER, EVENTS, *CHECKPOINTS.values()):
+    for name in (FEATURIZER, EVENTS, OPTIMIZER, *CHECKPOINTS.values()):
         if (model_dir / name).exists():
             raise InputError(
                 f"{model_dir} holds a {name} folder but no {DESCRIPTION}: name another --model_dir"

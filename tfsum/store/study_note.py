@@ -4,8 +4,9 @@ import dataclasses
 from pathlib import Path
 
 from tfrecords_tools.base.files import read_versioned, reading, write_json
+from tfsum.store.migrations import NOTE_STEPS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NOTE = "study.json"
 
 
@@ -33,6 +34,6 @@ class StudyNote:
     def read(cls, model_dir: Path) -> "StudyNote | None":
         if not (model_dir / NOTE).exists():
             return None
-        content = read_versioned(model_dir / NOTE, "run of a study", FORMAT_VERSION)
+        content = read_versioned(model_dir / NOTE, "run of a study", FORMAT_VERSION, NOTE_STEPS)
         with reading(model_dir / NOTE):
             return cls(**content)

@@ -45,7 +45,7 @@ def bucketed(pairs: tf.data.Dataset, bounds: list[int], batch_tokens: int) -> tf
 def _with_copy_keys(pair: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     """Replaces the hashes of a pair's unknown words with the `COPY_KEYS` entries.
 
-    Records from before format 3 have no hashes, so all their unknown words count as the same word.
+    Unknown words without a hash all count as the same word.
     """
     pair = dict(pair)
     hashes, ids = pair.pop("unknown"), tf.concat([pair["source"], pair["target"]], axis=0)

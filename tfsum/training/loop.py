@@ -73,18 +73,10 @@ class Trainer:
             name: tf.Variable(value, dtype=tf.float64, trainable=False)
             for name, value in vars(_Progress()).items()
         }
-        self._best = Checkpoints(model_dir, "best", model)
-        self._latest = Checkpoints(
-            model_dir,
-            "latest",
-            model,
-            kept=max(2, settings.average_checkpoints),
-            optimizer=self._step.state,
-            random=random_states(model),
-            progress=self._saved,
-        )
+        state = {"optimizer": self._step.state, "random": random_states(model)}
+        self._checkpoints = Checkpoints(model_dir, model, progress=self._saved, **state)
         if has_checkpoint(model_dir):
-            self._latest.restore()
+            self._checkpoints.restore()
         self._now = _Progress(**{name: float(value) for name, value in self._saved.items()})
         if len(steps := set(self._consensus.of_all(self._now.step)[:, 0])) > 1:
             raise InputError(
@@ -93,8 +85,8 @@ class Trainer:
             )
         # The last run may have been killed after it saved `latest`, but before it saved `best`.
         was_best = cluster.is_chief and self._now.step == self._now.best_step > 0
-        if was_best and self._best.newest_step() != self._now.step:
-            self._best.save(int(self._now.step))
+        if was_best and self._checkpoints.best_step() != self._now.step:
+            self._checkpoints.save_best(int(self._now.step))
         self._next_agreement = 0.0
         self._last_step = self._planned_steps()
         self._last_second = 60 * (settings.train_minutes or math.inf)
@@ -125,6 +117,8 @@ class Trainer:
 
     def run(self) -> None:
         self._run()
+        if self._cluster.is_chief:
+            self._checkpoints.compact(int(self._now.step))
         if self._is_stalled():
             say(
                 f"Stopped early at step {self._now.step:,.0f}, after {self._now.since_best:.0f} "
@@ -244,13 +238,15 @@ class Trainer:
                 decoded.calibration.write(self._model_dir)
         self._save()
         if is_best:
-            self._best.save(int(now.step))
+            self._checkpoints.save_best(int(now.step))
         monitor.log_validation(cross_entropy, decoded, is_best)
 
     def _save(self, is_stop: bool = False) -> None:
         for name, value in vars(self._now).items():
             self._saved[name].assign(value)
-        self._latest.save(int(self._now.step), is_stop)
+        # Until the end, a second checkpoint is kept in case the newest is damaged.
+        kept = max(1 if self._is_done() else 2, self._settings.average_checkpoints)
+        self._checkpoints.save(int(self._now.step), kept, is_stop)
 
 
 @contextlib.contextmanager

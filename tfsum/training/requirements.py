@@ -5,7 +5,7 @@ from pathlib import Path
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.hub import tokenizer_digest
 from tfrecords_tools.corpus.parses import ENTITIES, LABEL_PREFIX, label_names
-from tfrecords_tools.preparation.pipeline import read_featurizer
+from tfrecords_tools.features.description import is_taught, read_featurizer, without_annotator
 from tfrecords_tools.records.manifest import Manifest
 from tfsum.settings.model import ModelSettings
 
@@ -57,8 +57,8 @@ def check_has_pieces(data_dir: Path, pretrained: str, sentencepiece: bytes) -> N
 
 def check_same_featurizer(parent: Path, data_dir: Path) -> None:
     old, new = read_featurizer(parent), read_featurizer(data_dir)
-    if len(old["classes"]["tags"]) == 1:  # The parent's annotator is untrained: any will do.
-        old.update(classes=new["classes"], parses=new["parses"])
+    if not is_taught(old):  # Any annotator will do.
+        old, new = without_annotator(old), without_annotator(new)
     if old != new:
         raise InputError(
             f"{data_dir} has other vocabularies than {parent}. Name the corpus and a new "

@@ -18,7 +18,7 @@ from tfrecords_tools.text.joining import as_corpus, as_written, token_sizes
 from tfrecords_tools.text.markup import without_markup
 from tfrecords_tools.text.splitting import Splitter
 
-TYPED = Conventions(reads_html=True)
+TYPED = Conventions(reads_html=True, keeps_spacing=True)
 HEADLINES = [
     "CPI(M) at -19.6°C: COVID +ve, C++ up 5%-10%",
     "新款Zorba手机售价499元",

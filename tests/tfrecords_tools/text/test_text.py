@@ -22,7 +22,7 @@ GIGAWORD_TEXT = [
 ]
 GIGAWORD = detect_conventions(GIGAWORD_TEXT)
 RAW = Conventions()  # Of format 1, whose words carry no spacing.
-TYPED = Conventions(reads_html=True)
+TYPED = Conventions(reads_html=True, keeps_spacing=True)
 SENTENCES = [
     "U.S. firm's $3.5bn deal",
     'He said, "I can\'t go (yet)," and left.',

@@ -1,17 +1,23 @@
 """A run that is stopped, damaged or short of disk."""
 
 import contextlib
+import itertools
 import os
 import resource
+import shutil
 import signal
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
+import tfsum
 from tests.helpers import assert_same_weights, run, small_model, snapshot, two_devices
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import sole_writer
-from tfsum import train
+from tfsum import export, train
+from tfsum.serving.predictor import Predictor
+from tfsum.store import checkpoints as storing
 from tfsum.store.checkpoints import Checkpoints
 from tfsum.training import devices, monitor
 
@@ -81,10 +87,10 @@ def test_best_weights_that_a_kill_kept_from_being_saved_are_saved_on_resuming(
 def saved_at(folder, steps, stops=()):
     """Every weight holds the step."""
     model = small_model()
-    checkpoints = Checkpoints(folder, "latest", model, kept=2)
+    checkpoints = Checkpoints(folder, model)
     for step in steps:
         model.set_weights([np.full_like(weight, step) for weight in model.get_weights()])
-        checkpoints.save(step, is_stop=step in stops)
+        checkpoints.save(step, kept=2, is_stop=step in stops)
     return model, checkpoints
 
 
@@ -125,3 +131,100 @@ def test_a_full_disk_and_broken_weights_leave_the_last_good_state(tmp_path):
     with pytest.raises(InputError, match="broke at step 4, which was not saved"):
         checkpoints.save(4, is_stop=True)
     assert snapshot(tmp_path) == before
+
+
+class Run:
+    """A model and a state whose every number holds the step."""
+
+    def __init__(self, folder, model):
+        self.model, self.state = model, tf.Variable(0.0)
+        self.checkpoints = Checkpoints(folder, model, optimizer=[self.state])
+        self.weights_only = Checkpoints(folder, model)
+
+    def validate(self, step, is_best):
+        self.model.set_weights([np.full_like(weight, step) for weight in self.model.get_weights()])
+        self.state.assign(step)
+        self.checkpoints.save(step, kept=2)
+        if is_best:
+            self.checkpoints.save_best(step)
+
+    def restored(self, restore, *arguments):
+        restore(*arguments)
+        (value,) = {float(x) for weight in self.model.get_weights() for x in np.unique(weight)}
+        return value
+
+    def choices(self):
+        """The best, the latest and the average weights. The latest must resume too."""
+        latest = self.restored(self.checkpoints.restore)
+        assert float(self.state) == latest
+        best = self.restored(self.weights_only.restore, "best")
+        return best, latest, self.restored(self.weights_only.restore_average)
+
+
+def indexes(folder):
+    return {str(path.relative_to(folder).with_suffix("")) for path in folder.rglob("*.index")}
+
+
+@pytest.mark.parametrize(("best", "others"), [(1, [2, 3]), (2, [3]), (3, [2])])
+def test_an_ended_run_keeps_each_set_of_weights_once_and_trains_on(tmp_path, best, others):
+    ended = Run(tmp_path, small_model())
+    for step in (1, 2, 3):
+        ended.validate(step, is_best=step <= best)
+    ended.checkpoints.compact(3)
+    own = {f"checkpoints/ckpt-{step}" for step in others}
+    assert indexes(tmp_path) == {f"best/ckpt-{best}", "optimizer/ckpt-3", *own}
+    assert ended.choices() == (best, 3, 2.5)
+    assert tf.train.latest_checkpoint(tmp_path / "checkpoints").endswith("ckpt-3")
+    ended.validate(4, is_best=True)
+    assert ended.choices() == (4, 4, 3.5)
+    assert indexes(tmp_path / "best") == {"ckpt-4"}
+
+
+def test_a_kill_at_any_change_of_files_around_the_end_of_a_run_loses_nothing(
+    tmp_path, monkeypatch, capsys
+):
+    model, folder, moments = small_model(), tmp_path / "run", itertools.count()
+    going = Run(folder, model)
+    going.validate(1, is_best=True)
+
+    def copying_first(change):
+        def changed(*arguments, **options):
+            shutil.copytree(folder, tmp_path / f"killed-{next(moments)}")
+            return change(*arguments, **options)
+
+        return changed
+
+    with monkeypatch.context() as patch:
+        for owner, name in (
+            (storing, "_write_list"),
+            (tf.io.gfile, "remove"),
+            (tf.io.gfile, "copy"),
+        ):
+            patch.setattr(owner, name, copying_first(getattr(owner, name)))
+        for step in (2, 3):
+            going.validate(step, is_best=True)
+            going.checkpoints.compact(step)
+    found = {Run(killed, model).choices() for killed in tmp_path.glob("killed-*")}
+    assert found == {(1, 1, 1), (1, 2, 1.5), (2, 2, 1.5), (2, 3, 2.5), (3, 3, 2.5)}
+    assert "Falling back" not in capsys.readouterr().err
+
+
+def test_a_model_that_is_never_resumed_needs_only_its_best_weights(data_dir, tmp_path):
+    model_dir, texts = tmp_path / "model", ["the council voted on monday ."]
+    flags = {"data_dir": data_dir, "model_dir": model_dir, "max_length": 3, "valid_examples": 2}
+    run(train, TINY, train_steps=2, checkpoint_steps=1, **flags)
+    weights = [name for name in indexes(model_dir) if not name.startswith("optimizer")]
+    assert sorted(weights) in (["best/ckpt-2"], ["best/ckpt-1", "checkpoints/ckpt-2"])
+    assert indexes(model_dir / "optimizer") == {"ckpt-2"}
+    summaries = tfsum.load(model_dir).summarize(texts)
+
+    for name, refusal in (("optimizer", "can't be resumed"), ("checkpoints", "no latest")):
+        shutil.rmtree(model_dir / name)
+        before = snapshot(model_dir)
+        with pytest.raises(InputError, match=f"{refusal}.*--init_from"):
+            run(train, TINY, train_steps=3, **flags)
+        assert snapshot(model_dir) == before
+    assert tfsum.load(model_dir).summarize(texts) == summaries
+    run(export, model_dir=model_dir, export_dir=tmp_path / "export")
+    (found,) = Predictor(tmp_path / "export")([texts[0].encode()], {})
+    assert [found["summary"]] == summaries

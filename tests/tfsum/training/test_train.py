@@ -160,6 +160,7 @@ def test_only_a_model_that_reads_tags_has_the_annotator_taught(demo, tmp_path, c
     plain, tagged = tmp_path / "plain", tmp_path / "tagged"
     run(train, *quick, model="baseline", model_dir=plain, **corpus)
     assert "annotator" not in capsys.readouterr().err
+    assert not list(plain.rglob("annotator.npz"))
     before = (plain / "data/manifest.json").read_bytes()
 
     flags = {"init_from": plain, "data_dir": plain / "data", "model_dir": tagged}
@@ -172,6 +173,12 @@ def test_only_a_model_that_reads_tags_has_the_annotator_taught(demo, tmp_path, c
         assert sorted(old.pairs(split)) == sorted(new.pairs(split))
     assert len(set(next(iter(new.examples("train", ["tags"])))["tags"].numpy())) > 3
     assert "NN" in tfsum.load(tagged).featurizer.annotator.classes["tags"]
+
+    for steps in (2, 3):  # With the corpus named, the new data teaches the annotator.
+        flags = {"init_from": plain, "model_dir": tmp_path / "fre", "train_steps": steps}
+        run(train, *quick, "--fre", **flags, **corpus)
+    assert "Resuming baseline at step 2" in capsys.readouterr().err
+    assert (tmp_path / "fre/featurizer/annotator.npz").exists()
 
     run(train, *quick, model="bpe", model_dir=tmp_path / "bpe", data_dir=tmp_path / "all", **corpus)
     assert DataDir(tmp_path / "all").manifest.sizes["tags"] > 3

@@ -1,0 +1,30 @@
+"""Upgrades, in memory, an older model_dir and the note that a study keeps in it."""
+
+from pathlib import Path
+from typing import Any
+
+
+def _drop_removed_flags(flags: dict[str, Any]) -> None:
+    for name in ("adam_epsilon", "embeddings_encoding"):
+        flags.pop(name, None)
+
+
+def _from_2(model: dict[str, Any]) -> None:
+    """Format 3 added the learned length limit and editors' demands."""
+    model["longest"] = 0
+    model["decoding"].update(diversity=0.0, max_chars=0, must_include="", never="", faithful=False)
+
+
+# Format 2 only added pretrained models.
+MODEL_STEPS = {2: _from_2, 3: lambda model: _drop_removed_flags(model["training"])}
+NOTE_STEPS = {1: lambda note: _drop_removed_flags(note["flags"])}
+
+
+def holds_training_state(checkpoint: Path) -> bool:
+    """Returns whether a checkpoint has the optimizer beside its weights, as before format 4.
+
+    Only its keys tell, because a resumed run lists checkpoints of both kinds.
+    """
+    import tensorflow as tf
+
+    return any(key.startswith("optimizer/") for key, _ in tf.train.list_variables(str(checkpoint)))
