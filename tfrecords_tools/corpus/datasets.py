@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.tables.columns import find_column
 
 _SPLITS = {"train": "train", "valid": "validation", "test": "test"}
@@ -18,7 +18,7 @@ def read_dataset(
     try:
         splits, info = tfds.load(name, data_dir=folder, with_info=True)
     except Exception as error:  # TFDS passes on whatever its downloaders and builders raise.
-        cause = str(error).strip().split("\n")[0]
+        cause = first_line(error)
         raise InputError(f"--tfds_name={name}: {type(error).__name__}: {cause}") from error
     where, names = f"dataset {name}", list(info.features)
     if "train" not in splits:

@@ -105,7 +105,8 @@ def _checked_rows(table: Table, columns: Sequence[str], kind: str, layout: Layou
 
 def _rows(table: Table, columns: Sequence[str], layout: Layout) -> Iterator[Row]:
     """Yields the table's rows. Those of a folder or a glob name their file, if `file` is free."""
-    for path in table.files or [table.name]:
+    paths: list[Path | None] = [*table.files] or [table.name]
+    for path in paths:
         for row in table.rows(path, columns, layout):
             is_whole = table.is_one_file or "file" in map(fold, [*row.cells, *layout.added])
             yield row if is_whole else row._replace(cells={"file": str(path), **row.cells})

@@ -1,4 +1,4 @@
-"""The suite `summarize`, which times whole processes, and the model that it uses by default."""
+"""The suite `summarize`, which times whole processes, and the model and the texts to time."""
 
 import itertools
 import resource
@@ -11,13 +11,21 @@ from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.generated import write_demo_corpus
-from tfsum.benchmarks.texts import first_texts
+from tfrecords_tools.tables.lines import read_lines
 from tfsum.benchmarks.timing import Comparison, Speed, Turn, Work, time_in_turns
 
 IMPORTS = "import tensorflow, tensorflow_text, keras"
 # The shorter input must take far longer than the second or so by which start-up times vary.
 STREAMED_LINES = 20_000
 _TRACED_LINES = 16  # Enough for `summarize` to build its graph, and too few to take any time.
+
+
+def first_texts(path: Path, most: int) -> list[str]:
+    """Returns up to `most` of the file's first lines that are not blank."""
+    texts = list(itertools.islice(filter(str.strip, read_lines(path)), most))
+    if not texts:
+        raise InputError(f"{path} has no text")
+    return texts
 
 
 def run_command(name: str, *flags: str) -> None:

@@ -16,8 +16,8 @@ from tqdm import trange
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfsum.benchmarks import peers, tf_models, workload
-from tfsum.benchmarks.texts import first_texts
-from tfsum.benchmarks.timing import Comparison, Rival, Turn, Work, time_in_turns
+from tfsum.benchmarks.commands import first_texts
+from tfsum.benchmarks.timing import Comparison, Rival, Turn, decoding_turn, time_in_turns
 from tfsum.converters import ct2, official
 from tfsum.inference.summarizer import Summarizer, sorted_batches, two_at_once
 from tfsum.models.catalogue import build_model
@@ -97,12 +97,7 @@ def _decoding(
         input_signature=[tf.TensorSpec([None, None], tf.int32)],
         autograph=False,
     )
-
-    def turn(number: int) -> Work:
-        found = [row for ids in two_at_once(decode, rounds[number]) for row in ids.numpy()]
-        return Work(len(found), [np.trim_zeros(row, "b").tolist() for row in found])
-
-    return turn
+    return decoding_turn(partial(two_at_once, decode), rounds)
 
 
 def mean_length(rounds: list[list[list[Any]]]) -> float:

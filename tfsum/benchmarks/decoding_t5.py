@@ -9,7 +9,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from tfrecords_tools.base.hub import Snapshot
-from tfsum.benchmarks import peers, t5, workload
+from tfsum.benchmarks import peers, workload
 from tfsum.benchmarks.decoding import (
     Subject,
     batches_by_round,
@@ -67,7 +67,7 @@ def decode_t5_suite(
         rivals: dict[str, Rival] = {
             "tfsum": our_search(subject, search, ours),
             "transformers": partial(
-                t5.decoding, str(for_transformers), search, theirs(_TRANSFORMERS_BATCH)
+                peers.t5_decoding, str(for_transformers), search, theirs(_TRANSFORMERS_BATCH)
             ),
             "ctranslate2": partial(ct2, False, theirs(_CT2_BATCH)),
             "tfsum without a shortlist": our_search(

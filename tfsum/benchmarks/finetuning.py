@@ -7,10 +7,9 @@ from functools import partial
 import tensorflow as tf
 
 from tfrecords_tools.base.hub import CONFIG, Snapshot
-from tfsum.benchmarks import t5, workload
-from tfsum.benchmarks.timing import Comparison, Rival, Turn, time_in_turns
+from tfsum.benchmarks import peers, workload
+from tfsum.benchmarks.timing import Comparison, Rival, Rounds, Turn, time_in_turns
 from tfsum.benchmarks.training import model_updates
-from tfsum.benchmarks.updates import Rounds
 from tfsum.models.pretrained import take_weights
 from tfsum.models.t5.family import T5Family
 from tfsum.models.t5.model import T5
@@ -54,7 +53,7 @@ def compare(settings: T5Settings, snapshot: Snapshot | None, rounds: int) -> Com
     rivals: dict[str, Rival] = {
         "tfsum": partial(updates, settings, snapshot, turns),
         "transformers": partial(
-            t5.updates, T5Family().config_files(settings, ())[CONFIG], folder, rate, turns
+            peers.t5_updates, T5Family().config_files(settings, ())[CONFIG], folder, rate, turns
         ),
     }
     speeds, _ = time_in_turns(rivals, rounds)

@@ -1,19 +1,21 @@
-"""PyTorch and CTranslate2 as rivals. Their processes import no TensorFlow."""
+"""PyTorch, `transformers` and CTranslate2 as rivals. Their processes import no TensorFlow."""
 
 import ctypes
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from tfsum.benchmarks.timing import Turn, Work
-from tfsum.benchmarks.updates import Rounds, training_turn
+from tfsum.benchmarks.timing import Rounds, Turn, Work, training_turn
 from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.processor import cores
 from tfsum.settings.training import Training
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_IGNORED = -100  # The label of padding in `transformers`.
+_EOS = 1
 
 
 def _keep_freed_memory() -> None:
@@ -26,7 +28,7 @@ def _keep_freed_memory() -> None:
     mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def set_up_torch() -> None:
+def _set_up_torch() -> None:
     """Gives PyTorch every core, and spares it page faults and denormal numbers."""
     import torch
 
@@ -47,7 +49,7 @@ def torch_updates(
     import torch
     from torch import nn
 
-    set_up_torch()
+    _set_up_torch()
     width = settings.hidden_size
     with warnings.catch_warnings(action="ignore"):  # It warns that pre-norm can't nest tensors.
         stacks = nn.Transformer(
@@ -97,7 +99,7 @@ def torch_updates(
     return training_turn(update, rounds)
 
 
-def longest_output(search: Decoding, source_length: int) -> int:
+def _longest_output(search: Decoding, source_length: int) -> int:
     """Returns the most ids that tfsum's search would write, including EOS."""
     return search.max_length + 1 if search.max_length else source_length + EXTRA_LENGTH
 
@@ -133,7 +135,7 @@ def ct2_decoding(
                 beam_size=search.beam_size,
                 length_penalty=search.length_penalty,
                 min_decoding_length=search.min_length,
-                max_decoding_length=longest_output(search, max(map(len, batch))),
+                max_decoding_length=_longest_output(search, max(map(len, batch))),
                 return_end_token=True,
                 use_vmap=use_vmap,
             )
@@ -141,5 +143,69 @@ def ct2_decoding(
         ]
         found = [each.result().hypotheses[0] for batch in started for each in batch]
         return Work(len(found), found)
+
+    return turn
+
+
+def t5_updates(config: dict[str, Any], folder: str | None, rate: float, rounds: Rounds) -> Turn:
+    """Returns a turn of complete T5 updates with fused AdamW.
+
+    Args:
+        config: The content of a `config.json`.
+        folder: The folder of the weights, or None for random weights.
+        rate: The learning rate.
+        rounds: The batches of each round.
+    """
+    import torch
+    import transformers
+
+    _set_up_torch()
+    transformers.logging.disable_progress_bar()
+    kind, shape = transformers.T5ForConditionalGeneration, transformers.T5Config(**config)
+    model = kind.from_pretrained(folder, config=shape) if folder else kind(shape)
+    if not config["tie_word_embeddings"] and model.lm_head.weight is model.shared.weight:
+        # transformers 5 ties the tables of every new T5.
+        model.lm_head.weight = torch.nn.Parameter(model.shared.weight.detach() / shape.d_model**0.5)
+    model.train()
+    adam = torch.optim.AdamW(model.parameters(), rate, weight_decay=0, fused=True)
+
+    def update(batch: Mapping[str, np.ndarray]) -> float:
+        source, target = (torch.tensor(batch[side]).long() for side in ("source", "target"))
+        labels = target.masked_fill(target == 0, _IGNORED)
+        loss = model(source, source != 0, labels=labels, use_cache=False).loss
+        loss.backward()
+        adam.step()
+        adam.zero_grad()
+        return loss.item()
+
+    return training_turn(update, rounds)
+
+
+def t5_decoding(folder: str, search: Decoding, rounds: Sequence[Sequence[np.ndarray]]) -> Turn:
+    """Returns a turn of `transformers`' float32 beam search, which stops once a beam has ended."""
+    import torch
+    import transformers
+
+    _set_up_torch()
+    transformers.logging.disable_progress_bar()
+    model = transformers.T5ForConditionalGeneration.from_pretrained(folder).eval()
+
+    @torch.inference_mode()
+    def decode(batch: np.ndarray) -> np.ndarray:
+        source = torch.tensor(batch).long()
+        found = model.generate(
+            source,
+            attention_mask=source != 0,
+            num_beams=search.beam_size,
+            length_penalty=search.length_penalty,
+            early_stopping=True,
+            min_new_tokens=search.min_length,
+            max_new_tokens=_longest_output(search, batch.shape[1]),
+        )
+        return found[:, 1:].numpy()
+
+    def turn(number: int) -> Work:
+        rows = [row.tolist() for batch in rounds[number] for row in decode(batch)]
+        return Work(len(rows), [row[: [*row, _EOS].index(_EOS) + 1] for row in rows])
 
     return turn

@@ -20,7 +20,7 @@ from tfrecords_tools.tables.lines import read_lines
 from tfsum.benchmarks import workload
 from tfsum.benchmarks.timing import Comparison, Turn, Work, time_in_turns
 
-_WORDS = 123_000
+_PAIRS, _WORDS = 400_000, 123_000
 _TAGGED_LINES = 4000  # Lines in a turn of NLTK, whose speed doesn't depend on the corpus's size.
 _WRITTEN_LINES = 20_000  # The corpus is generated this many lines at a time.
 
@@ -79,12 +79,12 @@ def _tagging(corpus: Corpus) -> Turn:
     return lambda _: Work(sum(len(parsed.tags) for parsed in tagger(texts)))
 
 
-def prepare_suite(pairs: int, rounds: int) -> Iterator[tuple[str, Comparison]]:
+def prepare_suite(rounds: int) -> Iterator[tuple[str, Comparison]]:
     with tempfile.TemporaryDirectory() as scratch:
-        corpus = write_corpus(Path(scratch), pairs)
+        corpus = write_corpus(Path(scratch), _PAIRS)
         rivals = {
             "tfsum": partial(_preparing, corpus, Path(scratch, "data")),
             "nltk": partial(_tagging, corpus),
         }
         speeds, _ = time_in_turns(rivals, rounds)
-    yield "prepare_vs_nltk", Comparison.of(speeds, "words", pairs=pairs)
+    yield "prepare_vs_nltk", Comparison.of(speeds, "words", pairs=_PAIRS)

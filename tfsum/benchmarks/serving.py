@@ -17,8 +17,7 @@ from typing import NamedTuple
 import aiohttp
 
 from tfrecords_tools.base.errors import InputError
-from tfsum.benchmarks.commands import demo_model, run_command
-from tfsum.benchmarks.texts import first_texts
+from tfsum.benchmarks.commands import demo_model, first_texts, run_command
 from tfsum.benchmarks.timing import Comparison, Speed, peak_gib
 
 CLIENTS, STALLED_UPLOADS = 16, 256

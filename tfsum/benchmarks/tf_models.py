@@ -1,6 +1,7 @@
 """tf-models' Transformer as a rival, in the same TensorFlow with the same oneDNN."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,7 @@ import tensorflow as tf
 import tf_keras
 from official.legacy.transformer import metrics, optimizer, transformer
 
-from tfsum.benchmarks.timing import Turn, Work
-from tfsum.benchmarks.updates import Rounds, training_turn
+from tfsum.benchmarks.timing import Rounds, Turn, decoding_turn, training_turn
 from tfsum.converters.official import official_params
 from tfsum.inference.summarizer import two_at_once
 from tfsum.settings.decoding import Decoding
@@ -58,9 +58,4 @@ def decoding(
     model = transformer.create_model(params, is_train=False)
     model.load_weights(tf.train.latest_checkpoint(checkpoint)).expect_partial()
     decode = tf.function(lambda source: model(source)[0], input_signature=[_IDS])
-
-    def turn(number: int) -> Work:
-        found = [row for ids in two_at_once(decode, rounds[number]) for row in ids.numpy()]
-        return Work(len(found), [np.trim_zeros(row, "b").tolist() for row in found])
-
-    return turn
+    return decoding_turn(partial(two_at_once, decode), rounds)

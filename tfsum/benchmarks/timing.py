@@ -10,11 +10,12 @@ import os
 import re
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from tfsum.settings.processor import cores, processor_facts
@@ -36,6 +37,7 @@ class Work(NamedTuple):
     untimed: float = 0.0
 
 
+Rounds = Sequence[Sequence[Mapping[str, np.ndarray]]]  # The training batches of each round.
 Turn = Callable[[int], Work]  # Takes the round's number. Round 0 is the warm-up.
 Rival = Callable[[], Turn]  # Sets a rival up. It must pickle, as a `functools.partial` does.
 
@@ -68,6 +70,49 @@ class Comparison(NamedTuple):
     def of(cls, sides: dict[str, Speed], unit: str, **facts: float) -> "Comparison":
         first, second, *_ = sides.values()
         return cls(first.median / second.median, unit, sides, facts)
+
+    def described(self, name: str) -> str:
+        lines = [f"{name}: {self.ratio:.2f}"]
+        for side, speed in self.sides.items():
+            median, slowest, fastest = (f"{x:,.1f}" if x >= 1 else f"{x:.3f}" for x in speed[:3])
+            lines.append(
+                f"  {side}: {median} {self.unit}/s ({slowest} to {fastest}), "
+                f"peak {speed.peak_gib:.1f} GiB"
+            )
+        lines += [f"  {fact}: {round(value, 3):,}" for fact, value in self.facts.items()]
+        return "\n".join(lines)
+
+    def details(self) -> dict[str, Any]:
+        sides = {side: speed._asdict() for side, speed in self.sides.items()}
+        return {"unit": f"{self.unit}/s", "sides": sides, **self.facts}
+
+
+def real_tokens(batch: Mapping[str, np.ndarray]) -> int:
+    return int(np.count_nonzero(batch["source"]) + np.count_nonzero(batch["target"]))
+
+
+def training_turn(update: Callable[[Mapping[str, np.ndarray]], float], rounds: Rounds) -> Turn:
+    """Returns a turn that updates on each batch of a round, and outputs their mean losses.
+
+    Each round has its own batches, because training too keeps meeting new ones.
+    """
+
+    def turn(number: int) -> Work:
+        return Work(sum(map(real_tokens, rounds[number])), [update(b) for b in rounds[number]])
+
+    return turn
+
+
+def decoding_turn(
+    decode: Callable[[Sequence[np.ndarray]], Iterable[Any]], rounds: Sequence[Sequence[np.ndarray]]
+) -> Turn:
+    """Returns a turn that decodes a round's batches, and outputs the ids without their padding."""
+
+    def turn(number: int) -> Work:
+        found = [row for ids in decode(rounds[number]) for row in ids.numpy()]
+        return Work(len(found), [np.trim_zeros(row, "b").tolist() for row in found])
+
+    return turn
 
 
 def time_in_turns(

@@ -9,8 +9,15 @@ import numpy as np
 import tensorflow as tf
 
 from tfsum.benchmarks import peers, tf_models, workload
-from tfsum.benchmarks.timing import Comparison, Turn, Work, time_in_turns
-from tfsum.benchmarks.updates import Rounds, real_tokens, training_turn
+from tfsum.benchmarks.timing import (
+    Comparison,
+    Rounds,
+    Turn,
+    Work,
+    real_tokens,
+    time_in_turns,
+    training_turn,
+)
 from tfsum.models.catalogue import build_model
 from tfsum.models.interface import Model
 from tfsum.settings.configs import Size

@@ -23,14 +23,14 @@ from tfsum.benchmarks import (
     finetuning,
     peers,
     preparing,
-    t5,
+    suites,
     tf_models,
     timing,
     training,
     workload,
 )
 from tfsum.benchmarks.multiscale import synthetic_batch
-from tfsum.benchmarks.updates import training_turn
+from tfsum.benchmarks.timing import training_turn
 from tfsum.models.t5.family import T5Family
 from tfsum.models.t5.settings import T5Settings
 from tfsum.settings.configs import Size
@@ -159,13 +159,23 @@ def test_the_synthetic_corpus_is_of_english_words(tmp_path):
 
 def test_without_nltks_data_the_other_suites_are_still_reported(monkeypatch, capsys):
     monkeypatch.setattr(nltk.data, "path", [])
-    monkeypatch.setattr(benchmark, "_SUITES", ("prepare",))
+    monkeypatch.setattr(suites, "_SUITES", ("prepare",))
     run(benchmark, "--json")
     printed = capsys.readouterr()
     assert "NLTK's tagger data" in printed.err
     assert json.loads(printed.out)["ratios"] == {}
     with pytest.raises(InputError, match="NLTK's tagger data"):
         run(benchmark, suite="prepare")
+
+
+def test_a_comparison_is_printed_with_its_speeds_and_facts():
+    sides = {"ours": timing.Speed(1500, 1400, 1600, 1.23), "theirs": timing.Speed(0.5, 0.25, 2, 3)}
+    assert timing.Comparison.of(sides, "texts", share=0.12345).described("both").splitlines() == [
+        "both: 3000.00",
+        "  ours: 1,500.0 texts/s (1,400.0 to 1,600.0), peak 1.2 GiB",
+        "  theirs: 0.500 texts/s (0.250 to 2.0), peak 3.0 GiB",
+        "  share: 0.123",
+    ]
 
 
 def test_an_unknown_size_is_named():
@@ -185,7 +195,7 @@ def test_both_sides_of_finetune_start_at_one_loss_and_learn(tiny_t5, kind):
     rounds = [workload.briefs(settings.table_rows, 4, 1) * 6]
     ours = finetuning.updates(settings, snapshot, rounds)(0).output
     config = T5Family().config_files(settings, ())["config.json"]
-    theirs = t5.updates(config, str(snapshot.folder), 1e-4, rounds)(0).output
+    theirs = peers.t5_updates(config, str(snapshot.folder), 1e-4, rounds)(0).output
     assert ours[0] == pytest.approx(theirs[0], abs=1e-3)
     assert ours[-1] < ours[0]
     assert theirs[-1] < theirs[0]
