@@ -6,12 +6,12 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
-from tfrecords_tools.tokenizers.readability import check_readable
 
 from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
+from tfrecords_tools.tokenizers.readability import check_readable
 from tfsum.models.catalogue import build_model
 from tfsum.models.pretrained import with_prefix_ids
 from tfsum.settings.cluster import Cluster

@@ -2,12 +2,12 @@ import gzip
 import json
 
 import pytest
-from tfrecords_tools.tokenizers.readability import check_readable, unknown_share
 
 from tests.helpers import lines, run, write
 from tfrecords_tools import prepare
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.features.pieces import PieceVocabulary
+from tfrecords_tools.tokenizers.readability import check_readable, unknown_share
 from tfsum import train
 
 
