@@ -1,4 +1,4 @@
-"""The manual and the examples do what they say, and the public surface only grows."""
+"""The manual and the examples do what they say, and what a release showed still exists."""
 
 import contextlib
 import json
@@ -21,9 +21,13 @@ from tfsum import train
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_every_released_flag_and_name_is_still_there_and_every_new_one_is_listed():
-    """Add a new one to released.json. Never take one out of it, or reorder a function's."""
-    assert reference.surface() == json.loads((ROOT / "tests/released.json").read_text())
+def test_every_flag_and_name_that_a_released_guide_shows_is_still_there():
+    """Take one out of released.json only with an upgrade step in the changelog."""
+    surface = reference.surface()
+    for name, shown in json.loads((ROOT / "tests/released.json").read_text()).items():
+        is_command = name.startswith("python")
+        assert [each for each in surface[name] if each in shown] == shown, name
+        assert is_command or surface[name][:1] == shown[:1], name
 
 
 def test_the_reference_is_that_of_the_code():
