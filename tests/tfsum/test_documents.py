@@ -12,7 +12,7 @@ import tfsum
 from tests.helpers import run, write
 from tfrecords_tools import prepare
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.stories import read_stories, story_files
+from tfrecords_tools.corpus.sources import read_stories, story_files
 from tfrecords_tools.records.reader import DataDir
 from tfrecords_tools.text.marks import with_separators
 from tfsum import evaluate, summarize, train

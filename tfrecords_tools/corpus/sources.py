@@ -1,22 +1,25 @@
 """The flags that name a corpus, and the reading of its splits."""
 
 import dataclasses
+import io
 import itertools
 import operator
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.base.settings import setting
-from tfrecords_tools.corpus.datasets import read_dataset
-from tfrecords_tools.corpus.stories import read_stories, story_files
-from tfrecords_tools.tables.lines import read_aligned
+from tfrecords_tools.tables.columns import find_column
+from tfrecords_tools.tables.limits import MOST_CHARACTERS, TOO_LONG
+from tfrecords_tools.tables.lines import read_aligned, read_lines
 from tfrecords_tools.tables.memory import MemoryTable
 from tfrecords_tools.tables.reading import Reading
-from tfrecords_tools.tables.shards import shards
-from tfrecords_tools.tables.table import Table
+from tfrecords_tools.tables.table import Table, shards
 
 SPLITS = ("train", "valid", "test")
+_TFDS_SPLITS = {"train": "train", "valid": "validation", "test": "test"}
+_HIGHLIGHT = re.compile(r"^[^\S\n]*@ ?highlight\b", re.IGNORECASE | re.MULTILINE)
 
 Pairs = Iterator[tuple[str, ...]]
 
@@ -128,7 +131,7 @@ class Corpus(Reading):
         """Returns each split's pairs. Files given for a split replace the dataset's own split."""
         splits = {}
         if self.tfds_name:
-            splits = read_dataset(
+            splits = _read_dataset(
                 self.tfds_name, self.tfds_dir, self.source_column, self.target_column
             )
         columns = (self.source_column or "source", self.target_column or "target")
@@ -150,3 +153,54 @@ class Corpus(Reading):
                 continue
             splits[split] = itertools.chain(*parts)
         return splits
+
+
+def _read_dataset(
+    name: str, folder: Path | None, source_column: str | None, target_column: str | None
+) -> dict[str, Pairs]:
+    """Returns the pairs of each split that a dataset has, downloading it if need be."""
+    import tensorflow_datasets as tfds
+
+    try:
+        splits, info = tfds.load(name, data_dir=folder, with_info=True)
+    except Exception as error:  # TFDS passes on whatever its downloaders and builders raise.
+        cause = first_line(error)
+        raise InputError(f"--tfds_name={name}: {type(error).__name__}: {cause}") from error
+    where, names = f"dataset {name}", list(info.features)
+    if "train" not in splits:
+        raise InputError(f"{where} has no train split, only {', '.join(splits)}")
+    source, target = (info.supervised_keys or ("source", "target"))[:2]
+    wanted = (source_column or source, target_column or target)
+    columns = [names[find_column(column, names, where)] for column in wanted]
+
+    def pairs(split: str) -> Pairs:
+        for number, row in enumerate(splits[split].as_numpy_iterator(), 1):
+            try:
+                yield tuple(row[column].decode() for column in columns)
+            except (AttributeError, UnicodeError) as error:
+                raise InputError(
+                    f"{where}, {split} example {number}: {' or '.join(columns)} is not UTF-8 text"
+                ) from error
+
+    return {ours: pairs(theirs) for ours, theirs in _TFDS_SPLITS.items() if theirs in splits}
+
+
+def story_files(folder: Path) -> list[Path]:
+    """Returns the CNN/Daily Mail `.story` files in a folder and its subfolders, sorted by path."""
+    found = folder.rglob("[!.]*") if folder.is_dir() else ()
+    return sorted(path for path in found if path.name.lower().endswith((".story", ".story.gz")))
+
+
+def read_stories(paths: Sequence[Path], encoding: str) -> Pairs:
+    """Yields an (article, highlights) pair for each file, with one highlight a line.
+
+    A story is an article, and then highlights that each follow `@highlight`.
+    """
+    for path in paths:
+        story = io.StringIO()
+        for number, line in enumerate(read_lines(path, encoding), 1):
+            story.write(line if number == 1 else f"\n{line}")
+            if story.tell() > MOST_CHARACTERS:
+                raise InputError(f"{path}, line {number}: the story is {TOO_LONG}")
+        article, *highlights = _HIGHLIGHT.split(story.getvalue())
+        yield article, "\n".join(" ".join(highlight.split()) for highlight in highlights)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.tables.limits import MOST_CHARACTERS, TOO_LONG
 
 HEADER_WITHIN = 50  # A header is looked for within this many rows from the top.
 _MOST_TITLE_ROWS = 5
@@ -105,7 +106,15 @@ def first_key(column: str, names: Sequence[str], where: str) -> tuple[str, str]:
     return names[find_column(".".join(parts[:size]), names, where)], ".".join(parts[size:])
 
 
-def nested_text(row: dict[str, Any], column: str, where: str) -> str:
+def object_texts(cells: dict[str, Any], columns: Sequence[str], where: str) -> tuple[str, ...]:
+    """Returns the text in each of `columns` of a row whose cells may be nested."""
+    texts = tuple(_nested_text(cells, column, where) for column in columns)
+    if sum(map(len, texts)) > MOST_CHARACTERS:
+        raise InputError(f"{where}: the row is {TOO_LONG}")
+    return texts
+
+
+def _nested_text(row: dict[str, Any], column: str, where: str) -> str:
     """Returns a row's text at a path such as `story.text`, `titles.0` or `sentences.*`.
 
     A null gives an empty text. The items that `*` selects are joined with newlines.

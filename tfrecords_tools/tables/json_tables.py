@@ -9,14 +9,9 @@ from typing import Any
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.tables.cells import encodable, for_json
-from tfrecords_tools.tables.columns import Row, nested_text
+from tfrecords_tools.tables.columns import Row, object_texts
 from tfrecords_tools.tables.layout import Layout
-from tfrecords_tools.tables.limits import (
-    MOST_CHARACTERS,
-    MOST_DOCUMENT_CHARACTERS,
-    MOST_NESTING,
-    TOO_LONG,
-)
+from tfrecords_tools.tables.limits import MOST_CHARACTERS, MOST_DOCUMENT_CHARACTERS, MOST_NESTING
 from tfrecords_tools.tables.lines import read_lines
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])')
@@ -43,13 +38,6 @@ def read_json(
             raise InputError(f"{where}: expected one JSON object for each row")
         layout.check_unused(cells, where)
         yield Row(object_texts(cells, columns, where), cells, where)
-
-
-def object_texts(cells: dict[str, Any], columns: Sequence[str], where: str) -> tuple[str, ...]:
-    texts = tuple(nested_text(cells, column, where) for column in columns)
-    if sum(map(len, texts)) > MOST_CHARACTERS:
-        raise InputError(f"{where}: the row is {TOO_LONG}")
-    return texts
 
 
 def json_lines(records: Iterable[dict[str, Any]], as_array: bool) -> Iterator[str]:

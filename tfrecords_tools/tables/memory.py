@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.tables.json_tables import object_texts
+from tfrecords_tools.tables.columns import object_texts
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.tables.cells import flattened, shown, stored
-from tfrecords_tools.tables.columns import Row, first_key, nested_text
+from tfrecords_tools.tables.columns import Row, first_key, object_texts
 from tfrecords_tools.tables.layout import Layout
-from tfrecords_tools.tables.limits import EXPANDS, MOST_CHARACTERS, TOO_LONG, expands_too_far
+from tfrecords_tools.tables.limits import EXPANDS, expands_too_far
 
 _READ_ROWS, _GROUP_ROWS = 32, 1024
 # The type of a column whose values have these Python types. Any other column is text.
@@ -39,10 +39,7 @@ def read_parquet(path: Path, columns: Sequence[str], layout: Layout) -> Iterator
             batches = file.iter_batches(_READ_ROWS, columns=None if layout.added else keys)
             for number, row in enumerate((r for batch in batches for r in batch.to_pylist()), 1):
                 where = f"{path}, row {number}"
-                texts = tuple(nested_text(row, column, where) for column in columns)
-                if sum(map(len, texts)) > MOST_CHARACTERS:
-                    raise InputError(f"{where}: the row is {TOO_LONG}")
-                yield Row(texts, row, where)
+                yield Row(object_texts(row, columns, where), row, where)
     except (pyarrow.ArrowException, UnicodeError, OSError) as error:
         if getattr(error, "errno", None):
             raise

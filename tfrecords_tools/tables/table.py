@@ -1,6 +1,7 @@
 """Finds and reads tables of any supported format, stored in one file or in many."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,6 @@ from tfrecords_tools.tables.lines import read_lines
 from tfrecords_tools.tables.parquet import read_parquet
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.separated import read_separated
-from tfrecords_tools.tables.shards import files_in, shards
 
 _KINDS = {
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
@@ -96,7 +96,7 @@ def _tables_at(path: Path) -> list[Path]:
         if not table_kind(path):
             raise InputError(f"{path}: a table's name must {_NAMES}: save it as one of those")
         return [path]
-    files = [file for file in files_in(path) if table_kind(file) and names_table(file)]
+    files = [file for file in _files_in(path) if table_kind(file) and names_table(file)]
     if not files:
         raise InputError(f"{path} is a folder with no .story file and no table in it")
     examples = {table_kind(file): file for file in reversed(files)}
@@ -107,3 +107,29 @@ def _tables_at(path: Path) -> list[Path]:
             f"one kind with a glob, as in '{path}/*{first.suffix}'"
         )
     return files
+
+
+def shards(pattern: Path) -> list[Path]:
+    """Returns `[pattern]` if that path exists, or else the paths that match it as a glob."""
+    root = Path(pattern.anchor)
+    if pattern.exists():
+        return [pattern]
+    try:
+        paths = _in_order(root.glob(str(pattern.relative_to(root))))
+    except ValueError as error:
+        raise InputError(f"{pattern}: {error}") from error
+    if not paths:
+        raise InputError(f"{pattern}: no such file")
+    return paths
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Returns the files in a folder and its subfolders, skipping hidden files and folders."""
+    found = (path for path in folder.rglob("*") if not path.is_dir())
+    return _in_order(p for p in found if "/." not in f"/{p.relative_to(folder)}")
+
+
+def _in_order(paths: Iterable[Path]) -> list[Path]:
+    """Sorts paths with `part-2` before `part-10`, dropping hidden files and Excel lock files."""
+    shown = (path for path in paths if not path.name.startswith((".", "~$")))
+    return sorted(shown, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(p)), p))

@@ -5,7 +5,7 @@ import pytest
 
 from tests.helpers import conllu, read_table, write
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.corpus.stories import read_stories
+from tfrecords_tools.corpus.sources import read_stories
 from tfrecords_tools.corpus.treebank import read_treebank
 from tfrecords_tools.tables.limits import MOST_CHARACTERS
 from tfrecords_tools.tables.lines import read_lines
