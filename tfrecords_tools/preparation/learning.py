@@ -100,28 +100,6 @@ class Counts(NamedTuple):
     frequencies: Counter[float]
 
 
-class _Tally:
-    """Sums the counts of many batches, with one dict lookup for each distinct word of a batch."""
-
-    def __init__(self) -> None:
-        self._numbers: defaultdict[bytes, int] = defaultdict(itertools.count().__next__)
-        self._sums = np.zeros((0, 3), np.int64)
-        self._frequencies: Counter[float] = Counter()
-
-    def add(self, words: np.ndarray, counts: np.ndarray, tf_counts: Sequence[np.ndarray]) -> None:
-        rows = np.fromiter(map(self._numbers.__getitem__, words), int)
-        self._sums = np.pad(self._sums, [(0, len(self._numbers) - len(self._sums)), (0, 0)])
-        self._sums[rows] += counts
-        self._frequencies.update(dict(zip(*(x.tolist() for x in tf_counts), strict=True)))
-
-    def counts(self) -> Counts:
-        words = [word.decode() for word in self._numbers]
-        both, sources, documents = (
-            +Counter(dict(zip(words, sums.tolist(), strict=True))) for sums in self._sums.T
-        )
-        return Counts(both, sources, documents, self._frequencies)
-
-
 def count_words(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
     """Counts the words of the training pairs."""
 
@@ -140,12 +118,21 @@ def count_words(spool: Spool, splitter: Splitter, settings: Preparation) -> Coun
             count_up(numbered.values, 1 / tf.cast(repeats, tf.float64)),
         ]
         values, _, counts = tf.unique_with_counts(term_frequency(numbered))
-        return words, tf.cast(tf.round(tf.stack(sums, 1)), tf.int64), (values, counts)
+        return words, tf.cast(tf.round(tf.stack(sums, 1)), tf.int64), values, counts
 
-    tally = _Tally()
-    for counted in _mapped(spool, "train", count, "counting"):
-        tally.add(*counted)
-    return tally.counts()
+    # The batches are summed with one dict lookup for each distinct word of a batch.
+    row_of: defaultdict[bytes, int] = defaultdict(itertools.count().__next__)
+    totals, frequencies = np.zeros((0, 3), np.int64), Counter[float]()
+    for words, sums, values, counts in _mapped(spool, "train", count, "counting"):
+        rows = np.fromiter(map(row_of.__getitem__, words), int)
+        totals = np.pad(totals, [(0, len(row_of) - len(totals)), (0, 0)])
+        totals[rows] += sums
+        frequencies.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+    words = [word.decode() for word in row_of]
+    both, sources, documents = (
+        +Counter(dict(zip(words, column.tolist(), strict=True))) for column in totals.T
+    )
+    return Counts(both, sources, documents, frequencies)
 
 
 def annotate_sample(
