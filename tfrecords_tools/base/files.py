@@ -167,6 +167,12 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged: {type(error).__name__}: {error}") from error
 
 
+def read_object(path: Path) -> dict[str, Any]:
+    """Returns the JSON object in a file as it is stored, without upgrading it."""
+    with reading(path):
+        return dict(json.loads(path.read_bytes()))
+
+
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     with reading(path), np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
         return dict(arrays)
@@ -186,7 +192,7 @@ def read_versioned(
     if not path.is_file():
         raise InputError(f"{path.parent} is not a {kind}: it has no {path.name}")
     with reading(path):
-        content = dict(json.loads(path.read_bytes()))
+        content = read_object(path)
         found = content.pop("format_version", 1)
         if found > version:
             raise InputError(

@@ -1,13 +1,12 @@
 """Finds a pretrained model: in a folder, or by its name on the Hugging Face hub."""
 
 import hashlib
-import json
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError, first_line
-from tfrecords_tools.base.files import reading
+from tfrecords_tools.base.files import read_object
 
 CONFIG, SENTENCEPIECE = "config.json", "spiece.model"
 _WEIGHTS = ("model.safetensors", "model-*.safetensors")
@@ -47,9 +46,7 @@ class Snapshot(NamedTuple):
                 f"--pretrained={name} is no Hugging Face model: it has no {CONFIG}. To start from "
                 "a model that tfsum trained, use --init_from, and to run one, --model_dir"
             )
-        with reading(folder / CONFIG):
-            config = dict(json.loads((folder / CONFIG).read_bytes()))
-        return cls(name, revision, folder, config)
+        return cls(name, revision, folder, read_object(folder / CONFIG))
 
     def sentencepiece(self) -> bytes:
         if not (self.folder / SENTENCEPIECE).is_file():

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfrecords_tools.base.errors import warn
-from tfrecords_tools.base.files import reading
+from tfrecords_tools.base.files import read_object, reading
 from tfrecords_tools.records.hashes import json_digest
 
 if TYPE_CHECKING:
@@ -20,16 +20,11 @@ if TYPE_CHECKING:
 STEPS = {3: lambda manifest: manifest["settings"].setdefault("test_size", 0)}
 
 
-def _as_stored(path: Path) -> dict[str, Any]:
-    with reading(path):
-        return dict(json.loads(path.read_bytes()))
-
-
 def old_recipe(data_dir: Path, corpus: str, treebank: Any, parent: Path | None) -> str:
     """Returns the recipe as formats 1 to 3 hashed it, with the settings of their day."""
-    earlier = _as_stored(parent / "featurizer/featurizer.json") if parent else None
+    earlier = read_object(parent / "featurizer/featurizer.json") if parent else None
     return json_digest(
-        corpus, _as_stored(data_dir / "manifest.json")["settings"], treebank, earlier
+        corpus, read_object(data_dir / "manifest.json")["settings"], treebank, earlier
     )
 
 
@@ -42,9 +37,9 @@ def records_of(folder: Path) -> tuple[Path | None, bool]:
     if (folder / "manifest.json").exists():
         return folder, True
     with reading(folder / "model.json"):
-        model = _as_stored(folder / "model.json")
+        model = read_object(folder / "model.json")
         for path in (folder / name / "manifest.json" for name in ("data", "annotated-data")):
-            if path.exists() and _as_stored(path)["fingerprint"] == model["data_fingerprint"]:
+            if path.exists() and read_object(path)["fingerprint"] == model["data_fingerprint"]:
                 return path.parent, not model["training"].get("init_from")
     return None, False
 
