@@ -170,7 +170,7 @@ def reading(path: Path) -> Iterator[None]:
 def read_object(path: Path) -> dict[str, Any]:
     """Returns the JSON object in a file as it is stored, without upgrading it."""
     with reading(path):
-        return dict(json.loads(path.read_bytes()))
+        return {**json.loads(path.read_bytes())}  # `dict` would accept an empty list too.
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
