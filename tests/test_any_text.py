@@ -65,7 +65,7 @@ READERS = {
     "a.jsonl": (['{"a": {"b": ["c"]}}'], lambda path: list(read_table(path, ["a.b.0"]))),
     "a.json": (["[", '{"a": "b"},', '{"a": "c"}]'], lambda path: list(read_table(path, ["a"]))),
     "a.conllu": (conllu("a/X/2 b/X/0"), read_treebank),
-    "a.vec": (["a 1.0 2", "b 3 4", "c 5 6"], lambda path: read_vectors(path, "ab", False, "utf-8")),
+    "a.vec": (["a 1.0 2", "b 3 4", "c 5 6"], lambda path: read_vectors(path, "ab", False)),
 }
 
 
