@@ -47,8 +47,7 @@ def main(argv: Sequence[str]) -> None:
 
     from tfsum.hardware import use_device
     from tfsum.inference.summarizer import Summarizer
-    from tfsum.studies.pictures.attention import draw
-    from tfsum.studies.pictures.reading import read_sentence
+    from tfsum.studies.pictures import draw, read_sentence
 
     use_device(flags.settings(Device).device)
     layer = options.layer or model.encoder_layers

@@ -30,9 +30,10 @@ def prepare(runs: Sequence[Run]) -> None:
     processes.each(task, list({(r.data_dir, r.preparation): 0 for r in runs if r.preparation}))
     first, *others = dict.fromkeys(run.data_dir for run in runs)
     if others:
-        _hide_gpus()
         from tfrecords_tools.records.stories import Stories
+        from tfsum.hardware import use_device
 
+        use_device("cpu")  # The GPUs are left to the training runs.
         tested = Stories.read(first)
         for other in others:
             if tested.shares("test", Stories.read(other), "train", "valid"):
@@ -42,21 +43,15 @@ def prepare(runs: Sequence[Run]) -> None:
                 )
 
 
-def _hide_gpus() -> None:
-    """Leaves the GPUs to the training runs."""
-    import tensorflow as tf
-
-    tf.config.set_visible_devices([], "GPU")
-
-
 def own_test_set(run: Run, output_dir: Path) -> list[Path]:
     """Writes the corpus's test split as a test set, if it has one, and returns its flagfile."""
     if "test" not in Manifest.read(run.data_dir).splits:
         return []
-    _hide_gpus()
     from tfrecords_tools.records.migrations import whole_test_pairs
     from tfrecords_tools.records.reader import DataDir
+    from tfsum.hardware import use_device
 
+    use_device("cpu")  # The GPUs are left to the training runs.
     source, target, flagfile = (output_dir / f"test.{kind}" for kind in ("src", "tgt", "flags"))
     with text_output(source) as sources, text_output(target) as targets:
         for pair in whole_test_pairs(DataDir(run.data_dir)):

@@ -7,8 +7,7 @@ import pytest
 from tests.helpers import run
 from tfrecords_tools.base.errors import InputError
 from tfsum import attention
-from tfsum.studies.pictures.attention import draw
-from tfsum.studies.pictures.reading import read_sentence
+from tfsum.studies.pictures import draw, read_sentence
 
 TEXT = "The team from Ashfords lost to Kelmar by 3 points on Monday."
 

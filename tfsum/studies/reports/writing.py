@@ -1,4 +1,4 @@
-"""Puts a report together, and writes its folder."""
+"""Puts a report together, opens it with a verdict on the best model, and writes its folder."""
 
 import shutil
 from collections.abc import Sequence
@@ -6,15 +6,15 @@ from pathlib import Path
 
 from tfrecords_tools.base.errors import say
 from tfrecords_tools.base.files import staged
+from tfsum.evaluation.bootstrap import stated_p
 from tfsum.settings.held_out import HeldOut
 from tfsum.studies.reports import PAGE, figures, tables
 from tfsum.studies.reports.figures import Picture
 from tfsum.studies.reports.page import page
 from tfsum.studies.reports.published import published_table
-from tfsum.studies.reports.scores import score_systems
+from tfsum.studies.reports.scores import Scored, score_systems
 from tfsum.studies.reports.systems import read_systems
 from tfsum.studies.reports.tables import Table
-from tfsum.studies.reports.verdict import verdict
 
 _OURS = (
     PAGE,
@@ -22,6 +22,7 @@ _OURS = (
     *(f"{name}-*.csv" for name in ("scores", "differences", "examples")),
     *(f"{name}.png" for name in ("validation", "cross-entropy", "sweep-*")),
 )
+_LEVEL = 0.05  # The verdict calls a difference more than chance if its p-value is below this.
 
 
 def write_report(runs: Sequence[Path], test_sets: Sequence[HeldOut], output_dir: Path) -> None:
@@ -35,7 +36,7 @@ def write_report(runs: Sequence[Path], test_sets: Sequence[HeldOut], output_dir:
     verdicts = []
     for test_set in with_references:
         scored = score_systems(systems, test_set)
-        verdicts.append(verdict(test_set.name, scored))
+        verdicts.append(_verdict(test_set.name, scored))
         parts += [tables.score_table(test_set, scored), tables.difference_table(test_set, scored)]
         parts.append(figures.sweep_figure(test_set.name, scored))
     parts.append(tables.training_table(systems))
@@ -55,3 +56,34 @@ def write_report(runs: Sequence[Path], test_sets: Sequence[HeldOut], output_dir:
             elif part.rows:
                 part.write_csv(folder)
     say(f"Wrote {output_dir / PAGE}")
+
+
+def _verdict(test_set: str, scored: Sequence[Scored]) -> str:
+    """Returns a few sentences on which model is best by ROUGE-L or BLEU, and by how much.
+
+    The last entry of `scored` must be the baseline that copies the source.
+    """
+    *models, baseline = scored
+    metric = "bleu" if "bleu" in baseline.estimates else "rougeL"
+    best, *others = sorted(models, key=lambda each: -each.estimates[metric].value)
+    rival = others[0] if others else baseline
+    ours, copied = best.estimates[metric], baseline.estimates[metric].value
+    gain = ours.minus(rival.estimates[metric])
+    low, high = gain.interval
+    text = (
+        f"On {test_set}, {_with_seeds(best)} {'is best, with' if others else 'has'} a "
+        f"{tables.METRICS[metric]} of {ours.value:.2f}. That is {abs(gain.value):.2f} "
+        f"{'above' if gain.value >= 0 else 'below'} {_with_seeds(rival)}, which is "
+        f"{'more than' if gain.p < _LEVEL else 'within'} chance "
+        f"(95%: {low:+.2f} to {high:+.2f}, p {stated_p(gain.p)})."
+    )
+    if 1 in (len(best.system.runs), len(rival.system.runs)):
+        text += " A single seed doesn't show the luck of training."
+    if ours.value <= copied:
+        text += f" No model beats the baseline ({baseline.system.label}), which has {copied:.2f}."
+    return text
+
+
+def _with_seeds(scored: Scored) -> str:
+    label, seeds = scored.system.label, len(scored.system.runs)
+    return f"{label} ({seeds} seed{'s' * (seeds > 1)})" if seeds else f"the baseline ({label})"
