@@ -1,19 +1,21 @@
 """ROUGE-1, ROUGE-2 and ROUGE-L under the protocols of the literature."""
 
 import importlib.metadata
+import re
 import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tfrecords_tools.text.marks import without_marks
+from tfrecords_tools.text.marks import ABBREVIATIONS, marked_sentences, without_marks
 from tfsum.evaluation.bootstrap import Estimate, estimate
-from tfsum.evaluation.sentences import sentences
 from tfsum.evaluation.tokens import Tokenizer
 from tfsum.settings.protocols import ROUGE_PROTOCOLS
 
 METRICS = ("rouge1", "rouge2", "rougeL")
+_STOP = re.compile(r"""[.!?]['"’”)\]]*$""")
+_NO_STOP = re.compile(rf"(?i)\W*(?:(?:[^\W\d]\.)+|(?:{ABBREVIATIONS})\.)")
 
 
 class Score(NamedTuple):
@@ -89,3 +91,15 @@ class Rouge:
     def reported(self, scores: dict[str, Score]) -> dict[str, float]:
         """Returns each metric's value in the measure that the protocol reports, such as F1."""
         return {metric: getattr(score, self.protocol.measure) for metric, score in scores.items()}
+
+
+def sentences(text: str) -> list[str]:
+    """Splits a text at marks such as `<s>`, or if it has none, at sentence-ending punctuation."""
+    marked = marked_sentences(text)
+    if marked != [" ".join(text.split())]:
+        return marked
+    words = (
+        word + ("\n" if _STOP.search(word) and not _NO_STOP.fullmatch(word) else " ")
+        for word in text.split()
+    )
+    return marked_sentences("".join(words))

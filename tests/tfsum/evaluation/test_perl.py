@@ -12,8 +12,7 @@ from rouge_metric import perl_cmd
 
 from tests.helpers import lines, write
 from tfrecords_tools.text.marks import marked_sentences
-from tfsum.evaluation.rouge import Rouge
-from tfsum.evaluation.sentences import sentences
+from tfsum.evaluation.rouge import Rouge, sentences
 
 DUC = [f"duc2003/ref{number}.txt" for number in range(4)]
 

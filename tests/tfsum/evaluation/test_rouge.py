@@ -5,8 +5,7 @@ import pytest
 from tests.helpers import run, write
 from tfrecords_tools.base.errors import InputError
 from tfsum import evaluate
-from tfsum.evaluation.rouge import Rouge
-from tfsum.evaluation.sentences import sentences
+from tfsum.evaluation.rouge import Rouge, sentences
 
 
 def test_references_are_pooled_and_words_stemmed():

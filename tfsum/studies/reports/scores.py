@@ -11,8 +11,7 @@ from tfrecords_tools.text.marks import without_marks
 from tfrecords_tools.text.markup import without_markup
 from tfsum.evaluation.bleu import bleu_estimates
 from tfsum.evaluation.bootstrap import Estimate
-from tfsum.evaluation.rouge import Rouge
-from tfsum.evaluation.sentences import sentences
+from tfsum.evaluation.rouge import Rouge, sentences
 from tfsum.evaluation.tokens import choose_tokenizer
 from tfsum.settings.held_out import HeldOut
 from tfsum.studies.reports.systems import Run, System
