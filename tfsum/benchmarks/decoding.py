@@ -1,9 +1,9 @@
-"""The suite `decode`, which times source ids to summary ids, with the same weights on each side."""
+"""The suites `decode` and `decode_t5`, which time source ids to summary ids with equal weights."""
 
 import dataclasses
 import itertools
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,14 +13,18 @@ import numpy as np
 import tensorflow as tf
 from tqdm import trange
 
+from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfsum.benchmarks import peers, tf_models, workload
 from tfsum.benchmarks.commands import first_texts
+from tfsum.benchmarks.finetuning import T5_SMALL
 from tfsum.benchmarks.timing import Comparison, Rival, Turn, decoding_turn, time_in_turns
-from tfsum.converters import ct2, official
+from tfsum.benchmarks.training import model_updates
+from tfsum.converters import ct2, hugging_face, official
 from tfsum.inference.summarizer import Summarizer, sorted_batches, two_at_once
 from tfsum.models.catalogue import build_model
+from tfsum.models.pretrained import load_pretrained
 from tfsum.models.transformer import Transformer
 from tfsum.search.beam import search
 from tfsum.settings.configs import Size
@@ -28,13 +32,16 @@ from tfsum.settings.decoding import BATCH_SIZE, OFFICIAL_SEARCH, Decoding, Saved
 from tfsum.settings.processor import halve_threads
 from tfsum.store.checkpoints import load_model
 from tfsum.store.shortlist import Shortlist
-from tfsum.training.step import TrainStep
 
 TEACHING_STEPS = 400
 # Sentences in a turn, against each rival.
 OFFICIAL_SENTENCES, CT2_SENTENCES = 64, 1024
 _OFFICIAL_BATCH = 32  # tf-models' own default.
-_CT2_BATCH = 8  # CTranslate2's best size with a vmap, as it joins all of a batch's shortlists.
+_VMAP_BATCH = 8  # CTranslate2's best size with a vmap, as it joins all of a batch's shortlists.
+T5_TEXTS = 64  # The number of texts in a turn of `decode_t5`.
+_HEADLINE_PIECES = 18
+# Each peer's fastest batch size for T5 without a vmap.
+_TRANSFORMERS_BATCH, _T5_CT2_BATCH, _INT8_BATCH = 64, 32, 16
 
 
 class Subject(NamedTuple):
@@ -54,10 +61,9 @@ def synthetic_subject(size: Size) -> Subject:
     model = build_model(size.model, {"subwords": workload.SUBWORDS})
     training = dataclasses.replace(size.training, peak_learning_rate=0.006, warmup_steps=50)
     batches = workload.training_batches(workload.SUBWORDS, 512, TEACHING_STEPS)
-    spec = dict.fromkeys(batches[0], tf.TensorSpec([None, None], tf.int32))
-    step = TrainStep(model, tf.distribute.OneDeviceStrategy("CPU:0"), training, spec)
+    teach = model_updates(model, training, [[batch] for batch in batches])
     for number in trange(len(batches), desc="teaching a model", disable=None, leave=False):
-        step(iter([batches[number]]), number)
+        teach(number)
     rows = workload.pairs(workload.SUBWORDS, 40_000)
     shortlist = Shortlist.from_ids([(rows["source"], rows["target"])], workload.SUBWORDS)
     return Subject(model, shortlist, rows["source"])
@@ -148,7 +154,7 @@ def against_ct2(subject: Subject, rounds: int) -> Comparison:
         theirs = {
             name: partial(peers.ct2_decoding, folder, fast, use_vmap, batches(size))
             for name, use_vmap, size in (
-                ("ctranslate2 with vmap", True, _CT2_BATCH),
+                ("ctranslate2 with vmap", True, _VMAP_BATCH),
                 ("ctranslate2", False, BATCH_SIZE),
             )
         }
@@ -162,3 +168,56 @@ def against_ct2(subject: Subject, rounds: int) -> Comparison:
         mean_ids=mean_length(outputs["tfsum"]),
         peer_mean_ids=mean_length(outputs[best]),
     )
+
+
+def _synthetic_t5_subject() -> Subject:
+    model, _ = load_pretrained(T5_SMALL)
+    batches = workload.briefs(model.vocab_size, 1, 4000)
+    sources, targets = (
+        tf.ragged.constant([batch[side][0] for batch in batches], tf.int32)
+        for side in ("source", "target")
+    )
+    return Subject(model, Shortlist.from_ids([(sources, targets)], model.vocab_size), sources)
+
+
+def decode_t5_suite(
+    model_dir: Path | None, texts: Path | None, rounds: int
+) -> Iterator[tuple[str, Comparison]]:
+    """Yields tfsum's decoding speed against that of `transformers`, and of CTranslate2.
+
+    Without `model_dir`, `t5-small` reads random pieces with the lengths of news briefs, and every
+    side writes the same number of pieces.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        for_transformers, for_ct2 = Path(scratch, "transformers"), Path(scratch, "ctranslate2")
+        if model_dir and texts:
+            hugging_face.convert(SavedWeights(model_dir=model_dir), for_transformers)
+            subject, settings = trained_subject(model_dir, texts), Decoding()
+        else:
+            subject, for_transformers = _synthetic_t5_subject(), Snapshot.find(T5_SMALL).folder
+            settings = Decoding(min_length=_HEADLINE_PIECES, max_length=_HEADLINE_PIECES)
+        write_for_ct2(subject, settings, for_ct2)
+        prefixes = tf.constant([subject.model.prefix], tf.int32)
+        prefixes = tf.repeat(prefixes, subject.sources.nrows(), axis=0)
+        prefixed = tf.concat([prefixes, subject.sources], axis=1)  # Our model adds it by itself.
+        ours = batches_by_round(subject.sources, T5_TEXTS, rounds, BATCH_SIZE)
+        theirs = partial(batches_by_round, prefixed, T5_TEXTS, rounds)
+        ct2 = partial(peers.ct2_decoding, for_ct2, settings)
+        rivals: dict[str, Rival] = {
+            "tfsum": our_search(subject, settings, ours),
+            "transformers": partial(
+                peers.t5_decoding, str(for_transformers), settings, theirs(_TRANSFORMERS_BATCH)
+            ),
+            "ctranslate2": partial(ct2, False, theirs(_T5_CT2_BATCH)),
+            "tfsum without a shortlist": our_search(
+                subject, dataclasses.replace(settings, shortlist=0), ours
+            ),
+            "ctranslate2 in int8": partial(ct2, False, theirs(_INT8_BATCH), "int8"),
+            "ctranslate2 in int8 with vmap": partial(ct2, True, theirs(_VMAP_BATCH), "int8"),
+        }
+        speeds, outputs = time_in_turns(rivals, rounds)
+    for peer, others in (("transformers", []), ("ctranslate2", list(rivals)[3:])):
+        sides = {name: speeds[name] for name in ("tfsum", peer, *others)}
+        lengths = {"mean_ids": "tfsum", "peer_mean_ids": peer}
+        facts = {fact: mean_length(outputs[side]) for fact, side in lengths.items()}
+        yield f"decode_t5_vs_{peer}", Comparison.of(sides, "texts", **facts)

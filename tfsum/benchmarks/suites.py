@@ -66,16 +66,7 @@ def comparisons(options: Benchmark) -> Iterator[tuple[str, Comparison]]:
 
 def _run(suite: str, sizes: list[Size], options: Benchmark) -> Iterator[tuple[str, Comparison]]:
     from tfrecords_tools.annotation.teachers import load_teacher
-    from tfsum.benchmarks import (
-        commands,
-        decoding,
-        decoding_t5,
-        finetuning,
-        multiscale,
-        preparing,
-        serving,
-        training,
-    )
+    from tfsum.benchmarks import commands, decoding, finetuning, preparing, serving, training
 
     rounds = options.rounds or (2 if suite == "prepare" else 5)
     if suite == "prepare":
@@ -95,7 +86,7 @@ def _run(suite: str, sizes: list[Size], options: Benchmark) -> Iterator[tuple[st
         # Under --suite=all, --model_dir is the bpe model for `decode`, so it isn't used here.
         model_dir = options.model_dir if options.suite == suite else None
         if all(map(_is_installed, ("torch", "transformers", "ctranslate2"))):
-            yield from decoding_t5.decode_t5_suite(model_dir, options.input, rounds)
+            yield from decoding.decode_t5_suite(model_dir, options.input, rounds)
     elif suite == "summarize":
         yield from commands.summarize_suite(options.model_dir, options.input, rounds)
     elif suite == "serve":
@@ -116,7 +107,7 @@ def _run(suite: str, sizes: list[Size], options: Benchmark) -> Iterator[tuple[st
             elif suite == "lvt":
                 yield from training.lvt_suite(size, rounds, with_growth=not index)
             else:
-                yield from multiscale.umst_suite(size, rounds)
+                yield from training.umst_suite(size, rounds)
 
 
 def _is_installed(peer: str) -> bool:

@@ -1,4 +1,4 @@
-"""The suites `train` and `lvt`, which time complete updates, with the loss and the optimizer."""
+"""The suites `train`, `lvt` and `umst`, which time whole updates, with the loss and optimizer."""
 
 import dataclasses
 import itertools
@@ -27,6 +27,8 @@ from tfsum.training.step import Totals, TrainStep
 
 WORDS = 123_000
 _MATMUL_SIZE = 2048
+# The target's length for each source length: a translation, and a news article's highlights.
+_UMST_LENGTHS = {30: 30, 400: 56}
 
 
 def updates(settings: ModelSettings, training: Training, vocab_size: int, rounds: Rounds) -> Turn:
@@ -117,3 +119,16 @@ def lvt_suite(size: Size, rounds: int, with_growth: bool) -> Iterator[tuple[str,
     if with_growth:
         both = {f"{WORDS:,} words": speeds["fre_lvt"], f"{10 * WORDS:,} words": speeds["tenfold"]}
         yield "lvt_growth", Comparison.of(both, "tokens")
+
+
+def umst_suite(size: Size, rounds: int) -> Iterator[tuple[str, Comparison]]:
+    """Yields, for each length, the time of a UMST update divided by that of a plain model's."""
+    models = {name: dataclasses.replace(size.model, model=name) for name in ("bpe", "umst")}
+    for source, target in _UMST_LENGTHS.items():
+        batch = workload.multiscale_batch(
+            source, target, size.training.batch_tokens, workload.SUBWORDS
+        )
+        given = size.training, workload.SUBWORDS, [[batch]] * (rounds + 1)
+        rivals = {name: partial(updates, model, *given) for name, model in models.items()}
+        speeds, _ = time_in_turns(rivals, rounds)
+        yield f"umst_vs_plain_{source}_{size.name}", Comparison.of(speeds, "tokens")

@@ -20,6 +20,8 @@ TARGET_LENGTHS = (4, 5, 6, 6, 6, 7, 7, 7, 8, 8, 8, 8, 9, 9, 9, 10, 10, 11, 12, 1
 # The same quantiles of the lengths in T5's pieces of 200 Inshorts news briefs and their headlines.
 BRIEF_LENGTHS = (71, 74, 77, 79, 80, 82, 83, 85, 86, 86, 87, 89, 90, 92, 94, 95, 97, 99, 103, 112)
 HEADLINE_LENGTHS = (12, 13, 14, 15, 15, 16, 16, 16, 17, 18, 18, 19, 19, 20, 21, 21, 22, 23, 24, 28)
+_WORDS_PER_SUBWORD = 0.95  # The ratio in CNN/Daily Mail with 32K subwords.
+_SENTENCE_WORDS = 25
 
 
 def zipf(rng: np.random.Generator, words: int, count: int) -> np.ndarray:
@@ -75,3 +77,19 @@ def briefs(vocab_size: int, pairs_in_batch: int, count: int) -> list[Arrays]:
         target = _texts(2 * number + 1, HEADLINE_LENGTHS, pairs_in_batch, vocab_size)
         batches.append({"source": source.to_tensor().numpy(), "target": target.to_tensor().numpy()})
     return batches
+
+
+def multiscale_batch(source: int, target: int, tokens: int, vocab_size: int) -> Arrays:
+    """Returns unpadded random subwords, grouped into words, with a random tree per sentence."""
+    rng = np.random.default_rng(0)
+    size, words = max(1, tokens // source), round(source * _WORDS_PER_SUBWORD)
+    batch = {}
+    for name, length in (("source", source), ("target", target)):
+        batch[name] = rng.integers(len(RESERVED), vocab_size, (size, length))
+        batch[name][:, -1] = EOS_ID
+    starts = rng.permuted(np.tile(np.arange(source - 2) < words - 2, (size, 1)), axis=1)
+    batch["word_ids"] = np.cumsum(np.pad(starts, [(0, 0), (1, 1)], constant_values=True), axis=1)
+    place = np.arange(words) % _SENTENCE_WORDS
+    earlier = np.arange(words) - rng.integers(0, np.maximum(place, 1), (size, words))
+    batch["heads"] = np.where((place > 0) & (np.arange(words) < words - 1), earlier, 0)
+    return {name: values.astype(np.int32) for name, values in batch.items()}

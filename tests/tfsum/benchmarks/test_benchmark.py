@@ -19,7 +19,6 @@ from tfsum import benchmark
 from tfsum.benchmarks import (
     commands,
     decoding,
-    decoding_t5,
     finetuning,
     peers,
     preparing,
@@ -29,7 +28,6 @@ from tfsum.benchmarks import (
     training,
     workload,
 )
-from tfsum.benchmarks.multiscale import synthetic_batch
 from tfsum.benchmarks.timing import training_turn
 from tfsum.models.t5.family import T5Family
 from tfsum.models.t5.settings import T5Settings
@@ -52,7 +50,7 @@ def report(monkeypatch, capsys):
 
 
 def test_the_synthetic_batch_has_words_and_trees():
-    batch = synthetic_batch(400, 56, 2048, 99)
+    batch = workload.multiscale_batch(400, 56, 2048, 99)
     assert batch["source"].shape == batch["word_ids"].shape == (5, 400)
     assert set(np.diff(batch["word_ids"]).flat) == {0, 1}
     assert set(batch["word_ids"][:, -1]) == {batch["heads"].shape[1]}
@@ -128,7 +126,7 @@ def test_the_decode_suite_gets_tf_models_own_outputs(report, monkeypatch, traine
 def test_all_sides_of_decode_t5_write_summaries_of_one_length(report, monkeypatch, trained, demo):
     for peer in ("transformers", "ctranslate2"):
         pytest.importorskip(peer, reason="make peers installs it")
-    monkeypatch.setattr(decoding_t5, "TEXTS", 8)
+    monkeypatch.setattr(decoding, "T5_TEXTS", 8)
     found = report(suite="decode_t5", model_dir=trained("pretrained"), input=demo / "test.src")
     assert set(found["ratios"]) == {"decode_t5_vs_transformers", "decode_t5_vs_ctranslate2"}
     for details in found["details"].values():
