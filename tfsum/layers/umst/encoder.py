@@ -251,9 +251,6 @@ class MultiscaleGraphs(PublicLayer):
     `MultiscaleEncoder` builds them by itself, so only an encoder of your own design needs this.
     """
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-
     def call(
         self, word_ids: tf.Tensor, heads: tf.Tensor
     ) -> tuple[tf.SparseTensor, tf.SparseTensor]:
