@@ -84,6 +84,8 @@ OPPOSITES = (
     ("positive", "negative"),
     ("highest", "lowest"),
 )
+# The lexicon also has a hundred abbreviations of one or two letters.
+SHORT_WORDS = "a|am|an|as|at|be|by|do|go|he|i|if|in|is|it|me|my|no|of|on|or|so|to|up|us|we"
 
 
 @functools.cache

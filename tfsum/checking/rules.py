@@ -10,7 +10,7 @@ from tfrecords_tools.text.cleaning import rewrite
 from tfsum.checking import english
 from tfsum.checking.facts import AMOUNT, FactChecker
 from tfsum.checking.phrases import Phrases
-from tfsum.checking.wholeness import GluedWords, is_closed
+from tfsum.checking.wholeness import BrokenWords, GluedWords, is_closed
 
 _DANGLING = rf"(?:^|.* )(?:{english.DANGLING})|.*\pL \p{{Sc}}|.*[,;:&(\[/–—-]"
 # More tokens may yet change a text's last word, and the scale or currency of an amount before it.
@@ -78,6 +78,19 @@ class Never(Rule):
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
         holds = ~tf.reduce_any(self._phrases.found(text, source), axis=1)
         return Verdict(holds, holds)
+
+
+class WholeWords(Rule):
+    """Keeps a second search from meeting the other rules with half of a word."""
+
+    name = "whole_words"
+
+    def __init__(self, has_broken: BrokenWords) -> None:
+        self._has_broken = has_broken
+
+    def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
+        both = tf.concat([text, rewrite(text, [("[^ ]*$", "")])], axis=0)
+        return Verdict(*tf.split(~self._has_broken(both, tf.tile(source, [2])), 2))
 
 
 class Faithful(Rule):

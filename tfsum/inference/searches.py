@@ -14,7 +14,8 @@ from tfrecords_tools.tokenizers.interface import Sources, Tokenizer
 from tfsum.checking.facts import FactChecker
 from tfsum.checking.matching import find_all
 from tfsum.checking.phrases import Phrases, in_case_of
-from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, Rule
+from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, Rule, WholeWords
+from tfsum.checking.wholeness import BrokenWords
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model
 from tfsum.search.beam import Hypotheses, Limits, constraints_of, mean_probability, search
@@ -205,6 +206,9 @@ class Searches:
             was_long = tf.strings.length(summary, unit="UTF8_CHAR") > demands.max_chars
             constraints.append(Room(tf.where(was_long, demands.max_chars, 0), read.sizes))
         required, others = self._rules(text, demands)
+        sources = self.checker.cleaned(demands.must_include + ". " + text)
+        words = self._tokenizer.featurizer.vocabularies["words"]
+        others.append(WholeWords(BrokenWords(sources, demands.never, self.checker, words)))
         phrases = required.phrases.texts[:, :_STEERED_PHRASES]
         phrase_ids = read.ids_of(in_case_of(phrases, self.checker.cleaned(text)))
         editor = Editor(read, others, required, phrase_ids[:, :, :_STEERED_TOKENS], earlier)

@@ -10,7 +10,8 @@ from tests.helpers import odd_texts
 from tfrecords_tools.features.vocabulary import RESERVED, Vocabulary
 from tfsum.checking.facts import FactChecker
 from tfsum.checking.phrases import Phrases, in_case_of
-from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never
+from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, WholeWords
+from tfsum.checking.wholeness import BrokenWords
 
 KEPT, OPEN, BROKEN = (True, True), (False, True), (False, False)
 SOURCE = "Joe Biden and Jill Biden pledged €2.4 billion, or 5% more, for zorbing in Leeds."
@@ -20,6 +21,24 @@ def assert_verdicts(rule, expected):
     verdict = rule.judge(tf.constant(list(expected)), tf.zeros(len(expected), tf.int32))
     found = zip(verdict.holds.numpy().tolist(), verdict.may_hold.numpy().tolist(), strict=True)
     assert dict(zip(expected, found, strict=True)) == expected
+
+
+@pytest.mark.parametrize("corpus", [(), ("Bri", "Jan", "vlog")])
+def test_no_demand_is_met_with_half_of_a_word(corpus):
+    source = tf.constant(["In January, Bristol found a zorbing ball and a torpedo."])
+    words = Vocabulary([*RESERVED, *corpus])
+    rule = WholeWords(BrokenWords(source, tf.constant(["torpedo; Bristol"]), FactChecker(), words))
+    expected = {
+        "Bristol's zorbing ball isn't 5m wide, we're told": KEPT,
+        "市議会 finds a ball": KEPT,
+        "City finds torped": OPEN,
+        "Torped found": BROKEN,
+        "Bri": OPEN,
+        "City finds zorb": OPEN,
+        "Ball found in Jan": KEPT if corpus else OPEN,
+        "Stadt findet Kugel": BROKEN if corpus else KEPT,
+    }
+    assert_verdicts(rule, expected)
 
 
 def test_max_chars_counts_characters_and_allows_no_dangling_end():

@@ -76,8 +76,7 @@ def test_max_chars_shortens_only_what_is_too_long(model, texts):
         assert (ranked[0].summary == before) == (len(before) <= most)
         last = ranked[0].summary.split()[-1]
         assert last not in {"to", "of", *halves}
-        if model.model.unit == "words":  # A T5 may put a short word together from its pieces.
-            assert has(" ".join([text, *plain]), last)
+        assert has(" ".join([text, *plain]), last)
 
 
 def test_each_text_has_its_own_phrases_whatever_else_is_in_its_batch(model, texts):
