@@ -113,8 +113,9 @@ def _is_listed(words: Matches, corpus_words: Vocabulary) -> tf.Tensor:
 def _is_ordinary(words: Matches, checker: FactChecker) -> tf.Tensor:
     """Returns true for each English word, with or without an ending such as -ed."""
     stems = words.lowered().rewritten(_ENDINGS).values
-    lost_its_e = checker.is_ordinary(stems + "e") & (stems != words.lowered().values)
-    return checker.is_ordinary(words.values) | checker.is_ordinary(stems) | lost_its_e
+    is_inflected = (stems != words.lowered().values) & ~words.match(".*e")
+    has_stem = checker.is_ordinary(stems) | checker.is_ordinary(stems + "e")
+    return checker.is_ordinary(words.values) | (is_inflected & has_stem)
 
 
 def _parts(text: tf.Tensor) -> Matches:
