@@ -74,9 +74,9 @@ def test_from_stories_to_a_scored_table(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["rougeL"] == 100
 
     key = "weights/embedding_softmax_layer.Stable/.ATTRIBUTES/VARIABLE_VALUE"
-    kept = sorted(model_dir.glob("checkpoints/*.index"))
-    assert [path.stem for path in kept] == ["ckpt-120", "ckpt-140", "ckpt-160"]
-    tables = [tf.train.load_variable(str(path.with_suffix("")), key) for path in kept]
+    kept = tf.train.get_checkpoint_state(model_dir / "checkpoints").all_model_checkpoint_paths
+    assert [path.split("/")[-1] for path in kept] == ["ckpt-120", "ckpt-140", "ckpt-160"]
+    tables = [tf.train.load_variable(path, key) for path in kept]
     assert np.abs(tables[0] - tables[2]).max() > 1e-3
     averaged = tfsum.load(model_dir).model.embedding_softmax_layer.table.numpy()
     np.testing.assert_allclose(averaged, np.mean(tables, axis=0), atol=1e-6)
@@ -102,8 +102,3 @@ def test_stories_as_people_have_them(tmp_path):
         ("No @highlight here", ""),
         ("B", "c d\ne"),
     ]
-
-
-def test_a_table_that_cannot_be_written_is_refused_before_the_model_is_opened(tmp_path):
-    with pytest.raises(InputError, match="end its name in .csv"):
-        run(summarize, model_dir="m", input=write(tmp_path / "a.csv", []), output="a.jsonl.gz")

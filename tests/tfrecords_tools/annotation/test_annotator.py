@@ -26,7 +26,7 @@ def annotate(annotator, texts):
 
 
 def test_states_are_convolutions_within_each_sentence():
-    annotator = Annotator({"tags": ["a"]}, parses=True)
+    annotator = Annotator({"tags": ["a", "b"]}, parses=True)
     sentences = [np.random.default_rng(n).normal(size=(n, 96)) for n in (1, 9, 3)]
 
     def normalized(x):
