@@ -58,7 +58,7 @@ def test_random_weights_give_the_same_ids_and_scores(translator, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("fre_lvt", "can run bpe, baseline and t5"), ("bpe", "ctranslate2 extra")]
+    ("name", "message"), [("fre_lvt", "but this is fre_lvt"), ("bpe", "ctranslate2 extra")]
 )
 def test_what_cannot_be_converted_is_refused(trained, tmp_path, monkeypatch, name, message):
     monkeypatch.setitem(sys.modules, "ctranslate2.specs", None)
