@@ -32,7 +32,7 @@ EXTRA_FLAGS = {
     "fre_lvt": "--shortlist=64",
     "headline": "--shortlist=64 --entities --token_features=number --n_best=2",
     "pretrained": "--shortlist=64 --lvt_size=100 --lvt_negatives=16 --batch_tokens=768 "
-    "--peak_learning_rate=0.01",
+    "--peak_learning_rate=0.01 --prefix=summarize: --lora_rank=0",
 }
 
 

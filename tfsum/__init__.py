@@ -20,6 +20,7 @@ def load(
     checkpoint: Literal["best", "latest", "average"] | None = None,
     pretrained: str | os.PathLike[str] | None = None,
     prefix: str | None = None,
+    suffix: str | None = None,
     device: Literal["auto", "cpu", "gpu"] | None = None,
     **decoding: Unpack[DecodingKeywords],
 ) -> "Summarizer":
@@ -30,7 +31,9 @@ def load(
         checkpoint: Which weights to use: `best`, `latest` or `average`. The default is `average`
             for a model that was trained with `average_checkpoints`, and `best` for any other.
         pretrained: In place of `model_dir`, a T5 to use as it is: a Hugging Face name or a folder.
-        prefix: The words that tell a `pretrained` T5 its task. The default is `summarize:`.
+        prefix: The words before each text that tell a `pretrained` T5 its task. Without `suffix`,
+            the default is `summarize:`.
+        suffix: Such words after each text, as in `Write a title for this article:`.
         device: Where to compute. The default, `auto`, takes the GPU if there is one.
         **decoding: Search settings such as `beam_size`, named as the flags of `tfsum.summarize`,
             in place of the values that the model was trained with.
@@ -51,5 +54,5 @@ def load(
     given = from_keywords(keywords, [ModelChoice, Decoding, Device])
     with naming_keywords(given.given.values()):
         choice = given.settings(ModelChoice)
-        search = decoding_of(choice.model_dir, given.given_of(Decoding))
+        search = decoding_of(choice, given.given_of(Decoding))
         return open_model(choice, search, given.settings(Device).device)

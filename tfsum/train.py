@@ -20,6 +20,7 @@ Prepares a corpus and trains a summarizer on it. The same command resumes a run.
 
   --flagfile PATH       Reads flags from a file. Later flags win. Start from one of:
                           configs/pretrained.flags  fine-tunes T5, on a few thousand pairs
+                          configs/quick.flags       does so for a T5 that is 3 times as fast
                           configs/headline.flags    trains a small, fast model from scratch
   --model_dir PATH      Writes the model to this folder, or resumes from it.
   --train_file PATH     Reads the pairs from a CSV, workbook, JSON or Parquet file.
@@ -29,7 +30,7 @@ Prepares a corpus and trains a summarizer on it. The same command resumes a run.
   --train_target PATH   Reads the summaries from a file of lines, in the same order.
   --data_dir PATH       Trains on a corpus that is prepared already, or prepares it there.
   --test_size N         Keeps this many pairs out of training, to test on.
-  --train_minutes N     Stops after this many minutes of training.
+  --train_minutes N     Ends the whole run within this many minutes.
   --train_epochs N      Stops after this many passes over the pairs.
   --pretrained NAME     Fine-tunes this T5, from Hugging Face or a folder.
   --device auto|cpu|gpu Chooses the device. auto takes every GPU, or else the CPU.
@@ -44,7 +45,7 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _print_next_steps(trained: Trained) -> None:
-    model_dir, data_dir, is_demo = trained
+    model_dir, data_dir, is_demo, gain = trained
     folder = shlex.quote(str(model_dir))
     source = f"{folder}/{DEMO_CORPUS}/test.src" if is_demo else "TEXTS"
     lines = [
@@ -67,7 +68,7 @@ def _print_next_steps(trained: Trained) -> None:
             "  python -m tfsum.train --flagfile configs/small.flags --model_dir runs/mine \\",
             "    --train_source articles.txt --train_target headlines.txt",
         ]
-    print("\n".join(lines))
+    print("\n".join(filter(None, [*lines, gain])))
 
 
 if __name__ == "__main__":

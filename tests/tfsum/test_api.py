@@ -217,6 +217,6 @@ def test_the_keywords_that_an_editor_completes_are_the_settings():
 
 
 def test_each_named_keyword_of_train_reaches_the_run(monkeypatch):
-    monkeypatch.setattr(job, "train", lambda given: job.Trained(given.given, None, False))
+    monkeypatch.setattr(job, "train", lambda given: job.Trained(given.given, None, False, ""))
     names = set(inspect.signature(api.train).parameters) - {"flagfile", "flags"}
     assert api.train(**dict.fromkeys(names, "1"), copy=True).keys() == names | {"copy"}

@@ -1,15 +1,17 @@
 """The commands around a pretrained model."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 import sentencepiece
 import tensorflow as tf
+from safetensors.numpy import load_file
 
 import tfsum
-from tests.helpers import assert_same_weights, lines, run, run_process, two_devices, write
+from tests.helpers import assert_same_weights, lines, run, run_process, stored, two_devices, write
 from tfrecords_tools import show
 from tfsum import convert, export, study, summarize, train
 from tfsum.serving.predictor import Predictor
@@ -40,11 +42,12 @@ def test_budgets_and_n_best_hold(trained, demo):
         assert all(8 < len(summary.encode()) <= 20 for summary in summaries)
 
 
-def test_a_run_resumes_exactly_after_its_pretrained_model_is_gone(tiny_t5, pieces_dir, tmp_path):
+@pytest.mark.parametrize("rank", [pytest.param(0, marks=pytest.mark.slow), 2])
+def test_a_run_resumes_exactly_without_its_pretrained_model(tiny_t5, pieces_dir, tmp_path, rank):
     start = shutil.copytree(tiny_t5("t5"), tmp_path / "t5")
     flags = {"pretrained": start, "data_dir": pieces_dir, "schedule": "inverse_sqrt", **QUICK}
     flags.update(dropout=0.1, fre=True, length_control=True, prefix="title:")
-    flags.update(checkpoint_steps=3, average_checkpoints=2)
+    flags.update(checkpoint_steps=3, average_checkpoints=2, lora_rank=rank)
     run(train, model_dir=tmp_path / "whole", train_steps=6, **flags)
     run(train, model_dir=tmp_path / "parts", train_steps=3, **flags)
     shutil.rmtree(start)
@@ -52,18 +55,41 @@ def test_a_run_resumes_exactly_after_its_pretrained_model_is_gone(tiny_t5, piece
     assert_same_weights(tmp_path / "parts", tmp_path / "whole", atol=0)
     assert list((tmp_path / "parts/events").rglob("events.out.*"))
     assert "".join(tfsum.load(tmp_path / "parts").tokenize(["Acme"])[0]) == "▁title:▁Acme"
-    for change, message in (("prefix", "--prefix=title:, not x"), ("pretrained", "didn't start")):
+    for change, message in (("prefix", "--prefix=title:, not x"), ("pretrained", "started from")):
         with pytest.raises(tfsum.InputError, match=message):
             run(train, model_dir=tmp_path / "parts", **{**flags, change: "x"})
 
 
 @pytest.mark.slow
-def test_two_replicas_equal_two_accumulated_batches(tiny_t5, pieces_dir, tmp_path, monkeypatch):
+@pytest.mark.parametrize("rank", [0, 2])
+def test_two_replicas_equal_two_summed_batches(tiny_t5, pieces_dir, tmp_path, monkeypatch, rank):
     flags = {"pretrained": tiny_t5("flan"), "data_dir": pieces_dir, "train_steps": 3, **QUICK}
+    flags["lora_rank"] = rank
     run(train, model_dir=tmp_path / "one", accumulate_steps=2, **flags)
     monkeypatch.setattr(devices, "choose_strategy", lambda device: two_devices())
     run(train, model_dir=tmp_path / "two", **flags)
     assert_same_weights(tmp_path / "two", tmp_path / "one", atol=1e-5)
+
+
+def test_adapters_are_stored_apart_and_merged_on_conversion(tiny_t5, pieces_dir, tmp_path):
+    flags = {"pretrained": tiny_t5("flan"), "data_dir": pieces_dir, "model_dir": tmp_path, **QUICK}
+    run(train, lora_rank=2, suffix="Title:", train_steps=3, peak_learning_rate=0.1, **flags)
+    trained = {name.split("/")[1].split(".S")[0] for name in stored(tmp_path)}
+    assert trained == {"adapters", "embedding_softmax_layer"}  # The second is LVT's statistics.
+    assert not any("table" in name for name in stored(tmp_path))
+    run(convert, model_dir=tmp_path, checkpoint="latest", to_huggingface=tmp_path / "hf")
+    old, new = (
+        load_file(path / "model.safetensors") for path in (tiny_t5("flan"), tmp_path / "hf")
+    )
+    assert old.keys() == new.keys()
+    for name in old:
+        change = np.linalg.matrix_rank(np.atleast_2d(new[name] - old[name]), tol=1e-4)
+        assert change == (2 if re.search(r"\.([qkvo]|w[io]\w*)\.weight", name) else 0), name
+    config = json.loads((tmp_path / "hf/config.json").read_text())
+    assert config["task_specific_params"]["summarization"] == {"prefix": "", "suffix": " Title:"}
+    shutil.rmtree(tmp_path / "frozen")
+    with pytest.raises(tfsum.InputError, match="frozen is damaged"):
+        tfsum.load(tmp_path)
 
 
 @pytest.mark.slow

@@ -68,19 +68,19 @@ def test_fine_tuning_starts_from_the_parent_and_can_stop_early(
 ):
     parent, child = shutil.copytree(trained("bpe"), tmp_path / "parent"), tmp_path / "child"
     flags = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
-    # So low a rate changes no weight, and no validation is better than the first.
+    # So low a rate changes no weight, and no validation is better than that of step 0.
     flags.update(peak_learning_rate=1e-30, checkpoint_steps=2, train_steps=50, max_length=3)
     run(train, "--copy", init_from=parent, model_dir=child, patience=2, **flags)
     log = capsys.readouterr().err
     assert "but for new ones in pointer" in log
-    assert "Stopped early at step 6" in log
+    assert "Stopped early at step 4" in log
     assert json.loads((child / "model.json").read_text())["model"]["hidden_size"] == 96
     weights = named_weights(tfsum.load(child).model)
     for name, weight in named_weights(loaded("bpe").model).items():
         np.testing.assert_allclose(weights[name].numpy(), weight.numpy(), atol=1e-20)
     shutil.rmtree(parent)
     run(train, init_from=parent, model_dir=child, patience=2, **flags)
-    assert "Stopped early at step 6" in capsys.readouterr().err
+    assert "Stopped early at step 4" in capsys.readouterr().err
     with pytest.raises(InputError, match="has subwords for tokens, not words"):
         run(
             train,

@@ -14,6 +14,7 @@ from typing import Any, Literal, TypeAlias
 
 from tfrecords_tools import prepare as preparing
 from tfrecords_tools.base.command import set_up_tensorflow
+from tfrecords_tools.base.errors import say
 from tfrecords_tools.base.keywords import from_keywords, naming_keywords
 from tfrecords_tools.base.settings import Given, Settings
 from tfrecords_tools.corpus.sources import Corpus
@@ -101,11 +102,14 @@ def train(
     keywords |= keywords.pop("flags")
     with _call(keywords, job.CLASSES, take_corpus) as given:
         try:
-            return job.train(given).model_dir
+            trained = job.train(given)
         except SystemExit as stop:  # Training has saved, and would now end the whole process.
             if stop.code == 128 + signal.SIGINT:
                 raise KeyboardInterrupt from None
             raise
+    if trained.gain:
+        say(trained.gain)
+    return trained.model_dir
 
 
 def evaluate(hypotheses: _Data, references: _Data | None = None, **flags: Any) -> dict[str, Any]:

@@ -30,7 +30,7 @@ CLASSES = [ModelChoice, _Options, Decoding, Device]
 def export(given: Given) -> Path:
     """Exports the chosen model, and returns the folder of the new version."""
     choice, export_dir = given.settings(ModelChoice), given.settings(_Options).export_dir
-    decoding = decoding_of(choice.model_dir, given.given_of(Decoding))
+    decoding = decoding_of(choice, given.given_of(Decoding))
     if not is_version(export_dir):
         if export_dir.is_file() or (export_dir / DESCRIPTION).exists():
             raise InputError(f"{export_dir} is a file or an export: name a folder of versions")

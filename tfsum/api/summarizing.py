@@ -150,7 +150,7 @@ def open_model(choice: ModelChoice, decoding: Decoding, device: str) -> "Summari
 def summarize_file(given: Given) -> None:
     """Writes the summaries of a file of lines, or a copy of a table with the summaries added."""
     choice, options = given.settings(ModelChoice), given.settings(_Options)
-    decoding = decoding_of(choice.model_dir, given.given_of(Decoding))
+    decoding = decoding_of(choice, given.given_of(Decoding))
     halve_threads()
 
     is_limited = decoding.max_chars or decoding.must_include or decoding.never

@@ -197,11 +197,10 @@ def decode_t5_suite(
             subject, for_transformers = _synthetic_t5_subject(), Snapshot.find(T5_SMALL).folder
             settings = Decoding(min_length=_HEADLINE_PIECES, max_length=_HEADLINE_PIECES)
         write_for_ct2(subject, settings, for_ct2)
-        prefixes = tf.constant([subject.model.prefix], tf.int32)
-        prefixes = tf.repeat(prefixes, subject.sources.nrows(), axis=0)
-        prefixed = tf.concat([prefixes, subject.sources], axis=1)  # Our model adds it by itself.
+        before, after = map(list, subject.model.wording_ids)  # Our model adds them by itself.
+        rows = [before + ids[:-1] + after + ids[-1:] for ids in subject.sources.to_list()]
         ours = batches_by_round(subject.sources, T5_TEXTS, rounds, BATCH_SIZE)
-        theirs = partial(batches_by_round, prefixed, T5_TEXTS, rounds)
+        theirs = partial(batches_by_round, tf.ragged.constant(rows), T5_TEXTS, rounds)
         ct2 = partial(peers.ct2_decoding, for_ct2, settings)
         rivals: dict[str, Rival] = {
             "tfsum": our_search(subject, settings, ours),

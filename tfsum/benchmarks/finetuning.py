@@ -1,8 +1,9 @@
-"""The suite `finetune`, which times complete updates of T5 against `transformers`."""
+"""The suites `finetune` and `lora`, which time updates of T5 against `transformers` and `peft`."""
 
 import dataclasses
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import tensorflow as tf
 
@@ -16,7 +17,7 @@ from tfsum.models.t5.model import T5
 from tfsum.models.t5.settings import T5Settings
 from tfsum.settings.training import Training
 
-T5_SMALL = "google-t5/t5-small"
+T5_SMALL, FLAN_T5_BASE = "google-t5/t5-small", "google/flan-t5-base"
 MT5_SMALL = T5Settings(
     pretrained="google/mt5-small",
     table_rows=250_112,
@@ -32,7 +33,8 @@ MT5_SMALL = T5Settings(
 _TRAINING = Training(
     peak_learning_rate=1e-4, warmup_steps=1, schedule="linear", label_smoothing=0.0
 )
-_BATCH_PAIRS, _TURN_BATCHES = 16, 2
+_BATCH_PAIRS, _TURN_BATCHES, _RANK = 16, 2, 16
+_NO_DROPOUT: dict[str, Any] = {"dropout": 0.0, "attention_dropout": 0.0, "relu_dropout": 0.0}
 
 
 def updates(settings: T5Settings, snapshot: Snapshot | None, rounds: Rounds) -> Turn:
@@ -50,14 +52,14 @@ def compare(settings: T5Settings, snapshot: Snapshot | None, rounds: int) -> Com
     batches = workload.briefs(settings.table_rows, _BATCH_PAIRS, _TURN_BATCHES * (rounds + 1))
     turns = [batches[at : at + _TURN_BATCHES] for at in range(0, len(batches), _TURN_BATCHES)]
     folder, rate = str(snapshot.folder) if snapshot else None, _TRAINING.peak_learning_rate or 0
+    config, rank = T5Family().config_files(settings, ())[CONFIG], settings.lora_rank
+    peer = "peft" if rank else "transformers"
     rivals: dict[str, Rival] = {
         "tfsum": partial(updates, settings, snapshot, turns),
-        "transformers": partial(
-            peers.t5_updates, T5Family().config_files(settings, ())[CONFIG], folder, rate, turns
-        ),
+        peer: partial(peers.t5_updates, config, folder, rate, rank, turns),
     }
     speeds, _ = time_in_turns(rivals, rounds)
-    memory = speeds["tfsum"].peak_gib / speeds["transformers"].peak_gib
+    memory = speeds["tfsum"].peak_gib / speeds[peer].peak_gib
     return Comparison.of(speeds, "tokens", dropout=settings.dropout, share_of_memory=memory)
 
 
@@ -69,6 +71,13 @@ def finetune_suite(rounds: int) -> Iterator[tuple[str, Comparison]]:
     snapshot = Snapshot.find(T5_SMALL)
     small = T5Settings(**T5Family().read_config(snapshot))
     yield "finetune_vs_transformers", compare(small, snapshot, rounds)
-    without = dataclasses.replace(small, dropout=0.0, attention_dropout=0.0, relu_dropout=0.0)
+    without = dataclasses.replace(small, **_NO_DROPOUT)
     yield "finetune_vs_transformers_no_dropout", compare(without, snapshot, rounds)
     yield "finetune_vs_transformers_mt5", compare(MT5_SMALL, None, rounds)
+
+
+def lora_suite(rounds: int) -> Iterator[tuple[str, Comparison]]:
+    """Yields a comparison on flan-t5-base, with adapters on every projection and no dropout."""
+    snapshot = Snapshot.find(FLAN_T5_BASE)
+    settings = T5Settings(**T5Family().read_config(snapshot), **_NO_DROPOUT, lora_rank=_RANK)
+    yield "finetune_lora_vs_peft", compare(settings, snapshot, rounds)

@@ -147,13 +147,16 @@ def ct2_decoding(
     return turn
 
 
-def t5_updates(config: dict[str, Any], folder: str | None, rate: float, rounds: Rounds) -> Turn:
+def t5_updates(
+    config: dict[str, Any], folder: str | None, rate: float, rank: int, rounds: Rounds
+) -> Turn:
     """Returns a turn of complete T5 updates with fused AdamW.
 
     Args:
         config: The content of a `config.json`.
         folder: The folder of the weights, or None for random weights.
         rate: The learning rate.
+        rank: The rank of `peft`'s adapters, or 0 to train all weights.
         rounds: The batches of each round.
     """
     import torch
@@ -166,8 +169,14 @@ def t5_updates(config: dict[str, Any], folder: str | None, rate: float, rounds: 
     if not config["tie_word_embeddings"] and model.lm_head.weight is model.shared.weight:
         # transformers 5 ties the tables of every new T5.
         model.lm_head.weight = torch.nn.Parameter(model.shared.weight.detach() / shape.d_model**0.5)
+    if rank:
+        import peft
+
+        adapters = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear")
+        model = peft.get_peft_model(model, adapters)
     model.train()
-    adam = torch.optim.AdamW(model.parameters(), rate, weight_decay=0, fused=True)
+    trained = [weight for weight in model.parameters() if weight.requires_grad]
+    adam = torch.optim.AdamW(trained, rate, weight_decay=0, fused=True)
 
     def update(batch: Mapping[str, np.ndarray]) -> float:
         source, target = (torch.tensor(batch[side]).long() for side in ("source", "target"))

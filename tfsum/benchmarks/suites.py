@@ -14,6 +14,7 @@ _SUITES = (
     "train",
     "lvt",
     "finetune",
+    "lora",
     "decode",
     "decode_t5",
     "umst",
@@ -82,6 +83,9 @@ def _run(suite: str, sizes: list[Size], options: Benchmark) -> Iterator[tuple[st
     elif suite == "finetune":
         if _is_installed("torch") and _is_installed("transformers"):
             yield from finetuning.finetune_suite(rounds)
+    elif suite == "lora":
+        if all(map(_is_installed, ("torch", "transformers", "peft"))):
+            yield from finetuning.lora_suite(rounds)
     elif suite == "decode_t5":
         # Under --suite=all, --model_dir is the bpe model for `decode`, so it isn't used here.
         model_dir = options.model_dir if options.suite == suite else None

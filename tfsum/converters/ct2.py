@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.files import staged
 from tfrecords_tools.base.hub import SENTENCEPIECE
 from tfrecords_tools.features.featurizer import Featurizer
@@ -16,6 +16,7 @@ from tfrecords_tools.tokenizers.catalogue import make_tokenizer
 from tfsum.models.families import FAMILIES
 from tfsum.models.transformer import Transformer
 from tfsum.settings.decoding import EXTRA_LENGTH, SavedWeights
+from tfsum.settings.pretrained import PretrainedSettings
 from tfsum.store.checkpoints import load_model
 from tfsum.store.shortlist import Shortlist
 
@@ -38,6 +39,8 @@ def convert(
     files = {SENTENCEPIECE: featurizer.pieces.model} if featurizer.pieces else {}
     size = shortlist_size or decoding.shortlist
     write_model(model, tokens, shortlist, size, folder, longest, quantization, files)
+    if isinstance(model.settings, PretrainedSettings):
+        say(f"Give CTranslate2 each text as the model read it: {model.settings.wording}")
 
 
 def write_model(

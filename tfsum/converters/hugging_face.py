@@ -4,7 +4,7 @@ from pathlib import Path
 
 import safetensors.numpy
 
-from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.files import staged, write_json
 from tfrecords_tools.base.hub import CONFIG, SENTENCEPIECE
 from tfrecords_tools.features.featurizer import Featurizer
@@ -45,3 +45,4 @@ def convert(saved: SavedWeights, folder: Path) -> None:
         (new / SENTENCEPIECE).write_bytes(featurizer.pieces.model)
         tensors = {twin.name: twin.give() for twin in family.twins(model)}
         safetensors.numpy.save_file(tensors, new / "model.safetensors", {"format": "pt"})
+    say(f"Give transformers each text as the model read it: {settings.wording}")

@@ -127,7 +127,7 @@ class Summarizer:
     def chosen(cls, choice: ModelChoice, decoding: Decoding) -> "Summarizer":
         """Loads the chosen model: a model_dir, or a pretrained model without fine-tuning."""
         if choice.pretrained:
-            return cls(*load_pretrained(choice.pretrained, choice.prefix), None, decoding)
+            return cls(*load_pretrained(choice.pretrained, choice.wording), None, decoding)
         return cls.load(choice.saved(), decoding)
 
     def summarize(
@@ -242,8 +242,9 @@ class Summarizer:
         return [Result(**row) for row in as_rows(output)]
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
-        """Returns each text as the tokens that the model reads, with any prefix and no EOS."""
-        rows = ((*self.model.prefix, *ids[:-1]) for ids in self.source_ids(texts).to_list())
+        """Returns each text as the tokens that the model reads, in any wording and with no EOS."""
+        prefix, suffix = self.model.wording_ids
+        rows = ((*prefix, *ids[:-1], *suffix) for ids in self.source_ids(texts).to_list())
         return [[self.tokenizer.tokens[i] for i in ids] for ids in rows]
 
     def source_ids(self, texts: Iterable[str]) -> tf.RaggedTensor:

@@ -19,18 +19,28 @@ class Projection:
         weight: A kernel of any shape, whose leading axes hold `inputs` values in all. Without
             `inputs`, it is rows of an output table, [..., outputs, inputs].
         inputs: The width of the states.
+
+    Attributes:
+        adapter: The two low-rank factors whose product is added to the kernel, if there are any.
     """
 
     def __init__(self, weight: keras.Variable | tf.Tensor, inputs: int | None = None) -> None:
         self.weight = weight
         self.inputs = inputs
+        self.adapter: tuple[keras.Variable, ...] = ()
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(x, self._matrix(x.dtype), transpose_b=self.inputs is None)
+        y = tf.matmul(x, self._matrix(x.dtype), transpose_b=self.inputs is None)
+        if not self.adapter:
+            return y
+        down, up = (tf.cast(factor.value, x.dtype) for factor in self.adapter)
+        return y + x @ down @ up
 
     @staticmethod
     def jointly(projections: Sequence["Projection"], x: tf.Tensor) -> tf.Tensor:
-        """Returns several kernels' results side by side, from one product."""
+        """Returns several kernels' results side by side, from one product if none is adapted."""
+        if projections[0].adapter:  # Joined kernels would be a second copy of the frozen weights.
+            return tf.concat([each(x) for each in projections], axis=1)
         return x @ tf.concat([each._matrix(x.dtype) for each in projections], axis=1)
 
     def _matrix(self, dtype: tf.DType) -> tf.Tensor:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from tfrecords_tools.base.hub import Snapshot
 from tfsum.models.tensors import Tensors, Twin
-from tfsum.settings.pretrained import PretrainedSettings
+from tfsum.settings.pretrained import PretrainedSettings, Wording
 
 
 class Family(ABC):
@@ -16,11 +16,13 @@ class Family(ABC):
         title: The family's members and an example, for messages.
         model_types: The values of `model_type` that its `config.json` may have.
         settings_class: What a model_dir records for it. Its `model` names the family.
+        wordings: The ways to tell it its task, of which `train` keeps the best.
     """
 
     title: ClassVar[str]
     model_types: ClassVar[tuple[str, ...]]
     settings_class: ClassVar[type[PretrainedSettings]]
+    wordings: ClassVar[tuple[Wording, ...]]
 
     @abstractmethod
     def read_config(self, snapshot: Snapshot) -> dict[str, Any]:

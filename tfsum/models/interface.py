@@ -4,7 +4,7 @@ In shapes, B is the batch size, K the number of hypotheses per source, S the sou
 number of target tokens without padding, C the number of classes and d the hidden size.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import keras
@@ -30,7 +30,7 @@ class Model(Protocol):
     Attributes:
         unit: The kind of token that the model reads, which also names its ids in a record.
         vocab_size: The number of ids.
-        prefix: The ids that the model itself puts before every source.
+        frozen: The names of the weights that training leaves as they are.
         copies: Whether a source may have ids past the vocabulary, for the model to copy.
         without_momentum: The names of the tables that `LazyAdam` updates without momentum.
         one_moment_per_row: The tables in `without_momentum` that keep one second moment per row.
@@ -39,7 +39,7 @@ class Model(Protocol):
     settings: ModelSettings
     unit: str
     vocab_size: int
-    prefix: tuple[int, ...]
+    frozen: frozenset[str]
     copies: bool
     without_momentum: tuple[str, ...]
     one_moment_per_row: tuple[str, ...]
@@ -49,6 +49,10 @@ class Model(Protocol):
     @property
     def features(self) -> tuple[str, ...]:
         """The names of the source features that a batch must hold besides the ids."""
+
+    @property
+    def wording_ids(self) -> tuple[Sequence[int], Sequence[int]]:
+        """The ids that the model itself puts before, and after, the text of every source."""
 
     def count_params(self) -> int:
         """Returns the total number of values in the model's weights."""

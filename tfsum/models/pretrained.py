@@ -12,7 +12,7 @@ from tfsum.models.catalogue import build_model
 from tfsum.models.families import family_of
 from tfsum.models.tensors import Tensors
 from tfsum.models.transformer import Transformer
-from tfsum.settings.pretrained import DEFAULT_PREFIX, PretrainedSettings
+from tfsum.settings.pretrained import DEFAULT_WORDING, PretrainedSettings, Wording
 
 _SOURCE_WORDS = 400  # About the 512 pieces that such models are pretrained on.
 
@@ -30,23 +30,27 @@ def take_weights(model: Transformer, snapshot: Snapshot) -> None:
         twin.take(values)
 
 
-def with_prefix_ids(settings: PretrainedSettings, pieces: PieceVocabulary) -> PretrainedSettings:
-    """Tokenizes the prefix, after checking that the tokenizer fits the model."""
+def worded(
+    settings: PretrainedSettings, wording: Wording, pieces: PieceVocabulary
+) -> PretrainedSettings:
+    """Returns the settings with a wording and its ids, after checking that the tokenizer fits."""
     if len(pieces.tokens) > settings.table_rows:
         raise InputError(
             f"--pretrained={settings.pretrained} has {len(pieces.tokens):,} pieces in its "
             f"{SENTENCEPIECE}, and rows for only {settings.table_rows:,}"
         )
-    ids = pieces.tokenizer.tokenize(settings.prefix).numpy().tolist()
-    return dataclasses.replace(settings, prefix_ids=ids)
+    before, after = (pieces.tokenizer.tokenize(words).numpy().tolist() for words in wording)
+    return dataclasses.replace(settings, **wording._asdict(), prefix_ids=before, suffix_ids=after)
 
 
-def load_pretrained(name: str, prefix: str | None = None) -> tuple[Transformer, Featurizer]:
+def load_pretrained(
+    name: str, wording: Wording = DEFAULT_WORDING
+) -> tuple[Transformer, Featurizer]:
     """Loads a pretrained model and its featurizer, for use without fine-tuning."""
-    snapshot, prefix = Snapshot.find(name), DEFAULT_PREFIX if prefix is None else prefix
+    snapshot = Snapshot.find(name)
     family = family_of(snapshot)
     pieces = PieceVocabulary(snapshot.sentencepiece())
-    settings = family.settings_class(**family.read_config(snapshot), prefix=prefix, lvt=False)
-    model = build_model(with_prefix_ids(settings, pieces), {})
+    settings = family.settings_class(**family.read_config(snapshot), lvt=False)
+    model = build_model(worded(settings, wording, pieces), {})
     take_weights(model, snapshot)
     return model, Featurizer.without_corpus(pieces, _SOURCE_WORDS)

@@ -5,13 +5,14 @@ vocabulary size and d the hidden size.
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, Self
 
 import keras
 import tensorflow as tf
 
 from tfrecords_tools.features.tfidf import BINS
+from tfsum.layers.adapters import Adapters
 from tfsum.layers.attention import KeysValues
 from tfsum.layers.dropout import Dropout, WordDropout
 from tfsum.layers.embedding import Classes, EmbeddingSharedWeights, sinusoids
@@ -22,6 +23,7 @@ from tfsum.layers.pointer import Pointer, mixture
 from tfsum.layers.projection import Projection
 from tfsum.layers.stacks import DecoderStack, EncoderStack, Memory, Stack
 from tfsum.models.interface import COPY_KEYS, Batch
+from tfsum.models.weights import TOKEN_TABLES, named_projections, named_weights
 from tfsum.settings.model import ModelSettings
 
 
@@ -49,7 +51,7 @@ class Transformer(keras.Model):
     unit = "subwords"
     word_index: str | None = "word_ids"
     projects_features = True
-    prefix: tuple[int, ...] = ()
+    frozen: frozenset[str] = frozenset()
     without_momentum: tuple[str, ...] = ()
     one_moment_per_row: tuple[str, ...] = ()
 
@@ -80,6 +82,24 @@ class Transformer(keras.Model):
     def features(self) -> tuple[str, ...]:
         names = self.settings.word_features
         return (*names, self.word_index) if names and self.word_index else names
+
+    @property
+    def wording_ids(self) -> tuple[Sequence[int], Sequence[int]]:
+        return (), ()
+
+    def add_adapters(self, rank: int) -> None:
+        """Freezes the stacks and the token tables, and adapts every projection of the stacks."""
+        own = ("encoder_stack/", "decoder_stack/", *TOKEN_TABLES)
+        self.frozen = frozenset(name for name in named_weights(self) if name.startswith(own))
+        projections = {n: each for n, each in named_projections(self).items() if n in self.frozen}
+        self.adapters = Adapters(projections, rank, dtype=self.dtype_policy)
+
+    def merge_adapters(self) -> None:
+        """Folds any adapters into their kernels, which leaves a plain model that is faster."""
+        if self.frozen:
+            self.adapters.merge()
+            self._tracker.untrack(self.adapters)  # Keras has no public way to remove a layer.
+            del self.adapters, self.frozen
 
     def make_embedding(self) -> EmbeddingSharedWeights:
         """Makes the embedding table that the decoder and the softmax share."""

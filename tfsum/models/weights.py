@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfsum.layers.projection import Projection
+
 TOKEN_TABLES = ("embedding_softmax_layer/table", "source_embedding/table")
 
 
@@ -26,8 +28,14 @@ def named_weights(model: keras.layers.Layer) -> dict[str, keras.Variable]:
     return named
 
 
-def _walk(node: Any, path: str) -> Iterator[tuple[str, keras.Variable]]:
-    if isinstance(node, keras.Variable):
+def named_projections(model: keras.layers.Layer) -> dict[str, Projection]:
+    """Returns the projections that the model's layers hold, by the names of their kernels."""
+    names = {id(weight): name for name, weight in named_weights(model).items()}
+    return {names[id(x.weight)]: x for _, x in _walk(model, "") if isinstance(x, Projection)}
+
+
+def _walk(node: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(node, keras.Variable | Projection):
         yield path.lstrip("/"), node
     elif isinstance(node, list | tuple | dict):
         for key, item in node.items() if isinstance(node, dict) else enumerate(node):

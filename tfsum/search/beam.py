@@ -26,6 +26,7 @@ from tfsum.search.constraints import (
     Novelty,
     Start,
     Step,
+    StockPhrases,
 )
 from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
 from tfsum.store.shortlist import Shortlist
@@ -116,7 +117,7 @@ def search(
         limits: A beam size and lengths to use in place of those in `settings`.
     """
     limits = limits or Limits.of(settings)
-    constraints = constraints_of(settings, limits, ban, measure)
+    constraints = constraints_of(settings, limits, ban, measure, whole_words=model.unit != "words")
     candidates = Candidates(model, shortlist, settings.shortlist)
     return BeamSearch(model, candidates, constraints, settings, limits).run(batch)
 
@@ -126,11 +127,11 @@ def constraints_of(
     limits: Limits,
     ban: Ban | None,
     measure: Measure | None,
-    whole_words: bool = False,
+    whole_words: bool,
 ) -> list[Constraint]:
     """Returns the constraints that the settings ask for.
 
-    With `whole_words`, n-gram blocking never rules out a token in the middle of a word.
+    With `whole_words`, n-gram blocking never breaks off a word that occurs a second time.
     """
     # Constraints whose penalties have small shapes come first, so that adding them up is cheap.
     constraints: list[Constraint] = [Length(limits.min_length)]
@@ -140,6 +141,8 @@ def constraints_of(
         constraints.append(Budget(settings, measure))
     if settings.novel_word_penalty or settings.novel_bigram_penalty:
         constraints.append(Novelty(settings.novel_word_penalty, settings.novel_bigram_penalty))
+    if settings.stock_phrase_cost:
+        constraints.append(StockPhrases(settings.stock_phrase_cost))
     if settings.block_ngrams:
         constraints.append(NoRepeats(settings.block_ngrams, measure if whole_words else None))
     return constraints
@@ -278,6 +281,8 @@ class BeamSearch:
         last = candidates.known(tf.reshape(candidates.ids(state.ids[:, :, -1], state.own), [-1]))
         hidden, cache = self._model.decode_step(last, position, state.memory, cache, **inputs)
         log_probabilities = candidates.log_probabilities(hidden, state.own, state.memory)
+        for constraint, its_state in zip(self._constraints, state.constraints, strict=True):
+            log_probabilities = constraint.rescored(its_state, step, log_probabilities)
         return log_probabilities + sum(penalties[1:], penalties[0]), cache
 
     def _score(self, log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:

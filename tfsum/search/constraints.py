@@ -76,6 +76,10 @@ class Constraint(ABC):
         The result may have any shape that broadcasts to [A, K, C]. `MASKED` rules a token out.
         """
 
+    def rescored(self, state: Any, step: Step, log_probabilities: tf.Tensor) -> tf.Tensor:
+        """Returns the model's log-probabilities [A, K, C] as they count, before any penalty."""
+        return log_probabilities
+
     def model_inputs(self, state: Any, step: Step) -> dict[str, tf.Tensor]:
         """Returns extra arguments of `Model.decode_step`, so that a model can plan for the rule."""
         return {}
@@ -134,11 +138,30 @@ class Novelty(Constraint):
         return least * tf.where(step.is_eos, 0.0, -1.0)
 
 
+class StockPhrases(Novelty):
+    """Makes each token cost at least `least_cost`, unless it goes on with a phrase of the source.
+
+    A model is sure of the rest of a stock phrase, such as a label, once it has begun one. Those
+    tokens would lengthen a hypothesis for free. It would then crowd out of the beam the others of
+    its length, which have paid for real words, and it would gain from the length penalty.
+    """
+
+    def __init__(self, least_cost: float) -> None:
+        super().__init__(0.0, least_cost)
+
+    def rescored(self, state: tf.Tensor, step: Step, log_probabilities: tf.Tensor) -> tf.Tensor:
+        return tf.minimum(log_probabilities, super().penalty(state, step))
+
+    def penalty(self, state: tf.Tensor, step: Step) -> tf.Tensor:
+        return tf.zeros([])
+
+
 class NoRepeats(Constraint):
     """Rules out each token that would repeat an n-gram of `size` tokens.
 
-    Given a `measure`, it rules out only tokens that start a word, so that a name that has begun a
-    second time can be spelled to its end. The state then marks the columns that start a word.
+    Given a `measure`, it rules out a token inside a word only for a repeat within that word. So a
+    name that has begun a second time is spelled to its end. The state then marks the columns that
+    start a word.
     """
 
     def __init__(self, size: int, measure: Measure | None = None) -> None:
@@ -154,7 +177,9 @@ class NoRepeats(Constraint):
         # A position matches if the size - 1 tokens before it equal the hypothesis's last size - 1.
         matches = columns != 0
         if self._measure:
-            matches &= tf.gather(state, columns, batch_dims=1)
+            starts = tf.gather(state, columns, batch_dims=1)
+            in_last_word = tf.cumsum(tf.cast(starts, tf.int32), axis=2, reverse=True) == 0
+            matches &= starts | (in_last_word & (self._size > 1))
         for shift in range(self._size - 1):
             matches &= padded[:, :, shift : shift + steps] == padded[:, :, steps + shift, None]
         places = tf.cast(tf.where(matches), tf.int32)

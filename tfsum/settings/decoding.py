@@ -78,6 +78,13 @@ class Decoding(Settings):
         at_least=0,
         at_most=100,
     )
+    stock_phrase_cost: float = setting(
+        0.0,
+        "Makes each word or subword cost at least this much log-probability, unless it goes on "
+        "with a phrase of the source. That keeps stock labels from winning the search.",
+        at_least=0,
+        at_most=100,
+    )
     shortlist: int = setting(
         1000,
         "Limits the search to this many frequent words, the source's words, and the target words "

@@ -22,6 +22,7 @@ class DecodingKeywords(DemandKeywords, total=False):
     block_ngrams: int
     novel_word_penalty: float
     novel_bigram_penalty: float
+    stock_phrase_cost: float
     shortlist: int
     stop_early: bool
     min_length: int

@@ -3,19 +3,36 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, required, setting
 from tfsum.settings.decoding import Decoding, SavedWeights, checkpoint_setting
 from tfsum.settings.model import ModelSettings
 
-DEFAULT_PREFIX = "summarize:"
-# The search settings of a model without fine-tuning. 200 pieces is T5's own limit for a summary.
-AS_IT_IS = Decoding(shortlist=0, max_length=200)
+# A translation may spell names differently, repeat words, and share none with its source.
+NOT_FOR_TRANSLATION = ("faithful", "block_ngrams", "stock_phrase_cost")
 # The flags whose values a pretrained model's configuration fixes.
 SIZE_FLAGS = ("hidden_size", "filter_size", "num_heads", "encoder_layers", "decoder_layers")
 _REFUSED = ("copy", "rpr", "tie_embeddings")
+
+
+class Wording(NamedTuple):
+    """The words before and after each source, which tell a pretrained model its task."""
+
+    prefix: str = ""
+    suffix: str = ""
+
+    @classmethod
+    def given(cls, prefix: str | None, suffix: str | None) -> "Wording | None":
+        """Returns None if neither flag is given. One of them alone leaves the other side empty."""
+        return None if prefix is None and suffix is None else cls(prefix or "", suffix or "")
+
+    def __str__(self) -> str:
+        return f"{self.prefix} TEXT {self.suffix}".strip()
+
+
+DEFAULT_WORDING = Wording(prefix="summarize:")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,10 +42,22 @@ class Pretrained(Settings):
     pretrained: str | None = setting(
         None,
         "The T5 to fine-tune: a Hugging Face name, NAME@REVISION or a folder. With this flag, the "
-        "other flags take their defaults from configs/pretrained.flags.",
+        "other flags take their defaults from configs/quick.flags.",
     )
-    prefix: str = setting(
-        DEFAULT_PREFIX, "The words that are put before each source to tell T5 its task."
+    prefix: str | None = setting(
+        None,
+        "The words that are put before each source to tell T5 its task. Without this flag and "
+        "--suffix, train tries a few wordings on validation data, and keeps the best.",
+    )
+    suffix: str | None = setting(
+        None, "The words that are put after each source to tell T5 its task."
+    )
+    lora_rank: int = setting(
+        0,
+        "Freezes the pretrained weights, and trains low-rank adapters (LoRA) of this rank on "
+        "them. 0 trains all weights.",
+        at_least=0,
+        at_most=1024,
     )
     lvt: bool = setting(
         True,
@@ -42,10 +71,11 @@ class PretrainedSettings(ModelSettings):
 
     pretrained: str = required("The Hugging Face name or the folder that the model came from.")
     revision: str | None = setting(None, "The model's commit on the Hugging Face hub.")
-    prefix: str = setting(
-        DEFAULT_PREFIX, "The words before each source that tell the model its task."
-    )
+    prefix: str = setting("", "The words before each source that tell the model its task.")
+    suffix: str = setting("", "The words after each source that tell the model its task.")
     prefix_ids: Sequence[int] = setting((), "The token ids of the prefix.")
+    suffix_ids: Sequence[int] = setting((), "The token ids of the suffix.")
+    lora_rank: int = setting(0, "The rank of the model's adapters, or 0 if it has none.")
     lvt: bool = setting(True, "Whether the model trains on each batch's own vocabulary.")
     table_rows: int = required(
         "The number of rows in an embedding table, which may exceed the number of pieces."
@@ -59,6 +89,10 @@ class PretrainedSettings(ModelSettings):
                     f"--{name} is for a model from scratch: leave it or --pretrained out"
                 )
 
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.prefix, self.suffix)
+
     def inherited(self) -> dict[str, Any]:
         """Returns the fields that came with the pretrained model, and that no flag changes."""
         flags = {*vars(ModelSettings()), *vars(Pretrained())}
@@ -67,7 +101,7 @@ class PretrainedSettings(ModelSettings):
 
     def architecture(self) -> dict[str, object]:
         fields = super().architecture()
-        del fields["prefix_ids"]  # They follow from the prefix.
+        del fields["prefix_ids"], fields["suffix_ids"]  # They follow from the wording.
         if self.lvt:
             fields.update(lvt_size=self.lvt_size, lvt_negatives=self.lvt_negatives)
         return fields
@@ -84,8 +118,13 @@ class ModelChoice(Settings):
     )
     prefix: str | None = setting(
         None,
-        "The words before each source that tell a --pretrained T5 its task. The default is "
-        f"'{DEFAULT_PREFIX}'.",
+        "The words before each source that tell a --pretrained T5 its task. Without --suffix, the "
+        f"default is '{DEFAULT_WORDING.prefix}'.",
+    )
+    suffix: str | None = setting(
+        None,
+        "The words after each source that tell a --pretrained T5 its task. For headlines from "
+        "Flan-T5, give 'Write a title for this article:'.",
     )
 
     def __post_init__(self) -> None:
@@ -97,9 +136,19 @@ class ModelChoice(Settings):
                 "--pretrained is used as it is: leave out --model_dir and --checkpoint"
             )
 
+    @property
+    def wording(self) -> Wording:
+        return Wording.given(self.prefix, self.suffix) or DEFAULT_WORDING
+
+    def search(self) -> Decoding:
+        """Returns how a model without fine-tuning searches. The figures are T5's own."""
+        translates = "translat" in str(self.wording).lower()
+        return Decoding(shortlist=0, max_length=200, block_ngrams=0 if translates else 3)
+
     def saved(self) -> SavedWeights:
         if not self.model_dir:
             raise InputError("--model_dir is required, or --pretrained to use a T5 as it is")
-        if self.prefix is not None:
-            raise InputError("--prefix goes with --pretrained: a trained model keeps its own")
+        for name in Wording._fields:
+            if getattr(self, name) is not None:
+                raise InputError(f"--{name} goes with --pretrained: a trained model keeps its own")
         return SavedWeights(model_dir=self.model_dir, checkpoint=self.checkpoint)

@@ -41,8 +41,8 @@ class Training(Settings):
     )
     train_minutes: float | None = setting(
         None,
-        "Stops after this many minutes of training, unless another limit comes first. It replaces "
-        "an earlier flagfile's limits on steps, epochs and minutes.",
+        "Ends the whole run, but for any download, within this many minutes. It replaces an "
+        "earlier flagfile's limits on steps, epochs and minutes.",
         **_LIMIT,
     )
     patience: int | None = setting(
@@ -131,7 +131,10 @@ class Training(Settings):
         at_least=1,
     )
     valid_examples: int = setting(
-        2000, "Decodes and scores at most this many pairs at each validation.", at_least=1
+        2000,
+        "Decodes and scores at most this many pairs at each validation, and fewer if "
+        "--train_minutes leaves no time for them.",
+        at_least=1,
     )
     valid_protocol: str = setting(
         "gigaword",

@@ -2,7 +2,8 @@
 
 Each of the three has its own folder. The two folders of weights each have a list file in
 TensorFlow's format, and a checkpoint counts only once a list names it. Every change writes its
-files, then replaces the list, and only then removes files, so a kill at any moment is safe.
+files, then replaces the list, and only then removes files, so a kill at any moment is safe. Frozen
+weights are in no checkpoint: they are written once, to a fourth folder, before the first one.
 
 `tf.train.CheckpointManager` would count a checkpoint written at a stop among the newest, so an
 interruption would change which ones are averaged. It also leaves half-written files behind.
@@ -25,7 +26,14 @@ from tfsum.models.transformer import Transformer
 from tfsum.models.weights import weight_values
 from tfsum.settings.decoding import SavedWeights
 from tfsum.store.migrations import holds_training_state
-from tfsum.store.model_dir import CHECKPOINTS, OPTIMIZER, Description, has_checkpoint
+from tfsum.store.model_dir import (
+    CHECKPOINTS,
+    FROZEN,
+    OPTIMIZER,
+    Description,
+    has_checkpoint,
+    is_best_untrained,
+)
 
 _LIST, _STOP = "checkpoint", "stop"
 _OURS = re.compile(rf"(?:ckpt|{_STOP})-\d+")
@@ -92,11 +100,22 @@ class Checkpoints:
     def __init__(self, model_dir: Path, model: Model, **state: Any) -> None:
         self._latest, self._best = (model_dir / CHECKPOINTS[kind] for kind in ("latest", "best"))
         self._model_dir, self._optimizer = model_dir, model_dir / OPTIMIZER
-        self._model = model
-        self._weights = tf.train.Checkpoint(weights=weight_values(model))
+        weights = weight_values(model)
+        frozen = {name: weights.pop(name) for name in sorted(model.frozen)}
+        self._frozen = tf.train.Checkpoint(weights=frozen) if frozen else None
+        self._weights = tf.train.Checkpoint(weights=weights)
         self._state = tf.train.Checkpoint(**state) if state else None
-        values = tf.nest.flatten([weight_values(model), state.get("optimizer", [])])
-        self._floats = [value for value in values if value.dtype.is_floating]
+        self._floats = [value for value in weights.values() if value.dtype.is_floating]
+        self._moments = tf.nest.flatten(state.get("optimizer", []))
+
+    def begin(self) -> None:
+        """Starts a new run: removes what one that never trained left, and saves frozen weights."""
+        with self._writing():
+            for folder in (self._best, self._model_dir / FROZEN):
+                if folder.exists():
+                    tf.io.gfile.rmtree(str(folder))
+            if self._frozen:
+                self._frozen.write(str(self._model_dir / FROZEN / "weights"))
 
     def save(self, step: int, kept: int = 1, is_stop: bool = False) -> None:
         """Saves the weights and the state as the latest, and keeps `kept` regular checkpoints.
@@ -104,7 +123,8 @@ class Checkpoints:
         One that is saved because training was stopped (`is_stop`) displaces no regular checkpoint,
         so a stop doesn't change the average.
         """
-        if not all(tf.reduce_all(tf.math.is_finite(value)) for value in self._floats):
+        floats = (value for value in self._floats + self._moments if value.dtype.is_floating)
+        if not all(tf.reduce_all(tf.math.is_finite(value)) for value in floats):
             raise InputError(
                 f"the weights broke at step {step:,}, which was not saved: lower --learning_rate"
             )
@@ -146,6 +166,7 @@ class Checkpoints:
 
     def restore(self, kind: str = "latest") -> None:
         """Restores the newest undamaged checkpoint of a kind, with its state if there is any."""
+        self._restore_frozen()
         paths = _listed(self._model_dir / CHECKPOINTS[kind])
         for path, before in zip(paths[::-1], [*paths[-2::-1], None], strict=True):
             try:
@@ -158,6 +179,11 @@ class Checkpoints:
                 if not before:
                     raise
                 warn(f"{error}. Falling back to that of step {_step(before):,}")
+
+    def _restore_frozen(self) -> None:
+        if self._frozen:
+            with _reporting(self._model_dir / FROZEN, "is damaged, or is not this model's"):
+                _read(self._frozen, self._model_dir / FROZEN / "weights")
 
     def _restore_state(self, weights: Path) -> None:
         path = weights if holds_training_state(weights) else self._optimizer / weights.name
@@ -173,7 +199,8 @@ class Checkpoints:
         """Sets the model's weights to their mean over the regular checkpoints that are kept."""
         listed = _listed(self._latest)
         paths = _regular(listed) or listed[-1:]
-        floats = [weight for weight in self._model.weights if weight.value.dtype.is_floating]
+        self._restore_frozen()
+        floats = self._floats
         sums = [np.zeros(weight.shape, np.float32) for weight in floats]
         for path in paths:
             with _reporting(path.parent, "is damaged, or is not this model's"):
@@ -200,10 +227,11 @@ class Checkpoints:
 def load_model(saved: SavedWeights) -> tuple[Description, Transformer]:
     """Returns a model_dir's description, and its model in float32 with the chosen weights.
 
-    Before any validation, asking for the best weights gives the latest.
+    Any adapters are merged. Before any validation, asking for the best weights gives the latest.
     """
     description = Description.read(saved.model_dir)
     averages = description.training.get("average_checkpoints", 1) > 1
+    averages &= not is_best_untrained(saved.model_dir)
     wanted = saved.checkpoint or ("average" if averages else "best")
     kind = "best" if wanted == "best" and has_checkpoint(saved.model_dir, "best") else "latest"
     if not has_checkpoint(saved.model_dir, kind):
@@ -214,4 +242,5 @@ def load_model(saved: SavedWeights) -> tuple[Description, Transformer]:
         checkpoints.restore_average()
     else:
         checkpoints.restore(kind)
+    model.merge_adapters()
     return description, model

@@ -15,8 +15,15 @@ def _from_2(model: dict[str, Any]) -> None:
     model["decoding"].update(diversity=0.0, max_chars=0, must_include="", never="", faithful=False)
 
 
-# Format 2 only added pretrained models.
-MODEL_STEPS = {2: _from_2, 3: lambda model: _drop_removed_flags(model["training"])}
+def _from_3(model: dict[str, Any]) -> None:
+    """Format 4 added words after the source, adapters, and the cost of stock phrases."""
+    model["decoding"]["stock_phrase_cost"] = 0.0
+    _drop_removed_flags(model["training"])
+    if "pretrained" in model["model"]:
+        model["model"].update(suffix="", suffix_ids=[], lora_rank=0)
+
+
+MODEL_STEPS = {2: _from_2, 3: _from_3}  # Format 2 only added pretrained models.
 NOTE_STEPS = {1: lambda note: _drop_removed_flags(note["flags"])}
 
 

@@ -10,13 +10,13 @@ from tfrecords_tools.base.files import FEATURIZER, read_versioned, reading, stag
 from tfsum.models.families import stored_settings
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import AS_IT_IS
+from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.migrations import MODEL_STEPS
 
 FORMAT_VERSION = 4  # docs/development.md says what each version adds.
 DESCRIPTION = "model.json"
 CHECKPOINTS = {"latest": "checkpoints", "best": "best"}
-EVENTS, OPTIMIZER = "events", "optimizer"
+EVENTS, OPTIMIZER, FROZEN = "events", "optimizer", "frozen"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -71,27 +71,30 @@ class Description:
         before, now = (
             {**vars(each.model), **each.training, **vars(each.decoding)} for each in (old, self)
         )
-        now.pop("prefix_ids", None)  # They follow from the prefix.
-        changed = (name for name in now if before.get(name, now[name]) != now[name])
+        flags = (name for name in now if not name.endswith("_ids"))  # Ids follow from a wording.
+        changed = (name for name in flags if before.get(name, now[name]) != now[name])
         return [f"{name}={now[name]} (was {before[name]})" for name in changed]
 
 
-def decoding_of(model_dir: Path | None, overrides: Mapping[str, Any]) -> Decoding:
-    """Returns a model's decoding settings, with the overrides applied.
-
-    Without a `model_dir`, it starts from the defaults for a model that was not fine-tuned.
-    """
-    if model_dir:
-        return Description.read(model_dir).search(overrides)
+def decoding_of(choice: ModelChoice, overrides: Mapping[str, Any]) -> Decoding:
+    """Returns the chosen model's decoding settings, with the overrides applied."""
+    if choice.model_dir:
+        return Description.read(choice.model_dir).search(overrides)
     if overrides.get("shortlist"):
         raise InputError(
             "a shortlist is learned from a corpus: fine-tune, or leave out --shortlist"
         )
-    return AS_IT_IS.replaced(overrides)
+    return choice.search().replaced(overrides)
 
 
 def has_checkpoint(model_dir: Path, kind: str = "latest") -> bool:
     return (model_dir / CHECKPOINTS[kind] / "checkpoint").exists()
+
+
+def is_best_untrained(model_dir: Path) -> bool:
+    """Returns whether the best weights are those that the run started from."""
+    listed = model_dir / CHECKPOINTS["best"] / "checkpoint"
+    return listed.exists() and b'"ckpt-0"' in listed.read_bytes()
 
 
 def trained_description(model_dir: Path) -> Description | None:
@@ -105,13 +108,13 @@ def trained_description(model_dir: Path) -> Description | None:
         description = Description.read(model_dir)
         if has_checkpoint(model_dir):
             return description
-        if has_checkpoint(model_dir, "best"):
+        if has_checkpoint(model_dir, "best") and not is_best_untrained(model_dir):
             raise InputError(
                 f"{model_dir} has its best weights but no latest checkpoint to resume from: "
                 "name another --model_dir, and this one as --init_from"
             )
         return None
-    for name in (FEATURIZER, EVENTS, OPTIMIZER, *CHECKPOINTS.values()):
+    for name in (FEATURIZER, EVENTS, OPTIMIZER, FROZEN, *CHECKPOINTS.values()):
         if (model_dir / name).exists():
             raise InputError(
                 f"{model_dir} holds a {name} folder but no {DESCRIPTION}: name another --model_dir"

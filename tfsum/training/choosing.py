@@ -12,7 +12,7 @@ from tfrecords_tools.preparation.settings import Preparation
 from tfsum.models.families import family_of
 from tfsum.settings.decoding import OFFICIAL_SEARCH, Decoding
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, PretrainedSettings
+from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, PretrainedSettings, Wording
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, trained_description
 
@@ -23,6 +23,7 @@ class Start(NamedTuple):
     Attributes:
         snapshot: The pretrained model whose weights a new run takes.
         sentencepiece: Under `--pretrained`, the tokenizer that the data must be prepared for.
+        seeks_wording: Whether the words that tell that model its task are still to be chosen.
     """
 
     model: ModelSettings
@@ -30,6 +31,7 @@ class Start(NamedTuple):
     preparation: Preparation
     snapshot: Snapshot | None = None
     sentencepiece: bytes | None = None
+    seeks_wording: bool = False
 
 
 def choose_start(given: Given, model_dir: Path | None) -> Start:
@@ -53,17 +55,23 @@ def choose_start(given: Given, model_dir: Path | None) -> Start:
         return Start(model, decoding, preparation)
     if model_dir and saved:
         if not (isinstance(saved.model, PretrainedSettings) and saved.model.pretrained == name):
+            origin = getattr(saved.model, "pretrained", "scratch")
             raise InputError(
-                f"{model_dir} holds a model that didn't start from --pretrained={name}. Resume it "
-                "with its own flags, or name another --model_dir"
+                f"{model_dir} holds a model that started from {origin}, not --pretrained={name}. "
+                "Resume it with its own flags, or name another --model_dir"
             )
         sentencepiece = (model_dir / FEATURIZER / SENTENCEPIECE).read_bytes()
-        model = _pretrained(given, type(saved.model), saved.model.inherited())
+        own = {**saved.model.inherited(), **saved.model.wording._asdict()}
+        model = _pretrained(given, type(saved.model), own)
         return Start(model, decoding, preparation, None, sentencepiece)
     snapshot = Snapshot.find(name)
     family, sentencepiece = family_of(snapshot), snapshot.sentencepiece()
     model = _pretrained(given, family.settings_class, family.read_config(snapshot))
-    return Start(model, decoding, preparation, snapshot, sentencepiece)
+    return Start(model, decoding, preparation, snapshot, sentencepiece, not _wording(given))
+
+
+def _wording(given: Given) -> Wording | None:
+    return Wording.given(*map(given.given.get, Wording._fields))
 
 
 def _from_parent(given: Given, parent: Path) -> Start:
@@ -108,6 +116,8 @@ def _pretrained(
     if training.embeddings:
         raise InputError("a pretrained model brings its own embeddings: leave out --embeddings")
     changes = {**given.given_of(ModelSettings), **given.given_of(Pretrained)}
+    if wording := _wording(given):
+        changes.update(wording._asdict())
     for name in changes.keys() & {"model", "pretrained", *SIZE_FLAGS}:
         value = changes.pop(name)
         if given.was_typed(name) and value != fields.get(name):

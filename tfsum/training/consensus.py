@@ -13,7 +13,7 @@ class Consensus:
     """
 
     def __init__(self, strategy: tf.distribute.Strategy, cluster: Cluster) -> None:
-        self._cluster = cluster
+        self.cluster = cluster
 
         def gather(row: tf.Tensor) -> tf.Tensor:
             return strategy.gather(strategy.run(tf.identity, (row[None],)), axis=0)
@@ -27,4 +27,4 @@ class Consensus:
         A lone worker gets just one row.
         """
         row = np.array(values, np.float64)
-        return self._gather(row).numpy() if self._cluster.workers > 1 else row[None]
+        return self._gather(row).numpy() if self.cluster.workers > 1 else row[None]

@@ -18,10 +18,11 @@ from tfsum.settings.cluster import Cluster
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import Pretrained
+from tfsum.settings.pretrained import NOT_FOR_TRANSLATION, Pretrained
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, check_same_model, trained_description
 from tfsum.training.choosing import Start, choose_start
+from tfsum.training.clock import Clock
 from tfsum.training.requirements import (
     check_annotated,
     check_has_pieces,
@@ -29,7 +30,7 @@ from tfsum.training.requirements import (
     check_teacher_named,
 )
 
-_DEMO_MINUTES = 2.5  # With preparation and validation, the whole command stays under 5.
+_DEMO_MINUTES = 4
 DEMO_CORPUS, _ANNOTATED_DATA = "demo-corpus", "annotated-data"
 
 
@@ -51,17 +52,22 @@ CLASSES = [_Folders, Pretrained, ModelSettings, Training, Decoding, Corpus, Prep
 
 
 class Trained(NamedTuple):
-    """The folders of a finished run, and whether it trained on the demo corpus."""
+    """The folders of a finished run, and whether it trained on the demo corpus.
+
+    Attributes:
+        gain: A sentence on what training gained over the starting weights, or "" from scratch.
+    """
 
     model_dir: Path
     data_dir: Path
     is_demo: bool
+    gain: str
 
 
 def train(given: Given) -> Trained:
     """Trains the model that `given` describes with the settings of `CLASSES`, or resumes it."""
     if "pretrained" in given.given:
-        given = _over_pretrained_recipe(given)
+        given = _over_quick_recipe(given)
     folders = given.settings(_Folders)
     corpus = given.settings(Corpus) if given.given_of(Corpus) else None
 
@@ -78,12 +84,14 @@ def train(given: Given) -> Trained:
         return _train(given, start, model_dir, corpus, cluster)
 
 
-def _over_pretrained_recipe(given: Given) -> Given:
+def _over_quick_recipe(given: Given) -> Given:
     """Takes the recipe's values as defaults. Under tf-models', T5 would stay in its warm-up."""
-    both = Flags.from_files([CONFIGS / "pretrained.flags"], CLASSES, CONFIGS)
+    both = Flags.from_files([CONFIGS / "quick.flags"], CLASSES, CONFIGS)
     both.update(given)
-    if both.given.get("valid_protocol") == "bleu" and not both.was_typed("faithful"):
-        del both.given["faithful"]  # A translation may spell names differently.
+    if both.given.get("valid_protocol") == "bleu":
+        for name in both.given.keys() & NOT_FOR_TRANSLATION:
+            if not both.was_typed(name):
+                del both.given[name]
     return both
 
 
@@ -91,7 +99,7 @@ def _train(
     given: Given, start: Start, model_dir: Path, corpus: Corpus | None, cluster: Cluster
 ) -> Trained:
     folders, training = given.settings(_Folders), given.settings(Training)
-    model, decoding, preparation, snapshot, sentencepiece = start
+    model, decoding, preparation, _, sentencepiece, _ = start
     data_dir = folders.data_dir or model_dir / "data"
     saved = trained_description(model_dir)
     if saved:
@@ -111,6 +119,7 @@ def _train(
         training = dataclasses.replace(training, train_minutes=minutes)
     elif not (corpus or folders.data_dir or data_dir.exists()):
         raise InputError(f"to resume {model_dir}, name the --data_dir that it was trained on")
+    clock = Clock(training.train_minutes)
 
     may_parse = preparation.treebank or preparation.teacher == "spacy"
     if corpus and not (corpus.train_annotations or may_parse or preparation.featurizer_from):
@@ -160,8 +169,8 @@ def _train(
     )
     if saved and (changes := description.changes_from(saved)):
         warn(f"resuming with changed flags: {', '.join(changes)}")
-    run.train(description, training, strategy, data_dir, model_dir, cluster, snapshot)
-    return Trained(model_dir, folders.data_dir or model_dir / "data", is_demo)
+    gain = run.train(description, training, strategy, data_dir, model_dir, cluster, start, clock)
+    return Trained(model_dir, folders.data_dir or model_dir / "data", is_demo, gain)
 
 
 def _prepare(

@@ -6,25 +6,26 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.records.reader import DataDir, Part
-from tfsum.models.interface import Batch, Model
+from tfsum.models.interface import Model
 from tfsum.models.weights import random_states
-from tfsum.settings.cluster import Cluster
+from tfsum.settings.pretrained import PretrainedSettings
 from tfsum.settings.training import DEFAULT_EPOCHS, Training
 from tfsum.store.checkpoints import Checkpoints
 from tfsum.store.model_dir import EVENTS, has_checkpoint
 from tfsum.training.batching import Batches
+from tfsum.training.clock import Clock
 from tfsum.training.consensus import Consensus
-from tfsum.training.loss import plain_loss
-from tfsum.training.monitor import SYNC_SECONDS, Decoded, Monitor
+from tfsum.training.monitor import SYNC_SECONDS, Monitor
 from tfsum.training.optimizer import learning_rate
 from tfsum.training.step import TrainStep
+from tfsum.training.validation import Validation
 
 _STEPS_TO_ESTIMATE = 10  # After this many steps, a time-limited run's last step is estimated.
 
@@ -46,8 +47,8 @@ class Trainer:
     """Trains a model that was built in `strategy`'s scope, resuming what `model_dir` holds.
 
     Args:
-        decode: Decodes and scores the validation pairs with the model's current weights. It is
-            None on every worker but the chief.
+        validation: It is None on every worker but the chief.
+        clock: It has run since this process began its work on the run.
     """
 
     def __init__(
@@ -57,18 +58,15 @@ class Trainer:
         settings: Training,
         data: DataDir,
         model_dir: Path,
-        decode: Callable[[], Decoded] | None,
-        cluster: Cluster,
+        validation: Validation | None,
+        consensus: Consensus,
+        clock: Clock,
     ) -> None:
-        self._cluster, self._consensus = cluster, Consensus(strategy, cluster)
-        self._model, self._settings, self._decode = model, settings, decode
-        self._data, self._model_dir = data, model_dir
+        self._cluster, self._consensus = consensus.cluster, consensus
+        self._model, self._settings, self._validation = model, settings, validation
+        self._data, self._model_dir, self._clock = data, model_dir, clock
         self._train = Batches(data, "train", model, settings.batch_tokens)
-        self._valid = Batches(data, "valid", model, settings.batch_tokens).epoch()
         self._step = TrainStep(model, strategy, settings, self._train.spec)
-        self._valid_sums = tf.function(
-            self._cross_entropy, input_signature=[self._train.spec], autograph=False
-        )
         self._saved = {
             name: tf.Variable(value, dtype=tf.float64, trainable=False)
             for name, value in vars(_Progress()).items()
@@ -84,17 +82,13 @@ class Trainer:
                 f"all read one model_dir, so put {model_dir} on storage that they share"
             )
         # The last run may have been killed after it saved `latest`, but before it saved `best`.
-        was_best = cluster.is_chief and self._now.step == self._now.best_step > 0
+        was_best = self._cluster.is_chief and self._now.step == self._now.best_step > 0
         if was_best and self._checkpoints.best_step() != self._now.step:
             self._checkpoints.save_best(int(self._now.step))
         self._next_agreement = 0.0
         self._last_step = self._planned_steps()
-        self._last_second = 60 * (settings.train_minutes or math.inf)
-
-    @property
-    def best_score(self) -> float | None:
-        """The run's best validation score, including before any resume, or None if it has none."""
-        return self._now.best_score if self._now.best_step else None
+        self._last_second = clock.limit  # When the updates must end, as the workers last agreed.
+        clock.resume(self._now.seconds)
 
     def _planned_steps(self) -> float:
         settings, now = self._settings, self._now
@@ -115,15 +109,20 @@ class Trainer:
     def _is_done(self) -> bool:
         return self._share_done() >= 1 or self._is_stalled()
 
-    def run(self) -> None:
+    def run(self) -> str:
+        """Trains to the run's limit. Returns a sentence on what that gained, if it can be told."""
+        now = self._now
         self._run()
-        if self._cluster.is_chief:
-            self._checkpoints.compact(int(self._now.step))
         if self._is_stalled():
             say(
                 f"Stopped early at step {self._now.step:,.0f}, after {self._now.since_best:.0f} "
                 "validations without a new best. To train on, raise --patience."
             )
+        if not self._validation:
+            return ""
+        self._checkpoints.compact(int(now.step))
+        self._validation.warn_unless_beaten(now.best_score, self._model.settings)
+        return self._validation.gain(now.best_step, now.best_score, now.best_cross_entropy)
 
     def _run(self) -> None:
         now = self._now
@@ -145,21 +144,34 @@ class Trainer:
             if not now.step:
                 self._model.observe_batches(self._train.epoch(self._settings.seed))
             monitor = Monitor(self._model_dir / EVENTS if self._cluster.is_chief else None)
-            with contextlib.closing(monitor), _deferred_interrupts() as interrupted:
-                self._loop(monitor, interrupted)
+            with contextlib.closing(monitor):
+                if self._validation and not now.step:
+                    self._begin(monitor, self._validation)
+                with _deferred_interrupts() as interrupted:
+                    self._loop(monitor, interrupted)
+
+    def _begin(self, monitor: Monitor, validation: Validation) -> None:
+        """Validates weights that aren't random, so that training must beat them."""
+        is_imported = has_checkpoint(self._model_dir)
+        if not is_imported:
+            self._checkpoints.begin()
+            validation.plan.write(self._model_dir)
+        is_pretrained = isinstance(self._model.settings, PretrainedSettings)
+        if is_pretrained or is_imported or self._settings.init_from:
+            self._validate(monitor, validation)
 
     def _loop(self, monitor: Monitor, interrupted: list[int]) -> None:
         now, settings = self._now, self._settings
         part = Part(*self._cluster)
         batches = self._train.stream(settings.seed, int(now.batches) // part.parts, part)
-        first_step, origin = now.step, time.monotonic() - now.seconds
-        first_seconds, warned = now.seconds, self._warn_of_warmup(self._last_step)
+        first_step, first_seconds = now.step, self._clock.seconds()
+        warned = self._warn_of_warmup(self._last_step)
         while not self._is_done():
             began, done = time.monotonic(), self._share_done()
             totals = self._step(batches, int(now.step), done)
             now.step += 1
             now.batches += self._step.batches_per_step
-            seconds = time.monotonic() - origin
+            seconds = self._clock.seconds()
             step, steps_here = int(now.step), now.step - first_step
             if steps_here == 1:  # The first step builds the graph, so later estimates skip it.
                 pace, first_seconds = seconds - first_seconds, seconds
@@ -168,25 +180,36 @@ class Trainer:
             left = max(0, min((self._last_step - step) * pace, self._last_second - seconds))
             if steps_here == _STEPS_TO_ESTIMATE and not warned and settings.train_minutes:
                 self._warn_of_warmup(round(step + left / pace))
+            left += self._validation_seconds() or 0
             monitor.record(step, totals, time.monotonic() - began, self._share_done(), left)
+            stop = self._agree(pace, interrupted) if step >= self._next_agreement else 0
 
-            stop = self._agree(seconds, pace, interrupted) if step >= self._next_agreement else 0
-            validates = step % settings.checkpoint_steps == 0 or self._is_done()
-            if validates or step % settings.log_steps == 0:
+            is_due = step % settings.checkpoint_steps == 0 or self._is_done()
+            if is_due or step % settings.log_steps == 0:
                 rate = learning_rate(step - 1, self._model.settings.hidden_size, settings, done)
                 monitor.log_training(rate, now.batches / self._train.per_epoch)
-            if self._decode and validates:
-                self._validate(monitor, self._decode)
-            elif self._decode and stop:
+            if self._validation and (is_due or stop):
                 monitor.read_results()
-                self._save(is_stop=True)
-            if validates or stop:  # The other workers wait here until the chief has saved.
-                stop = self._agree(seconds, pace, interrupted)
+                has_time = self._clock.has_time_to_validate(self._validation_seconds() or 0)
+                if is_due and (has_time or self._is_done()):
+                    self._validate(monitor, self._validation)
+                else:
+                    self._save(is_stop=not is_due)
+            if is_due or stop:  # The other workers wait here until the chief has saved.
+                stop = self._agree(pace, interrupted, reads_clock=False)
             if stop:
                 say(f"Stopped and saved at step {step:,}. The same command resumes.")
                 raise SystemExit(128 + stop)
+        if first_seconds >= self._last_second and not first_step:
+            warn(
+                "--train_minutes counts the whole run, and getting ready left no time to train: "
+                "raise it, and name a new --model_dir"
+            )
 
-    def _agree(self, seconds: float, pace: float, interrupted: list[int]) -> int:
+    def _validation_seconds(self) -> float | None:
+        return self._validation.plan.seconds if self._validation else None
+
+    def _agree(self, pace: float, interrupted: list[int], reads_clock: bool = True) -> int:
         """Adopts the chief's clock and patience count. Returns any worker's stop signal, or 0.
 
         Each exchange makes every worker wait for its GPUs. So several workers exchange only about
@@ -194,11 +217,16 @@ class Trainer:
         doesn't advance between exchanges.
         """
         now = self._now
-        each = self._consensus.of_all(seconds, pace, now.since_best, max(interrupted, default=0))
-        now.seconds, pace, now.since_best = each[0, :3].tolist()
+        times = now.seconds, self._last_second
+        if reads_clock:
+            times = self._clock.seconds(), self._clock.last_update(self._validation_seconds())
+        each = self._consensus.of_all(*times, pace, now.since_best, max(interrupted, default=0))
+        now.seconds, self._last_second, pace, now.since_best = each[0, :4].tolist()
+        if now.seconds >= self._last_second:  # What is left belongs to the last validation.
+            now.seconds = max(now.seconds, self._clock.limit)
         if self._cluster.workers > 1:
             self._next_agreement = now.step + SYNC_SECONDS // pace
-        return int(each[:, 3].max())
+        return int(each[:, 4].max())
 
     def _warn_of_warmup(self, last_step: float) -> bool:
         warmup = self._settings.warmup_steps
@@ -210,36 +238,28 @@ class Trainer:
             )
         return warmup > last_step
 
-    def _cross_entropy(self, batch: Batch) -> tf.Tensor:
-        hidden, classes = self._model.predictions(batch)
-        return tf.stack([plain_loss(hidden, classes), tf.cast(tf.shape(hidden)[0], tf.float32)])
-
-    def _validate(self, monitor: Monitor, decode: Callable[[], Decoded]) -> None:
+    def _validate(self, monitor: Monitor, validation: Validation) -> None:
         """Validates the model and saves a checkpoint, also as `best` if it is the best so far.
 
-        The best weights have the highest score. A tie goes to the lowest cross-entropy.
+        The weights of step 0 are saved only as the best, since there is nothing to resume yet.
         """
         now = self._now
-        total, tokens = tf.add_n([self._valid_sums(batch) for batch in self._valid]).numpy()
-        cross_entropy = float(total / tokens)
-        if not math.isfinite(cross_entropy):
-            raise InputError(
-                f"the weights broke at step {now.step:,.0f}, which was not saved: "
-                "lower --learning_rate"
-            )
-        decoded = decode()
-        score = decoded.scores[decoded.decisive]
-        is_best = (score, -cross_entropy) > (now.best_score, -now.best_cross_entropy)
+        with self._clock.measuring():
+            result = validation(int(now.step), self._clock.for_validation)
+        validation.plan.write(self._model_dir)
+        is_best = result.beats(now.best_score, now.best_cross_entropy)
         now.since_best = 0 if is_best else now.since_best + 1
         if is_best:
-            now.best_score, now.best_cross_entropy, now.best_step = score, cross_entropy, now.step
+            now.best_score, now.best_cross_entropy = result.score, result.cross_entropy
+            now.best_step = now.step
             # This comes first, because a run that resumes from `latest` can only redo `best`.
-            if decoded.calibration:
-                decoded.calibration.write(self._model_dir)
-        self._save()
+            if result.calibration:
+                result.calibration.write(self._model_dir)
+        if now.step:
+            self._save()
         if is_best:
             self._checkpoints.save_best(int(now.step))
-        monitor.log_validation(cross_entropy, decoded, is_best)
+        monitor.log_validation(result, validation.plan.start or {}, is_best)
 
     def _save(self, is_stop: bool = False) -> None:
         for name, value in vars(self._now).items():

@@ -13,6 +13,7 @@ import tensorflow as tf
 from tfsum.layers.embedding import Classes, Copying
 from tfsum.layers.layout import MASKED
 from tfsum.layers.projection import Projection
+from tfsum.models.interface import Batch, Model
 
 CHUNK_LOGITS = 2**25
 _TINY = 1e-37  # A token's cross-entropy is reported as at most 85. Its gradient is exact.
@@ -29,6 +30,12 @@ def plain_loss(hidden: tf.Tensor, classes: Classes) -> tf.Tensor:
 
     last, right = _before_last_chunk(add, classes, tf.zeros([0]))
     return _cross_entropy(add(last, right)[0], classes.copying)
+
+
+def summed_cross_entropy(model: Model, batch: Batch) -> tf.Tensor:
+    """Returns a batch's cross-entropy over the whole vocabulary, and its number of targets."""
+    hidden, classes = model.predictions(batch)
+    return tf.stack([plain_loss(hidden, classes), _float(tf.shape(hidden)[0])])
 
 
 def smoothed_loss(

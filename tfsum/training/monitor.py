@@ -4,54 +4,31 @@ import contextlib
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import tensorflow as tf
 from tqdm import tqdm
 
 from tfrecords_tools.base.errors import InputError, first_line, say
-from tfsum.store.calibration import Calibration
 from tfsum.training.step import Totals
+from tfsum.training.validation import Validated
 
 SYNC_SECONDS = 1.0  # Between validations, the host waits for the device about this often.
 
 
-class Decoded(NamedTuple):
-    """The result of decoding the validation pairs.
-
-    Attributes:
-        scores: The summaries' scores, by name.
-        decisive: The name of the score that chooses the best weights.
-        samples: A few examples, each a source, its reference and its summary.
-        baseline: The same scores for copying each source's first words. It is empty under BLEU.
-        calibration: The confidence calibration to store with the weights if they are the best.
-    """
-
-    scores: dict[str, float]
-    decisive: str
-    samples: Sequence[tuple[str, str, str]]
-    baseline: dict[str, float]
-    calibration: Calibration | None
-
-
 class Monitor:
-    """Shows the progress, and writes the TensorBoard runs `train`, `validation` and `first-words`.
+    """Shows the progress, and writes TensorBoard's runs.
 
+    They are `train`, `validation`, and the two that it is compared with: `first-words` and `start`.
     TensorBoard draws values that share a tag in one chart.
     """
 
     def __init__(self, folder: Path | None) -> None:
         """Writes TensorBoard's files under `folder`. Without a folder, the monitor only prints."""
         self._folder = folder
-        with self._reporting():
-            self._writers = {
-                run: tf.summary.create_file_writer(str(folder / run))
-                if folder
-                else tf.summary.create_noop_writer()
-                for run in ("train", "validation", "first-words")
-            }
+        self._writers: dict[str, Any] = {}
         self._bar = tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None)
         self._step, self._status = 0, ""
         self._totals, self._seconds = Totals(), 0.0
@@ -110,31 +87,37 @@ class Monitor:
         if self._bar.disable:  # Not a terminal: a log file gets lines instead.
             say(self._status)
 
-    def log_validation(self, cross_entropy: float, decoded: Decoded, is_best: bool) -> None:
-        self._plot("validation", cross_entropy=cross_entropy, **decoded.scores)
-        self._plot("first-words", **decoded.baseline)
-        rows = [("source", "reference", "summary"), *decoded.samples]
-        with self._reporting(), self._writers["validation"].as_default():
+    def log_validation(self, result: Validated, start: dict[str, float], is_best: bool) -> None:
+        """Reports a validation beside `start`, the figures of the run's first weights, if any."""
+        self._plot("validation", cross_entropy=result.cross_entropy, **result.scores)
+        self._plot("first-words", **result.baseline)
+        self._plot("start", **start)
+        rows = [("source", "reference", "summary"), *result.samples]
+        with self._writing("validation"):
             tf.summary.text(
                 "samples", [[_as_text(cell) for cell in row] for row in rows], self._step
             )
-        scores = ", ".join(f"{name} {score:.2f}" for name, score in decoded.scores.items())
-        baseline = " / ".join(f"{score:.2f}" for score in decoded.baseline.values())
-        say(
-            f"step {self._step:,}: validation cross-entropy {cross_entropy:.3f}, "
-            f"{scores}{' (best so far)' if is_best else ''}"
-            f"{baseline and f'; copying the first words scores {baseline}'}"
-        )
+        scores = ", ".join(f"{name} {score:.2f}" for name, score in result.scores.items())
+        line = f"step {self._step:,}: validation cross-entropy {result.cross_entropy:.3f}, {scores}"
+        line += " (best so far)" * is_best
+        rivals = {"step 0": start if self._step else {}, "copying the first words": result.baseline}
+        for rival, theirs in rivals.items():
+            if known := [f"{theirs[name]:.2f}" for name in result.scores if name in theirs]:
+                line += f"; {rival} scores {' / '.join(known)}"
+        say(line)
 
     def _plot(self, run: str, **values: float) -> None:
-        with self._reporting(), self._writers[run].as_default():
-            for tag, value in values.items():
+        for tag, value in values.items():
+            with self._writing(run):
                 tf.summary.scalar(tag, value, self._step)
 
     @contextlib.contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _writing(self, run: str) -> Iterator[None]:
         try:
-            yield
+            if self._folder and run not in self._writers:
+                self._writers[run] = tf.summary.create_file_writer(str(self._folder / run))
+            with self._writers.get(run, tf.summary.create_noop_writer()).as_default():
+                yield
         except tf.errors.OpError as error:
             raise InputError(f"{self._folder} can't be written: {first_line(error)}") from error
 

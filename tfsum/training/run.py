@@ -8,21 +8,26 @@ import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, first_line
-from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
 from tfrecords_tools.tokenizers.readability import check_readable
 from tfsum.models.catalogue import build_model
-from tfsum.models.pretrained import with_prefix_ids
+from tfsum.models.pretrained import worded
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.pretrained import PretrainedSettings
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, has_checkpoint
 from tfsum.store.shortlist import Shortlist
+from tfsum.store.validation_plan import ValidationPlan
+from tfsum.training.batching import Batches
+from tfsum.training.choosing import Start
+from tfsum.training.clock import Clock
+from tfsum.training.consensus import Consensus
 from tfsum.training.devices import choose_precision
 from tfsum.training.loop import Trainer
 from tfsum.training.starting import start, stories_seen
 from tfsum.training.validation import Validation
+from tfsum.training.wording import choose_wording
 
 _COUNTED_TARGETS = 20_000
 _USUAL_SHARE = 0.999  # Below 1, so that one stray article among headlines doesn't set the limit.
@@ -43,11 +48,12 @@ def train(
     data_dir: Path,
     model_dir: Path,
     cluster: Cluster,
-    snapshot: Snapshot | None = None,
-) -> None:
+    origin: Start,
+    clock: Clock,
+) -> str:
     """Builds the described model and trains it, or resumes it from `model_dir`.
 
-    `snapshot` holds the initial weights of a new model that starts from a pretrained one.
+    Returns a sentence on what training gained, which is empty if that can't be told.
     """
     data = DataDir(data_dir)
     try:
@@ -57,28 +63,33 @@ def train(
         if isinstance(description.model, PretrainedSettings) and featurizer.pieces:
             if not is_resumed:
                 check_readable(featurizer.pieces, data.pairs("train"), description.model.pretrained)
-            tokenized = with_prefix_ids(description.model, featurizer.pieces)
+            tokenized = worded(description.model, description.model.wording, featurizer.pieces)
             description = dataclasses.replace(description, model=tokenized)
         keras.utils.set_random_seed(settings.seed)
         with strategy.scope():
             precision = choose_precision(settings.precision, description.model.fits_float16)
             model = build_model(description.model, description.sizes, precision)
+        consensus = Consensus(strategy, cluster)
         if not is_resumed:
-            start(model, featurizer, data, settings, snapshot)
+            start(model, featurizer, data, settings, origin.snapshot)
+        if origin.seeks_wording and featurizer.pieces:
+            valid = Batches(data, "valid", model, settings.batch_tokens).epoch()
+            with clock.measuring(), data.reporting_damage():
+                choose_wording(model, featurizer.pieces, valid, clock.for_wording, consensus)
+            description = dataclasses.replace(description, model=model.settings)
         if cluster.is_chief:
             shortlist = Shortlist.read(model_dir) if is_resumed else Shortlist.learn(data, model)
+            plan = ValidationPlan.read(model_dir) if is_resumed else ValidationPlan()
             decoding = description.search()
-            validation = Validation(model, featurizer, data, shortlist, decoding, settings)
-        trainer = Trainer(model, strategy, settings, data, model_dir, validation, cluster)
+            validation = Validation(model, featurizer, data, shortlist, decoding, settings, plan)
+        trainer = Trainer(model, strategy, settings, data, model_dir, validation, consensus, clock)
         if cluster.is_chief:
             description.write(model_dir, data_dir)
             if not is_resumed:
                 shortlist.write(model_dir)
             if stories:
                 stories.write(model_dir)
-        trainer.run()
-        if validation:
-            validation.warn_unless_beaten(trainer.best_score, description.model)
+        return trainer.run()
     except tf.errors.ResourceExhaustedError as error:
         raise InputError(
             "out of memory: lower --batch_tokens and raise --accumulate_steps to match, or choose "

@@ -57,7 +57,11 @@ class TrainStep:
         spec: Mapping[str, tf.TensorSpec],
     ) -> None:
         self._model, self._strategy, self._settings = model, strategy, settings
-        self._variables = {n: w.value for n, w in named_weights(model).items() if w.trainable}
+        self._variables = {
+            name: weight.value
+            for name, weight in named_weights(model).items()
+            if weight.trainable and name not in model.frozen
+        }
         with strategy.scope():
             self._optimizer = LazyAdam(
                 self._variables, settings, model.without_momentum, model.one_moment_per_row
@@ -119,7 +123,8 @@ class TrainStep:
         return self._run(self._compute_one, batches, self._loss_scale())
 
     def _compute_one(self, batch: Batch, scale: tf.Tensor) -> _Sums:
-        with tf.GradientTape() as tape:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(self._variables)
             hidden, classes = self._model.predictions(batch, training=True)
             loss, cross_entropy = smoothed_loss(hidden, classes, self._settings.label_smoothing)
             scaled = loss * scale if self._is_scaled else loss

@@ -182,18 +182,18 @@ def test_an_unknown_size_is_named():
 
 
 @pytest.mark.peers
-@pytest.mark.parametrize("kind", ["t5", "flan"])
-def test_both_sides_of_finetune_start_at_one_loss_and_learn(tiny_t5, kind):
-    pytest.importorskip("torch", reason="make peers installs PyTorch")
+@pytest.mark.parametrize(("kind", "rank"), [("t5", 0), ("flan", 0), ("flan", 4)])
+def test_both_sides_of_finetune_start_at_one_loss_and_learn(tiny_t5, kind, rank):
+    pytest.importorskip("peft", reason="make peers installs PyTorch and peft")
     snapshot = Snapshot.find(str(tiny_t5(kind)))
     rates = dict.fromkeys(("dropout", "attention_dropout", "relu_dropout"), 0.0)
     settings = T5Settings(
-        **T5Family().read_config(snapshot), **rates
+        **T5Family().read_config(snapshot), **rates, lora_rank=rank
     )  # LVT holds all of so small a table.
     rounds = [workload.briefs(settings.table_rows, 4, 1) * 6]
     ours = finetuning.updates(settings, snapshot, rounds)(0).output
     config = T5Family().config_files(settings, ())["config.json"]
-    theirs = peers.t5_updates(config, str(snapshot.folder), 1e-4, rounds)(0).output
+    theirs = peers.t5_updates(config, str(snapshot.folder), 1e-4, rank, rounds)(0).output
     assert ours[0] == pytest.approx(theirs[0], abs=1e-3)
     assert ours[-1] < ours[0]
     assert theirs[-1] < theirs[0]

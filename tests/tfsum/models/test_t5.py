@@ -19,6 +19,7 @@ from tfsum.models.t5.family import T5Family
 from tfsum.models.t5.model import T5
 from tfsum.models.t5.settings import T5Settings
 from tfsum.models.weights import named_weights
+from tfsum.settings.pretrained import Wording
 from tfsum.settings.training import Training
 from tfsum.training.loss import plain_loss, smoothed_loss
 from tfsum.training.step import TrainStep
@@ -130,17 +131,71 @@ def test_a_real_model_is_transformers_own(transformers, hub, real_data, name):
     assert_same_greedy_ids(summarizer.model, theirs, batch["source"], 40)
 
 
-def test_the_prefix_is_read_before_the_source(tiny_t5):
-    with_prefix, _ = load_pretrained(str(tiny_t5("t5")), "headline:")
-    plain = build(tiny_t5("t5"))
+def test_the_wording_is_read_before_the_source_and_before_its_end(tiny_t5):
+    worded, _ = load_pretrained(str(tiny_t5("t5")), Wording("headline:", "A title?"))
+    plain, (prefix, suffix) = build(tiny_t5("t5")), worded.wording_ids
     batch = random_batch(plain, seed=0)
-    longer = tf.concat([[with_prefix.prefix] * 4, batch["source"]], axis=1)
-    assert len(with_prefix.prefix) > 1
-    np.testing.assert_allclose(with_prefix(batch), plain({**batch, "source": longer}), atol=1e-5)
+    rows = [[*prefix, *row[row > 1], *suffix, 1] for row in batch["source"].numpy()]
+    longer = tf.ragged.constant(rows, tf.int32).to_tensor()
+    assert len(prefix) > 1 and len(suffix) > 1 and len(set(map(len, rows))) > 1
+    np.testing.assert_allclose(worded(batch), plain({**batch, "source": longer}), atol=1e-5)
+
+
+def with_random_adapters(folder):
+    model, rng = build(folder, lora_rank=3, lvt=False), np.random.default_rng(0)
+    for _, up in model.adapters.factors.values():
+        up.assign(rng.normal(0, 0.02, up.shape))
+    return model
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_adapters_start_as_nothing_and_then_add_their_product(tiny_t5, kind):
+    plain, adapted = build(tiny_t5(kind), lvt=False), with_random_adapters(tiny_t5(kind))
+    batch = random_batch(plain, seed=0)
+    before = plain(batch)
+    np.testing.assert_allclose(build(tiny_t5(kind), lora_rank=3)(batch), before, atol=1e-5)
+    kernels = named_weights(plain)
+    assert len(adapted.adapters.factors) == 3 * 4 + 2 * 8 + 5 * (3 if kind == "flan" else 2)
+    for name, (down, up) in adapted.adapters.factors.items():
+        kernels[name].assign_add((down.numpy() @ up.numpy()).reshape(kernels[name].shape))
+    assert np.abs(plain(batch) - before).max() > 0.1
+    np.testing.assert_allclose(adapted(batch), plain(batch), atol=1e-4)
+    np.testing.assert_array_equal(*(find(m, batch, max_length=6).ids for m in (adapted, plain)))
+    adapted.merge_adapters()
+    assert named_weights(adapted).keys() == kernels.keys()
+    np.testing.assert_allclose(adapted(batch), plain(batch), atol=1e-4)
+
+
+@pytest.mark.peers
+def test_adapters_have_the_logits_and_gradients_of_peft(transformers, tiny_t5):
+    import torch
+
+    peft = pytest.importorskip("peft", reason="make peers installs peft")
+    ours = with_random_adapters(tiny_t5("flan"))
+    theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(tiny_t5("flan"))
+    config = peft.LoraConfig(r=3, lora_alpha=3, target_modules="all-linear")
+    theirs = peft.inject_adapter_in_model(config, theirs).eval()
+    names, pairs = {id(weight): name for name, weight in named_weights(ours).items()}, []
+    for twin in (twin for twin in T5Family().twins(ours) if twin.outputs):
+        module = theirs.get_submodule(twin.name.removesuffix(".weight"))
+        down, up = ours.adapters.factors[names[id(twin.weight)]]
+        module.lora_A.default.weight.data = torch.tensor(down.numpy().T)
+        module.lora_B.default.weight.data = torch.tensor(up.numpy().T / twin.factor)
+        pairs.append((down.value, module.lora_A.default.weight))
+    assert 2 * len(pairs) == sum(weight.requires_grad for weight in theirs.parameters())
+    batch = random_batch(ours, seed=0)
+    assert_same_logits(ours, theirs, batch)
+    their_output(theirs, batch).loss.backward()
+    with tf.GradientTape() as tape:
+        hidden, classes = ours.predictions(batch, training=True)
+        loss = smoothed_loss(hidden, classes, 0.0)[0] / len(hidden)
+    for found, (_, other) in zip(tape.gradient(loss, [x for x, _ in pairs]), pairs, strict=True):
+        np.testing.assert_allclose(found, other.grad.T, atol=1e-5)
 
 
 def test_features_leave_a_new_model_unchanged_and_then_learn(tiny_t5):
-    plain, rich = (build(tiny_t5("flan"), fre=fre, prefix_ids=(7, 8)) for fre in (False, True))
+    wording = {"prefix_ids": (7, 8), "suffix_ids": (9, 10, 11)}
+    plain, rich = (build(tiny_t5("flan"), fre=fre, **wording) for fre in (False, True))
     batch, rng = random_batch(plain, seed=0), np.random.default_rng(0)
     words = random_structure(rng, batch["source"].numpy())["word_ids"]
     batch["piece_word_ids"] = tf.constant(words, tf.int32)
@@ -180,7 +235,7 @@ def test_bfloat16_comes_close_in_a_file_and_in_arithmetic(tiny_t5, tmp_path):
 
 
 def test_it_is_rebuilt_from_its_config(tiny_t5):
-    model = build(tiny_t5("flan"), prefix_ids=[5])
+    model = build(tiny_t5("flan"), prefix_ids=[5], suffix_ids=[6], lora_rank=2)
     again = T5.from_config(json.loads(json.dumps(model.get_config())))
     assert dataclasses.asdict(again.settings) == dataclasses.asdict(model.settings)
 

@@ -6,7 +6,16 @@ import tensorflow as tf
 
 from tfsum.layers.layout import MASKED
 from tfsum.search.budget import Budget, Room
-from tfsum.search.constraints import BannedIds, Length, NoRepeats, Novelty, Start, Step, Unlike
+from tfsum.search.constraints import (
+    BannedIds,
+    Length,
+    NoRepeats,
+    Novelty,
+    Start,
+    Step,
+    StockPhrases,
+    Unlike,
+)
 from tfsum.settings.decoding import Decoding
 
 SOURCE = tf.constant([[4, 5, 6, 5, 7, 1]])
@@ -72,6 +81,18 @@ def test_no_repeats_can_let_a_word_that_has_begun_again_be_finished():
     now = step([4, 5, 6, 4], [6, 7, 3, 6])
     assert ruled_out(NoRepeats(2), now) == [[5], [7]]
     assert ruled_out(NoRepeats(2, five_continues_a_word), now) == [[], [7]]
+
+
+def test_no_repeats_still_stops_a_loop_inside_one_word():
+    blocker = NoRepeats(2, five_continues_a_word)
+    assert ruled_out(blocker, step([6, 4, 5, 5], [5, 5, 4, 5])) == [[5], [4]]
+
+
+def test_only_a_phrase_of_the_source_or_the_end_can_be_free():
+    stock, model = StockPhrases(0.7), tf.constant([[[-9, -0.1, -0.1, -0.1, -2, -0.1, -0.1, -0.1]]])
+    found = stock.rescored(stock.start(START), step([5]), model)
+    np.testing.assert_allclose(found[0, 0], [-9, -0.1, -0.7, -0.7, -2, -0.7, -0.1, -0.1])
+    assert not penalties(stock, step([5])).any()
 
 
 def test_unlike_charges_for_the_words_that_followed_in_earlier_summaries():

@@ -136,7 +136,7 @@ def test_stopping_early_finds_the_same_in_fewer_steps():
 class Rambler:
     """Most likely ends after one word. If it doesn't, it is sure to go on and on."""
 
-    vocab_size, copies = 6, False
+    vocab_size, copies, unit = 6, False, "words"
     BY_POSITION = np.log([[1e-9, 1e-9, 1e-9, 0.6, 0.3, 0.1], [1e-9, 0.9, 1e-9, 0.1, 1e-9, 1e-9]])
     LATER = np.log([1e-9, 0.02, 1e-9, 0.98, 1e-9, 1e-9])
 

@@ -14,7 +14,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.records.reader import DataDir
 from tfsum import train
 from tfsum.evaluation.rouge import Rouge
-from tfsum.store.model_dir import decoding_of
+from tfsum.store.model_dir import Description
 from tfsum.training import monitor
 
 TINY = "--flagfile=configs/tiny.flags"
@@ -143,14 +143,14 @@ def test_a_model_that_loses_to_the_first_words_is_said_to(trained, data_dir, tmp
 def test_a_model_keeps_to_the_length_of_its_targets_unless_it_is_given_one(trained, data_dir):
     targets = [target for _, target in DataDir(data_dir).pairs("train")]
     longest = max(len(target.split()) for target in targets)
-    assert decoding_of(trained("fre_lvt"), {}).max_length == longest
+    assert Description.read(trained("fre_lvt")).search({}).max_length == longest
     for given, limit in [
         ({"max_length": 99}, 99),
         ({"max_length": 0}, 0),
         ({"min_length": 99}, 0),
         ({"budget_bytes": 200}, 0),
     ]:
-        assert decoding_of(trained("fre_lvt"), given).max_length == limit
+        assert Description.read(trained("fre_lvt")).search(given).max_length == limit
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from tfrecords_tools.base.hub import CONFIG, Snapshot
 from tfsum.models.family import Family
 from tfsum.models.t5.settings import T5Settings
 from tfsum.models.tensors import Tensors, Twin
+from tfsum.settings.pretrained import Wording
 
 _INPUT_TABLE, _OUTPUT_TABLE = "shared.weight", "lm_head.weight"
 _ALIASES = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight", _OUTPUT_TABLE)
@@ -36,6 +37,13 @@ class T5Family(Family):
     title = "T5, T5 v1.1, Flan-T5 or mT5, such as google/flan-t5-small"
     model_types = ("t5", "mt5")
     settings_class = T5Settings
+    # T5's own wording for summaries, and then some of those that Flan was tuned on.
+    wordings = (
+        Wording(prefix="summarize:"),
+        Wording(suffix="Write a title for this article:"),
+        Wording(prefix="Write a title for this article:"),
+        Wording(suffix="Write a short summary for this text:"),
+    )
 
     def model_class(self) -> Any:
         from tfsum.models.t5.model import T5
@@ -64,6 +72,10 @@ class T5Family(Family):
             ).inherited()
 
     def config_files(self, settings: Any, tokens: tuple[str, ...]) -> dict[str, dict[str, Any]]:
+        wording = {
+            "prefix": f"{settings.prefix} ".lstrip(),
+            "suffix": f" {settings.suffix}".rstrip(),
+        }
         config = {
             "architectures": ["T5ForConditionalGeneration"],
             "model_type": "t5",
@@ -75,7 +87,7 @@ class T5Family(Family):
             "pad_token_id": 0,
             "decoder_start_token_id": 0,
             "eos_token_id": 1,
-            "task_specific_params": {"summarization": {"prefix": f"{settings.prefix} ".lstrip()}},
+            "task_specific_params": {"summarization": wording},
         }
         has_sentinels = any("<extra_id_" in token for token in tokens)
         spare = 0 if has_sentinels else settings.table_rows - len(tokens)

@@ -1,6 +1,6 @@
 """T5 as a subclass of the base Transformer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -20,7 +20,7 @@ from tfsum.models.weights import TOKEN_TABLES
 
 
 class T5(Transformer):
-    """A Transformer with T5's stacks, a task prefix and, unless it is turned off, corrected LVT.
+    """A Transformer with T5's stacks, a task's wording and, unless it is turned off, corrected LVT.
 
     Like the base Transformer, and unlike the original T5, it scales embeddings by √(hidden size)
     and queries by 1/√(head size). Pretrained weights are rescaled to match as they are read.
@@ -33,7 +33,6 @@ class T5(Transformer):
 
     def __init__(self, settings: T5Settings, sizes: Mapping[str, int], **kwargs: Any) -> None:
         super().__init__(settings, {**sizes, PIECES: settings.table_rows}, **kwargs)
-        self.prefix = tuple(settings.prefix_ids)
         if not settings.tied:
             self.source_embedding = EmbeddingSharedWeights(
                 self.vocab_size, settings.hidden_size, dtype=self.dtype_policy
@@ -43,6 +42,12 @@ class T5(Transformer):
         # table is updated as a whole.
         lazy = TOKEN_TABLES if settings.lvt else TOKEN_TABLES[1:]
         self.without_momentum = self.one_moment_per_row = lazy
+        if settings.lora_rank:
+            self.add_adapters(settings.lora_rank)
+
+    @property
+    def wording_ids(self) -> tuple[Sequence[int], Sequence[int]]:
+        return self.settings.prefix_ids, self.settings.suffix_ids
 
     def make_embedding(self) -> EmbeddingSharedWeights:
         settings = self.settings
@@ -81,14 +86,25 @@ class T5(Transformer):
         return self._drop_outputs(super().encode(batch, layout, training), training=training)
 
     def encode_sources(self, batch: Batch, training: bool = False) -> Memory:
-        """Encodes each source after the task prefix. Like EOS, the prefix has no word features."""
+        """Encodes each source in the task's wording, which like EOS has no word features."""
         source = batch["source"]
-        prefix = tf.tile(tf.constant([self.prefix], tf.int32), [tf.shape(source)[0], 1])
-        batch = {**batch, "source": tf.concat([prefix, source], axis=1)}
+        size, length = tf.shape(source)[0], tf.shape(source)[1]
+        prefix, suffix = (tf.tile(tf.constant([x], tf.int32), [size, 1]) for x in self.wording_ids)
+        # Each row's suffix moves from behind the padding to the place of its EOS.
+        count = len(self.wording_ids[1])
+        place = tf.range(length + count)
+        past = place - (tf.math.count_nonzero(source, 1, keepdims=True, dtype=tf.int32) - 1)
+        order = tf.where(past < 0, place, tf.where(past < count, length + past, place - count))
+
+        def surrounded(before: tf.Tensor, rows: tf.Tensor, after: tf.Tensor) -> tf.Tensor:
+            return tf.concat(
+                [before, tf.gather(tf.concat([rows, after], 1), order, batch_dims=1)], 1
+            )
+
+        batch = {**batch, "source": surrounded(prefix, source, suffix)}
         if self.features:
-            words = batch[PIECE_WORDS]
-            end = tf.zeros_like(prefix) + tf.reduce_max(words, axis=1, keepdims=True)
-            batch[PIECE_WORDS] = tf.concat([end, words], axis=1)
+            end = tf.reduce_max(batch[PIECE_WORDS], axis=1, keepdims=True)
+            batch[PIECE_WORDS] = surrounded(0 * prefix + end, batch[PIECE_WORDS], 0 * suffix + end)
         return super().encode_sources(batch, training)
 
     def decode(

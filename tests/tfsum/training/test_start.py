@@ -1,0 +1,154 @@
+"""A run that starts from trained weights: its wording, its step 0 and its time limit."""
+
+import json
+import re
+
+import pytest
+import tensorflow as tf
+
+import tfsum
+from tests.helpers import lines, run
+from tfrecords_tools.records.manifest import Manifest
+from tfsum import convert, train
+from tfsum.models.t5.family import T5Family
+from tfsum.settings.pretrained import Wording
+from tfsum.training import clock, loop, validation, wording
+from tfsum.training.validation import Validated
+
+QUICK = {"lvt_size": 100, "batch_tokens": 256, "faithful": False}
+
+
+def description(model_dir):
+    return json.loads((model_dir / "model.json").read_text())
+
+
+def points(model_dir, name, tag):
+    files = (model_dir / "events" / name).iterdir()
+    events = [e for file in files for e in tf.compat.v1.train.summary_iterator(str(file))]
+    values = [(e.step, v) for e in events for v in e.summary.value if v.tag == tag]
+    return {step: float(tf.make_ndarray(value.tensor)) for step, value in values}
+
+
+@pytest.fixture
+def taught(trained, tmp_path):
+    """The Hugging Face folder of a T5 that has learned the demo corpus, and its wording."""
+    run(convert, model_dir=trained("pretrained"), to_huggingface=tmp_path / "taught")
+    model = description(trained("pretrained"))["model"]
+    return tmp_path / "taught", Wording(model["prefix"], model["suffix"])
+
+
+def test_the_wording_that_a_model_knows_is_chosen_and_kept(
+    taught, pieces_dir, tmp_path, monkeypatch, capsys
+):
+    folder, known = taught
+    others = Wording("Acme said on Monday it rose 5"), Wording("", "in Paris , police said")
+    monkeypatch.setattr(T5Family, "wordings", (others[0], known, others[1]))
+    flags = {"pretrained": folder, "data_dir": pieces_dir, "model_dir": tmp_path / "m", **QUICK}
+    run(train, train_steps=1, **flags)
+    assert f"{known} (chosen)" in capsys.readouterr().err
+    monkeypatch.setattr(T5Family, "wordings", others)
+    run(train, train_steps=2, **flags)
+    model = description(tmp_path / "m")["model"]
+    assert (model["prefix"], model["suffix"]) == known
+    assert "changed flags: train_steps=2 (was 1)\n" in capsys.readouterr().err
+
+
+def test_training_that_does_harm_keeps_the_start_and_says_so(
+    trained, loaded, demo, pieces_dir, tmp_path, capsys
+):
+    flags = {"data_dir": pieces_dir, "model_dir": tmp_path, "init_from": trained("pretrained")}
+    flags.update(peak_learning_rate=1, warmup_steps=1, train_steps=2, checkpoint_steps=1, **QUICK)
+    run(train, average_checkpoints=2, **flags)
+    printed = capsys.readouterr()
+    assert printed.out.splitlines()[-1].startswith("Training gained nothing")
+    start = re.search(r"step 0: .* rougeL ([\d.]+)", printed.err)[1]
+    assert re.search(rf"step 2: .*; step 0 scores [\d.]+ / [\d.]+ / {start};", printed.err)
+    curve = points(tmp_path, "validation", "rougeL")
+    assert curve[0] == pytest.approx(float(start), abs=0.01) and curve[2] < curve[0] - 10
+    assert points(tmp_path, "start", "rougeL") == dict.fromkeys([0, 1, 2], curve[0])
+    texts = lines(demo / "test.src")[:6]
+    kept = tfsum.load(tmp_path).summarize(texts)
+    assert kept == loaded("pretrained").summarize(texts, faithful=False)
+    assert kept != tfsum.load(tmp_path, checkpoint="latest").summarize(texts)
+
+
+def test_a_run_that_died_before_its_first_checkpoint_binds_no_flags(
+    tiny_t5, pieces_dir, tmp_path, monkeypatch, capsys
+):
+    flags = {"data_dir": pieces_dir, "model_dir": tmp_path, "max_length": 4, "prefix": "", **QUICK}
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(loop.Trainer, "_loop", lambda *_: 1 / 0)
+        run(train, pretrained=tiny_t5("t5"), lora_rank=2, **flags)
+    assert list(tmp_path.glob("best/ckpt-0.*")) and (tmp_path / "frozen").exists()
+    run(train, pretrained=tiny_t5("flan"), train_steps=40, peak_learning_rate=0.01, **flags)
+    assert not (tmp_path / "frozen").exists()
+    curve = points(tmp_path, "validation", "cross_entropy")
+    last = capsys.readouterr().out.splitlines()[-1]
+    assert f"to {curve[40]:.3f}, and the ROUGE-L of 40 pairs" in last
+
+
+@pytest.mark.parametrize(
+    ("score", "doubt", "cross_entropy", "wins"),
+    [
+        (31, 0, 9, True),
+        (29, 0, 1, False),
+        (30, 0, 1, True),
+        (29, 2, 1, True),
+        (31, 2, 9, False),
+        (27, 2, 1, False),
+    ],
+)
+def test_cross_entropy_decides_only_where_the_scores_do_not(score, doubt, cross_entropy, wins):
+    assert Validated(cross_entropy, {}, score, doubt, [], {}, None).beats(30, 2) is wins
+
+
+class SlowMachine:
+    """A clock on which an update takes 5 seconds, a summary 1.5 and a pair's cross-entropy 0.3."""
+
+    def __init__(self, monkeypatch):
+        self.now, self.measuring, self.summaries = 0.0, 0.0, []
+        for module in (clock, loop, validation, wording):
+            monkeypatch.setattr(module, "time", self)
+        self._charge(monkeypatch, loop.TrainStep, "__call__", lambda *_: 5)
+        self._charge(monkeypatch, Manifest, "read", lambda *_: 20)
+        self._charge(monkeypatch, validation.Summarizer, "items", self._summarizing)
+        self._charge(monkeypatch, wording, "summed_cross_entropy", self._scoring)
+
+    def monotonic(self):
+        self.now += 1e-6
+        return self.now
+
+    def _summarizing(self, _, texts):
+        self.summaries.append(len(texts))
+        self.measuring += 1.5 * len(texts)
+        return 1.5 * len(texts)
+
+    def _scoring(self, _, batch):
+        self.measuring += 0.3 * len(batch["source"])
+        return 0.3 * len(batch["source"])
+
+    def _charge(self, monkeypatch, owner, name, seconds):
+        original = getattr(owner, name)
+
+        def charged(*args):
+            self.now += seconds(*args)
+            return original(*args)
+
+        monkeypatch.setattr(owner, name, charged)
+
+
+def test_the_whole_run_fits_in_its_minutes(tiny_t5, pieces_dir, tmp_path, monkeypatch, capsys):
+    machine = SlowMachine(monkeypatch)
+    flags = {"pretrained": tiny_t5("flan"), "data_dir": pieces_dir, "model_dir": tmp_path, **QUICK}
+    flags.update(train_minutes=8, checkpoint_steps=10, max_length=4)
+    run(train, **flags)
+    assert 450 < machine.now <= 480
+    assert machine.measuring <= 120
+    assert machine.summaries == [24, 24]  # There was no time for all 40, or for a third validation.
+    rates = points(tmp_path, "train", "learning_rate")
+    assert rates[max(rates)] < 0.05 * max(rates.values())
+    capsys.readouterr()
+    run(train, **flags)
+    assert "has reached its limit" in capsys.readouterr().err
+    run(train, **{**flags, "train_minutes": 100, "train_steps": max(rates) + 1})
+    assert machine.summaries == [24, 24, 24]

@@ -1,0 +1,48 @@
+"""Keeps a whole run, from preparing its data to its last save, within its time limit."""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterator
+
+# Shares of the time limit. The wording and the first and last validations fit in a quarter.
+_WORDING, _VALIDATION, _MEASURING, _ENDING = 0.04, 0.1, 0.25, 0.01
+
+
+class Clock:
+    """The seconds that a run has taken, counted from when the clock was made.
+
+    Attributes:
+        limit: The seconds that the run may take, or infinity.
+        for_wording: The seconds that choosing a pretrained model's wording may take.
+        for_validation: The seconds that one validation may take.
+    """
+
+    def __init__(self, minutes: float | None) -> None:
+        self.limit = 60 * (minutes or math.inf)
+        self.for_wording, self.for_validation = _WORDING * self.limit, _VALIDATION * self.limit
+        self._origin, self._measured = time.monotonic(), 0.0
+
+    def seconds(self) -> float:
+        return time.monotonic() - self._origin
+
+    def resume(self, earlier_seconds: float) -> None:
+        self._origin -= earlier_seconds
+
+    @contextlib.contextmanager
+    def measuring(self) -> Iterator[None]:
+        """Counts the block's time as spent on measuring the model instead of training it."""
+        began = time.monotonic()
+        yield
+        self._measured += time.monotonic() - began
+
+    def has_time_to_validate(self, validation_seconds: float) -> bool:
+        """Returns whether one more validation, and the last one, fit in their share of the run."""
+        return self._measured + 2 * validation_seconds <= _MEASURING * self.limit
+
+    def last_update(self, validation_seconds: float | None) -> float:
+        """Returns the second at which updates must end, to leave time to validate and to save."""
+        if self.limit == math.inf:
+            return math.inf
+        closing = (validation_seconds or self.for_validation) + _ENDING * self.limit
+        return max(self.limit - closing, self.limit / 2)
