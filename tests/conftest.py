@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import gc
 import os
@@ -25,6 +26,18 @@ from tfsum import export, train  # noqa: E402
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
+# On inputs as small as the tests', optimizing a graph takes longer than running it. The commands
+# that tests start as processes still optimize theirs, as does the training of the shared models.
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
+
+@contextlib.contextmanager
+def optimizing_graphs():
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 
 # The default shortlist would hold all of the demo's words.
@@ -157,6 +170,7 @@ def trained(data_dir, tmp_path_factory, request):
     """Returns the model_dir of the named model, trained on first use."""
 
     @functools.cache
+    @optimizing_graphs()
     def model_dir(model):
         folder = tmp_path_factory.mktemp(model)
         if model == "pretrained":

@@ -68,6 +68,7 @@ def test_a_run_of_format_1_resumes_under_its_command(begun, capsys):
     assert tfsum.load("model").tokenize(begun["texts"]) == begun["tokens"]
 
 
+@pytest.mark.slow
 def test_what_starts_from_format_1_keeps_its_splitting(begun):
     run(train, *begun["command"], init_from="model", model_dir="tuned", train_steps=1)
     assert tfsum.load("tuned").tokenize(begun["texts"]) == begun["tokens"]
@@ -121,6 +122,7 @@ def test_removed_flags_leave_stored_settings(begun_3):
     assert StudyNote.read(Path("model")).flags == {"seed": "2"}
 
 
+@pytest.mark.slow
 def test_a_parent_of_format_3_tells_its_stories_by_its_data_or_is_said_not_to(begun_3, capsys):
     with Path("stories.csv").open("a") as file:
         file.writelines(f"Ferry {n} sails again.,Ferry {n} sails\n" for n in range(40))
@@ -160,6 +162,7 @@ def test_data_models_and_exports_can_live_at_urls(demo, tmp_path, capsys):
         run(prepare, data_dir=data, train_file=f"{data}.csv")
 
 
+@pytest.mark.slow
 def test_kills_in_the_middle_of_writing_lose_no_finished_work(data_dir, demo, tmp_path, capsys):
     rng, log = random.Random(0), tmp_path / "log"
     data, model, exports = (tmp_path / name for name in ("data", "model", "export"))

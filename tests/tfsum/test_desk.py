@@ -17,6 +17,7 @@ from tfsum.settings.model import ModelSettings
 from tfsum.training.choosing import choose_start
 
 
+@pytest.mark.slow
 def test_from_a_folder_of_stories_to_a_scored_spreadsheet(demo, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for folder, split, count in (("archive", "train", 3000), ("new", "test", 30)):

@@ -27,11 +27,13 @@ assert not {"torch", "transformers"} & sys.modules.keys()
 """
 
 
+@pytest.mark.slow
 def test_it_learns_the_demo_corpus(loaded, demo):
     found = loaded("pretrained").summarize(lines(demo / "test.src"))
     assert np.mean(np.array(found) == lines(demo / "test.tgt")) > 0.8
 
 
+@pytest.mark.slow
 def test_budgets_and_n_best_hold(trained, demo):
     texts = lines(demo / "test.src")[:20]
     model = tfsum.load(trained("pretrained"), budget_bytes=20, n_best=3, faithful=False)
@@ -42,7 +44,8 @@ def test_budgets_and_n_best_hold(trained, demo):
         assert all(8 < len(summary.encode()) <= 20 for summary in summaries)
 
 
-@pytest.mark.parametrize("rank", [pytest.param(0, marks=pytest.mark.slow), 2])
+@pytest.mark.slow
+@pytest.mark.parametrize("rank", [0, 2])
 def test_a_run_resumes_exactly_without_its_pretrained_model(tiny_t5, pieces_dir, tmp_path, rank):
     start = shutil.copytree(tiny_t5("t5"), tmp_path / "t5")
     flags = {"pretrained": start, "data_dir": pieces_dir, "schedule": "inverse_sqrt", **QUICK}
@@ -186,6 +189,7 @@ def test_t5_small_goes_from_its_name_to_an_export_and_loses_no_letter(hub, demo,
             assert part in found["summary"].lower()
 
 
+@pytest.mark.slow
 @pytest.mark.peers
 def test_transformers_loads_a_converted_model(trained, demo, tmp_path):
     pytest.importorskip("torch", reason="make peers installs PyTorch")
@@ -200,6 +204,7 @@ def test_transformers_loads_a_converted_model(trained, demo, tmp_path):
     assert found == ours.summarize(texts)
 
 
+@pytest.mark.slow
 @pytest.mark.peers
 @pytest.mark.parametrize("quantization", [[], ["--quantization=int8", "--shortlist=200"]])
 def test_ctranslate2_runs_a_converted_model(trained, demo, tmp_path, quantization):

@@ -42,6 +42,7 @@ def prepared(folder, corpus, **flags):
     return numbers(folder)
 
 
+@pytest.mark.slow
 def test_no_version_of_a_story_is_in_two_splits_whatever_the_order_and_the_flags(tmp_path):
     versions = [
         lambda text: f"<p>{text.replace('&', '&amp;')}</p>",
@@ -105,6 +106,7 @@ def test_a_shared_opening_makes_one_story_unless_it_is_boilerplate():
     assert len(set(stories)) == 21
 
 
+@pytest.mark.slow
 def test_a_grown_corpus_keeps_the_splits_of_the_model_that_it_starts_from(tmp_path, capsys):
     old, new = tmp_path / "old", tmp_path / "new"
     first = table(tmp_path / "first.jsonl", map(story, range(60)))
@@ -126,6 +128,7 @@ def test_a_grown_corpus_keeps_the_splits_of_the_model_that_it_starts_from(tmp_pa
         run(prepare, train_file=grown, featurizer_from=new, test_size=7, data_dir=tmp_path / "x")
 
 
+@pytest.mark.slow
 def test_a_named_set_loses_the_parents_training_stories_and_other_data_is_refused(tmp_path):
     def corpus(name, training, validation):
         parts = {"train_file": training, "valid_file": validation}

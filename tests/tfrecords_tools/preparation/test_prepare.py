@@ -20,6 +20,7 @@ def table(path, pairs):
     return write(path, [json.dumps({"source": s, "target": t}) for s, t in pairs])
 
 
+@pytest.mark.slow
 def test_what_is_dropped_or_cut_is_counted(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(writer, "_SHARD_PAIRS", 25)
     good = [(f"Story number {n} is here.", f"Story {n}") for n in range(60)]

@@ -36,6 +36,7 @@ def test_a_corpus_in_an_unknown_script_is_refused_before_any_training(tiny_t5, t
     assert not (tmp_path / "model").exists()
 
 
+@pytest.mark.slow
 def test_such_a_corpus_is_refused_when_it_is_prepared_already(tiny_t5, pieces_dir, tmp_path):
     rows = [{"source": f"{port}の港が再開した。", "target": f"{port}で再開"} for port in "東西南北"]
     flags = {"train_file": write(tmp_path / "a.jsonl", map(json.dumps, rows))}

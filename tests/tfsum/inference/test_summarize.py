@@ -12,7 +12,8 @@ from tfsum.inference.pipeline import Pipeline
 from tfsum.inference.summarizer import sorted_batches
 from tfsum.settings.model import MODELS
 
-SLOW = ("baseline", "fre_f2h", "fre_lm2h", "fre_lvt_paper")  # Each takes half a minute to train.
+# Each takes half a minute to train.
+SLOW = ("baseline", "fre_f2h", "fre_lm2h", "fre_lvt_paper", "umst_rpr")
 
 
 @pytest.mark.parametrize(
@@ -102,6 +103,7 @@ def test_a_damaged_model_dir_is_named(trained, tmp_path, pattern):
         tfsum.load(tmp_path / "model")
 
 
+@pytest.mark.slow
 def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_path):
     flags = {"input": demo / "test.src", "output": tmp_path / "out"}
     with subprocess.Popen(["cat", demo / "test.conllu"], stdout=subprocess.PIPE) as writer:
@@ -129,6 +131,7 @@ def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_
             run(summarize, model_dir=trained(name), **flags)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["headline", "umst_rpr", "pretrained"])
 def test_the_first_few_texts_get_the_graphs_results_without_tracing_it(trained, demo, name):
     summarizer = tfsum.load(trained(name))

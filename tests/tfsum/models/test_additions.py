@@ -49,6 +49,7 @@ def test_copying_equals_its_formula():
     assert float(plain_loss(hidden, classes)) == pytest.approx(total, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_in_training_an_unknown_word_is_copied_from_its_own_places_alone(tmp_path):
     sources = [f"the rare{n} of odd{n} and the rare{n} of the" for n in range(40)]
     flags = {"train_source": write(tmp_path / "s", sources), "word_vocab_size": 16}

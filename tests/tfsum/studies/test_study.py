@@ -62,6 +62,7 @@ def sweep(tmp_path, monkeypatch):
     return runs
 
 
+@pytest.mark.slow
 def test_a_sweep_of_source_lengths_is_tested_on_whole_sources(sweep, tmp_path):
     for each in sweep("--test_size=5", "--sweep=max_source_length=3,64"):
         work.own_test_set(each, tmp_path)
@@ -69,6 +70,7 @@ def test_a_sweep_of_source_lengths_is_tested_on_whole_sources(sweep, tmp_path):
         assert set(lines(tmp_path / "test.src")) < set(lines(tmp_path / "source"))
 
 
+@pytest.mark.slow
 def test_no_run_may_learn_from_the_shared_test_set(sweep):
     with pytest.raises(InputError, match="trains or validates on test stories of"):
         sweep("--sweep=test_size=8,2")
@@ -105,6 +107,7 @@ def test_a_failed_command_does_not_stop_the_others(tmp_path):
     assert [path.name for path in tmp_path.glob("done*")] == ["done1"]
 
 
+@pytest.mark.slow
 def test_a_study_trains_decodes_reports_and_resumes(data_dir, demo, tmp_path, monkeypatch):
     files = [f"--input={demo}/test.src", f"--references={demo}/test.tgt"]
     flags = {

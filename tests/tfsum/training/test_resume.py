@@ -34,6 +34,7 @@ def files_of_at_most(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
+@pytest.mark.slow
 def test_a_stopped_and_resumed_run_on_two_devices_ends_as_an_unbroken_one(
     data_dir, tmp_path, monkeypatch, capsys
 ):
@@ -209,6 +210,7 @@ def test_a_kill_at_any_change_of_files_around_the_end_of_a_run_loses_nothing(
     assert "Falling back" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_model_that_is_never_resumed_needs_only_its_best_weights(data_dir, tmp_path):
     model_dir, texts = tmp_path / "model", ["the council voted on monday ."]
     flags = {"data_dir": data_dir, "model_dir": model_dir, "max_length": 3, "valid_examples": 2}

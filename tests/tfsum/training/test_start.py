@@ -37,6 +37,7 @@ def taught(trained, tmp_path):
     return tmp_path / "taught", Wording(model["prefix"], model["suffix"])
 
 
+@pytest.mark.slow
 def test_the_wording_that_a_model_knows_is_chosen_and_kept(
     taught, pieces_dir, tmp_path, monkeypatch, capsys
 ):
@@ -53,6 +54,7 @@ def test_the_wording_that_a_model_knows_is_chosen_and_kept(
     assert "changed flags: train_steps=2 (was 1)\n" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_training_that_does_harm_keeps_the_start_and_says_so(
     trained, loaded, demo, pieces_dir, tmp_path, capsys
 ):
@@ -72,6 +74,7 @@ def test_training_that_does_harm_keeps_the_start_and_says_so(
     assert kept != tfsum.load(tmp_path, checkpoint="latest").summarize(texts)
 
 
+@pytest.mark.slow
 def test_a_run_that_died_before_its_first_checkpoint_binds_no_flags(
     tiny_t5, pieces_dir, tmp_path, monkeypatch, capsys
 ):
@@ -137,6 +140,7 @@ class SlowMachine:
         monkeypatch.setattr(owner, name, charged)
 
 
+@pytest.mark.slow
 def test_the_whole_run_fits_in_its_minutes(tiny_t5, pieces_dir, tmp_path, monkeypatch, capsys):
     machine = SlowMachine(monkeypatch)
     flags = {"pretrained": tiny_t5("flan"), "data_dir": pieces_dir, "model_dir": tmp_path, **QUICK}

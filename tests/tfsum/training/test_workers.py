@@ -56,6 +56,7 @@ def workers(logs, *arguments, by_index=False):
             process.wait()
 
 
+@pytest.mark.slow
 def test_two_workers_outlive_a_kill_and_end_as_one_process_that_accumulates(
     data_dir, tmp_path, monkeypatch
 ):
