@@ -102,6 +102,7 @@ def test_the_featurizer_gives_every_word_its_features_whatever_else_is_in_the_ba
             assert featurize(TEXTS[row : row + 1])["subwords"].to_list() == [each["subwords"]]
 
 
+@pytest.mark.slow
 def test_a_corpus_of_any_text_is_prepared(tmp_path):
     path = write_table(tmp_path / "a.jsonl", list(zip(TEXTS, TEXTS[::-1], strict=True)))
     run(prepare, train_file=path, data_dir=tmp_path / "data", teacher="textblob")

@@ -26,6 +26,7 @@ from tfsum.store.model_dir import Description
 from tfsum.training import job, monitor
 
 
+@pytest.mark.slow
 def test_lists_dicts_and_a_data_frame_give_the_data_of_their_files(demo, data_dir, tmp_path):
     sources, targets = lines(demo / "test.src"), lines(demo / "test.tgt")
     frame = pd.DataFrame({"text": sources, "title": targets, "day": pd.Timestamp(0)})

@@ -74,6 +74,7 @@ def test_two_replicas_equal_two_summed_batches(tiny_t5, pieces_dir, tmp_path, mo
     assert_same_weights(tmp_path / "two", tmp_path / "one", atol=1e-5)
 
 
+@pytest.mark.slow
 def test_adapters_are_stored_apart_and_merged_on_conversion(tiny_t5, pieces_dir, tmp_path):
     flags = {"pretrained": tiny_t5("flan"), "data_dir": pieces_dir, "model_dir": tmp_path, **QUICK}
     run(train, lora_rank=2, suffix="Title:", train_steps=3, peak_learning_rate=0.1, **flags)
@@ -164,6 +165,7 @@ def test_auto_never_gives_it_float16(monkeypatch, capability, expected):
     assert devices.choose_precision("auto") == "mixed_float16"
 
 
+@pytest.mark.slow
 def test_as_it_is_it_needs_neither_pytorch_nor_transformers(tiny_t5, tmp_path):
     done = run_process("-c", WITHOUT_PEERS, tiny_t5("flan"), text=True)
     files = {"input": write(tmp_path / "in", ["Acme rose."]), "output": tmp_path / "out"}

@@ -91,6 +91,7 @@ def test_fine_tuning_starts_from_the_parent_and_can_stop_early(
         )
 
 
+@pytest.mark.slow
 def test_frozen_pretrained_embeddings_stay_in_both_tables(data_dir, tmp_path, capsys):
     vectors = write(tmp_path / "vectors", ["the 1 0", "of -1 0", "nothing 5 5"])
     flags = {"embeddings": vectors, "embedding_rate": 0, "train_steps": 3, "valid_examples": 1}

@@ -66,6 +66,7 @@ def test_no_version_of_a_story_is_in_two_splits_whatever_the_order_and_the_flags
         assert {source for source, _ in DataDir(tmp_path / "b").pairs(split)} <= set(sources)
 
 
+@pytest.mark.slow
 def test_sources_that_differ_only_past_the_last_word_read_stay_apart(tmp_path):
     sources = [f"Café {n} has closed {when}." for n in range(40) for when in ("today", "for good")]
     corpus = {"train_file": table(tmp_path / "a.jsonl", sources)}
@@ -85,6 +86,7 @@ def test_sizes_are_exact_although_pairs_are_dropped(tmp_path):
     assert {n % 2 for n in found["test"]} == {0, 1}
 
 
+@pytest.mark.slow
 def test_named_sets_are_kept_apart_too(tmp_path):
     corpus = {
         "train_file": table(tmp_path / "a.jsonl", map(story, range(8))),

@@ -110,6 +110,7 @@ def test_word_ids_group_the_subwords_and_the_annotator_learned_the_trees(data_di
     assert right >= 98
 
 
+@pytest.mark.slow
 def test_own_parses_go_into_the_records_as_they_are(tmp_path):
     texts = [f"Dogs {n} bark. Well-fed cats sleep now." for n in range(4)]
     second = "Well/R/3 -/P/3 fed/V/4 cats/N/5 sleep/V/0 now/R/5 ./P/5"

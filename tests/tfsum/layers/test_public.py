@@ -72,6 +72,7 @@ def test_every_public_layer_is_in_the_shared_test():
     assert sorted(" ".join(USES).split()) == sorted(layers.__all__)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", USES)
 @pytest.mark.parametrize(
     ("policy", "devices"), [("float32", 2), ("mixed_float16", 1), ("mixed_bfloat16", 1)]

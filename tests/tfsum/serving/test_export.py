@@ -80,6 +80,7 @@ def test_an_export_has_only_ops_that_tensorflow_serving_links_in(exported, name)
     assert not [op for op in ops if "PyFunc" in op or "Xla" in op]
 
 
+@pytest.mark.slow
 def test_the_second_signature_takes_a_beam_and_lengths(exported, trained, demo):
     predictor, texts = Predictor(exported("bpe")), lines(demo / "test.src")[:20]
 

@@ -66,6 +66,7 @@ def test_a_second_trainer_is_refused(data_dir, tmp_path):
         run(train, TINY, data_dir=data_dir, model_dir=tmp_path)
 
 
+@pytest.mark.slow
 def test_best_weights_that_a_kill_kept_from_being_saved_are_saved_on_resuming(
     data_dir, tmp_path, monkeypatch
 ):

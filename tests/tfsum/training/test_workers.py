@@ -86,6 +86,7 @@ def test_two_workers_outlive_a_kill_and_end_as_one_process_that_accumulates(
     assert_same_weights(two, one, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_workers_share_out_every_record_and_open_only_their_own_shards(
     data_dir, demo, tmp_path, monkeypatch
 ):
