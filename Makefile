@@ -21,7 +21,7 @@ $(INSTALLED): setup.cfg pyproject.toml
 	$(PIP) install --editable '.[$(EXTRAS)]'
 	touch $@
 
-# With SLOW=1 the slow tests run too, and share the others' trained models.
+# With SLOW=1 the slow tests run too.
 test: $(INSTALLED)
 	$(PYTEST) $(if $(SLOW),,-m 'not slow')
 

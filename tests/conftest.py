@@ -51,9 +51,9 @@ EXTRA_FLAGS = {
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Gives one worker all tests that share the trained models. The rest go file by file.
+    """Gives one worker all tests that share the trained models, and marks them as slow.
 
-    The longest groups come first, so that both workers end at about the same time.
+    The rest go file by file. The longest groups come first, so that both workers end together.
     """
 
     def group(item):
@@ -61,6 +61,8 @@ def pytest_collection_modifyitems(items):
 
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group(item)))
+        if group(item) == "trained":
+            item.add_marker(pytest.mark.slow)
     slow = {group(item) for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: (group(item) != "trained", group(item) not in slow))
 

@@ -27,13 +27,11 @@ assert not {"torch", "transformers"} & sys.modules.keys()
 """
 
 
-@pytest.mark.slow
 def test_it_learns_the_demo_corpus(loaded, demo):
     found = loaded("pretrained").summarize(lines(demo / "test.src"))
     assert np.mean(np.array(found) == lines(demo / "test.tgt")) > 0.8
 
 
-@pytest.mark.slow
 def test_budgets_and_n_best_hold(trained, demo):
     texts = lines(demo / "test.src")[:20]
     model = tfsum.load(trained("pretrained"), budget_bytes=20, n_best=3, faithful=False)
@@ -96,7 +94,6 @@ def test_adapters_are_stored_apart_and_merged_on_conversion(tiny_t5, pieces_dir,
         tfsum.load(tmp_path)
 
 
-@pytest.mark.slow
 def test_a_fine_tuned_model_is_fine_tuned_again(trained, demo, tmp_path):
     corpus = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
     flags = {"init_from": trained("pretrained"), "model_dir": tmp_path, "train_steps": 1}
@@ -191,7 +188,6 @@ def test_t5_small_goes_from_its_name_to_an_export_and_loses_no_letter(hub, demo,
             assert part in found["summary"].lower()
 
 
-@pytest.mark.slow
 @pytest.mark.peers
 def test_transformers_loads_a_converted_model(trained, demo, tmp_path):
     pytest.importorskip("torch", reason="make peers installs PyTorch")
@@ -206,7 +202,6 @@ def test_transformers_loads_a_converted_model(trained, demo, tmp_path):
     assert found == ours.summarize(texts)
 
 
-@pytest.mark.slow
 @pytest.mark.peers
 @pytest.mark.parametrize("quantization", [[], ["--quantization=int8", "--shortlist=200"]])
 def test_ctranslate2_runs_a_converted_model(trained, demo, tmp_path, quantization):

@@ -62,7 +62,6 @@ def test_what_the_data_or_another_library_lacks_is_named(trained, data_dir, demo
         run(convert, model_dir=trained("headline"), to_ctranslate2=tmp_path / "ct2")
 
 
-@pytest.mark.slow
 def test_fine_tuning_starts_from_the_parent_and_can_stop_early(
     trained, loaded, demo, tmp_path, capsys
 ):

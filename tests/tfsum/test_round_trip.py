@@ -103,7 +103,6 @@ def load(path):
     return [{name: "" if c is None else str(c) for name, c in row.items()} for row in rows]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_cell_is_lost_between_any_two_formats(
     trained, loaded, demo, tmp_path, monkeypatch, capsys, kind

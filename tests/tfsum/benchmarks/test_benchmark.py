@@ -112,7 +112,6 @@ def test_the_lvt_suite_reports_ratios_of_medians(report, monkeypatch):
     assert f"{len(os.sched_getaffinity(0))} cores" in found["hardware"]
 
 
-@pytest.mark.slow
 def test_the_decode_suite_gets_tf_models_own_outputs(report, monkeypatch, trained, demo):
     monkeypatch.setattr(decoding, "CT2_SENTENCES", 8)
     found = report(suite="decode", model_dir=trained("bpe"), input=demo / "test.src")
@@ -121,7 +120,6 @@ def test_the_decode_suite_gets_tf_models_own_outputs(report, monkeypatch, traine
     assert details["mean_ids"] > 4
 
 
-@pytest.mark.slow
 @pytest.mark.peers
 def test_all_sides_of_decode_t5_write_summaries_of_one_length(report, monkeypatch, trained, demo):
     for peer in ("transformers", "ctranslate2"):

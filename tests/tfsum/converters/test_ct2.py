@@ -16,7 +16,6 @@ def translator():
     return pytest.importorskip("ctranslate2", reason="make peers installs CTranslate2").Translator
 
 
-@pytest.mark.slow
 @pytest.mark.peers
 @pytest.mark.parametrize("name", ["bpe", "baseline"])
 def test_a_converted_model_writes_the_same_greedy_summaries(

@@ -94,7 +94,6 @@ def test_ours_exports_to_both_of_its_loaders(twins, tmp_path):
         )
 
 
-@pytest.mark.slow
 def test_a_trained_model_goes_there_and_back_and_trains_on(trained, data_dir, demo, tmp_path):
     run(convert, model_dir=trained("bpe"), to_official=tmp_path / "official")
     run(

@@ -49,7 +49,7 @@ def test_every_bank_gets_a_place_before_any_gets_two():
     assert np.argsort(-priority[0]).tolist() == [0, 5, 4, 3, 1, 2, 6]
 
 
-@pytest.fixture(params=["headline", pytest.param("pretrained", marks=pytest.mark.slow)])
+@pytest.fixture(params=["headline", "pretrained"])
 def model(loaded, request):
     return loaded(request.param)
 
@@ -128,7 +128,6 @@ def test_every_phrase_of_a_list_with_semicolons_is_forbidden(model, texts):
     assert summary and not any(has(summary, word) for word in words)
 
 
-@pytest.mark.slow
 def test_faithful_takes_no_number_from_elsewhere(loaded, texts):
     model = loaded("pretrained")
     strange = [re.sub(r"\d+", "7,777.07", text) for text in texts if re.search(r"\d", text)]

@@ -12,14 +12,8 @@ from tfsum.inference.pipeline import Pipeline
 from tfsum.inference.summarizer import sorted_batches
 from tfsum.settings.model import MODELS
 
-# Each takes half a minute to train.
-SLOW = ("baseline", "fre_f2h", "fre_lm2h", "fre_lvt_paper", "umst_rpr")
 
-
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in MODELS if n != "umst"],
-)
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "umst"])
 def test_a_model_trained_on_gigawords_spelling_writes_headlines_to_publish(loaded, demo, name):
     summarizer = loaded(name)
     texts = lines(demo / "test.src")
@@ -103,7 +97,6 @@ def test_a_damaged_model_dir_is_named(trained, tmp_path, pattern):
         tfsum.load(tmp_path / "model")
 
 
-@pytest.mark.slow
 def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_path):
     flags = {"input": demo / "test.src", "output": tmp_path / "out"}
     with subprocess.Popen(["cat", demo / "test.conllu"], stdout=subprocess.PIPE) as writer:
@@ -131,7 +124,6 @@ def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_
             run(summarize, model_dir=trained(name), **flags)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["headline", "umst_rpr", "pretrained"])
 def test_the_first_few_texts_get_the_graphs_results_without_tracing_it(trained, demo, name):
     summarizer = tfsum.load(trained(name))

@@ -41,7 +41,6 @@ print(json.dumps(answers))
 """
 
 
-@pytest.mark.slow
 def test_every_export_gives_what_summarize_gives_without_tfsum(exported, loaded, demo):
     texts = [
         *lines(demo / "test.src")[:6],
@@ -66,7 +65,6 @@ def test_every_export_gives_what_summarize_gives_without_tfsum(exported, loaded,
         )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_an_export_has_only_ops_that_tensorflow_serving_links_in(exported, name):
     saved = saved_model_pb2.SavedModel.FromString((exported(name) / "saved_model.pb").read_bytes())
@@ -80,7 +78,6 @@ def test_an_export_has_only_ops_that_tensorflow_serving_links_in(exported, name)
     assert not [op for op in ops if "PyFunc" in op or "Xla" in op]
 
 
-@pytest.mark.slow
 def test_the_second_signature_takes_a_beam_and_lengths(exported, trained, demo):
     predictor, texts = Predictor(exported("bpe")), lines(demo / "test.src")[:20]
 
@@ -97,7 +94,6 @@ def test_the_second_signature_takes_a_beam_and_lengths(exported, trained, demo):
         summaries(min_length=5, max_length=4)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["headline", "pretrained"])
 def test_the_checks_are_the_same_in_an_export_in_python_and_in_a_table(
     exported, trained, loaded, demo, tmp_path, name

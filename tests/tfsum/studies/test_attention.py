@@ -12,7 +12,6 @@ from tfsum.studies.pictures import draw, read_sentence
 TEXT = "The team from Ashfords lost to Kelmar by 3 points on Monday."
 
 
-@pytest.mark.slow
 def test_a_reading_has_the_words_the_tree_and_three_maps(loaded, tmp_path):
     reading = read_sentence(loaded("umst_rpr"), TEXT, layer=1, head=2)
     assert reading.words[3] == "ashfords"
@@ -28,7 +27,6 @@ def test_a_reading_has_the_words_the_tree_and_three_maps(loaded, tmp_path):
     assert {r"$\frac<b>$", "Subwords", "Words", "Fused"} < set(texts)
 
 
-@pytest.mark.slow
 def test_the_command_writes_a_picture_or_says_why_not(trained, tmp_path):
     flags = {"model_dir": trained("umst_rpr"), "text": TEXT, "output": tmp_path / "a.png"}
     run(attention, **flags)

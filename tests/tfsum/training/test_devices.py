@@ -73,7 +73,6 @@ def test_auto_is_float16_only_on_tensor_cores(monkeypatch, cards, usual, for_t5)
     assert (choose_precision("auto"), choose_precision("auto", False)) == (usual, for_t5)
 
 
-@pytest.mark.slow
 def test_the_other_commands_take_a_device(trained, demo, tmp_path):
     for command, flags in (
         (summarize, {"input": demo / "test.src"}),
@@ -85,7 +84,6 @@ def test_the_other_commands_take_a_device(trained, demo, tmp_path):
             run(command, model_dir=trained("umst_rpr"), device="gpu", **flags)
 
 
-@pytest.mark.slow
 def test_every_command_explains_a_card_without_kernels(trained, demo, tmp_path, monkeypatch):
     def fail(*_):
         raise tf.errors.InternalError(None, None, "failed with 'CUDA_ERROR_INVALID_HANDLE'")
@@ -111,7 +109,6 @@ def test_every_command_explains_a_card_without_kernels(trained, demo, tmp_path, 
         tfsum.load(**model)
 
 
-@pytest.mark.slow
 def test_load_is_silent_on_a_machine_without_a_card(trained):
     program = "import sys, tfsum; print(*tfsum.load(sys.argv[1]).summarize(['A ferry sank.']))"
     environment = {name: x for name, x in os.environ.items() if not name.startswith("TF_")}

@@ -54,7 +54,6 @@ def test_the_wording_that_a_model_knows_is_chosen_and_kept(
     assert "changed flags: train_steps=2 (was 1)\n" in capsys.readouterr().err
 
 
-@pytest.mark.slow
 def test_training_that_does_harm_keeps_the_start_and_says_so(
     trained, loaded, demo, pieces_dir, tmp_path, capsys
 ):

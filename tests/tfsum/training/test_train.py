@@ -115,7 +115,6 @@ def test_umst_without_a_teacher_says_how_to_get_one(demo, data_dir, tmp_path):
         run(train, TINY, model="umst", model_dir=tmp_path / "model", teacher="textblob")
 
 
-@pytest.mark.slow
 def test_validation_uses_the_models_own_search_beside_the_first_words(trained, loaded, data_dir):
     events = trained("headline") / "events"
     sources, references = zip(*DataDir(data_dir).pairs("valid"), strict=True)
@@ -131,7 +130,6 @@ def test_validation_uses_the_models_own_search_beside_the_first_words(trained, l
     assert curves(events / "first-words")["rougeL"] == pytest.approx({300: copied, 500: copied})
 
 
-@pytest.mark.slow
 def test_a_model_that_loses_to_the_first_words_is_said_to(trained, data_dir, tmp_path, capsys):
     flags = {"data_dir": data_dir, "valid_examples": 5}
     run(train, TINY, model_dir=tmp_path / "new", train_steps=1, **flags)
