@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfsum.layers.projection import Projection
 
 # How many times as large A starts as it does in `peft`. Each update of B then moves the model that
-# much further, so adapters learn at the rate that suits a model whose weights are all trained.
+# much further, which a run of only a hundred steps needs.
 _GAIN = 8
 
 
