@@ -20,7 +20,7 @@ Prepares a corpus and trains a summarizer on it. The same command resumes a run.
 
   --flagfile PATH       Reads flags from a file. Later flags win. Start from one of:
                           configs/pretrained.flags  fine-tunes T5, on a few thousand pairs
-                          configs/quick.flags       does so for a T5 that is 3 times as fast
+                          configs/quick.flags       does so for a T5 of a third of the size
                           configs/headline.flags    trains a small, fast model from scratch
   --model_dir PATH      Writes the model to this folder, or resumes from it.
   --train_file PATH     Reads the pairs from a CSV, workbook, JSON or Parquet file.
