@@ -86,7 +86,8 @@ def test_adapters_are_stored_apart_and_merged_on_conversion(tiny_t5, pieces_dir,
     assert old.keys() == new.keys()
     for name in old:
         change = np.linalg.matrix_rank(np.atleast_2d(new[name] - old[name]), tol=1e-4)
-        assert change == (2 if re.search(r"\.([qkvo]|w[io]\w*)\.weight", name) else 0), name
+        is_adapted = re.match(r"(encoder.block.2|decoder).*\.([qkvo]|w[io]\w*)\.weight", name)
+        assert change == (2 if is_adapted else 0), name
     config = json.loads((tmp_path / "hf/config.json").read_text())
     assert config["task_specific_params"]["summarization"] == {"prefix": "", "suffix": " Title:"}
     shutil.rmtree(tmp_path / "frozen")

@@ -77,7 +77,7 @@ def finetune_suite(rounds: int) -> Iterator[tuple[str, Comparison]]:
 
 
 def lora_suite(rounds: int) -> Iterator[tuple[str, Comparison]]:
-    """Yields a comparison on flan-t5-base, with adapters on every projection and no dropout."""
+    """Yields a comparison on flan-t5-base, where both sides adapt the same projections."""
     snapshot = Snapshot.find(FLAN_T5_BASE)
     settings = T5Settings(**T5Family().read_config(snapshot), **_NO_DROPOUT, lora_rank=_RANK)
     yield "finetune_lora_vs_peft", compare(settings, snapshot, rounds)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfsum.benchmarks.timing import Rounds, Turn, Work, training_turn
 from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
-from tfsum.settings.model import ModelSettings
+from tfsum.settings.model import ModelSettings, plain_layers
 from tfsum.settings.processor import cores
 from tfsum.settings.training import Training
 
@@ -172,7 +172,9 @@ def t5_updates(
     if rank:
         import peft
 
-        adapters = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear")
+        upper = "|".join(map(str, range(plain_layers(shape.num_layers), shape.num_layers)))
+        same = rf"(encoder\.block\.({upper})|decoder)\..*\.([qkvo]|w[io]\w*)"
+        adapters = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules=same)
         model = peft.get_peft_model(model, adapters)
     model.train()
     trained = [weight for weight in model.parameters() if weight.requires_grad]

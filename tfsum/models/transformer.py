@@ -24,7 +24,7 @@ from tfsum.layers.projection import Projection
 from tfsum.layers.stacks import DecoderStack, EncoderStack, Memory, Stack
 from tfsum.models.interface import COPY_KEYS, Batch
 from tfsum.models.weights import TOKEN_TABLES, named_projections, named_weights
-from tfsum.settings.model import ModelSettings
+from tfsum.settings.model import ModelSettings, plain_layers
 
 
 class Transformer(keras.Model):
@@ -88,10 +88,16 @@ class Transformer(keras.Model):
         return (), ()
 
     def add_adapters(self, rank: int) -> None:
-        """Freezes the stacks and the token tables, and adapts every projection of the stacks."""
+        """Freezes the stacks and the token tables, and adapts the stacks' upper projections."""
         own = ("encoder_stack/", "decoder_stack/", *TOKEN_TABLES)
         self.frozen = frozenset(name for name in named_weights(self) if name.startswith(own))
-        projections = {n: each for n, each in named_projections(self).items() if n in self.frozen}
+        lower = range(plain_layers(self.settings.encoder_layers))
+        plain = tuple(f"encoder_stack/layers/{depth}/" for depth in lower)
+        projections = {
+            name: projection
+            for name, projection in named_projections(self).items()
+            if name in self.frozen and not name.startswith(plain)
+        }
         self.adapters = Adapters(projections, rank, dtype=self.dtype_policy)
 
     def merge_adapters(self) -> None:

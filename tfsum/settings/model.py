@@ -14,6 +14,14 @@ _ABLATIONS = ("class_embedding", "intra_group", "inter_group", "graph_layer", "n
 _RATE = {"at_least": 0, "below": 1}
 
 
+def plain_layers(encoder_layers: int) -> int:
+    """Returns how many of an encoder's lowest layers get no adapters.
+
+    No gradient has to pass through them, so a run sees more pairs in the same time.
+    """
+    return 2 * encoder_layers // 3
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelSettings(Settings):
     """The model."""

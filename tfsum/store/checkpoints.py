@@ -40,6 +40,12 @@ _OURS = re.compile(rf"(?:ckpt|{_STOP})-\d+")
 _LISTED = re.compile(rf'all_model_checkpoint_paths: "(?:\.\./(\w+)/)?({_OURS.pattern})"')
 
 
+def broken_weights(step: int) -> InputError:
+    return InputError(
+        f"the weights broke at step {step:,}, which was not saved: lower --learning_rate"
+    )
+
+
 def _step(path: Path) -> int:
     return int(path.name.split("-")[1])
 
@@ -106,7 +112,8 @@ class Checkpoints:
         self._weights = tf.train.Checkpoint(weights=weights)
         self._state = tf.train.Checkpoint(**state) if state else None
         self._floats = [value for value in weights.values() if value.dtype.is_floating]
-        self._moments = tf.nest.flatten(state.get("optimizer", []))
+        optimizer = tf.nest.flatten(state.get("optimizer", []))
+        self._moments = [value for value in optimizer if value.dtype.is_floating]
 
     def begin(self) -> None:
         """Starts a new run: removes what one that never trained left, and saves frozen weights."""
@@ -123,11 +130,8 @@ class Checkpoints:
         One that is saved because training was stopped (`is_stop`) displaces no regular checkpoint,
         so a stop doesn't change the average.
         """
-        floats = (value for value in self._floats + self._moments if value.dtype.is_floating)
-        if not all(tf.reduce_all(tf.math.is_finite(value)) for value in floats):
-            raise InputError(
-                f"the weights broke at step {step:,}, which was not saved: lower --learning_rate"
-            )
+        if not all(tf.reduce_all(tf.math.is_finite(x)) for x in self._floats + self._moments):
+            raise broken_weights(step)
         new = self._latest / f"{_STOP if is_stop else 'ckpt'}-{step}"
         paths = [*(path for path in _listed(self._latest) if _step(path) < step), new]
         with self._writing():
@@ -200,14 +204,13 @@ class Checkpoints:
         listed = _listed(self._latest)
         paths = _regular(listed) or listed[-1:]
         self._restore_frozen()
-        floats = self._floats
-        sums = [np.zeros(weight.shape, np.float32) for weight in floats]
+        sums = [np.zeros(weight.shape, np.float32) for weight in self._floats]
         for path in paths:
             with _reporting(path.parent, "is damaged, or is not this model's"):
                 _read(self._weights, path)
-            for total, weight in zip(sums, floats, strict=True):
+            for total, weight in zip(sums, self._floats, strict=True):
                 total += weight.numpy()
-        for total, weight in zip(sums, floats, strict=True):
+        for total, weight in zip(sums, self._floats, strict=True):
             weight.assign(total / len(paths))
 
     @contextlib.contextmanager

@@ -18,12 +18,14 @@ class ValidationPlan(NamedTuple):
         seconds: How long the last validation took, or None before the first.
         start: The cross-entropy and the scores of the weights that the run started from. It is
             None for a model from scratch.
+        ready: The seconds that the run had taken by the end of its first update.
     """
 
     pairs: int | None = None
     batches: int | None = None
     seconds: float | None = None
     start: dict[str, float] | None = None
+    ready: float = 0.0
 
     def write(self, model_dir: Path) -> None:
         write_json(model_dir / _FILE, self._asdict())

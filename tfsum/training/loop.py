@@ -87,7 +87,8 @@ class Trainer:
             self._checkpoints.save_best(int(self._now.step))
         self._next_agreement = 0.0
         self._last_step = self._planned_steps()
-        self._last_second = clock.limit  # When the updates must end, as the workers last agreed.
+        # When the updates began and when they must end, as the workers last agreed.
+        self._first_second, self._last_second = 0.0, clock.limit
         clock.resume(self._now.seconds)
 
     def _planned_steps(self) -> float:
@@ -100,8 +101,10 @@ class Trainer:
         return min(settings.train_steps or math.inf, by_epochs)
 
     def _share_done(self) -> float:
-        now = self._now
-        return max(now.step / max(self._last_step, 1), now.seconds / self._last_second)
+        """Returns the share of the updates that are made. Getting ready doesn't count."""
+        now, first, last = self._now, self._first_second, self._last_second
+        by_time = 1 if now.seconds >= last else max(now.seconds - first, 0) / max(last - first, 1)
+        return max(now.step / max(self._last_step, 1), by_time)
 
     def _is_stalled(self) -> bool:
         return self._now.since_best >= (self._settings.patience or math.inf)
@@ -177,6 +180,9 @@ class Trainer:
                 pace, first_seconds = seconds - first_seconds, seconds
             else:
                 pace = (seconds - first_seconds) / (steps_here - 1)
+            if step == 1 and self._validation:
+                self._validation.plan = self._validation.plan._replace(ready=seconds)
+                self._validation.plan.write(self._model_dir)
             left = max(0, min((self._last_step - step) * pace, self._last_second - seconds))
             if steps_here == _STEPS_TO_ESTIMATE and not warned and settings.train_minutes:
                 self._warn_of_warmup(round(step + left / pace))
@@ -220,13 +226,16 @@ class Trainer:
         times = now.seconds, self._last_second
         if reads_clock:
             times = self._clock.seconds(), self._clock.last_update(self._validation_seconds())
-        each = self._consensus.of_all(*times, pace, now.since_best, max(interrupted, default=0))
-        now.seconds, self._last_second, pace, now.since_best = each[0, :4].tolist()
+        ready = self._validation.plan.ready if self._validation else 0
+        stop = max(interrupted, default=0)
+        each = self._consensus.of_all(ready, *times, pace, now.since_best, stop)
+        chiefs = each[0, :-1].tolist()
+        self._first_second, now.seconds, self._last_second, pace, now.since_best = chiefs
         if now.seconds >= self._last_second:  # What is left belongs to the last validation.
             now.seconds = max(now.seconds, self._clock.limit)
         if self._cluster.workers > 1:
             self._next_agreement = now.step + SYNC_SECONDS // pace
-        return int(each[:, 4].max())
+        return int(each[:, -1].max())
 
     def _warn_of_warmup(self, last_step: float) -> bool:
         warmup = self._settings.warmup_steps

@@ -107,16 +107,22 @@ class Monitor:
         say(line)
 
     def _plot(self, run: str, **values: float) -> None:
-        for tag, value in values.items():
-            with self._writing(run):
+        if not values:  # An empty run would still be listed in TensorBoard.
+            return
+        with self._writing(run):
+            for tag, value in values.items():
                 tf.summary.scalar(tag, value, self._step)
 
     @contextlib.contextmanager
     def _writing(self, run: str) -> Iterator[None]:
         try:
-            if self._folder and run not in self._writers:
-                self._writers[run] = tf.summary.create_file_writer(str(self._folder / run))
-            with self._writers.get(run, tf.summary.create_noop_writer()).as_default():
+            if run not in self._writers:
+                self._writers[run] = (
+                    tf.summary.create_file_writer(str(self._folder / run))
+                    if self._folder
+                    else tf.summary.create_noop_writer()
+                )
+            with self._writers[run].as_default():
                 yield
         except tf.errors.OpError as error:
             raise InputError(f"{self._folder} can't be written: {first_line(error)}") from error

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.base.errors import warn
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
 from tfrecords_tools.text.marks import without_marks
@@ -28,6 +28,7 @@ from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import PretrainedSettings
 from tfsum.settings.training import Training
 from tfsum.store.calibration import Calibration
+from tfsum.store.checkpoints import broken_weights
 from tfsum.store.shortlist import Shortlist
 from tfsum.store.validation_plan import ValidationPlan
 from tfsum.training.batching import Batches
@@ -106,9 +107,7 @@ class Validation:
             seconds = math.inf
         cross_entropy = self._cross_entropy(began + _CROSS_ENTROPY_SHARE * seconds)
         if not math.isfinite(cross_entropy):
-            raise InputError(
-                f"the weights broke at step {step:,}, which was not saved: lower --learning_rate"
-            )
+            raise broken_weights(step)
         validated = self._scored(self._results(began + seconds), cross_entropy)
         self.plan = self.plan._replace(seconds=time.monotonic() - began)
         if not step:

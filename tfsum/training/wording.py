@@ -39,7 +39,7 @@ def choose_wording(
             sums[row] += summed_cross_entropy(model, batch)
         pairs += len(batch["source"])
         spent = time.monotonic() - began
-        if pairs >= _MOST_PAIRS or spent * (1 + _PAIRS_AT_ONCE / pairs) > seconds:
+        if pairs >= _MOST_PAIRS or spent * (1 + len(batch["source"]) / pairs) > seconds:
             break
     losses = consensus.of_all(*sums[:, 0] / sums[:, 1])[0]
     best = int(np.argmin(losses))

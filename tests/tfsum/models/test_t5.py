@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import shutil
 
 import keras
@@ -155,7 +156,7 @@ def test_adapters_start_as_nothing_and_then_add_their_product(tiny_t5, kind):
     before = plain(batch)
     np.testing.assert_allclose(build(tiny_t5(kind), lora_rank=3)(batch), before, atol=1e-5)
     kernels = named_weights(plain)
-    assert len(adapted.adapters.factors) == 3 * 4 + 2 * 8 + 5 * (3 if kind == "flan" else 2)
+    assert len(adapted.adapters.factors) == 1 * 4 + 2 * 8 + 3 * (3 if kind == "flan" else 2)
     for name, (down, up) in adapted.adapters.factors.items():
         kernels[name].assign_add((down.numpy() @ up.numpy()).reshape(kernels[name].shape))
     assert np.abs(plain(batch) - before).max() > 0.1
@@ -173,10 +174,11 @@ def test_adapters_have_the_logits_and_gradients_of_peft(transformers, tiny_t5):
     peft = pytest.importorskip("peft", reason="make peers installs peft")
     ours = with_random_adapters(tiny_t5("flan"))
     theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(tiny_t5("flan"))
-    config = peft.LoraConfig(r=3, lora_alpha=3, target_modules="all-linear")
+    upper = r"(encoder\.block\.2|decoder\.block\.\d)\..*\.([qkvo]|w[io]\w*)"
+    config = peft.LoraConfig(r=3, lora_alpha=3, target_modules=upper)
     theirs = peft.inject_adapter_in_model(config, theirs).eval()
     names, pairs = {id(weight): name for name, weight in named_weights(ours).items()}, []
-    for twin in (twin for twin in T5Family().twins(ours) if twin.outputs):
+    for twin in (x for x in T5Family().twins(ours) if re.fullmatch(upper + ".weight", x.name)):
         module = theirs.get_submodule(twin.name.removesuffix(".weight"))
         down, up = ours.adapters.factors[names[id(twin.weight)]]
         module.lora_A.default.weight.data = torch.tensor(down.numpy().T)
