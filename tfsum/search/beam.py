@@ -142,7 +142,7 @@ def constraints_of(
     if settings.novel_word_penalty or settings.novel_bigram_penalty:
         constraints.append(Novelty(settings.novel_word_penalty, settings.novel_bigram_penalty))
     if settings.stock_phrase_cost:
-        constraints.append(StockPhrases(settings.stock_phrase_cost))
+        constraints.append(StockPhrases(settings.stock_phrase_cost, measure))
     if settings.block_ngrams:
         constraints.append(NoRepeats(settings.block_ngrams, measure if whole_words else None))
     return constraints

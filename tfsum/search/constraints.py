@@ -19,6 +19,8 @@ Ban = Callable[[tf.Tensor], tf.Tensor]
 # A function that maps ids [B, C] to the number of bytes, and of words, that each adds to a summary.
 Measure = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
+_LONGEST_LABEL = 8  # In tokens. A script without spaces would otherwise have one endless word.
+
 
 class Start(NamedTuple):
     """What a constraint is told before a search begins: the B sources and their C candidates.
@@ -138,21 +140,35 @@ class Novelty(Constraint):
         return least * tf.where(step.is_eos, 0.0, -1.0)
 
 
-class StockPhrases(Novelty):
+class StockPhrases(Constraint):
     """Makes each token cost at least `least_cost`, unless it goes on with a phrase of the source.
 
     A model is sure of the rest of a stock phrase, such as a label, once it has begun one. Those
     tokens would lengthen a hypothesis for free. It would then crowd out of the beam the others of
     its length, which have paid for real words, and it would gain from the length penalty.
+
+    The others pay most for their first words. So given a `measure`, a token that goes on with a
+    summary's first word costs three times as much. The state then marks the columns that start one.
     """
 
-    def __init__(self, least_cost: float) -> None:
-        super().__init__(0.0, least_cost)
+    def __init__(self, least_cost: float, measure: Measure | None = None) -> None:
+        self._novelty, self._measure = Novelty(0.0, least_cost), measure
 
-    def rescored(self, state: tf.Tensor, step: Step, log_probabilities: tf.Tensor) -> tf.Tensor:
-        return tf.minimum(log_probabilities, super().penalty(state, step))
+    def start(self, start: Start) -> tuple[tf.Tensor, Any]:
+        starts = self._measure(start.column_ids)[1] > 0 if self._measure else ()
+        return self._novelty.start(start), starts
 
-    def penalty(self, state: tf.Tensor, step: Step) -> tf.Tensor:
+    def rescored(self, state: Any, step: Step, log_probabilities: tf.Tensor) -> tf.Tensor:
+        source, starts = state
+        most = self._novelty.penalty(source, step)
+        if self._measure:
+            later = tf.gather(starts, step.columns[:, :, 2:], batch_dims=1)
+            is_first = ~tf.reduce_any(later, axis=2, keepdims=True)
+            is_first &= (step.position > 0) & (step.position < _LONGEST_LABEL)
+            most *= tf.where(is_first & ~starts[:, None], 3.0, 1.0)
+        return tf.minimum(log_probabilities, most)
+
+    def penalty(self, state: Any, step: Step) -> tf.Tensor:
         return tf.zeros([])
 
 

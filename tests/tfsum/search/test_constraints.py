@@ -95,6 +95,14 @@ def test_only_a_phrase_of_the_source_or_the_end_can_be_free():
     assert not penalties(stock, step([5])).any()
 
 
+def test_the_rest_of_a_first_word_costs_most_unless_the_source_has_it():
+    stock, model = StockPhrases(0.7, five_continues_a_word), tf.fill([1, 3, 8], -0.1)
+    first, copied, second = stock.rescored(stock.start(START), step([3, 5], [4, 4], [3, 3]), model)[
+        0
+    ]
+    np.testing.assert_allclose([first[5], first[3], copied[5], second[5]], [-2.1, -0.7, -0.1, -0.7])
+
+
 def test_unlike_charges_for_the_words_that_followed_in_earlier_summaries():
     earlier = tf.constant([[[4, 5, 6, 0], [7, 4, 3, 0]]])
     unlike = Unlike(earlier, tf.constant([2.0]), five_continues_a_word)

@@ -150,6 +150,7 @@ def test_the_whole_run_fits_in_its_minutes(tiny_t5, pieces_dir, tmp_path, monkey
     assert machine.summaries == [24, 24]  # There was no time for all 40, or for a third validation.
     rates = points(tmp_path, "train", "learning_rate")
     assert rates[max(rates)] < 0.05 * max(rates.values())
+    assert max(rates.values()) > 0.7 * 0.0003  # Getting ready used up none of the schedule.
     capsys.readouterr()
     run(train, **flags)
     assert "has reached its limit" in capsys.readouterr().err
