@@ -15,8 +15,9 @@ from tfsum.inference.summarizer import Summarizer
 
 PAGE = Path(__file__).parent.parent / "docs/reference.md"
 COMMANDS = [
-    *(f"tfsum.{name}" for name in ("train", "summarize", "evaluate", "export", "serve")),
-    *(f"tfsum.{name}" for name in ("convert", "study", "report", "attention", "benchmark")),
+    *(f"tfsum.{name}" for name in ("train", "summarize", "check", "evaluate", "export")),
+    *(f"tfsum.{name}" for name in ("serve", "convert", "study", "report", "attention")),
+    "tfsum.benchmark",
     *(f"tfrecords_tools.{name}" for name in ("prepare", "show", "demo")),
 ]
 INTRODUCTION = """\

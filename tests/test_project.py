@@ -19,7 +19,7 @@ from tfsum.settings.training import Training
 COMMANDS = [
     *(f"tfrecords_tools.{name}" for name in ("prepare", "show", "demo")),
     *(f"tfsum.{name}" for name in ("train", "summarize", "evaluate", "export", "convert")),
-    *(f"tfsum.{name}" for name in ("attention", "benchmark", "study", "report", "serve")),
+    *(f"tfsum.{name}" for name in ("attention", "benchmark", "study", "report", "serve", "check")),
 ]
 
 

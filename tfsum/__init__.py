@@ -21,6 +21,7 @@ def load(
     pretrained: str | os.PathLike[str] | None = None,
     prefix: str | None = None,
     suffix: str | None = None,
+    judge: str | os.PathLike[str] | None = None,
     device: Literal["auto", "cpu", "gpu"] | None = None,
     **decoding: Unpack[DecodingKeywords],
 ) -> "Summarizer":
@@ -34,6 +35,7 @@ def load(
         prefix: The words before each text that tell a `pretrained` T5 its task. Without `suffix`,
             the default is `summarize:`.
         suffix: Such words after each text, as in `Write a title for this article:`.
+        judge: A Flan-T5 for `checked` to judge with, or `none`. The default is the model's own.
         device: Where to compute. The default, `auto`, takes the GPU if there is one.
         **decoding: Search settings such as `beam_size`, named as the flags of `tfsum.summarize`,
             in place of the values that the model was trained with.
@@ -48,11 +50,11 @@ def load(
     from tfsum.api.summarizing import open_model
     from tfsum.settings.decoding import Decoding
     from tfsum.settings.device import Device
+    from tfsum.settings.judging import Judging
     from tfsum.settings.pretrained import ModelChoice
     from tfsum.store.model_dir import decoding_of
 
-    given = from_keywords(keywords, [ModelChoice, Decoding, Device])
+    given = from_keywords(keywords, [ModelChoice, Decoding, Judging, Device])
     with naming_keywords(given.given.values()):
-        choice = given.settings(ModelChoice)
-        search = decoding_of(choice, given.given_of(Decoding))
-        return open_model(choice, search, given.settings(Device).device)
+        search = decoding_of(given.settings(ModelChoice), given.given_of(Decoding))
+        return open_model(given, search)

@@ -10,6 +10,7 @@ from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, required, setting
 from tfsum.settings.decoding import SavedWeights
 from tfsum.settings.device import Device
+from tfsum.settings.judging import NO_JUDGE, Judging
 from tfsum.store.model_dir import Description
 
 
@@ -51,7 +52,7 @@ def main(argv: Sequence[str]) -> None:
 
     use_device(flags.settings(Device).device)
     layer = options.layer or model.encoder_layers
-    summarizer = Summarizer.load(saved, description.search())
+    summarizer = Summarizer.load(saved, description.search(), Judging(judge=NO_JUDGE))
     heads = f"head {options.head}" if options.head else "mean of all heads"
     reading = read_sentence(summarizer, options.text, layer, options.head)
     draw(reading, f"{model.model}, encoder layer {layer}, {heads}", options.output)

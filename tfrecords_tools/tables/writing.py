@@ -46,6 +46,29 @@ def output_kind(table: Table, output: Path | None) -> str:
     return {"xlsx": "csv", "parquet": "jsonl"}.get(table.kind, table.kind)
 
 
+def check_spares(output: Path | None, inputs: Iterable[Path | None]) -> None:
+    """Refuses an output that is one of the inputs, or lies inside one."""
+    for path in filter(None, inputs):
+        if output and output.resolve().is_relative_to(path.resolve()):
+            problem = "would become part of" if path.is_dir() else "would overwrite"
+            raise InputError(f"--output {problem} the input, {path}")
+
+
+def free_names(table: Table, columns: Sequence[str], names: Sequence[str], stem: str) -> list[str]:
+    """Returns names for new columns. If one is taken, all get the prefix `STEM_`, or `STEM_2_`.
+
+    `columns` are those that will be read. A pipe can't be read twice, so it keeps `names`.
+    """
+    taken: set[str] = set()
+    for path in (file for file in table.files if file.is_file()):
+        layout = Layout()
+        first = next(table.rows(path, columns, layout), None)
+        taken.update(map(fold, [*layout.columns, *(first.cells if first else ())]))
+    prefixes = itertools.chain(["", f"{stem}_"], (f"{stem}_{n}_" for n in itertools.count(2)))
+    options = ([prefix + name for name in names] for prefix in prefixes)
+    return next(option for option in options if taken.isdisjoint(map(fold, option)))
+
+
 def write_table(
     table: Table,
     columns: Sequence[str],

@@ -1,4 +1,4 @@
-"""The whole job from Python: prepare a corpus, train, score and export.
+"""The whole job from Python: prepare a corpus, train, score, check and export.
 
 Each function does what the command of its name does, and takes that command's flags as keywords:
 `--train_minutes=5` is `train_minutes=5`, and `--nocopy` is `copy=False`. A keyword that is None
@@ -10,24 +10,28 @@ import os
 import signal
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tfrecords_tools import prepare as preparing
 from tfrecords_tools.base.command import set_up_tensorflow
-from tfrecords_tools.base.errors import say
-from tfrecords_tools.base.keywords import from_keywords, naming_keywords
+from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.keywords import from_keywords, is_collection, naming_keywords
 from tfrecords_tools.base.settings import Given, Settings
 from tfrecords_tools.corpus.sources import Corpus
 from tfrecords_tools.preparation import pipeline
 from tfrecords_tools.preparation.settings import Preparation
-from tfsum.api import exporting, scoring
+from tfrecords_tools.tables.memory import MemoryTexts
+from tfsum.api import checking, exporting, scoring
 from tfsum.api.data import take_corpus, take_scored
-from tfsum.evaluation.inputs import Inputs
 from tfsum.settings.configs import CONFIGS
-from tfsum.settings.protocols import Scoring
+from tfsum.settings.device import Device
+from tfsum.settings.judging import Judging
 from tfsum.training import job
 
-__all__ = ["evaluate", "export", "prepare", "train"]
+if TYPE_CHECKING:
+    from tfsum.checking.verdicts import Verdict
+
+__all__ = ["check", "evaluate", "export", "prepare", "train"]
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Data: TypeAlias = _Path | Iterable[Any]  # A path, a list of texts or of dicts, or a data frame.
@@ -124,7 +128,33 @@ def evaluate(hypotheses: _Data, references: _Data | None = None, **flags: Any) -
     """
     keywords = {**flags, "hypotheses": hypotheses, "references": references}
     with _call(keywords, scoring.CLASSES, take_scored) as given:
-        return scoring.score(given.settings(Inputs), given.settings(Scoring)).facts
+        return scoring.score(given).facts
+
+
+def check(
+    summaries: Iterable[str],
+    sources: Iterable[str],
+    *,
+    judge: _Path | None = None,
+    device: Literal["auto", "cpu", "gpu"] | None = None,
+) -> list["Verdict"]:
+    """Checks anyone's summaries, and returns each one's `support`, `warnings` and `evidence`.
+
+    Args:
+        summaries: A list of texts, or a column of a data frame.
+        sources: The text that each summary is about.
+        judge: A Flan-T5, as a Hugging Face name or a folder, or `none` for the word checks alone.
+            The default is `google/flan-t5-large`.
+        device: Where to compute. The default, `auto`, takes the GPU if there is one.
+    """
+    if not (is_collection(summaries) and is_collection(sources)):
+        raise InputError("summaries and sources must be lists of texts")
+    ours, theirs = MemoryTexts("summaries", summaries).texts, MemoryTexts("sources", sources).texts
+    if len(ours) != len(theirs):
+        raise InputError(f"summaries has {len(ours):,} texts, but sources has {len(theirs):,}")
+    with _call({"judge": judge, "device": device}, [Judging, Device]) as given:
+        name, where = checking.judge_to_check_with(given), given.settings(Device).device
+        return list(checking.check_pairs(zip(ours, theirs, strict=True), name, where))
 
 
 def export(export_dir: _Path, *, model_dir: _Path | None = None, **flags: Any) -> Path:

@@ -10,6 +10,7 @@ from tfsum.api.summarizing import open_model
 from tfsum.serving import DESCRIPTION, is_version, versions
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.device import Device
+from tfsum.settings.judging import Judging
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.model_dir import decoding_of
 
@@ -24,7 +25,7 @@ class _Options(Settings):
     )
 
 
-CLASSES = [ModelChoice, _Options, Decoding, Device]
+CLASSES = [ModelChoice, _Options, Decoding, Judging, Device]
 
 
 def export(given: Given) -> Path:
@@ -39,6 +40,6 @@ def export(given: Given) -> Path:
 
     from tfsum.serving import saved_model
 
-    saved_model.export(open_model(choice, decoding, given.settings(Device).device), export_dir)
+    saved_model.export(open_model(given, decoding), export_dir)
     say(f"Exported {export_dir}: signature serving_default, text in, summary and score out")
     return export_dir

@@ -3,15 +3,17 @@
 import dataclasses
 from typing import Any, NamedTuple
 
-from tfrecords_tools.base.errors import warn
-from tfrecords_tools.base.settings import Settings, setting
+from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.base.settings import Given, Settings, setting
 from tfrecords_tools.text.marks import without_marks
+from tfsum.api.checking import check_pairs
 from tfsum.evaluation.bleu import Rows, bleu_report, paired_bleu
 from tfsum.evaluation.bootstrap import stated_p
 from tfsum.evaluation.first_words import first_words
 from tfsum.evaluation.inputs import Inputs
 from tfsum.evaluation.rouge import Rouge
 from tfsum.evaluation.tokens import choose_tokenizer, unknown_words
+from tfsum.settings.judging import Judging
 from tfsum.settings.protocols import Scoring
 
 # A report holds the scores by their JSON names, the same scores as lines of text, and a signature.
@@ -25,7 +27,7 @@ class Printing(Settings):
     json: bool = setting(False, "Prints the scores as one JSON object.")
 
 
-CLASSES = [Inputs, Scoring, Printing]
+CLASSES = [Inputs, Scoring, Judging, Printing]
 
 
 class Scores(NamedTuple):
@@ -35,8 +37,11 @@ class Scores(NamedTuple):
     text: str
 
 
-def score(inputs: Inputs, scoring: Scoring) -> Scores:
-    texts = inputs.read()
+def score(given: Given) -> Scores:
+    inputs, scoring = given.settings(Inputs), given.settings(Scoring)
+    texts, judge = inputs.read(), given.settings(Judging).name
+    if judge and (not texts.sources or scoring.protocol == "bleu"):
+        raise InputError("--judge is for summaries, and needs --sources or --source_column")
 
     def with_references(hypotheses: list[str] | None) -> Rows:
         return list(zip(hypotheses, *texts.references, strict=True)) if hypotheses else []
@@ -48,9 +53,14 @@ def score(inputs: Inputs, scoring: Scoring) -> Scores:
         copied = texts.sources and first_words(texts.sources, texts.references[0])
         facts, lines, signature = _rouge(scoring, rows, baseline, with_references(copied))
     if texts.sources and scoring.protocol != "bleu":
-        from tfsum.checking.shares import warning_shares  # Imports TensorFlow.
+        from tfsum.checking.verdicts import supported_share, warning_shares  # Imports TensorFlow.
 
-        facts["warnings"] = warning_shares(texts.hypotheses, texts.sources)
+        found = list(check_pairs(zip(texts.hypotheses, texts.sources, strict=True), judge))
+        if judge:
+            facts["supported"] = supported = supported_share(found)
+            stated = "not checked" if supported is None else f"{supported:.1%}"
+            lines.append(f"Summaries that the judge finds supported: {stated}")
+        facts["warnings"] = warning_shares(found)
         each = (
             f"{kind} not checked" if share is None else f"{kind} {share:.1%}"
             for kind, share in facts["warnings"].items()

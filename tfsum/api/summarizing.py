@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,18 +17,21 @@ from tfrecords_tools.features.alignment import aligned_parses
 from tfrecords_tools.tables.cells import Cell
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.table import Table, names_table
-from tfrecords_tools.tables.writing import output_kind, write_table
+from tfrecords_tools.tables.writing import check_spares, free_names, output_kind, write_table
+from tfsum.api.checking import Doubts
 from tfsum.settings.decoding import BATCH_SIZE, PHRASE_SETTINGS, Decoding
 from tfsum.settings.device import Device
+from tfsum.settings.judging import Judging
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.settings.processor import halve_threads
-from tfsum.store.model_dir import decoding_of
+from tfsum.store.model_dir import JUDGE, decoding_of
 
 if TYPE_CHECKING:
     from tfsum.inference.results import Checked, Result
     from tfsum.inference.summarizer import Summarizer
 
 _CHECKED_SENTENCES = 100
+_CHECKS = {"confidence": float, "warnings": str, "support": float, "evidence": str}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -77,7 +80,8 @@ class _Options(Reading):
     )
     checks: bool = setting(
         False,
-        "Adds each summary's confidence, and warnings about where it departs from its source.",
+        "Adds each summary's confidence, and warnings about where it departs from its source. With "
+        "a judge, a table gets these unasked, and each summary's support and evidence.",
     )
 
     def __post_init__(self) -> None:
@@ -89,11 +93,7 @@ class _Options(Reading):
         for path in filter(None, (self.input if self.has_lines else None, self.annotations)):
             if not path.exists():
                 raise InputError(f"{path}: no such file")
-        inputs = [self.input, self.annotations, *self.table.files]
-        for path in filter(None, inputs):
-            if self.output and self.output.resolve().is_relative_to(path.resolve()):
-                problem = "would become part of" if path.is_dir() else "would overwrite"
-                raise InputError(f"--output {problem} the input, {path}")
+        check_spares(self.output, [self.input, self.annotations, *self.table.files])
         output_kind(self.table, self.output)
 
     @functools.cached_property
@@ -112,81 +112,94 @@ class _Options(Reading):
         columns = {name: getattr(self, f"{name}_column") for name in PHRASE_SETTINGS}
         return {name: column for name, column in columns.items() if column}
 
-    def added_columns(self, n_best: int) -> dict[str, type]:
+    @property
+    def read_columns(self) -> list[str]:
+        return [self.source_column or "source", *self.phrase_columns.values()]
+
+    def added_columns(self, n_best: int, checks: Sequence[str]) -> dict[str, type]:
         """Returns the name and the type of each column to add.
 
         Each of the `n_best` summaries gets a column for its text, one for its score if there are
-        several, and two more under `--checks`.
+        several, and one for each of `checks`.
         """
         name = self.summary_column
         columns: dict[str, type] = {}
         for ranked in [f"{name}_{n + 1}" for n in range(n_best)] if n_best > 1 else [name]:
-            prefix = "" if ranked == _Options.summary_column else f"{ranked}_"
-            columns.update({ranked: str, **({f"{prefix}score": float} if n_best > 1 else {})})
-            if self.checks:
-                columns.update({f"{prefix}confidence": float, f"{prefix}warnings": str})
+            columns.update({ranked: str, **({f"{ranked}_score": float} if n_best > 1 else {})})
+            names = [f"{ranked}_{check}" for check in checks]
+            if checks and ranked == _Options.summary_column:
+                names = free_names(self.table, self.read_columns, checks, ranked)
+            columns.update(zip(names, map(_CHECKS.__getitem__, checks), strict=True))
         return columns
 
-    def cells(self, found: "Checked", n_best: int) -> list[Cell]:
-        """Returns one summary's values, in the order of `added_columns`."""
-        cells: list[Cell] = [found.summary, *([round(found.score, 4)] if n_best > 1 else [])]
-        if self.checks:
-            cells += [found.confidence and round(found.confidence, 3), "; ".join(found.warnings)]
-        return cells
+
+CLASSES = [ModelChoice, _Options, Decoding, Judging, Device]
 
 
-CLASSES = [ModelChoice, _Options, Decoding, Device]
-
-
-def open_model(choice: ModelChoice, decoding: Decoding, device: str) -> "Summarizer":
-    """Starts TensorFlow on `device`, and loads the chosen model."""
+def open_model(given: Given, decoding: Decoding) -> "Summarizer":
+    """Starts TensorFlow on the given device, and loads the given model with its judge."""
     from tfsum.hardware import use_device
     from tfsum.inference.summarizer import Summarizer
 
-    use_device(device)
-    return Summarizer.chosen(choice, decoding)
+    choice, judging = given.settings(ModelChoice), given.settings(Judging)
+    use_device(given.settings(Device).device)
+    return Summarizer.chosen(choice, decoding, judging)
 
 
 def summarize_file(given: Given) -> None:
     """Writes the summaries of a file of lines, or a copy of a table with the summaries added."""
     choice, options = given.settings(ModelChoice), given.settings(_Options)
-    decoding = decoding_of(choice, given.given_of(Decoding))
+    decoding, judging = decoding_of(choice, given.given_of(Decoding)), given.settings(Judging)
     halve_threads()
 
+    is_stored = judging.judge is None and choice.model_dir and (choice.model_dir / JUDGE).exists()
+    judges = bool(judging.name or is_stored) and given.given.get("checks", True)
     is_limited = decoding.max_chars or decoding.must_include or decoding.never
     is_table = output_kind(options.table, options.output) != "lines"
-    if is_table and (is_limited or options.phrase_columns) and "checks" not in given.given:
-        options = dataclasses.replace(options, checks=True)  # Checks report unmet limits.
-    added = options.added_columns(decoding.n_best)
-    compute = functools.partial(_cells, choice, decoding, options, given.settings(Device).device)
-    columns = [options.source_column or "source", *options.phrase_columns.values()]
-    write_table(options.table, columns, options.output, added, compute)
+    # Checks report unmet limits too.
+    shows = given.given.get("checks", is_table and (is_limited or options.phrase_columns or judges))
+    shown = [*_CHECKS][: 4 if judges and is_table else 2] if shows else []
+    added = options.added_columns(decoding.n_best, shown)
+    options = dataclasses.replace(options, checks=bool(shows or judges))
+    compute = functools.partial(_cells, given, decoding, options, shown, len(added))
+    write_table(options.table, options.read_columns, options.output, added, compute)
+
+
+def _values(found: "Checked", names: Sequence[str]) -> Iterator[Cell]:
+    for name in names:
+        value = getattr(found, name)
+        if isinstance(value, float):
+            value = round(value, 4 if name == "score" else 3)
+        yield "; ".join(value) if isinstance(value, list) else value
 
 
 def _cells(
-    choice: ModelChoice,
+    given: Given,
     decoding: Decoding,
     options: _Options,
-    device: str,
+    checks: Sequence[str],
+    width: int,
     rows: Iterable[tuple[str, ...]],
 ) -> Iterator[list[Cell]]:
-    """Summarizes each row's text, and yields its values for the added columns."""
+    """Summarizes each row's text, and yields its values for the `width` added columns."""
     from tfsum.inference.results import unmet_notice
 
-    summarizer = open_model(choice, decoding, device)
-    width, cut, total = len(options.added_columns(decoding.n_best)), 0, 0
+    summarizer = open_model(given, decoding)
+    names = ["summary", *["score"] * (decoding.n_best > 1), *checks]
+    cut, total, doubts = 0, 0, Doubts()
     unit = "line" if options.has_lines else "row"
     hidden = True if not options.output and sys.stdout.isatty() else None
     results, unmet = _results(summarizer, rows, options), []
     for result in tqdm(results, "summarizing", unit=unit, disable=hidden, leave=False):
-        each = (
-            options.cells(found, decoding.n_best) for found in result.checked(options.raw_output)
-        )
-        cells = list(itertools.chain(*each))
+        ranked = result.checked(options.raw_output)
+        cells = [cell for found in ranked for cell in _values(found, names)]
         yield [*cells, *[None] * width][:width]
         cut, total = cut + result.cut, total + 1
+        doubts.count(ranked[0].warnings)
         if result.unmet:
             unmet.append(total)
+    if options.checks and summarizer.pipeline.judge:
+        doubts.report(unit)
     if unmet:
         warn(unmet_notice(unmet, unit))
     if cut:

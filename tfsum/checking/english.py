@@ -23,10 +23,6 @@ DANGLING = (
 )
 # The only words that "n't" may be attached to.
 AUXILIARIES = "do|does|did|is|are|was|were|has|have|had|ca|wo|sha|ai|could|would|should|must|need"
-# Each currency is its sign and a pattern of its names, which are compared as that sign.
-CURRENCIES = (("$", "dollars?"), ("€", "euros?"), ("£", "pounds?"), ("₹", r"rupees?|rs\.?|inr"))
-# Each scale is a pattern of its spellings, with the usual one first.
-SCALES = ("million|mln|mn|m", "billion|bln|bn", "trillion|tn", "crores?|cr", "lakhs?")
 _COUNTS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen twenty"
@@ -40,6 +36,21 @@ NUMBER_WORDS = {
 }
 # In a summary, these number words seldom state a quantity: "one of", "first time", "a second".
 VAGUE_NUMBERS = "one|first|second"
+# Words that are common in English, and in no language that is likely to be taken for it.
+FUNCTION_WORDS = "the|and|of|to|with|that|for|from|has|have|were|said|by|his|its|it|after"
+# Words of the dictionary that are a name whenever a headline gives them a capital.
+NAMES_TOO = (
+    "trump|bush|pence|khan|musk|warren|graham|booker|sanders|carter|nixon|cameron|johnson|john|"
+    "china|turkey|japan|brazil|jordan|chad|guinea|wales|jersey|morocco|panama|afghan|french|"
+    "apple|amazon|alphabet|ford|fox|twitter|pentagon|senate|congress|medicare|democrats?|"
+    "democratic|republicans?"
+)
+# A title means another person, or another time, when one of these words stands before it.
+QUALIFIERS = "deputy|vice|assistant|acting|interim|former|ex"
+TITLES = (
+    "president|prime|pm|minister|secretary|governor|mayor|chief|director|chairman|chairwoman|ceo|"
+    "leader|attorney|senator|captain"
+)
 # Words typical of a website's cookie or subscription notice. It takes two or more to mark a text.
 NOTICES = (
     "cookies|javascript|browser|captcha|subscribe|subscription|consent|preferences|browsing|"
@@ -64,6 +75,7 @@ OPPOSITES = (
     ),
     ("profit profits", "loss losses"),
     ("surplus", "deficit"),
+    ("export exports exported exporting", "import imports imported importing"),
     ("buy buys bought buying acquires acquired purchased", "sell sells sold selling sale"),
     (
         "approve approves approved approval accept accepts accepted allow allows allowed",

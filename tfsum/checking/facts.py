@@ -1,9 +1,8 @@
-"""Finds where a summary departs from its source: names, numbers, negations and opposites.
+"""Finds where a summary departs from its source: names, numbers, quotations and reversals.
 
 In shapes, B is the number of sources, and N is the number of summaries.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -12,9 +11,13 @@ from tfrecords_tools.text.cleaning import HtmlReader, legible, rewrite
 from tfrecords_tools.text.lookup import index_table
 from tfrecords_tools.text.marks import MARK
 from tfsum.checking import english
+from tfsum.checking.amounts import normalized, stated_amounts, written_amounts
+from tfsum.checking.language import Language
 from tfsum.checking.matching import Matches, find_all
+from tfsum.checking.phrases import unaccented
+from tfsum.checking.quotations import new_quotations, quotable_runs
 
-KINDS = ("name", "number", "negation", "reversal")
+KINDS = ("name", "number", "quotation", "negation", "reversal")
 
 _MOST_CHARACTERS = 100_000  # Only this much of a source is checked. No model reads further.
 # An abbreviation with its dots, a negating clitic, a word, or a mark that a capital follows.
@@ -23,30 +26,28 @@ _NO_WORD = r" ?\PL"
 _NEGATION = rf"{english.NEGATIONS}|cannot|.*n['’]t"
 _REFUSAL = rf"{_NEGATION}|{english.REFUSALS}"
 _ACRONYM_LENGTHS = (2, 3, 4, 5)
-
-_CURRENCY_NAMES = "|".join(names for _, names in english.CURRENCIES)
-_SCALE = "|".join(english.SCALES)
-_NUMBER_WORD = "|".join(english.NUMBER_WORDS)
-AMOUNT = (
-    rf"(?i)(?:\p{{Sc}} ?|\b(?:rs\.?|inr) ?)?(?:\p{{Nd}}+(?:[.,]\p{{Nd}}+)*|\b(?:{_NUMBER_WORD})\b)"
-    rf"(?:[ -]?(?:{_SCALE})\b)?(?:[ -](?:{_CURRENCY_NAMES})\b)?|\p{{Sc}}"
-)
-# These rewrites turn a lower-case amount into its currency's sign, its number and its scale.
-_SAME_AMOUNT = (
-    *((rf"^(.*?)\b(?:{names})(\PL.*|$)", rf"{sign}\1\2") for sign, names in english.CURRENCIES),
-    *((rf"([ \-\pN])(?:{names})\b", rf"\1 {names.split('|')[-1][0]}") for names in english.SCALES),
-    (r",(\pN\pN)", r"\1"),
-    (r"\.0+\b", ""),
-    ("-", " "),
-)
+_PLURAL = ("(...)s$", r"\1")
+_PEOPLE = "(...)(?:ian|an|ese|ish|i)"  # A word for a place's people, such as `Indian`.
 
 
 class Facts(NamedTuple):
-    """The names and amounts of B sources, in the normalized spelling in which they are compared."""
+    """What B sources say, in the normalized spelling in which summaries are compared with it.
 
+    Attributes:
+        names: All words, and the acronyms and clippings of the capitalized ones.
+        places: The stem that each word would share with the word for its people.
+        peoples: That stem, for the words that can be a people's.
+        lesser_titles: The titles that never stand without a word such as `deputy` or `former`.
+        runs: The runs of words that may be quoted.
+    """
+
+    language: Language
     names: Matches
-    short_names: Matches
+    places: Matches
+    peoples: Matches
+    lesser_titles: Matches
     amounts: Matches
+    runs: Matches
 
 
 class FactChecker(tf.Module):
@@ -54,9 +55,10 @@ class FactChecker(tf.Module):
 
     Args:
         lowercase: Whether the summaries would write a name that the source lacks in lower case.
+            None assumes so of each summary that has no capital.
     """
 
-    def __init__(self, lowercase: bool = False) -> None:
+    def __init__(self, lowercase: bool | None = False) -> None:
         super().__init__()
         self._lowercase = lowercase
         self._html = HtmlReader()
@@ -84,10 +86,12 @@ class FactChecker(tf.Module):
         """Returns true for each word that is a lower-case English word and not a name."""
         return self._ordinary.lookup(words) >= 0
 
-    def __call__(self, summary: tf.Tensor, source: tf.Tensor) -> dict[str, Matches]:
-        """Returns, for each of `KINDS`, the words of summaries [N] that depart from sources [N]."""
-        summary, source = self.cleaned(summary), self.cleaned(source)
-        found = self.new_facts(summary, self.facts(source), tf.range(tf.size(source)))
+    def departures(self, summary: tf.Tensor, source: tf.Tensor, facts: Facts) -> dict[str, Matches]:
+        """Returns, for each of `KINDS`, the words of summaries [N] that depart from sources [N].
+
+        Both are cleaned, and `facts` are those of the sources.
+        """
+        found = self.new_facts(summary, facts, tf.range(tf.size(source)))
         words = find_all(summary, _WORD)
         ours, theirs = words.lowered(), find_all(source, _WORD).lowered()
         for kind, flag in (("negation", _changes_negation), ("reversal", self._reverses)):
@@ -95,38 +99,61 @@ class FactChecker(tf.Module):
         return found
 
     def facts(self, sources: tf.Tensor) -> Facts:
-        """Returns the names and amounts in cleaned source texts [B]."""
-        words = find_all(sources, _WORD)
-        amounts = _same_amount(find_all(sources, AMOUNT))
-        return Facts(_name_stems(words), _short_forms(words), amounts)
+        """Returns the facts in cleaned source texts [B]."""
+        words, language = find_all(sources, _WORD), Language.of(sources, self.is_ordinary)
+        names = _plain_names(words)
+        stems = _place_stems(names)
+        is_title = names.match(english.TITLES)
+        unqualified = names.where(is_title & ~names.follows(names.match(english.QUALIFIERS)))
+        return Facts(
+            language,
+            Matches.together([names, _short_forms(words)]),
+            stems,
+            stems.where(names.match(f".*{_PEOPLE}")),
+            names.where(is_title & ~names.is_among(unqualified)),
+            stated_amounts(sources, language.is_english),
+            quotable_runs(sources),
+        )
 
     def new_facts(self, summary: tf.Tensor, facts: Facts, source: tf.Tensor) -> dict[str, Matches]:
-        """Returns each `name` and `number` in summaries [N] that its source lacks.
+        """Returns each `name`, `number` and `quotation` in summaries [N] that its source lacks.
 
         `source` [N] has the index in `facts` of each summary's source.
         """
-        words, amounts = find_all(summary, _WORD), find_all(summary, AMOUNT)
-        is_known = _name_stems(words).is_among(facts.names, source)
-        is_known |= words.lowered().rewritten([(r"\.", "")]).is_among(facts.short_names, source)
-        is_stated = _same_amount(amounts).is_among(facts.amounts, source)
+        language = Language(*(tf.gather(flags, source) for flags in facts.language))
+        words, amounts = find_all(summary, _WORD), written_amounts(summary, language.is_english)
+        names = _plain_names(words)
+        stems = _place_stems(names)
+        is_known = names.is_among(facts.names, source) | stems.is_among(facts.peoples, source)
+        is_known |= names.match(f".*{_PEOPLE}") & stems.is_among(facts.places, source)
+        is_promoted = names.is_among(facts.lesser_titles, source)
+        is_promoted &= ~_text_has(names, english.QUALIFIERS, names.rows)
+        is_stated = normalized(amounts).is_among(facts.amounts, source)
         is_stated |= amounts.lowered().match(english.VAGUE_NUMBERS)
         return {
-            "name": words.where(self._is_name(words) & ~is_known),
+            "name": words.where((self._is_name(words, language) & ~is_known) | is_promoted),
             "number": amounts.where(~is_stated),
+            "quotation": new_quotations(summary, facts.runs, source),
         }
 
-    def _is_name(self, words: Matches) -> tf.Tensor:
+    def _is_name(self, words: Matches, language: Language) -> tf.Tensor:
         """Returns true for each word that is taken to be a name.
 
-        A capitalized word is a name, unless it is an ordinary word that begins a sentence or is in
-        a title-case text. With `lowercase`, a word that isn't ordinary needs no capital.
+        A capitalized word inside a sentence is a name, unless an English text is in title case.
+        Elsewhere in English, a name is a word that isn't ordinary. With `lowercase`, it needs no
+        capital.
         """
-        has_capital = words.match(r".*\p{Lu}.*")
-        is_rare = ~self.is_ordinary(words.lowered().values)
-        is_title = ~_text_has(words, r"\p{Ll}{5,}", words.rows)
+        is_english, has_names = (tf.gather(flags, words.rows) for flags in language)
+        has_capital, lower = words.match(r".*\p{Lu}.*"), words.lowered()
+        is_title = is_english & ~_text_has(words, r"\p{Ll}{5,}", words.rows)
         is_inside = words.follows(~words.match(_NO_WORD)) & ~is_title
-        may_be = words.match(r".*[\p{Lu}\p{Ll}].*") if self._lowercase else has_capital
-        return ((may_be & is_rare) | (has_capital & is_inside)) & ~words.match(r"\pL|.*['’]t")
+        may_be = has_capital
+        if self._lowercase is not False:
+            is_lowered = self._lowercase or ~_text_has(words, r".*\p{Lu}.*", words.rows)
+            may_be |= words.match(r".*\p{Ll}.*") & is_lowered
+        is_rare = ~self.is_ordinary(lower.values) | (has_capital & lower.match(english.NAMES_TOO))
+        is_name = (is_english & may_be & is_rare) | (has_capital & is_inside)
+        return is_name & has_names & ~words.match(r"\pL|.*['’]t")
 
     def _reverses(self, ours: Matches, theirs: Matches) -> tf.Tensor:
         """Returns true for each summary word whose source has its opposite, and no word like it."""
@@ -141,16 +168,6 @@ class FactChecker(tf.Module):
         return opposite & ~same
 
 
-def listed(found: Mapping[str, Matches], flags: Mapping[str, tf.Tensor]) -> tf.Tensor:
-    """Returns each summary's warnings as one string, such as `name: Leeds, Tay; cut`."""
-    parts = [
-        tf.where(words.count() > 0, f"{kind}: " + words.joined(", ") + "; ", "")
-        for kind, words in found.items()
-    ]
-    parts += [tf.where(flag, f"{kind}; ", "") for kind, flag in flags.items()]
-    return rewrite(tf.strings.join(parts), [("; $", "")])
-
-
 def _text_has(words: Matches, pattern: str, rows: tf.Tensor) -> tf.Tensor:
     """Returns true for each index in `rows` whose text has a word that matches the pattern."""
     return tf.gather(words.count(words.match(pattern)) > 0, rows)
@@ -162,13 +179,17 @@ def _short_forms(words: Matches) -> Matches:
     initials = names.rewritten([("^(.).*", r"\1")]).ragged()
     acronyms = Matches.of(tf.strings.ngrams(initials, _ACRONYM_LENGTHS, separator=""))
     clipped = (names.rewritten([(rf"^(.{{{size}}}).{{3,}}", r"\1")]) for size in (3, 4))
-    return Matches.together([acronyms, *clipped])
+    return Matches.together([acronyms, *clipped]).rewritten([_PLURAL])
 
 
-def _name_stems(words: Matches) -> Matches:
-    """Stems names so that `India`, `Indian` and `Indians` are equal, as are `US` and `U.S.`."""
-    endings = [(r"\.", ""), ("(...)s$", r"\1"), ("(...)(?:ians?|an|ese|ish|ia|[aeiy])$", r"\1")]
-    return words.lowered().rewritten([*endings, endings[-1]])
+def _plain_names(words: Matches) -> Matches:
+    """Spells names so that `US` and `U.S.` are equal, as are `Pelé` and `Pele`, or plurals."""
+    return unaccented(words.lowered()).rewritten([(r"\.", ""), _PLURAL])
+
+
+def _place_stems(names: Matches) -> Matches:
+    """Stems plain names so that `india` and `indian` are equal, as are `china` and `chinese`."""
+    return names.rewritten([("(...)(?:ian|an|ese|ish|ia|[aeiy])$", r"\1")] * 2)
 
 
 def _changes_negation(ours: Matches, theirs: Matches) -> tf.Tensor:
@@ -188,16 +209,3 @@ def _changes_negation(ours: Matches, theirs: Matches) -> tf.Tensor:
         our_stems.is_among(stems.where(kept)) for kept in (is_negated, ~is_negated)
     )
     return (ours.match(_NEGATION) & ~they_refuse) | (as_negated & ~as_stated & ~we_refuse)
-
-
-def _same_amount(amounts: Matches) -> Matches:
-    """Normalizes amounts so that `$2m`, `$2.0 million` and `two million dollars` are equal."""
-    text = rewrite(amounts.lowered().values, _SAME_AMOUNT)
-    around = rf"^(.*?)\b({_NUMBER_WORD})\b(.*)$"
-    before, word, after = (rewrite(text, [(around, rf"\{part}")]) for part in (1, 2, 3))
-    is_word = word[:, None] == list(english.NUMBER_WORDS)
-    digits = tf.gather(list(map(str, english.NUMBER_WORDS.values())), tf.argmax(is_word, axis=1))
-    has_word = tf.strings.regex_full_match(text, around)
-    return amounts.with_values(
-        rewrite(tf.where(has_word, before + digits + after, text), [(" ", "")])
-    )

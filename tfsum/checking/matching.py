@@ -81,7 +81,7 @@ class Matches:
         )
 
     def count(self, flags: tf.Tensor | None = None) -> tf.Tensor:
-        """Returns how many substrings each text has, [B], or how many of them `flags` marks."""
+        """Returns how many substrings each text has, [B], or the sum of their `flags`."""
         ones = tf.ones_like(self.rows, tf.float32) if flags is None else tf.cast(flags, tf.float32)
         return tf.math.unsorted_segment_sum(ones, self.rows, self.size)
 

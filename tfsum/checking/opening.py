@@ -3,9 +3,8 @@
 import tensorflow as tf
 
 from tfsum.checking.matching import find_all
-from tfsum.checking.phrases import SPACED_LETTER
+from tfsum.checking.phrases import WORD
 
-_WORD = rf"(?:{SPACED_LETTER}|\pM|\pN)+|\pL"
 _OPENING_WORDS = 25
 
 
@@ -14,7 +13,7 @@ def opening_share(summary: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
 
     The summaries, the cleaned sources and the result are all [N], for N pairs.
     """
-    ours, theirs = (find_all(text, _WORD).lowered() for text in (summary, source))
+    ours, theirs = (find_all(text, WORD).lowered() for text in (summary, source))
     place = tf.range(tf.size(theirs.rows)) - tf.searchsorted(theirs.rows, theirs.rows)
     opening = theirs.where(place < _OPENING_WORDS)
     return tf.math.divide_no_nan(opening.count(opening.is_among(ours)), opening.count())

@@ -8,8 +8,9 @@ from tfrecords_tools.text.spacing import DOUBLE_QUOTES, UNSPACED
 from tfsum.checking.matching import Matches, find_all
 
 SPACED_LETTER = rf"[^\PL{UNSPACED}]"  # A letter of a script that puts spaces between its words.
+WORD = rf"(?:{SPACED_LETTER}|\pM|\pN)+|\pL"
 
-_WORD = rf"(?:{SPACED_LETTER}|\pM|\pN(?:[.,]\pN)?)+|[^ ]"
+_TOKEN = rf"(?:{SPACED_LETTER}|\pM|\pN(?:[.,]\pN)?)+|[^ ]"
 _KEPT_COMMA = "\x02"  # Stands for a comma in a number. A cleaned text has no control characters.
 _INSIDE_NUMBER = (r"(\pN),(\pN\pN\pN?)\b", rf"\1{_KEPT_COMMA}\2")
 _SAME_QUOTES = (("[‘’]", "'"), (f"[{DOUBLE_QUOTES}]", '"'))
@@ -48,7 +49,7 @@ class Phrases:
         parts = find_all(lists, "[^, ](?:[^,]*[^, ])?").rewritten([_UNQUOTING, (_KEPT_COMMA, ",")])
         self.texts = _padded(parts.where(parts.values != ""))
         words, shape = _words(tf.reshape(self.texts, [-1])), tf.shape(self.texts)
-        bare = _unaccented(words)
+        bare = unaccented(words)
         self._whole = tf.reshape(_joined(words if needs_accents else bare), shape)
         self._first = tf.reshape(_numbered(_padded(bare)[:, 0]), shape)
 
@@ -59,7 +60,7 @@ class Phrases:
         compared only at the places where a text has its first word.
         """
         written = _words(text)
-        bare = _unaccented(written)
+        bare = unaccented(written)
         dense, first = _padded(bare), tf.gather(self._first, source)
         begins = (_numbered(dense)[:, :, None] == first[:, None]) & (dense != "")[:, :, None]
         places = tf.where(begins)
@@ -86,7 +87,7 @@ def in_case_of(phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
     parts = find_all(tf.reshape(phrases, [-1]), r"\pL+|\PL+")
     ours = tf.reshape(_padded(parts), [tf.size(source), -1])
     written = find_all(source, r"\pL+")
-    spellings = [written, written.lowered(), _unaccented(written), _unaccented(written.lowered())]
+    spellings = [written, written.lowered(), unaccented(written), unaccented(written.lowered())]
     score = 0
     for words in spellings:  # An earlier spelling outweighs all later ones.
         is_same = _numbered(ours)[:, :, None] == _numbered(_padded(words))[:, None]
@@ -96,14 +97,15 @@ def in_case_of(phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
     return tf.strings.reduce_join(tf.reshape(ours, [*tf.unstack(tf.shape(phrases)), -1]), axis=2)
 
 
-def _unaccented(words: Matches) -> Matches:
+def unaccented(words: Matches) -> Matches:
+    """Drops the accents of Latin and Greek letters."""
     distinct, index = tf.unique(words.values)
     bare = rewrite(tf_text.normalize_utf8(distinct, "NFD"), _UNACCENTING)
     return words.with_values(tf.gather(bare, index))
 
 
 def _words(text: tf.Tensor) -> Matches:
-    return find_all(rewrite(text, _SAME_QUOTES), _WORD).lowered()
+    return find_all(rewrite(text, _SAME_QUOTES), _TOKEN).lowered()
 
 
 def _joined(words: Matches) -> tf.Tensor:

@@ -8,13 +8,14 @@ import tensorflow as tf
 from tfrecords_tools.features.vocabulary import Vocabulary
 from tfrecords_tools.text.cleaning import rewrite
 from tfsum.checking import english
-from tfsum.checking.facts import AMOUNT, FactChecker
+from tfsum.checking.amounts import AMOUNT
+from tfsum.checking.facts import FactChecker
 from tfsum.checking.phrases import Phrases
 from tfsum.checking.wholeness import BrokenWords, GluedWords, is_closed
 
 _DANGLING = rf"(?:^|.* )(?:{english.DANGLING})|.*\pL \p{{Sc}}|.*[,;:&(\[/–—-]"
 # More tokens may yet change a text's last word, and the scale or currency of an amount before it.
-_UNSETTLED = rf"(?:(?:{AMOUNT}) )?[^ ]*$"
+_UNSETTLED = rf"(?:(?:(?:{AMOUNT}) )+(?:de )?)?[^ ]*$"
 
 
 class Verdict(NamedTuple):
@@ -94,7 +95,7 @@ class WholeWords(Rule):
 
 
 class Faithful(Rule):
-    """Requires names and numbers from the source, whole words, and closed brackets and quotes.
+    """Requires the source's names, numbers and quotations, whole words, and closed brackets.
 
     Args:
         is_asked: [B]: true for the sources to which the rule applies.
@@ -121,7 +122,9 @@ class Faithful(Rule):
         text = tf.where(tf.gather(self._is_asked, source), text, "")
         both = tf.concat([text, rewrite(text, [(_UNSETTLED, "")])], axis=0)
         source = tf.tile(source, [2])
-        is_sound = ~self._has_glued(both, source)
+        is_sound = ~(
+            self._has_glued(both, source) & tf.gather(self._facts.language.is_english, source)
+        )
         for words in self._checker.new_facts(both, self._facts, source).values():
             is_sound &= words.count() == 0
         whole, settled = tf.split(is_sound, 2)

@@ -1,52 +1,78 @@
-"""Measures what share of a system's summaries has each kind of warning."""
+"""Checks any system's summaries, given as Python strings, and counts what was found."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
-import regex
 import tensorflow as tf
 
-from tfrecords_tools.text.markup import without_markup
-from tfsum.checking.english import ordinary_words
 from tfsum.checking.facts import KINDS, FactChecker
+from tfsum.checking.inspection import NOT_CHECKED, UNSUPPORTED, inspected
+from tfsum.checking.judge import Judge
 
-_BATCH = 256
-# English news has over 0.7 of its uncapitalized letters in ordinary words. French has under 0.3.
-_LEAST_ENGLISH = 0.6
-_UNCAPITALIZED_WORD = regex.compile(r"\b[\p{Ll}\p{Lo}][\pL\pM]{2,}")
+_BATCH, _JUDGED_BATCH = 256, 16
+_TEXTS = tf.TensorSpec([None], tf.string)
 
 
-def warning_shares(summaries: Sequence[str], sources: Sequence[str]) -> dict[str, float | None]:
+class Verdict(NamedTuple):
+    """What the checks found in one summary.
+
+    Attributes:
+        support: The judge's probability that the source supports it, or None if it wasn't judged.
+        warnings: Each warning is its kind, followed by any words that it concerns.
+        evidence: The sentence of the source that matches it best, or "".
+    """
+
+    support: float | None
+    warnings: list[str]
+    evidence: str
+
+    @classmethod
+    def of(cls, warnings: str, support: float = -1, evidence: str = "") -> "Verdict":
+        """Reads one summary's results from `inspected`."""
+        return cls(
+            support if support >= 0 else None, [*filter(None, warnings.split("; "))], evidence
+        )
+
+    def has(self, kind: str) -> bool:
+        return any(warning.partition(":")[0] == kind for warning in self.warnings)
+
+    def was_checked(self, kind: str) -> bool:
+        return not any(x.startswith(NOT_CHECKED) and kind in x for x in self.warnings)
+
+
+def verdicts(pairs: Iterable[Sequence[str]], judge: Judge | None) -> Iterator[Verdict]:
+    """Yields the verdict on each pair of a summary and its source, in order."""
+    checker = FactChecker(lowercase=None)
+
+    def inspect(summary: tf.Tensor, source: tf.Tensor) -> dict[str, tf.Tensor]:
+        return inspected(summary, source, checker, judge)
+
+    run: Any = tf.function(inspect, [_TEXTS] * 2, autograph=False) if judge else inspect
+    pairs = iter(pairs)
+    while batch := list(itertools.islice(pairs, _JUDGED_BATCH if judge else _BATCH)):
+        found = run(*map(tf.constant, zip(*batch, strict=True)))
+        for row in zip(*(values.numpy().tolist() for values in found.values()), strict=True):
+            plain = (value.decode() if isinstance(value, bytes) else value for value in row)
+            yield Verdict.of(**dict(zip(found, plain, strict=True)))
+
+
+def warning_shares(found: Sequence[Verdict]) -> dict[str, float | None]:
     """Returns the share of summaries, from 0 to 1, with each of `KINDS` and with `any` of them.
 
-    A kind that can't be checked in the texts' language has None, and doesn't count for `any`.
+    A kind's share is of the summaries that could be checked for it, and None if most could not.
     """
-    kinds = _checked_kinds(summaries, sources)
-    check = FactChecker(lowercase=all(text == text.lower() for text in summaries))
-    flags = []
-    for start in range(0, len(summaries), _BATCH):
-        found = check(
-            *(tf.constant(texts[start : start + _BATCH]) for texts in (summaries, sources))
-        )
-        flags.append(np.stack([found[kind].count() > 0 for kind in kinds], axis=1))
-    each = np.concatenate(flags)
-    shares = dict(zip(kinds, each.mean(axis=0).tolist(), strict=True))
-    return {**{kind: shares.get(kind) for kind in KINDS}, "any": float(each.any(axis=1).mean())}
+    shares = {
+        kind: _share([x.has(kind) for x in found if x.was_checked(kind)], len(found))
+        for kind in KINDS
+    }
+    return {**shares, "any": _share([any(map(x.has, KINDS)) for x in found], len(found))}
 
 
-def _checked_kinds(summaries: Sequence[str], sources: Sequence[str]) -> Sequence[str]:
-    """Returns all kinds for English. Elsewhere, a name can be told only by its capital."""
-    if _is_english(summaries) and _is_english(sources):
-        return KINDS
-    text = " ".join(summaries)
-    is_cased = sum(map(str.islower, text)) > sum(map(str.isalpha, text)) / 2
-    return ("name", "number") if is_cased and text != text.lower() else ("number",)
+def supported_share(found: Sequence[Verdict]) -> float | None:
+    """Returns the share of the judged summaries that are supported, or None if most weren't."""
+    return _share([not x.has(UNSUPPORTED) for x in found if x.support is not None], len(found))
 
 
-def _is_english(texts: Sequence[str]) -> bool:
-    ordinary, known, total = set(ordinary_words()), 0, 0
-    for text in texts:
-        words = _UNCAPITALIZED_WORD.findall(without_markup(text))
-        known += sum(len(word) for word in words if word in ordinary)
-        total += sum(map(len, words))
-    return known >= _LEAST_ENGLISH * total
+def _share(flags: list[bool], total: int) -> float | None:
+    return sum(flags) / len(flags) if 2 * len(flags) >= total > 0 else None

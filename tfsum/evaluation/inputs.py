@@ -23,7 +23,7 @@ _SUMMARY_COLUMNS = ("summary", "summary_1")  # What `summarize` calls its only o
 _SOURCE_COLUMNS = ("source", "text", "article", "document")
 # What `summarize` adds to a line's best summary: a score or a confidence with more cells after it,
 # a confidence alone if an editor has trimmed the line, or no confidence and any warnings.
-_AFTER_SUMMARY = re.compile(r"\t(?:-?\d+\.\d+\t.*|[01]\.\d+|\t(?:[a-z]+(?:[:;].*)?)?)")
+_AFTER_SUMMARY = re.compile(r"\t(?:-?\d+\.\d+\t.*|[01]\.\d+|\t(?:[a-z ]+(?:[:;].*)?)?)")
 
 Input = Path | MemoryTable | MemoryTexts
 

@@ -12,8 +12,9 @@ import tensorflow as tf
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC
 from tfrecords_tools.tokenizers.interface import Tokenizer
-from tfsum.checking.facts import listed
 from tfsum.checking.familiarity import LEAST_WORDS, is_unfamiliar
+from tfsum.checking.inspection import inspected, joined, worded
+from tfsum.checking.judge import Judge
 from tfsum.checking.matching import Matches, find_all
 from tfsum.checking.opening import opening_share
 from tfsum.inference.searches import DEMANDS, RANKED, TEXTS, Ranked, Searches, row_numbers
@@ -44,7 +45,9 @@ class Pipeline:
         decoding: Decoding,
         calibration: Calibration | None = None,
         pool_size: int = 1,
+        judge: Judge | None = None,
     ) -> None:
+        self.judge = judge
         self._tokenizer, self._calibration, self._n_best = tokenizer, calibration, decoding.n_best
         self.pool_size = max(pool_size, decoding.n_best)
         pooled = decoding.replaced({"n_best": self.pool_size})
@@ -53,7 +56,8 @@ class Pipeline:
 
     def resources(self) -> list[Any]:
         """Returns the tables and variables that a SavedModel must track, besides the model's."""
-        return [*self._tokenizer.resources(), *self._searches.checker.tables]
+        judges = self.judge.resources() if self.judge else []
+        return [*self._tokenizer.resources(), *self._searches.checker.tables, *judges]
 
     def __call__(
         self,
@@ -71,22 +75,22 @@ class Pipeline:
             demands: Each text's demands, or None if no text has any.
             given: Parses to use in place of the annotator's.
             limits: A request's limits of the search, in place of the model's own.
-            checks: Whether to add `warnings` and `confidence`.
+            checks: Whether to add `warnings`, `confidence`, and a judge's `support` and `evidence`.
             eagerly: Whether to run without tracing, which is quicker for a few texts only.
         """
         searches, run = self._searches, functools.partial(self._run, eagerly)
         pool, cut = run(searches.first, [TEXTS], text, given=given, limits=limits)
         unmet = tf.zeros_like(pool["summaries"])
         if demands is not None:
-            judge = searches.unmet.python_function if eagerly else searches.unmet
-            unmet = judge(text, demands, pool["summaries"])
+            broken = searches.unmet.python_function if eagerly else searches.unmet
+            unmet = broken(text, demands, pool["summaries"])
             is_open = tf.reduce_any(unmet != "", axis=1)
             is_open |= (self.pool_size > 1) & tf.reduce_any(_is_asked(demands), axis=0)
 
             def revised() -> tuple[Ranked, tf.Tensor]:
                 specs, inputs = [TEXTS, DEMANDS, RANKED, _FLAGS], (text, demands, pool, is_open)
                 new = run(searches.revised, specs, *inputs, given=given, limits=limits)
-                return new, judge(text, demands, new["summaries"])
+                return new, broken(text, demands, new["summaries"])
 
             pool, unmet = tf.cond(tf.reduce_any(is_open), revised, lambda: (pool, unmet))
         if checks:
@@ -114,22 +118,19 @@ class Pipeline:
     def _checks(
         self, text: tf.Tensor, ranked: Ranked, cut: tf.Tensor, unmet: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Returns each summary's `warnings`, and its `confidence` if calibrated, both [B, n]."""
+        """Returns what `inspected` does, and `confidence` if it is calibrated, each [B, n]."""
         featurizer, summaries = self._tokenizer.featurizer, ranked["summaries"]
         flat, source = tf.reshape(summaries, [-1]), row_numbers(summaries)
         least = max(LEAST_WORDS, self._calibration.least_words if self._calibration else 0)
         is_odd = is_unfamiliar(Matches.of(featurizer.split_source(text).words), featurizer, least)
-        warnings = listed(
-            {
-                "unmet": find_all(tf.reshape(unmet, [-1]), ".+"),
-                **self._searches.checker(flat, tf.gather(text, source)),
-            },
-            {
-                kind: tf.gather(flag, source) & (flat != "")
-                for kind, flag in (("cut", cut), ("unfamiliar", is_odd))
-            },
-        )
-        output = {"warnings": tf.reshape(warnings, tf.shape(summaries))}
+        found = inspected(flat, tf.gather(text, source), self._searches.checker, self.judge)
+        notes = [
+            tf.where(tf.gather(flag, source) & (flat != ""), kind, "")
+            for kind, flag in (("cut", cut), ("unfamiliar", is_odd))
+        ]
+        demands = worded({"unmet": find_all(tf.reshape(unmet, [-1]), ".+")})
+        found["warnings"] = joined([*demands, found["warnings"], *notes])
+        output = {name: tf.reshape(values, tf.shape(summaries)) for name, values in found.items()}
         if self._calibration:
             opening = opening_share(flat, tf.gather(self._searches.checker.cleaned(text), source))
             opening = tf.reshape(opening, tf.shape(summaries))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tfsum.checking.verdicts import Verdict
 from tfsum.layers.layout import MASKED
 
 
@@ -14,12 +15,16 @@ class Checked(NamedTuple):
             validation data.
         warnings: Each warning is its kind, followed by any words that it concerns, as in `number:
             318`.
+        support: The judge's probability that the source supports it, or None if it wasn't judged.
+        evidence: The sentence of the source that matches it best, or "" if it wasn't judged.
     """
 
     summary: str
     score: float
     confidence: float | None
     warnings: list[str]
+    support: float | None
+    evidence: str
 
 
 class Result(NamedTuple):
@@ -30,7 +35,7 @@ class Result(NamedTuple):
         raw: The same summaries in the training corpus's spelling.
         probabilities: The geometric mean of each summary's token probabilities.
         unmet: The demands that the best summary doesn't meet, separated by commas.
-        warnings: Each summary's warnings as one string. Both this and `confidence` are None unless
+        warnings: Each summary's warnings as one string. This and the later fields are None unless
             checks were asked for.
     """
 
@@ -42,21 +47,19 @@ class Result(NamedTuple):
     unmet: str = ""
     warnings: list[str] | None = None
     confidence: list[float] | None = None
+    support: list[float] | None = None
+    evidence: list[str] | None = None
 
     def checked(self, raw_output: bool) -> list[Checked]:
         """Returns the best summary, followed by the alternatives that the search found."""
-        return [
-            Checked(
-                summary,
-                score,
-                self.confidence[rank] if self.confidence else None,
-                list(filter(None, self.warnings[rank].split("; "))) if self.warnings else [],
-            )
-            for rank, (summary, score) in enumerate(
-                zip(self.raw if raw_output else self.summaries, self.scores, strict=True)
-            )
-            if not rank or score > MASKED
-        ]
+        found = []
+        for rank, summary in enumerate(self.raw if raw_output else self.summaries):
+            if not rank or self.scores[rank] > MASKED:
+                judged = [x[rank] for x in (self.support, self.evidence) if x]
+                verdict = Verdict.of(self.warnings[rank] if self.warnings else "", *judged)
+                confidence = self.confidence[rank] if self.confidence else None
+                found.append(Checked(summary, self.scores[rank], confidence, **verdict._asdict()))
+        return found
 
 
 def unmet_notice(numbers: Sequence[int], unit: str) -> str:

@@ -14,6 +14,7 @@ from tfrecords_tools.base.keywords import naming_keywords
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
+from tfsum.checking.judge import Judge
 from tfsum.inference.pipeline import Pipeline
 from tfsum.inference.results import Checked, Result, as_rows, unmet_notice
 from tfsum.inference.searches import DEMANDS, TEXTS
@@ -22,10 +23,12 @@ from tfsum.models.interface import Model
 from tfsum.models.pretrained import load_pretrained
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
 from tfsum.settings.demands import Demands
+from tfsum.settings.judging import Judging
 from tfsum.settings.keywords import DemandKeywords
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.calibration import Calibration
 from tfsum.store.checkpoints import load_model
+from tfsum.store.judges import load_judge, read_judge
 from tfsum.store.shortlist import Shortlist
 
 Text = str | Mapping[str, Any]  # A string, or a dictionary of `text` and its own demands.
@@ -103,13 +106,14 @@ class Summarizer:
         shortlist: Shortlist | None,
         decoding: Decoding,
         calibration: Calibration | None = None,
+        judge: Judge | None = None,
     ) -> None:
         self.model = model
         self.featurizer = featurizer
         self.shortlist = shortlist
         self.decoding = decoding
         self.tokenizer = make_tokenizer(featurizer, model.unit, model.features, model.copies)
-        self.pipeline = Pipeline(model, self.tokenizer, shortlist, decoding, calibration)
+        self.pipeline = Pipeline(model, self.tokenizer, shortlist, decoding, calibration, 1, judge)
         self._is_new = True
         self._source_ids = tf.function(
             lambda text: self.tokenizer.sources(text).rows["source"],
@@ -118,17 +122,27 @@ class Summarizer:
         )
 
     @classmethod
-    def load(cls, saved: SavedWeights, decoding: Decoding) -> "Summarizer":
+    def load(cls, saved: SavedWeights, decoding: Decoding, judging: Judging) -> "Summarizer":
         model, folder = load_model(saved)[1], saved.model_dir
         featurizer, shortlist = Featurizer.read(folder), Shortlist.read(folder)
-        return cls(model, featurizer, shortlist, decoding, Calibration.read(folder))
+        found = load_judge(judging.name) if judging.name else None
+        if judging.judge is None:
+            found = read_judge(folder, model, featurizer)
+        judge = Judge(*found) if found else None
+        return cls(model, featurizer, shortlist, decoding, Calibration.read(folder), judge)
 
     @classmethod
-    def chosen(cls, choice: ModelChoice, decoding: Decoding) -> "Summarizer":
+    def chosen(cls, choice: ModelChoice, decoding: Decoding, judging: Judging) -> "Summarizer":
         """Loads the chosen model: a model_dir, or a pretrained model without fine-tuning."""
-        if choice.pretrained:
-            return cls(*load_pretrained(choice.pretrained, choice.wording), None, decoding)
-        return cls.load(choice.saved(), decoding)
+        if not choice.pretrained:
+            return cls.load(choice.saved(), decoding, judging)
+        model, featurizer = load_pretrained(choice.pretrained, choice.wording)
+        judge = None
+        if judging.name == choice.pretrained and featurizer.pieces:
+            judge = Judge(model, featurizer.pieces)
+        elif judging.name:
+            judge = Judge(*load_judge(judging.name))
+        return cls(model, featurizer, None, decoding, None, judge)
 
     def summarize(
         self,
@@ -178,9 +192,10 @@ class Summarizer:
         raw_output: bool = False,
         **demands: Unpack[DemandKeywords],
     ) -> list[list[Checked]]:
-        """Returns up to `n_best` summaries of each text, with score, confidence and warnings.
+        """Returns up to `n_best` summaries of each text, with the results of their checks.
 
-        The best summary comes first. The arguments are the same as for `summarize`.
+        Each has `summary`, `score`, `confidence`, `warnings`, and a judge's `support` and
+        `evidence`. The best summary comes first. The arguments are those of `summarize`.
         """
         with naming_keywords(demands.values()):
             results = list(self.results(self.items(texts, demands), batch_size, checks=True))

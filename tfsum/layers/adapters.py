@@ -50,4 +50,4 @@ class Adapters(keras.layers.Layer):
         for projection in self._projections:
             (down, up), kernel = projection.adapter, projection.weight
             kernel.assign_add(tf.reshape(tf.matmul(down.value, up.value), kernel.shape))
-            projection.adapter = ()
+            projection.adapter, projection.merged = (), (down, up)

@@ -3,11 +3,25 @@
 Whatever changes such products, as adapters or quantization do, reaches every model from here.
 """
 
-from collections.abc import Sequence
+import contextlib
+import contextvars
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
+
+_IS_UNDOING = contextvars.ContextVar("is_undoing", default=False)
+
+
+@contextlib.contextmanager
+def without_adapters() -> Iterator[None]:
+    """Makes the block's projections subtract any merged adapters, and so act as pretrained ones."""
+    earlier = _IS_UNDOING.set(True)
+    try:
+        yield
+    finally:
+        _IS_UNDOING.reset(earlier)
 
 
 class Projection:
@@ -22,26 +36,31 @@ class Projection:
 
     Attributes:
         adapter: The two low-rank factors whose product is added to the kernel, if there are any.
+        merged: The factors of an adapter whose product is in the kernel already.
     """
 
     def __init__(self, weight: keras.Variable | tf.Tensor, inputs: int | None = None) -> None:
         self.weight = weight
         self.inputs = inputs
         self.adapter: tuple[keras.Variable, ...] = ()
+        self.merged: tuple[keras.Variable, ...] = ()
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
         y = tf.matmul(x, self._matrix(x.dtype), transpose_b=self.inputs is None)
-        if not self.adapter:
+        if not (factors := self._factors()):
             return y
-        down, up = (tf.cast(factor.value, x.dtype) for factor in self.adapter)
-        return y + x @ down @ up
+        down, up = (tf.cast(factor.value, x.dtype) for factor in factors)
+        return y + x @ down @ up if self.adapter else y - x @ down @ up
 
     @staticmethod
     def jointly(projections: Sequence["Projection"], x: tf.Tensor) -> tf.Tensor:
         """Returns several kernels' results side by side, from one product if none is adapted."""
-        if projections[0].adapter:  # Joined kernels would be a second copy of the frozen weights.
+        if projections[0]._factors():  # Joined kernels would be a second copy of frozen weights.
             return tf.concat([each(x) for each in projections], axis=1)
         return x @ tf.concat([each._matrix(x.dtype) for each in projections], axis=1)
+
+    def _factors(self) -> tuple[keras.Variable, ...]:
+        return self.adapter or (self.merged if _IS_UNDOING.get() else ())
 
     def _matrix(self, dtype: tf.DType) -> tf.Tensor:
         is_variable = isinstance(self.weight, keras.Variable)

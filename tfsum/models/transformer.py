@@ -188,6 +188,13 @@ class Transformer(keras.Model):
             logits = mixture(logits, gate, shares, ids)
         return tf.gather(logits, layout.row)
 
+    def first_logits(self, source: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        """Returns the logits [B, X] of ids [X] as the first token, for sources with no wording."""
+        batch = {"source": source, "target": tf.ones_like(source[:, :1])}
+        memory = Transformer.encode_sources(self, batch)
+        hidden = self.decode(batch, Layout.of(batch["target"] != 0), memory)
+        return tf.cast(Projection(self.output_rows(ids))(hidden), tf.float32)
+
     def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises an error, because Keras's loop would train on `call` and silently skip LVT."""
         raise NotImplementedError(

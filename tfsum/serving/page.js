@@ -5,10 +5,13 @@ const [form, text, limits, progress, problem, summaries, template] =
 const TIMEOUT_SECONDS = 60;
 const EXPLANATIONS = {
   unmet: "No summary was found that meets this limit",
+  unsupported: "The article may not say this. Read it before you print",
   name: "The article doesn't have this name",
   number: "The article doesn't have this number",
+  quotation: "The article doesn't have this quotation word for word",
   negation: "A “not” may have been lost or added",
   reversal: "The article may say the opposite",
+  "not checked": "These checks can't read this language, and were not made",
   cut: "The article is long, and only its beginning was read",
   unfamiliar: "This text is unlike those that the model learned from",
 };
@@ -87,15 +90,18 @@ async function copy(paragraph, button) {
   }
 }
 
-function show(summary, warnings, confidence) {
+function show(summary, warnings, confidence, support, evidence) {
   const item = template.content.cloneNode(true);
   const [paragraph, button, facts, list] =
     [".summary", "button", ".facts", ".warnings"].map((name) => item.querySelector(name));
   const found = parseWarnings(warnings ?? "");
-  paragraph.append(...marked(summary, found.flatMap(({ kind, words }) => kind === "unmet" ? [] : words)));
+  paragraph.append(...marked(summary, found.flatMap(({ kind, words }) => ["unmet", "not checked"].includes(kind) ? [] : words)));
   button.addEventListener("click", () => copy(paragraph, button));
   facts.textContent = `${[...summary].length} characters` +
-    (confidence === undefined ? "" : `, confidence ${confidence.toFixed(2)}`);
+    (confidence === undefined ? "" : `, confidence ${confidence.toFixed(2)}`) +
+    (support >= 0 ? `, ${Math.round(100 * support)}% support from the article` : "");
+  item.querySelector(".evidence mark").textContent = evidence;
+  if (!evidence) item.querySelector(".evidence").remove();
   for (const { kind, words } of found) {
     let textContent = `${EXPLANATIONS[kind] ?? kind}${words.length ? ": " : ""}${words.join(", ")}.`;
     const phrases = kind === "unmet" && words.includes(LIMIT_LABELS.must_include) ? lacking(summary) : [];
@@ -149,7 +155,8 @@ async function summarize() {
     problem.textContent = outcome.message;
   } else {
     (outcome.summaries ?? [outcome.summary]).forEach((summary, number) => {
-      if (summary) show(summary, outcome.warnings?.[number], outcome.confidence?.[number]);
+      const checks = ["warnings", "confidence", "support", "evidence"];
+      if (summary) show(summary, ...checks.map((name) => outcome[name]?.[number]));
     });
     if (!summaries.children.length) problem.textContent = "The model wrote nothing for this text.";
   }

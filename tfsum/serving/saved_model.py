@@ -24,6 +24,8 @@ from tfsum.serving import (
 from tfsum.settings.decoding import MOST_DIVERSITY
 from tfsum.settings.demands import Demands
 
+_MATRICES = ("summaries", "scores", "warnings", "confidence", "support", "evidence")
+
 
 def _checked(asked: dict[str, tf.Tensor], own: dict[str, Any]) -> Limits:
     """Returns a request's search limits, with assertions that they are in range.
@@ -86,7 +88,7 @@ def _signatures(summarizer: Summarizer) -> dict[str, Any]:
         demands = asked and Demands(*map(_not_empty, asked))
         limits = _checked(Limits(*limits)._asdict(), own | {"n_best": pipeline.pool_size})
         found = pipeline(_not_empty(text), demands, limits=limits, checks=checks)
-        names = ("summaries", "scores", "warnings", "confidence") * (checks or own["n_best"] > 1)
+        names = _MATRICES * (checks or own["n_best"] > 1)
         output = {"summary": found["summaries"][:, 0], "score": found["scores"][:, 0]}
         output |= {name: found[name] for name in names if name in found}
         return {name: values[: tf.size(text)] for name, values in output.items()}

@@ -227,10 +227,11 @@ class Checkpoints:
                 _remove_all_but(self._optimizer, states)
 
 
-def load_model(saved: SavedWeights) -> tuple[Description, Transformer]:
+def load_model(saved: SavedWeights, merges: bool = True) -> tuple[Description, Transformer]:
     """Returns a model_dir's description, and its model in float32 with the chosen weights.
 
-    Any adapters are merged. Before any validation, asking for the best weights gives the latest.
+    Any adapters are merged, unless `merges` is false. Before any validation, asking for the best
+    weights gives the latest.
     """
     description = Description.read(saved.model_dir)
     averages = description.training.get("average_checkpoints", 1) > 1
@@ -245,5 +246,6 @@ def load_model(saved: SavedWeights) -> tuple[Description, Transformer]:
         checkpoints.restore_average()
     else:
         checkpoints.restore(kind)
-    model.merge_adapters()
+    if merges:
+        model.merge_adapters()
     return description, model

@@ -17,6 +17,7 @@ FORMAT_VERSION = 4  # docs/development.md says what each version adds.
 DESCRIPTION = "model.json"
 CHECKPOINTS = {"latest": "checkpoints", "best": "best"}
 EVENTS, OPTIMIZER, FROZEN = "events", "optimizer", "frozen"
+JUDGE = "judge/judge.json"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,7 @@ from tfrecords_tools.base.settings import Given
 from tfrecords_tools.preparation.settings import Preparation
 from tfsum.models.families import family_of
 from tfsum.settings.decoding import OFFICIAL_SEARCH, Decoding
+from tfsum.settings.judging import Judging
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, PretrainedSettings, Wording
 from tfsum.settings.training import Training
@@ -32,6 +33,7 @@ class Start(NamedTuple):
     snapshot: Snapshot | None = None
     sentencepiece: bytes | None = None
     seeks_wording: bool = False
+    judging: Judging = Judging()
 
 
 def choose_start(given: Given, model_dir: Path | None) -> Start:

@@ -17,6 +17,7 @@ from tfrecords_tools.records.manifest import NO_TEACHER, Manifest
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.decoding import Decoding
+from tfsum.settings.judging import Judging
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import NOT_FOR_TRANSLATION, Pretrained
 from tfsum.settings.training import Training
@@ -48,7 +49,7 @@ class _Folders(Settings):
     )
 
 
-CLASSES = [_Folders, Pretrained, ModelSettings, Training, Decoding, Corpus, Preparation]
+CLASSES = [_Folders, Pretrained, ModelSettings, Training, Decoding, Judging, Corpus, Preparation]
 
 
 class Trained(NamedTuple):
@@ -73,7 +74,7 @@ def train(given: Given) -> Trained:
 
     if (corpus or folders.data_dir) and not folders.model_dir:
         raise InputError("--model_dir is required: the folder to write the model to")
-    start = choose_start(given, folders.model_dir)
+    start = choose_start(given, folders.model_dir)._replace(judging=given.settings(Judging))
     name = f"demo-{start.model.model}-{start.model.hidden_size}"
     model_dir = folders.model_dir or Path("runs", name)
     cluster = Cluster.from_environment()
@@ -99,7 +100,7 @@ def _train(
     given: Given, start: Start, model_dir: Path, corpus: Corpus | None, cluster: Cluster
 ) -> Trained:
     folders, training = given.settings(_Folders), given.settings(Training)
-    model, decoding, preparation, _, sentencepiece, _ = start
+    model, decoding, preparation, _, sentencepiece, *_ = start
     data_dir = folders.data_dir or model_dir / "data"
     saved = trained_description(model_dir)
     if saved:

@@ -24,6 +24,7 @@ from tfsum.training.choosing import Start
 from tfsum.training.clock import Clock
 from tfsum.training.consensus import Consensus
 from tfsum.training.devices import choose_precision
+from tfsum.training.judging import store_judge
 from tfsum.training.loop import Trainer
 from tfsum.training.starting import start, stories_seen
 from tfsum.training.validation import Validation
@@ -85,6 +86,8 @@ def train(
         trainer = Trainer(model, strategy, settings, data, model_dir, validation, consensus, clock)
         if cluster.is_chief:
             description.write(model_dir, data_dir)
+            parent = settings.init_from
+            store_judge(origin.judging, model, model_dir, origin.snapshot, parent, is_resumed)
             if not is_resumed:
                 shortlist.write(model_dir)
             if stories:

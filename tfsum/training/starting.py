@@ -22,6 +22,7 @@ from tfsum.store.checkpoints import load_model
 from tfsum.training.embeddings.models import read_hugging_face, read_preset
 from tfsum.training.embeddings.text_files import read_vectors
 from tfsum.training.embeddings.vectors import Vectors
+from tfsum.training.judging import goes_on_with_adapters
 
 _COUNTED_PAIRS = 50_000
 
@@ -69,7 +70,8 @@ def _take_weights(model: Transformer, model_dir: Path) -> None:
 
     Weights that it lacks, such as a pointer's, or has in another shape, keep their initial values.
     """
-    other = load_model(SavedWeights(model_dir=model_dir))[1]
+    merges = not goes_on_with_adapters(model, model_dir)
+    other = load_model(SavedWeights(model_dir=model_dir), merges)[1]
     for name, ours, theirs in (
         ("tokens", model.unit, other.unit),
         ("--num_heads", model.settings.num_heads, other.settings.num_heads),

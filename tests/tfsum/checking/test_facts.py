@@ -5,9 +5,10 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import odd_texts
-from tfsum.checking.facts import FactChecker, listed
+from tfsum.checking.facts import FactChecker
+from tfsum.checking.inspection import inspected
 from tfsum.checking.opening import opening_share
-from tfsum.checking.shares import warning_shares
+from tfsum.checking.verdicts import verdicts, warning_shares
 from tfsum.store.calibration import Calibration
 
 COUNCIL = "The council voted on Monday not to build a new bridge over the river Tay."
@@ -17,6 +18,9 @@ ECONOMY = "LONDON (Reuters) - Britain's economy shrank by 0.3% in March, officia
 COURT = (
     "The Supreme Court fined two Indian banks Rs 1,20,000 and the U.S. firm 2.0 million dollars."
 )
+DEPUTY = "Deputy Secretary Ortiz has resigned, and thanked President Lee and a former president."
+BANKS = "5 banks grew by 3 percent in 2019, and hired 450 people."
+MAYOR = '"We can’t wait," the mayor said, "to raise the tax." She called it a fair one.'
 CASES = [
     (COUNCIL, "Council wants to build new bridge over river Tay", "negation: build"),
     (COUNCIL, "Council won't build bridge over the Tay", ""),
@@ -31,24 +35,59 @@ CASES = [
     (PLANT, "Lee & Sons will not close Leeds plant", ""),
     (ECONOMY, "Reuters economy grows 0.3% in March", "reversal: grows"),
     (ECONOMY, "Economy falls 0.3% in March: Data", ""),
-    (ECONOMY, "Economy shrinks 3% in April", "name: April; number: 3"),
+    (ECONOMY, "Economy shrinks 3% in April", "name: April; number: 3%"),
     (COURT, "India's SC fines 2 banks ₹120,000 and one US firm $2m", ""),
     (COURT, "Court fines three banks", "number: three"),
     ("Biden visits Pakistan in January.", "Pak awaits Bide in Jan", "name: Bide"),
     ("Sales rose and costs fell.", "Costs drop", ""),
-    ("Он купил 5 домов в Москве.", "Он купил 6 домов в Киеве", "name: Киеве; number: 6"),
+    ("Biden visited the plant on Monday.", "Trump visits plant", "name: Trump"),
+    ("Russia has closed the border.", "China closes border", "name: China"),
+    ("Niger has held an election.", "Nigeria holds election", "name: Nigeria"),
+    ("India has held an election.", "Vote held in Indie", "name: Indie"),
+    ("China and Italy met a Nigerian.", "Chinese, Italians meet in Nigeria", ""),
+    ("Floods closed roads in Saint-Étienne.", "Floods close Saint-Etienne", ""),
+    (DEPUTY, "Secretary Ortiz quits", "name: Secretary"),
+    (DEPUTY, "Deputy secretary quits, thanks President", ""),
+    (BANKS, "Growth at 5% of banks", "number: 5%"),
+    (BANKS, "Five banks report -3% growth", "number: −3%"),
+    (BANKS, "5 banks grow 3%, hire hundreds", ""),
+    (BANKS, "Banks hire thousands", "number: thousands"),
+    ("The march drew 4,000 people in September.", "Thousands march in Sept", ""),
+    ("Growth was -2.5 per cent in the spring.", "Growth of -2.5%, or 2.5% down", ""),
+    ("The farm will export its wheat.", "Farm to import wheat", "reversal: import"),
+    (MAYOR, "Mayor: 'We can't wait' on tax, “a fair one”", ""),
+    (MAYOR, "Mayor: 'We can't wait to raise the tax'", "quotation: We can t wait to raise the tax"),
+    (MAYOR, 'Mayor calls the voters\' tax "just"', "quotation: just"),
+    ("the mayor has raised the tax .", "mayor 's tax rise", ""),
     ("", "", ""),
+]
+UNREAD = "not checked: negation, reversal"
+NO_NAMES = "not checked: name, negation, reversal"
+SAINT = "La ville a reçu 500 000 euros, puis 2,5 millions d'euros pour trois écoles à Paris."
+FOREIGN_CASES = [
+    ("Он купил 5 домов в Москве.", "Он купил 6 домов в Киеве", f"name: Киеве; number: 6; {UNREAD}"),
+    (SAINT, "Colère à Paris : 500 000 € et 2,5 M€ pour 3 écoles", UNREAD),
+    (SAINT, "Colère à Lyon : 500 écoles", f"name: Lyon; number: 500; {UNREAD}"),
+    (SAINT, "Paris reçoit 2,5 milliards d'euros", f"number: 2,5 milliards d'euros; {UNREAD}"),
+    (SAINT, "Paris rénove douze écoles", f"number: douze; {UNREAD}"),
+    (
+        "Der Stadtrat hat den Bau der Brücke beschlossen.",
+        "Stadtrat beschließt Brückenbau",
+        NO_NAMES,
+    ),
+    ("市政府拨款300万元修桥。", "市政府拨款300万", NO_NAMES),
+    ("市政府拨款300万元修桥。", "市政府拨款300亿", f"number: 300亿; {NO_NAMES}"),
 ]
 
 
 def warnings(summaries, sources, lowercase=False):
-    found = FactChecker(lowercase)(tf.constant(summaries), tf.constant(sources))
-    return [text.decode() for text in listed(found, {}).numpy()]
+    found = inspected(tf.constant(summaries), tf.constant(sources), FactChecker(lowercase), None)
+    return [text.decode() for text in found["warnings"].numpy()]
 
 
 def test_a_departure_from_the_source_is_named_with_its_words():
-    sources, summaries, _ = zip(*CASES, strict=True)
-    assert list(zip(sources, summaries, warnings(summaries, sources), strict=True)) == CASES
+    sources, summaries, _ = zip(*(cases := CASES + FOREIGN_CASES), strict=True)
+    assert list(zip(sources, summaries, warnings(summaries, sources), strict=True)) == cases
 
 
 def test_in_lower_case_a_name_is_a_word_that_english_lacks():
@@ -58,7 +97,7 @@ def test_in_lower_case_a_name_is_a_word_that_english_lacks():
 
 def test_a_copy_of_any_text_has_no_warning():
     texts = odd_texts(0, 300) + [source for source, *_ in CASES]
-    assert set(warnings(texts, texts)) == {""}
+    assert set(warnings(texts, texts)) <= {"", UNREAD, NO_NAMES}
 
 
 @pytest.mark.parametrize("before", ['<img src="data:{}">', "<style>{}</style>"])
@@ -71,7 +110,8 @@ def test_the_checks_see_a_story_after_any_amount_of_html(before):
 def test_shares_count_summaries_and_not_words():
     sources, summaries, _ = zip(*CASES[:4], strict=True)
     expected = {"name": 0.25, "number": 0, "negation": 0.25, "reversal": 0, "any": 0.5}
-    assert warning_shares(summaries, sources) == expected
+    found = [*verdicts(zip(summaries, sources, strict=True), None)]
+    assert warning_shares(found) == {**expected, "quotation": 0}
 
 
 def test_confidence_is_the_least_squares_fit_and_never_falls():

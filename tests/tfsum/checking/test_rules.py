@@ -143,14 +143,25 @@ def test_faithful_judges_a_last_word_only_once_it_is_finished(faithful):
         "Biden pledges greenhouse% more": BROKEN,
         "Biden pledgement is near": BROKEN,
         "Biden (the pledger": OPEN,
-        "Biden: 'we pledge": OPEN,
+        "Biden: 'more, for zorb": OPEN,
+        "Biden: 'more, for zorbing in Leeds'": KEPT,
+        "Biden: 'more for Leeds and": BROKEN,
         "Biden pledges more' money": OPEN,
-        'Biden: "we pledge': OPEN,
-        "Biden [a (big) man]: “It's 'the' voters' money”": KEPT,
+        'Biden: "pledged': OPEN,
+        "Biden [a (big) man]: It's the voters' money, “more 'for' zorbing”": KEPT,
         "Biden (a [big) man]": OPEN,
     }
     assert_verdicts(faithful([SOURCE]), expected)
     assert_verdicts(faithful([SOURCE], is_asked=False), dict.fromkeys(expected, KEPT))
+
+
+def test_faithful_leaves_other_languages_their_words_and_their_amounts(faithful):
+    expected = {"Colère : la ville débloque 500 000 €": KEPT, "La ville débloque 500 00": OPEN}
+    expected |= {"La ville débloque 500 écoles à": BROKEN, "Aide de 2 millions de dol": OPEN}
+    source = "La ville verse 500 000 euros et 2 millions de dollars aux écoles."
+    assert_verdicts(faithful([source]), expected)
+    source = "Der Stadtrat hat den Bau der Brücke beschlossen."
+    assert_verdicts(faithful([source]), {"Stadtrat beschließt Brückenbau": KEPT})
 
 
 def test_no_text_or_list_breaks_a_rule_s_graph(faithful):

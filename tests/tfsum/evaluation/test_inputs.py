@@ -63,6 +63,7 @@ def test_sources_add_the_score_of_their_first_words(score, tmp_path):
     write(tmp_path / "sources", ["Acme rises again", "So it goes for Beta"])
     write(tmp_path / "out.txt", ["Acme up 5%", "Beta goes"])
     shares = score(hypotheses="out.txt", references="in.txt", sources="sources")["warnings"]
+    assert shares.pop("quotation") == 0
     assert shares == {"name": 0, "number": 0.5, "negation": 0, "reversal": 0, "any": 0.5}
 
 
@@ -155,9 +156,10 @@ def test_a_json_list_of_references_is_never_joined_unasked(score, tmp_path):
 def test_a_check_that_does_not_know_the_language_says_so(score, capsys, source, summary, name):
     flags = {"hypotheses": write(Path("a"), [summary]), "sources": write(Path("b"), [source])}
     shares = score(references="a", **flags)["warnings"]
+    assert shares.pop("quotation") == 0
     assert shares == {"name": name, "number": 1, "negation": None, "reversal": None, "any": 1}
     run(evaluate, references="a", **flags)
-    assert "number 100.0%, negation not checked, reversal not checked" in capsys.readouterr().out
+    assert "negation not checked, reversal not checked" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

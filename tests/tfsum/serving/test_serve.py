@@ -208,6 +208,23 @@ def test_the_page_shows_alternatives_with_their_checks(port, browser, loaded, de
     assert page.run("return document.documentElement.scrollWidth") <= width
 
 
+def test_the_page_shows_the_judges_verdict_as_text(port, browser):
+    page, evidence = Page(browser, port), "The <b>firm</b> will refund $40."
+    answer = {
+        "summaries": ["Customer to refund $40", "Le client rembourse"],
+        "warnings": ["unsupported", "not checked: negation, reversal, support"],
+        "support": [0.124, -1],
+        "evidence": [evidence, ""],
+    }
+    page.run("window.fetch = async () => Response.json({predictions: [arguments[0]]})", answer)
+    page.submit("text")
+    assert page.texts(".facts") == ["22 characters, 12% support from the article", "19 characters"]
+    assert page.texts("mark") == [evidence]
+    doubted, unread = page.texts(".warnings")
+    assert doubted.startswith("The article may not say this")
+    assert unread.endswith("were not made: negation, reversal, support.")
+
+
 def test_the_page_says_what_went_wrong_and_drops_an_outdated_answer(port, browser):
     page = Page(browser, port)
     assert page.submit("  ", "#problem") == ["Paste an article first."]

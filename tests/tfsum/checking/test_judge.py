@@ -1,0 +1,226 @@
+"""The judge: what it reads, what it answers, and the ways in which users reach it."""
+
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+import sentencepiece
+import tensorflow as tf
+
+import tfsum
+from tests.helpers import lines, odd_texts, run, run_process, write
+from tfsum import api, check, export, summarize, train
+from tfsum.checking import judge
+from tfsum.checking.facts import FactChecker
+from tfsum.checking.matching import Matches
+from tfsum.checking.passages import passages, sentences
+from tfsum.store.judges import load_judge
+from tfsum.training.validation import Validated
+
+REFUND = "The firm will refund $40 to each customer on Monday."
+ROUTINE = "Members approved the minutes of the last meeting. Apologies were noted. " * 400
+FRENCH = "La mairie ne fermera pas ses trois écoles cette année."
+QUICK = {
+    "lvt_size": 50,
+    "lvt_negatives": 8,
+    "batch_tokens": 256,
+    "max_length": 4,
+    "faithful": False,
+}
+CLIENT = """
+import json, sys
+import tensorflow as tf, tensorflow_text
+
+model, texts = tf.saved_model.load(sys.argv[1]), sys.argv[2:]
+unasked = {"max_chars": -1, "must_include": "", "never": "", "faithful": -1, "diversity": -1.0}
+inputs = {name: tf.constant([value] * len(texts)) for name, value in unasked.items()}
+found = model.signatures["with_checks"](text=tf.constant(texts), **inputs)
+assert not any(name.startswith(("tfsum", "tfrecords_tools")) for name in sys.modules)
+evidence = [text.decode() for text in found["evidence"].numpy()[:, 0]]
+print(json.dumps([found["support"].numpy()[:, 0].tolist(), evidence]))
+"""
+
+
+def decoded(texts):
+    return [text.decode() for text in texts.numpy()]
+
+
+@pytest.fixture(scope="module")
+def tiny(tiny_t5):
+    return judge.Judge(*load_judge(str(tiny_t5("flan"))))
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        [
+            "Sen. J. Lee left the U.S. on Jan. 5.",
+            '"Why?" he asked.',
+            '"It rose 2.5%!"',
+            "Then rain",
+        ],
+        ["mr. lee left .", "rain fell ."],
+        ["word " * 79 + "word", "word word."],
+    ],
+)
+def test_a_text_is_split_into_its_sentences(expected):
+    assert decoded(sentences(tf.constant([" ".join(expected)])).values) == expected
+
+
+@pytest.mark.parametrize("source", [f"{REFUND} {ROUTINE}", f"{ROUTINE}{REFUND} {ROUTINE}"])
+def test_the_matching_passage_is_read_wherever_it_lies(source):
+    claims = Matches.of(tf.ragged.constant([["Firm refunds customers"], ["Snow"]]))
+    premise, evidence = map(decoded, passages(claims, tf.constant([source, "Rain fell. It did."])))
+    assert evidence == [REFUND, ""]
+    assert f"{REFUND} Members approved" in premise[0]
+    assert len(premise[0]) < 1100
+    assert premise[1] == "Rain fell. It did."
+
+
+def test_a_summary_is_as_good_as_its_weakest_sentence_in_any_batch(tiny):
+    source, claims = f"Rain fell in Leeds. {REFUND}", ["Leeds had rain.", "The firm will refund."]
+    each, evidence = tiny(tf.constant(claims), tf.constant([source] * 2))
+    assert decoded(evidence) == ["Rain fell in Leeds.", REFUND]
+    assert abs(each[0] - each[1]) > 1e-3
+    odd = decoded(FactChecker().cleaned(tf.constant(odd_texts(0, 10))))
+    summaries = [" ".join(claims), "", "Rain", *(text[:500] for text in odd)]
+    support, shown = tiny(tf.constant(summaries), tf.constant([source, source, "", *odd]))
+    np.testing.assert_allclose(support[:3], [min(each), -1, 0], atol=1e-5)
+    assert decoded(shown[:3]) == [decoded(evidence)[np.argmin(each)], "", ""]
+    assert np.isfinite(support).all()
+
+
+@pytest.mark.peers
+def test_support_is_the_probability_that_transformers_gives(hub):
+    torch = pytest.importorskip("torch", reason="make peers installs PyTorch")
+    transformers = pytest.importorskip("transformers", reason="make peers installs transformers")
+    folder, claim = hub("google/flan-t5-small"), "Customers get a refund"
+    pieces = sentencepiece.SentencePieceProcessor(str(folder / "spiece.model"))
+    ids = torch.tensor([[*pieces.encode(f"{REFUND} {judge._QUESTION.format(claim)}"), 1]])
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder).eval()
+    logits = model(ids, decoder_input_ids=torch.tensor([[0]])).logits[0, 0]
+    expected = logits[[pieces.encode(answer)[0] for answer in judge._ANSWERS]].softmax(0)[0]
+    (found,) = api.check([claim], [REFUND], judge=folder)
+    assert found.support == pytest.approx(expected.item(), abs=1e-4)
+
+
+@pytest.mark.slow
+def test_a_real_judge_doubts_the_wrong_party_and_reads_no_french(hub, tmp_path, capsys):
+    rows = [("Firm to refund $40", ROUTINE + REFUND), ("Customers must pay the firm $40", REFUND)]
+    rows += [("La mairie garde ses écoles", FRENCH), ("", REFUND)]
+    table = [json.dumps({"text": text, "title": title}) for title, text in rows]
+    flags = {"source_column": "text", "summary_column": "title", "output": tmp_path / "out.jsonl"}
+    run(check, judge=hub("google/flan-t5-base"), input=write(tmp_path / "in.jsonl", table), **flags)
+    true, false, french, blank = map(json.loads, lines(flags["output"]))
+    assert [*true] == ["text", "title", "support", "warnings", "evidence"]
+    assert (true["warnings"], false["warnings"], blank["warnings"]) == ("", "unsupported", "")
+    assert true["evidence"] == false["evidence"] == REFUND
+    assert french["warnings"] == "not checked: negation, reversal, support"
+    assert french["support"] is blank["support"] is None
+    assert "doubts 1 of 4 summaries, in row(s) 2. 1 are not in English" in capsys.readouterr().err
+
+
+def test_a_checked_table_keeps_its_own_columns(tmp_path):
+    table = write(tmp_path / "0.csv", ["Source,Summary,Warnings", f"{REFUND},Firm owes $50,mine"])
+    for number in (1, 2):
+        run(check, judge="None", input=table, output=(table := tmp_path / f"{number}.csv"))
+    (row,) = csv.DictReader(lines(table))
+    added = dict.fromkeys(["checked_warnings", "checked_2_warnings"], "number: $50")
+    assert row == {"Source": REFUND, "Summary": "Firm owes $50", "Warnings": "mine", **added}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"output": "in.csv"}, "would overwrite the input"),
+        ({"summary_column": "SOURCE"}, "against itself"),
+        ({"summary_column": "title"}, "no column 'title'"),
+        ({"judge": "./nothing"}, "^--judge=./nothing: name a model's folder"),
+    ],
+)
+def test_check_refuses_what_it_cannot_do(tmp_path, monkeypatch, flags, message):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "in.csv", ["source,summary", "a,b"])
+    with pytest.raises(tfsum.InputError, match=message):
+        run(check, **{"input": "in.csv", "output": "out.csv", "judge": "none", **flags})
+    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+
+
+def test_python_checks_lists_of_equal_length():
+    assert api.check(["Firm owes $50"], [REFUND], judge="none") == [(None, ["number: $50"], "")]
+    with pytest.raises(tfsum.InputError, match="summaries has 2 texts, but sources has 1"):
+        api.check(["a", "b"], [REFUND])
+    with pytest.raises(tfsum.InputError, match="must be lists"):
+        api.check("a", REFUND)
+    with pytest.raises(tfsum.InputError, match="needs sources"):
+        api.evaluate(["a"], ["a"], judge="any")
+
+
+@pytest.mark.slow
+def test_evaluate_gives_the_supported_share(hub):
+    summaries = ["Firm to refund $40", "Customers must pay the firm $40"]
+    folder = hub("google/flan-t5-base")
+    assert (
+        api.evaluate(summaries, summaries, sources=[REFUND] * 2, judge=folder)["supported"] == 0.5
+    )
+
+
+def pretrained_verdicts(tiny, summaries, sources):
+    support, evidence = tiny(tf.constant(summaries), tf.constant(sources))
+    assert min(support) > 0
+    return support.numpy(), decoded(evidence)
+
+
+@pytest.mark.slow
+def test_adapters_share_their_weights_with_the_judge(
+    tiny, tiny_t5, pieces_dir, demo, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Validated, "beats", lambda *_: True)
+    start, texts = shutil.copytree(tiny_t5("flan"), tmp_path / "t5"), lines(demo / "test.src")[:3]
+    flags = {"data_dir": pieces_dir, "train_steps": 20, "peak_learning_rate": 0.02, **QUICK}
+    first, second = tmp_path / "first", tmp_path / "second"
+    run(train, pretrained=start, judge=start, prefix="x", lora_rank=2, model_dir=first, **flags)
+    shutil.rmtree(start)
+    run(train, init_from=first, model_dir=second, **flags | {"train_steps": 1})
+    assert [path.name for path in (second / "judge").iterdir()] == ["judge.json"]
+
+    model = tfsum.load(second)
+    assert min(np.abs(x.numpy()).max() for x in model.pipeline.judge.resources()[-3:-1]) > 0.01
+    found = [best for best, *_ in model.checked(texts)]
+    support, evidence = pretrained_verdicts(tiny, [each.summary for each in found], texts)
+    np.testing.assert_allclose([each.support for each in found], support, atol=1e-4)
+    assert tfsum.load(second, judge="none").pipeline.judge is None
+
+    run(export, model_dir=second, export_dir=tmp_path / "export")
+    done = run_process("-c", CLIENT, tmp_path / "export/1", *texts, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == [pytest.approx(support, abs=1e-4), evidence]
+    stored = tf.train.list_variables(str(tmp_path / "export/1/variables/variables"))
+    assert sum(np.prod(shape) for _, shape in stored if shape) < 1.1 * model.model.count_params()
+
+
+@pytest.mark.slow
+def test_a_stored_judge_fills_a_table_unasked(tiny, tiny_t5, pieces_dir, demo, tmp_path, capsys):
+    start, texts = shutil.copytree(tiny_t5("flan"), tmp_path / "t5"), lines(demo / "test.src")[:3]
+    flags = {"data_dir": pieces_dir, "train_steps": 20, "peak_learning_rate": 0.02, **QUICK}
+    run(train, pretrained=start, judge=start, prefix="x", model_dir=tmp_path / "model", **flags)
+    shutil.rmtree(start)
+    table = write(tmp_path / "in.jsonl", [json.dumps({"source": x, "Support": 1}) for x in texts])
+    run(summarize, model_dir=tmp_path / "model", input=table, output=tmp_path / "out.jsonl")
+    rows = list(map(json.loads, lines(tmp_path / "out.jsonl")))
+    checks = [f"summary_{name}" for name in ("confidence", "warnings", "support", "evidence")]
+    assert [*rows[0]] == ["source", "Support", "summary", *checks]
+    summaries = [row["summary"] for row in rows]
+    support, _ = pretrained_verdicts(tiny, summaries, texts)
+    np.testing.assert_allclose([row["summary_support"] for row in rows], support, atol=1e-3)
+
+    capsys.readouterr()
+    run(summarize, model_dir=tmp_path / "model", input=table, output=tmp_path / "out.txt")
+    assert lines(tmp_path / "out.txt") == summaries
+    doubted = sum("unsupported" in row["summary_warnings"] for row in rows)
+    assert f"The judge doubts {doubted} of 3 summaries" in capsys.readouterr().err
+    next((tmp_path / "model/judge").glob("weights.data*")).write_bytes(b"")
+    with pytest.raises(tfsum.InputError, match="judge is damaged"):
+        tfsum.load(tmp_path / "model")

@@ -1,0 +1,84 @@
+"""The judge, a Flan-T5 that is asked whether a source entails each sentence of its summary.
+
+It is made of TensorFlow ops alone. In shapes, N is the summaries, and C is their sentences.
+"""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfrecords_tools.features.pieces import PieceVocabulary
+from tfrecords_tools.features.vocabulary import EOS_ID
+from tfsum.checking.passages import passages, sentences
+from tfsum.layers.projection import without_adapters
+from tfsum.models.transformer import Transformer
+from tfsum.models.weights import named_projections
+
+# One of the forms in which Flan was taught entailment. The first answer is the one that supports.
+_QUESTION = (
+    'Based on the paragraph above can we conclude that "{}"? '
+    "OPTIONS: - Yes - It's impossible to say - No"
+)
+_ANSWERS = ("Yes", "It's impossible to say", "No")
+_PREMISE_PIECES, _QUESTION_PIECES = 384, 192  # These bind only for text that isn't prose.
+_CLAIMS_AT_ONCE = 8  # A large model needs about 50 MB for each.
+
+
+class Judge:
+    """Gives the probability that a source supports a summary, and the sentence that shows it.
+
+    Args:
+        model: A Flan-T5. It may be the writer itself, whose adapters the judge leaves out.
+    """
+
+    def __init__(self, model: Transformer, pieces: PieceVocabulary) -> None:
+        self._model, self._pieces = model, pieces
+        spelled = pieces.tokenizer.tokenize(list(_ANSWERS)).to_list()
+        self._answers = [next(i for i in ids if pieces.tokens[i] != "▁") for ids in spelled]
+
+    def resources(self) -> list[Any]:
+        """Returns the variables and the tokenizer that a SavedModel must track."""
+        factors = (x for each in named_projections(self._model).values() for x in each.merged)
+        weights = [weight.value for weight in (*self._model.weights, *factors)]
+        return [*weights, self._pieces.tokenizer]
+
+    def __call__(self, summary: tf.Tensor, source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the support and the evidence of cleaned summaries [N] in cleaned sources [N].
+
+        Both are those of a summary's weakest sentence. One without a word has -1 and "".
+        """
+        claims = sentences(summary)
+        premise, evidence = passages(claims, source)
+        each = tf.where(premise == "", 0.0, self.entailment(premise, claims.values))
+        least = tf.math.unsorted_segment_min(each, claims.rows, claims.size)
+        count = tf.size(each)
+        places = tf.where(each == tf.gather(least, claims.rows), tf.range(count), count)
+        weakest = tf.minimum(tf.math.unsorted_segment_min(places, claims.rows, claims.size), count)
+        return (
+            tf.gather(tf.concat([each, [-1.0]], axis=0), weakest),
+            tf.gather(tf.concat([evidence, [""]], axis=0), weakest),
+        )
+
+    def entailment(self, premise: tf.Tensor, claim: tf.Tensor) -> tf.Tensor:
+        """Returns the probability of "Yes" among the answers, for premises and claims [C]."""
+        before, after = _QUESTION.split("{}")
+        questions = before + tf.strings.regex_replace(claim, r" ?\.$", "") + after
+        parts = [
+            self._pieces.encode(text).ids[:, :most]
+            for text, most in ((premise, _PREMISE_PIECES), (questions, _QUESTION_PIECES))
+        ]
+        asked = tf.concat([*parts, tf.fill([tf.size(claim), 1], EOS_ID)], axis=1)
+
+        def with_more(done: tf.Tensor) -> list[tf.Tensor]:
+            ids = asked[tf.size(done) : tf.size(done) + _CLAIMS_AT_ONCE].to_tensor()
+            with without_adapters():
+                logits = self._model.first_logits(ids, tf.constant(self._answers))
+            return [tf.concat([done, tf.nn.softmax(logits)[:, 0]], axis=0)]
+
+        return tf.while_loop(
+            lambda done: tf.size(done) < tf.size(claim),
+            with_more,
+            [tf.zeros([0])],
+            shape_invariants=[tf.TensorShape([None])],
+            parallel_iterations=1,
+        )[0]

@@ -1,0 +1,44 @@
+"""Tells which of the checks can read a text's language."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfsum.checking import english
+from tfsum.checking.matching import find_all
+
+# English news has about 0.8 of its uncapitalized letters in ordinary words. French has under 0.3.
+_LEAST_ORDINARY = 0.45
+_LEAST_FUNCTION_WORDS = 0.07  # Of all words. They decide for a text that is full of rare terms.
+_SHORT_TEXT = 12  # A summary counts as English until it has this many letters in other words.
+_GERMAN = "der|die|das|de[nm]|und|ein(?:e[mnrs]?)?|ist|nicht|mit|vo[nm]|für|im|zu[mr]?|auf"
+
+
+class Language(NamedTuple):
+    """What is known of the language of B texts. Each field is a mask [B].
+
+    Attributes:
+        has_names: Whether a capital marks a name. It doesn't in German, or in a script without any.
+    """
+
+    is_english: tf.Tensor
+    has_names: tf.Tensor
+
+    @classmethod
+    def of(
+        cls, text: tf.Tensor, is_ordinary: Callable[[tf.Tensor], tf.Tensor], is_short: bool = False
+    ) -> "Language":
+        """Reads cleaned texts [B]. Summaries (`is_short`) are given the benefit of the doubt."""
+        words = find_all(text, r"\pL[\pL\pM]*")
+        lower, size = words.lowered(), tf.strings.length(words.values, unit="UTF8_CHAR")
+        letters = tf.where(words.match(r"\p{Ll}.{2,}|\p{Lo}.*"), size, 0)
+        known = words.count(tf.where(is_ordinary(words.values), letters, 0))
+        total, least = words.count(letters), _LEAST_FUNCTION_WORDS * words.count()
+        is_english = known >= _LEAST_ORDINARY * total
+        is_english |= words.count(lower.match(english.FUNCTION_WORDS)) > least
+        if is_short:
+            is_english |= (total - known < _SHORT_TEXT) | (3 * known >= total)
+        is_german = words.count(lower.match(_GERMAN)) > least
+        is_uncased = 2 * words.count(tf.where(words.match(r"\p{Lo}.*"), size, 0)) > total
+        return cls(is_english, is_english | ~(is_german | is_uncased))
