@@ -10,7 +10,7 @@ from tfsum.checking.judge import Judge
 from tfsum.checking.language import Language
 from tfsum.checking.matching import Matches, find_all
 
-LEAST_SUPPORT = 0.5  # docs/results.md says how it was chosen.
+LEAST_SUPPORT = 0.9  # docs/results.md says how it was chosen.
 NOT_CHECKED, UNSUPPORTED = "not checked", "unsupported"
 
 

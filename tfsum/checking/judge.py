@@ -16,10 +16,10 @@ from tfsum.models.weights import named_projections
 
 # One of the forms in which Flan was taught entailment. The first answer is the one that supports.
 _QUESTION = (
-    'Based on the paragraph above can we conclude that "{}"? '
-    "OPTIONS: - Yes - It's impossible to say - No"
+    "Hypothesis: {} Does the premise entail the hypothesis? "
+    "OPTIONS: - yes - it is not possible to tell - no"
 )
-_ANSWERS = ("Yes", "It's impossible to say", "No")
+_ANSWERS = ("yes", "it is not possible to tell", "no")
 _PREMISE_PIECES, _QUESTION_PIECES = 384, 192  # These bind only for text that isn't prose.
 _CLAIMS_AT_ONCE = 8  # A large model needs about 50 MB for each.
 
@@ -60,7 +60,7 @@ class Judge:
         )
 
     def entailment(self, premise: tf.Tensor, claim: tf.Tensor) -> tf.Tensor:
-        """Returns the probability of "Yes" among the answers, for premises and claims [C]."""
+        """Returns the probability of "yes" among the answers, for premises and claims [C]."""
         before, after = _QUESTION.split("{}")
         questions = before + tf.strings.regex_replace(claim, r" ?\.$", "") + after
         parts = [

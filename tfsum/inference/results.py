@@ -55,7 +55,7 @@ class Result(NamedTuple):
         found = []
         for rank, summary in enumerate(self.raw if raw_output else self.summaries):
             if not rank or self.scores[rank] > MASKED:
-                judged = [x[rank] for x in (self.support, self.evidence) if x]
+                judged: list[Any] = [x[rank] for x in (self.support, self.evidence) if x]
                 verdict = Verdict.of(self.warnings[rank] if self.warnings else "", *judged)
                 confidence = self.confidence[rank] if self.confidence else None
                 found.append(Checked(summary, self.scores[rank], confidence, **verdict._asdict()))
