@@ -12,6 +12,7 @@ from tfsum.checking.matching import find_all
 _LEAST_ORDINARY = 0.45
 _LEAST_FUNCTION_WORDS = 0.07  # Of all words. They decide for a text that is full of rare terms.
 _SHORT_TEXT = 12  # A summary counts as English until it has this many letters in other words.
+_FRENCH = "l[ae]|les|d[eu]|des|et|une?|aux?|pour|dans|sur|est"
 _GERMAN = "der|die|das|de[nm]|und|ein(?:e[mnrs]?)?|ist|nicht|mit|vo[nm]|für|im|zu[mr]?|auf"
 
 
@@ -36,6 +37,8 @@ class Language(NamedTuple):
         known = words.count(tf.where(is_ordinary(words.values), letters, 0))
         total, least = words.count(letters), _LEAST_FUNCTION_WORDS * words.count()
         is_english = known >= _LEAST_ORDINARY * total
+        # French shares so many words with English that a short text needs its articles to tell.
+        is_english &= words.count(words.match(_FRENCH)) < tf.maximum(2, least)
         is_english |= words.count(lower.match(english.FUNCTION_WORDS)) > least
         if is_short:
             is_english |= (total - known < _SHORT_TEXT) | (3 * known >= total)
