@@ -38,7 +38,7 @@ class Language(NamedTuple):
         total, least = words.count(letters), _LEAST_FUNCTION_WORDS * words.count()
         is_english = known >= _LEAST_ORDINARY * total
         # French shares so many words with English that a short text needs its articles to tell.
-        is_english &= words.count(words.match(_FRENCH)) < tf.maximum(2, least)
+        is_english &= words.count(words.match(_FRENCH)) < tf.maximum(least, 2)
         is_english |= words.count(lower.match(english.FUNCTION_WORDS)) > least
         if is_short:
             is_english |= (total - known < _SHORT_TEXT) | (3 * known >= total)

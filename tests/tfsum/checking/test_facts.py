@@ -90,6 +90,13 @@ def test_a_departure_from_the_source_is_named_with_its_words():
     assert list(zip(sources, summaries, warnings(summaries, sources), strict=True)) == cases
 
 
+def test_the_checks_are_the_same_in_a_graph():
+    sources, summaries, expected = zip(*FOREIGN_CASES, *CASES, strict=True)
+    checker, texts = FactChecker(), [tf.TensorSpec([None], tf.string)] * 2
+    traced = tf.function(lambda a, b: inspected(a, b, checker, None), texts, autograph=False)
+    assert tuple(x.decode() for x in traced(summaries, sources)["warnings"].numpy()) == expected
+
+
 def test_in_lower_case_a_name_is_a_word_that_english_lacks():
     assert warnings(["Officials halt crossing in zorbia"], [COUNCIL], True) == ["name: zorbia"]
     assert warnings(["Officials halt crossing in zorbia"], [COUNCIL]) == [""]
