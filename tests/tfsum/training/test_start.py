@@ -59,6 +59,7 @@ def test_training_that_does_harm_keeps_the_start_and_says_so(
 ):
     flags = {"data_dir": pieces_dir, "model_dir": tmp_path, "init_from": trained("pretrained")}
     flags.update(peak_learning_rate=1, warmup_steps=1, train_steps=2, checkpoint_steps=1, **QUICK)
+    capsys.readouterr()  # The parent's own run may have printed here.
     run(train, average_checkpoints=2, **flags)
     printed = capsys.readouterr()
     assert printed.out.splitlines()[-1].startswith("Training gained nothing")
