@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 
 from tqdm import tqdm
@@ -31,3 +31,8 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"warning: {message}")
+
+
+def first_few(numbers: Sequence[int]) -> str:
+    """Lists the first ten numbers for a message, and says whether there are more."""
+    return ", ".join(map(str, numbers[:10])) + (" and more" if len(numbers) > 10 else "")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from tfrecords_tools.base.errors import InputError, say
+from tfrecords_tools.base.errors import InputError, first_few, say
 from tfrecords_tools.base.settings import Given, required, setting
 from tfrecords_tools.tables.cells import Cell
 from tfrecords_tools.tables.columns import fold
@@ -20,8 +20,9 @@ from tfsum.settings.judging import USUAL_JUDGE, Judging
 
 if TYPE_CHECKING:
     from tfsum.checking.verdicts import Verdict
+    from tfsum.inference.results import Checked
 
-_COLUMNS = {"support": float, "warnings": str, "evidence": str}
+CHECKS = {"confidence": float, "warnings": str, "support": float, "evidence": str}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -74,25 +75,31 @@ def check_file(given: Given) -> None:
     table = Table.find(options.input, options)
     check_spares(options.output, [options.input, *table.files])
     columns = [options.summary_column, options.source_column]
-    wanted = _COLUMNS if judge else {"warnings": str}
-    added = dict(
-        zip(free_names(table, columns, [*wanted], "checked"), wanted.values(), strict=True)
-    )
-    compute = functools.partial(_cells, judge, given.settings(Device).device)
+    checks = ["support", "warnings", "evidence"] if judge else ["warnings"]
+    names = free_names(table, columns, checks, "checked")
+    added = {name: CHECKS[check] for name, check in zip(names, checks, strict=True)}
+    compute = functools.partial(_cells, judge, given.settings(Device).device, checks)
     write_table(table, columns, options.output, added, compute)
 
 
-def _cells(judge: str | None, device: str, rows: Iterable[Sequence[str]]) -> Iterator[list[Cell]]:
-    doubts = Doubts()
-    found = check_pairs(rows, judge, device)
-    for support, warnings, evidence in tqdm(
-        found, "checking", unit="row", disable=None, leave=False
-    ):
-        doubts.count(warnings)
-        cell = "; ".join(warnings)
-        yield [support and round(support, 3), cell, evidence] if judge else [cell]
+def _cells(
+    judge: str | None, device: str, checks: Sequence[str], rows: Iterable[Sequence[str]]
+) -> Iterator[list[Cell]]:
+    doubts, found = Doubts(), check_pairs(rows, judge, device)
+    for verdict in tqdm(found, "checking", unit="row", disable=None, leave=False):
+        doubts.count(verdict.warnings)
+        yield list(cells_of(verdict, checks))
     if judge:
         doubts.report("row")
+
+
+def cells_of(found: "Checked | Verdict", names: Sequence[str]) -> Iterator[Cell]:
+    """Yields the named results of one summary, as a table shows them."""
+    for name in names:
+        value = getattr(found, name)
+        if isinstance(value, float):
+            value = round(value, 4 if name == "score" else 3)
+        yield "; ".join(value) if isinstance(value, list) else value
 
 
 class Doubts:
@@ -114,6 +121,5 @@ class Doubts:
         count = len(self._unsupported)
         line = f"The judge doubts {count:,} of {self._total:,} summaries"
         if count:
-            named = ", ".join(map(str, self._unsupported[:10])) + " and more" * (count > 10)
-            line += f", in {unit}(s) {named}"
+            line += f", in {unit}(s) {first_few(self._unsupported)}"
         say(line + f". {self._unread:,} are not in English, and not checked" * bool(self._unread))

@@ -18,7 +18,7 @@ from tfrecords_tools.tables.cells import Cell
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.table import Table, names_table
 from tfrecords_tools.tables.writing import check_spares, free_names, output_kind, write_table
-from tfsum.api.checking import Doubts
+from tfsum.api.checking import CHECKS, Doubts, cells_of
 from tfsum.settings.decoding import BATCH_SIZE, PHRASE_SETTINGS, Decoding
 from tfsum.settings.device import Device
 from tfsum.settings.judging import Judging
@@ -27,11 +27,10 @@ from tfsum.settings.processor import halve_threads
 from tfsum.store.model_dir import JUDGE, decoding_of
 
 if TYPE_CHECKING:
-    from tfsum.inference.results import Checked, Result
+    from tfsum.inference.results import Result
     from tfsum.inference.summarizer import Summarizer
 
 _CHECKED_SENTENCES = 100
-_CHECKS = {"confidence": float, "warnings": str, "support": float, "evidence": str}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -129,7 +128,7 @@ class _Options(Reading):
             names = [f"{ranked}_{check}" for check in checks]
             if checks and ranked == _Options.summary_column:
                 names = free_names(self.table, self.read_columns, checks, ranked)
-            columns.update(zip(names, map(_CHECKS.__getitem__, checks), strict=True))
+            columns.update(zip(names, map(CHECKS.__getitem__, checks), strict=True))
         return columns
 
 
@@ -158,19 +157,11 @@ def summarize_file(given: Given) -> None:
     is_table = output_kind(options.table, options.output) != "lines"
     # Checks report unmet limits too.
     shows = given.given.get("checks", is_table and (is_limited or options.phrase_columns or judges))
-    shown = [*_CHECKS][: 4 if judges and is_table else 2] if shows else []
+    shown = [*CHECKS][: 4 if judges and is_table else 2] if shows else []
     added = options.added_columns(decoding.n_best, shown)
     options = dataclasses.replace(options, checks=bool(shows or judges))
     compute = functools.partial(_cells, given, decoding, options, shown, len(added))
     write_table(options.table, options.read_columns, options.output, added, compute)
-
-
-def _values(found: "Checked", names: Sequence[str]) -> Iterator[Cell]:
-    for name in names:
-        value = getattr(found, name)
-        if isinstance(value, float):
-            value = round(value, 4 if name == "score" else 3)
-        yield "; ".join(value) if isinstance(value, list) else value
 
 
 def _cells(
@@ -192,7 +183,7 @@ def _cells(
     results, unmet = _results(summarizer, rows, options), []
     for result in tqdm(results, "summarizing", unit=unit, disable=hidden, leave=False):
         ranked = result.checked(options.raw_output)
-        cells = [cell for found in ranked for cell in _values(found, names)]
+        cells = [cell for found in ranked for cell in cells_of(found, names)]
         yield [*cells, *[None] * width][:width]
         cut, total = cut + result.cut, total + 1
         doubts.count(ranked[0].warnings)

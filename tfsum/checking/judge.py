@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrecords_tools.features.pieces import PieceVocabulary
+from tfrecords_tools.features.pieces import SPACE, PieceVocabulary
 from tfrecords_tools.features.vocabulary import EOS_ID
 from tfsum.checking.passages import passages, sentences
 from tfsum.layers.projection import without_adapters
@@ -34,7 +34,7 @@ class Judge:
     def __init__(self, model: Transformer, pieces: PieceVocabulary) -> None:
         self._model, self._pieces = model, pieces
         spelled = pieces.tokenizer.tokenize(list(_ANSWERS)).to_list()
-        self._answers = [next(i for i in ids if pieces.tokens[i] != "▁") for ids in spelled]
+        self._answers = [next(i for i in ids if pieces.tokens[i] != SPACE) for ids in spelled]
 
     def resources(self) -> list[Any]:
         """Returns the variables and the tokenizer that a SavedModel must track."""

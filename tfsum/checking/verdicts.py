@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfsum.checking.facts import KINDS, FactChecker
 from tfsum.checking.inspection import NOT_CHECKED, UNSUPPORTED, inspected
 from tfsum.checking.judge import Judge
+from tfsum.checking.rows import as_rows
 
 _BATCH, _JUDGED_BATCH = 256, 16
 _TEXTS = tf.TensorSpec([None], tf.string)
@@ -52,9 +53,7 @@ def verdicts(pairs: Iterable[Sequence[str]], judge: Judge | None) -> Iterator[Ve
     pairs = iter(pairs)
     while batch := list(itertools.islice(pairs, _JUDGED_BATCH if judge else _BATCH)):
         found = run(*map(tf.constant, zip(*batch, strict=True)))
-        for row in zip(*(values.numpy().tolist() for values in found.values()), strict=True):
-            plain = (value.decode() if isinstance(value, bytes) else value for value in row)
-            yield Verdict.of(**dict(zip(found, plain, strict=True)))
+        yield from (Verdict.of(**row) for row in as_rows(found))
 
 
 def warning_shares(found: Sequence[Verdict]) -> dict[str, float | None]:

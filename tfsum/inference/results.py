@@ -1,8 +1,9 @@
 """What a summarizer returns for one text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tfrecords_tools.base.errors import first_few
 from tfsum.checking.verdicts import Verdict
 from tfsum.layers.layout import MASKED
 
@@ -64,20 +65,5 @@ class Result(NamedTuple):
 
 def unmet_notice(numbers: Sequence[int], unit: str) -> str:
     """Returns a message that names the first few texts whose summaries miss their demands."""
-    named = ", ".join(map(str, numbers[:10])) + (" and more" if len(numbers) > 10 else "")
+    named = first_few(numbers)
     return f"for {len(numbers):,} {unit}(s), no summary was found that meets all demands: {named}"
-
-
-def as_rows(outputs: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Turns named tensors, whose first axis is the texts, into a dictionary for each text.
-
-    The dictionaries hold Python values, with bytes decoded to strings.
-    """
-
-    def decoded(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(decoded, value))
-        return value.decode() if isinstance(value, bytes) else value
-
-    columns = [decoded(values.numpy().tolist()) for values in outputs.values()]
-    return [dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True)]

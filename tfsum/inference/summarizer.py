@@ -15,8 +15,9 @@ from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
 from tfsum.checking.judge import Judge
+from tfsum.checking.rows import as_rows
 from tfsum.inference.pipeline import Pipeline
-from tfsum.inference.results import Checked, Result, as_rows, unmet_notice
+from tfsum.inference.results import Checked, Result, unmet_notice
 from tfsum.inference.searches import DEMANDS, TEXTS
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model

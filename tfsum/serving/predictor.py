@@ -97,7 +97,7 @@ class Predictor:
     ) -> list[Prediction]:
         import tensorflow as tf
 
-        from tfsum.inference.results import as_rows
+        from tfsum.checking.rows import as_rows
 
         if limits is None:
             each = demands or [{}] * len(texts)
