@@ -17,6 +17,7 @@ from selenium import webdriver  # noqa: E402
 
 import tfsum  # noqa: E402
 from tests.helpers import lines, run, write  # noqa: E402
+from tests.tiny_bart import write_bart  # noqa: E402
 from tests.tiny_t5 import train_pieces, write_t5  # noqa: E402
 from tfrecords_tools import prepare  # noqa: E402
 from tfrecords_tools.base.hub import Snapshot  # noqa: E402
@@ -86,6 +87,12 @@ def real_data():
 
 
 @pytest.fixture
+def transformers():
+    pytest.importorskip("torch", reason="make peers installs PyTorch")
+    return pytest.importorskip("transformers", reason="make peers installs transformers")
+
+
+@pytest.fixture
 def browser(tmp_path):
     binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not (binary and driver):
@@ -140,6 +147,13 @@ def tiny_t5(demo, tmp_path_factory):
     """Returns the Hugging Face folder of a random `t5` or `flan`, with the demo corpus's pieces."""
     pieces = train_pieces(lines(demo / "train.src") + lines(demo / "train.tgt"))
     return functools.cache(lambda kind: write_t5(tmp_path_factory.mktemp(kind), kind, pieces))
+
+
+@pytest.fixture(scope="session")
+def tiny_bart(demo, tmp_path_factory):
+    """The Hugging Face folder of a random BART, with the demo corpus's pieces."""
+    texts = lines(demo / "train.src") + lines(demo / "train.tgt")
+    return write_bart(tmp_path_factory.mktemp("bart"), texts)
 
 
 @pytest.fixture(scope="session")

@@ -43,6 +43,9 @@ def test_stored_folders_open_whole(old, capsys):
     assert [each["summary"] for each in found] == summaries
     if not (old / "model/calibration.json").exists():
         assert summarizer.checked(texts[:1])[0][0].confidence is None
+    if "support" in expected:
+        support = [best[0].support for best in summarizer.checked(texts)]
+        assert support == pytest.approx(expected["support"], abs=1e-3)
     assert snapshot(old) == before
     steps = expected["steps"]
     flags = {"data_dir": old / "data", "model_dir": old / "model", "train_steps": steps + 1}

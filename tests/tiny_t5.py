@@ -7,6 +7,9 @@ import numpy as np
 import safetensors.numpy
 import sentencepiece
 
+from tfrecords_tools.base.piece_files import SENTENCEPIECE, PieceFile
+from tfrecords_tools.features.piece_kinds import vocabulary_of
+
 WIDTH, HEADS, DEPTH, INNER, ROWS = 32, 3, 8, 48, 420
 
 
@@ -28,6 +31,10 @@ def train_pieces(texts, size=400, **options):
         **options,
     )
     return model.getvalue()
+
+
+def pieces_of(model):
+    return vocabulary_of(PieceFile(SENTENCEPIECE, model))
 
 
 def write_t5(folder, kind, pieces):

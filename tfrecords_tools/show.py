@@ -11,6 +11,7 @@ from tfrecords_tools.base.settings import Settings, required, setting
 from tfrecords_tools.corpus.sources import SPLITS
 from tfrecords_tools.corpus.treebank import read_treebank
 from tfrecords_tools.records.manifest import Manifest
+from tfrecords_tools.text.marks import without_marks
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,8 +48,8 @@ def main(argv: Sequence[str]) -> None:
     data = DataDir(options.data_dir)
     if options.pairs:
         for split in [options.split] if options.split else manifest.splits:
-            for pair in data.pairs(split):
-                print(split, *pair, sep="\t")
+            for source, target in data.pairs(split):
+                print(split, without_marks(source), target, sep="\t")
         return
     print(manifest.describe())
     for example in describe_examples(data, options.split or "train", options.examples):

@@ -23,6 +23,7 @@ def load(
     suffix: str | None = None,
     judge: str | os.PathLike[str] | None = None,
     device: Literal["auto", "cpu", "gpu"] | None = None,
+    quantization: Literal["int8"] | None = None,
     **decoding: Unpack[DecodingKeywords],
 ) -> "Summarizer":
     """Opens a trained model: `tfsum.load(model_dir).summarize(["..."])`.
@@ -31,12 +32,13 @@ def load(
         model_dir: The folder that `tfsum.train` wrote.
         checkpoint: Which weights to use: `best`, `latest` or `average`. The default is `average`
             for a model that was trained with `average_checkpoints`, and `best` for any other.
-        pretrained: In place of `model_dir`, a T5 to use as it is: a Hugging Face name or a folder.
+        pretrained: In place of `model_dir`, a T5 or BART to use as it is, by its name or folder.
         prefix: The words before each text that tell a `pretrained` T5 its task. Without `suffix`,
             the default is `summarize:`.
         suffix: Such words after each text, as in `Write a title for this article:`.
-        judge: A Flan-T5 for `checked` to judge with, or `none`. The default is the model's own.
+        judge: A Flan-T5 to judge and mend with, or `none`. The default is the model's own.
         device: Where to compute. The default, `auto`, takes the GPU if there is one.
+        quantization: `int8` runs the model and its judge faster, on an x86-64 CPU.
         **decoding: Search settings such as `beam_size`, named as the flags of `tfsum.summarize`,
             in place of the values that the model was trained with.
 
@@ -49,12 +51,12 @@ def load(
 
     from tfsum.api.summarizing import open_model
     from tfsum.settings.decoding import Decoding
-    from tfsum.settings.device import Device
+    from tfsum.settings.device import Computing
     from tfsum.settings.judging import Judging
     from tfsum.settings.pretrained import ModelChoice
     from tfsum.store.model_dir import decoding_of
 
-    given = from_keywords(keywords, [ModelChoice, Decoding, Judging, Device])
+    given = from_keywords(keywords, [ModelChoice, Decoding, Judging, Computing])
     with naming_keywords(given.given.values()):
         search = decoding_of(given.settings(ModelChoice), given.given_of(Decoding))
         return open_model(given, search)

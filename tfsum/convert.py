@@ -36,7 +36,7 @@ class _Options(Settings):
     )
     to_huggingface: Path | None = setting(
         None,
-        "Writes a fine-tuned T5 to this new folder, in the format of Hugging Face's transformers.",
+        "Writes a fine-tuned T5 or BART to this new folder, for Hugging Face's transformers.",
     )
     from_official: Path | None = setting(
         None, "Makes --model_dir from this tf-models checkpoint, or from the folder that holds it."

@@ -10,6 +10,7 @@ from tfrecords_tools.base.files import check_replaceable
 from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, listed_paths, required, setting
 from tfsum.settings.held_out import read_test_sets
+from tfsum.settings.judging import Judging
 from tfsum.store.model_dir import Description
 from tfsum.studies.processes import Processes
 from tfsum.studies.reports import PAGE
@@ -32,7 +33,8 @@ class _Options(Settings):
 
 
 def main(argv: Sequence[str]) -> None:
-    options = Flags(argv, "tfsum.report", __doc__, [_Options]).settings(_Options)
+    flags = Flags(argv, "tfsum.report", __doc__, [_Options, Judging])
+    options = flags.settings(_Options)
     runs = list(dict.fromkeys(listed_paths(options.runs)))
     if not runs:
         raise InputError("--runs names no folder")
@@ -45,7 +47,7 @@ def main(argv: Sequence[str]) -> None:
 
     from tfsum.studies.reports.writing import write_report
 
-    write_report(runs, test_sets, options.output_dir)
+    write_report(runs, test_sets, options.output_dir, flags.settings(Judging))
 
 
 if __name__ == "__main__":

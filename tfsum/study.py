@@ -11,6 +11,7 @@ from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import listed_paths
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.held_out import read_test_sets
+from tfsum.settings.judging import Judging
 from tfsum.studies import work
 from tfsum.studies.plan import CLASSES, Run, Study, plan
 from tfsum.studies.processes import Processes
@@ -35,7 +36,7 @@ def main(argv: Sequence[str]) -> None:
 
     from tfsum.studies.reports.writing import write_report
 
-    write_report([run.model_dir for run in runs], test_sets, study.output_dir / "report")
+    write_report([run.model_dir for run in runs], test_sets, study.output_dir / "report", Judging())
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ Prepares a corpus and trains a summarizer on it. The same command resumes a run.
   --test_size N         Keeps this many pairs out of training, to test on.
   --train_minutes N     Ends the whole run within this many minutes.
   --train_epochs N      Stops after this many passes over the pairs.
-  --pretrained NAME     Fine-tunes this T5, from Hugging Face or a folder.
+  --pretrained NAME     Fine-tunes this T5 or BART, from Hugging Face or a folder.
   --device auto|cpu|gpu Chooses the device. auto takes every GPU, or else the CPU.
   --helpfull            Lists every flag, in groups.
 """

@@ -116,7 +116,7 @@ def test_summarize_takes_a_column_and_not_its_table(loaded, demo):
         ({"train_source": ["a"], "train_target": "b.txt"}, "give both .* as lists"),
         ({"train_source": [["a"]], "train_target": ["b"]}, r"train_source\[0\] must be a string"),
         ({"train_file": ["a.csv"]}, "its item 0 is 'a.csv'"),
-        ({"train_file": [{"text": "a"}]}, "^train_file, row 1: .* with source_column and"),
+        ({"train_file": [{"text": "a"}]}, "^train_file, row 1: .* such as source_column"),
         ({"train_file": pd.DataFrame([["a", "b"]], columns=["x", "x"])}, "^train_file: .*unique"),
         ({"never": ["a", "b"]}, "never takes one value"),
         ({"train_minute": 1}, "^unknown keyword train_minute: did you mean train_minutes"),

@@ -98,10 +98,19 @@ def test_adapters_are_stored_apart_and_merged_on_conversion(tiny_t5, pieces_dir,
 def test_a_fine_tuned_model_is_fine_tuned_again(trained, demo, tmp_path):
     corpus = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
     flags = {"init_from": trained("pretrained"), "model_dir": tmp_path, "train_steps": 1}
-    run(train, "--flagfile=configs/pretrained.flags", "--nolvt", "--nofaithful", **flags, **corpus)
+    run(
+        train,
+        "--flagfile=configs/pretrained.flags",
+        "--nolvt",
+        "--nofaithful",
+        "--judge=none",
+        "--peak_learning_rate=1e-9",  # So its one step can't tip a near tie.
+        **flags,
+        **corpus,
+    )
     texts = lines(demo / "test.src")[:10]
-    assert tfsum.load(tmp_path, shortlist=64).summarize(texts) == tfsum.load(
-        trained("pretrained"), faithful=False
+    assert tfsum.load(tmp_path, shortlist=0).summarize(texts) == tfsum.load(
+        trained("pretrained"), faithful=False, shortlist=0
     ).summarize(texts)
 
 
@@ -113,10 +122,12 @@ def test_a_study_compares_it_with_and_without_lvt(tiny_t5, demo, tmp_path):
     }
     models = "configs/pretrained.flags,configs/pretrained.flags+--nolvt"
     flags = {"pretrained": tiny_t5("t5"), "teacher": "textblob", "train_steps": 2, **QUICK}
+    flags.update(judge=tiny_t5("flan"), mend=False)
     run(study, models=models, output_dir=tmp_path, jobs=2, **flags, **corpus)
     stored = [json.loads(path.read_text())["model"] for path in tmp_path.glob("runs/*/model.json")]
     assert sorted((model["model"], model["lvt"]) for model in stored) == [("t5", 0), ("t5", 1)]
-    assert list(tmp_path.glob("*.html")) or list(tmp_path.glob("*/*.html"))
+    assert len(list(tmp_path.glob("runs/*/judge/judge.json"))) == 2
+    assert ",Supported," in lines(tmp_path / "report/scores-test.csv")[0]
 
 
 def test_show_prints_the_pieces(pieces_dir, capsys):

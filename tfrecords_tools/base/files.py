@@ -60,7 +60,7 @@ def sole_writer(folder: Path, refusal: str) -> Iterator[None]:
         try:
             yield
         finally:
-            if is_new and not any(folder.iterdir()):
+            if is_new and folder.exists() and not any(folder.iterdir()):
                 folder.rmdir()
 
 

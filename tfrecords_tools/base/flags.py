@@ -13,6 +13,7 @@ from tfrecords_tools.base.remote import folder_path, is_url
 from tfrecords_tools.base.settings import Given, Settings, kinds_of
 
 _MAY_BE_URLS = ("data_dir", "model_dir", "export_dir", "init_from", "featurizer_from")
+_MAY_BE_TABLES_AT_URLS = ("input", "output")
 # Matches a flagfile's comment, or else captures text in which `#` starts none: a quotation, or a
 # hashtag that is the next item of a list.
 _COMMENT = re.compile(
@@ -136,6 +137,12 @@ def path(text: str) -> Path:
     return folder(text)
 
 
+def stored_folder(text: str) -> Path:
+    if text.startswith("s3://"):
+        raise argparse.ArgumentTypeError(f"{text}: TensorFlow can't open S3, so use a local copy")
+    return folder(text)
+
+
 def folder(text: str) -> Path:
     if not text:
         raise ValueError(text)
@@ -145,7 +152,9 @@ def folder(text: str) -> Path:
 def converter(name: str, kind: type) -> Callable[[str], Any]:
     """Returns the function that reads the value of the setting `name` from text."""
     if kind is Path:
-        return folder if name in _MAY_BE_URLS else path
+        if name in _MAY_BE_URLS:
+            return stored_folder
+        return folder if name in _MAY_BE_TABLES_AT_URLS else path
     return boolean if kind is bool else kind
 
 

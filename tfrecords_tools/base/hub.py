@@ -1,15 +1,16 @@
 """Finds a pretrained model: in a folder, or by its name on the Hugging Face hub."""
 
-import hashlib
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.base.files import read_object
+from tfrecords_tools.base.piece_files import HUB_FILES, SENTENCEPIECE, TOKENIZER, PieceFile
 
-CONFIG, SENTENCEPIECE = "config.json", "spiece.model"
+CONFIG, GENERATION = "config.json", "generation_config.json"
 _WEIGHTS = ("model.safetensors", "model-*.safetensors")
+_CONVERTER = "SFconvertbot"  # The hub's own account, which converts pickles in pull requests.
 
 
 class Snapshot(NamedTuple):
@@ -39,7 +40,8 @@ class Snapshot(NamedTuple):
                     f"--pretrained={name}: name a model's folder, or a model on the Hugging Face "
                     "hub, such as google/flan-t5-small"
                 )
-            folder = _download(name, name.partition("@")[2] or None, [CONFIG, SENTENCEPIECE])
+            asked = name.partition("@")[2] or None
+            folder = _download(name, asked, [CONFIG, GENERATION, *HUB_FILES])
             revision = folder.name
         if not (folder / CONFIG).is_file():
             raise InputError(
@@ -48,19 +50,26 @@ class Snapshot(NamedTuple):
             )
         return cls(name, revision, folder, read_object(folder / CONFIG))
 
-    def sentencepiece(self) -> bytes:
-        if not (self.folder / SENTENCEPIECE).is_file():
-            raise InputError(
-                f"--pretrained={self.name} has no {SENTENCEPIECE}: put the model in a folder, with "
-                "that file from the model that it was trained from"
-            )
-        return (self.folder / SENTENCEPIECE).read_bytes()
+    def piece_file(self) -> PieceFile:
+        if found := PieceFile.of_model(self.folder):
+            return found
+        raise InputError(
+            f"--pretrained={self.name} has no {SENTENCEPIECE} or {TOKENIZER}: put the model in a "
+            "folder, with the tokenizer of the model that it was trained from"
+        )
+
+    def generation(self) -> dict[str, Any]:
+        """Returns the keys of `generation_config.json` that have a value."""
+        keys = read_object(self.folder / GENERATION) if (self.folder / GENERATION).is_file() else {}
+        return {name: value for name, value in keys.items() if value is not None}
 
     def weight_files(self) -> list[Path]:
         """Returns the model's safetensors files, downloading them if need be."""
         if self.revision:
             _download(self.name, self.revision, list(_WEIGHTS))
-        files = sorted(path for pattern in _WEIGHTS for path in self.folder.glob(pattern))
+        files = _weights_in(self.folder)
+        if self.revision and not files and (conversion := _conversion(self.name, self.revision)):
+            files = _weights_in(_download(self.name, conversion, list(_WEIGHTS)))
         if not files:
             raise InputError(
                 f"--pretrained={self.name} has no {_WEIGHTS[0]}. PyTorch's .bin files are pickles, "
@@ -71,9 +80,30 @@ class Snapshot(NamedTuple):
         return files
 
 
-def tokenizer_digest(sentencepiece: bytes) -> str:
-    """Returns the hash by which saved folders identify the content of a `spiece.model`."""
-    return hashlib.sha256(sentencepiece).hexdigest()
+def _weights_in(folder: Path) -> list[Path]:
+    return sorted(path for pattern in _WEIGHTS for path in folder.glob(pattern))
+
+
+def _conversion(name: str, commit: str) -> str | None:
+    """Returns the commit in which the hub converted the weights of `commit` to safetensors.
+
+    Anyone may open a pull request, so only the hub's own count.
+    """
+    from huggingface_hub import HfApi
+
+    hub, repository = HfApi(), name.partition("@")[0]
+    try:
+        for request in hub.get_repo_discussions(repository, author=_CONVERTER):
+            if request.author == _CONVERTER and request.is_pull_request:
+                newest, *before = hub.list_repo_commits(repository, revision=request.git_reference)
+                if before and before[0].commit_id == commit:
+                    return newest.commit_id
+    except Exception as error:  # The client passes on the errors of the libraries that it uses.
+        raise InputError(
+            f"--pretrained={name} has no {_WEIGHTS[0]}, and the search for the hub's conversion "
+            f"failed ({first_line(error)}). Try again, or name its pull request, as NAME@refs/pr/N"
+        ) from error
+    return None
 
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> Path:

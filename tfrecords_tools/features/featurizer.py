@@ -11,10 +11,11 @@ from tfrecords_tools.annotation.annotator import Annotations, Annotator
 from tfrecords_tools.annotation.sentences import positions
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import FEATURIZER, reading, write_json
-from tfrecords_tools.base.hub import SENTENCEPIECE, tokenizer_digest
+from tfrecords_tools.base.piece_files import PieceFile
 from tfrecords_tools.corpus.parses import WORD_FEATURES, Parsed
 from tfrecords_tools.features.alignment import project
 from tfrecords_tools.features.description import FEATURIZER_JSON, FORMAT_VERSION, read_featurizer
+from tfrecords_tools.features.piece_kinds import vocabulary_of
 from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.features.tfidf import TfIdf
 from tfrecords_tools.features.vocabulary import (
@@ -24,6 +25,7 @@ from tfrecords_tools.features.vocabulary import (
     Vocabulary,
     familiar_quotes,
 )
+from tfrecords_tools.text.choosing import MOST_CHARACTERS, Chooser
 from tfrecords_tools.text.conventions import Conventions
 from tfrecords_tools.text.restoring import Restorer
 from tfrecords_tools.text.splitting import Splitter, Words
@@ -47,6 +49,7 @@ class Featurizer:
 
     Attributes:
         pieces: A pretrained model's vocabulary, if the data is prepared for one.
+        reads_whole: Whether a long source is shortened by choosing sentences, and not by cutting.
     """
 
     def __init__(
@@ -57,7 +60,10 @@ class Featurizer:
         tfidf: TfIdf,
         annotator: Annotator,
         pieces: PieceVocabulary | None = None,
+        reads_whole: bool = False,
     ) -> None:
+        self.reads_whole = reads_whole
+        self._chooser = Chooser(max_source_length) if reads_whole else None
         self.pieces = pieces
         self.conventions = conventions
         self.max_source_length = max_source_length
@@ -78,15 +84,17 @@ class Featurizer:
         )
 
     @classmethod
-    def without_corpus(cls, pieces: PieceVocabulary, max_source_length: int) -> "Featurizer":
+    def without_corpus(
+        cls, pieces: PieceVocabulary, max_source_length: int, reads_whole: bool = False
+    ) -> "Featurizer":
         """Returns a featurizer for running a pretrained model without any prepared data.
 
         Its word vocabularies are empty, so it gives no word features.
         """
         tokens = {unit: list(RESERVED) for unit in UNITS}
         nothing = TfIdf((), (), ()), Annotator.untaught()
-        conventions = Conventions(reads_html=True, keeps_spacing=True)
-        return cls(conventions, max_source_length, tokens, *nothing, pieces)
+        conventions = Conventions(reads_html=True, keeps_spacing=True, keeps_lines=True)
+        return cls(conventions, max_source_length, tokens, *nothing, pieces, reads_whole)
 
     @property
     def units(self) -> tuple[str, ...]:
@@ -96,7 +104,15 @@ class Featurizer:
     def tables(self) -> list[tf.lookup.StaticHashTable]:
         """Returns the lookup tables that a SavedModel must track."""
         words = self.vocabularies["words"].table
-        return [*self.splitter.tables, self.restorer.common_words, words]
+        news = [self._chooser.table] if self._chooser else []
+        return [*self.splitter.tables, self.restorer.common_words, words, *news]
+
+    @property
+    def limit(self) -> str:
+        """Returns the length past which a source is cut, for messages."""
+        if self.reads_whole:
+            return f"{MOST_CHARACTERS:,} characters, or {self.max_source_length:,} words a sentence"
+        return f"{self.max_source_length:,} words"
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -112,7 +128,12 @@ class Featurizer:
         A text that needs more than `max_subwords` subwords is cut earlier, to bound the cost of
         attention.
         """
-        words, surface, cut = self.splitter(text, self.max_source_length)
+        text, is_too_long = self.splitter.source_text(text), False
+        if self._chooser:
+            opening = tf.strings.substr(text, 0, MOST_CHARACTERS, unit="UTF8_CHAR")
+            text, is_too_long = self._chooser.shortened(opening), opening != text
+        words, surface, cut = self.splitter.split(text, self.max_source_length)
+        cut |= is_too_long
         pieces = words.with_values(self.vocabularies["subwords"].encode(words).values.row_lengths())
         fits = tf.RaggedTensor.from_tensor(
             tf.cumsum(pieces.to_tensor(), axis=1) <= self.max_subwords, lengths=words.row_lengths()
@@ -175,14 +196,15 @@ class Featurizer:
             "format_version": FORMAT_VERSION,
             "conventions": dataclasses.asdict(self.conventions),
             "max_source_length": self.max_source_length,
+            "reads_whole": self.reads_whole,
             "classes": self.annotator.classes,
             "parses": self.annotator.parses,
             "tokens": {unit: self.vocabularies[unit].tokens for unit in UNITS},
             "tfidf": dataclasses.asdict(self.tfidf),
         }
         if self.pieces:
-            description[PIECES] = self.pieces.digest
-            (folder / SENTENCEPIECE).write_bytes(self.pieces.model)
+            description[PIECES] = self.pieces.file.digest
+            self.pieces.file.write(folder)
         write_json(parent / FEATURIZER_JSON, description)
         self.annotator.write(folder / _ANNOTATOR)
 
@@ -198,16 +220,15 @@ class Featurizer:
                 TfIdf(**description["tfidf"]),
                 Annotator.read(folder / _ANNOTATOR, description["classes"], description["parses"]),
                 _read_pieces(folder, description[PIECES]) if PIECES in description else None,
+                description["reads_whole"],
             )
 
 
 def _read_pieces(folder: Path, digest: str) -> PieceVocabulary:
-    model = (folder / SENTENCEPIECE).read_bytes()
-    if tokenizer_digest(model) != digest:
-        raise InputError(
-            f"{folder / SENTENCEPIECE} is damaged: it has changed since it was written"
-        )
-    return PieceVocabulary(model)
+    file = PieceFile.read(folder)
+    if file.digest != digest:
+        raise InputError(f"{folder / file.name} is damaged: it has changed since it was written")
+    return vocabulary_of(file)
 
 
 def append(rows: tf.RaggedTensor, value: int) -> tf.RaggedTensor:

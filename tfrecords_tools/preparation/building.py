@@ -9,10 +9,11 @@ from typing import Any
 from tfrecords_tools.annotation.annotator import Annotator
 from tfrecords_tools.annotation.teachers import load_teacher
 from tfrecords_tools.annotation.teaching import teach
+from tfrecords_tools.base.piece_files import PieceFile
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.corpus.sources import SPLITS
 from tfrecords_tools.features.featurizer import PIECES, Featurizer
-from tfrecords_tools.features.pieces import PieceVocabulary
+from tfrecords_tools.features.piece_kinds import vocabulary_of
 from tfrecords_tools.features.tfidf import TfIdf
 from tfrecords_tools.features.vocabulary import learn_subwords, learn_words
 from tfrecords_tools.preparation import learning
@@ -36,7 +37,7 @@ def build(
     spool: Spool,
     settings: Preparation,
     treebank: Sequence[Parsed] | None,
-    sentencepiece: bytes | None,
+    piece_file: PieceFile | None,
     announce: Callable[[str], None],
     annotates: bool,
 ) -> tuple[dict[str, tuple[str, ...]], dict[str, Any]]:
@@ -45,7 +46,7 @@ def build(
     Returns the tokens of each vocabulary and label set, and the fields for the manifest.
     """
     agreement: dict[str, float] = {}
-    pieces = PieceVocabulary(sentencepiece) if sentencepiece else None
+    pieces = vocabulary_of(piece_file) if piece_file else None
     if pieces:
         check_readable(pieces, spool.pairs("train"), settings.pretrained or "the model")
     earlier = Featurizer.read(settings.featurizer_from) if settings.featurizer_from else None
@@ -124,4 +125,7 @@ def _learn(
     tfidf = TfIdf.learn(
         words, len(spool.rows["train"]), counts.source_words, counts.documents, counts.frequencies
     )
-    return Featurizer(conventions, settings.max_source_length, tokens, tfidf, Annotator.untaught())
+    annotator, whole = Annotator.untaught(), settings.reading == "whole"
+    return Featurizer(
+        conventions, settings.max_source_length, tokens, tfidf, annotator, None, whole
+    )

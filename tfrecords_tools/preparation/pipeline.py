@@ -10,7 +10,8 @@ from typing import Any
 
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.files import FEATURIZER, check_replaceable, naming_full_disk, staged
-from tfrecords_tools.base.hub import Snapshot, tokenizer_digest
+from tfrecords_tools.base.hub import Snapshot
+from tfrecords_tools.base.piece_files import PieceFile
 from tfrecords_tools.base.remote import RemotePath
 from tfrecords_tools.corpus.parses import Parsed, label_names
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
@@ -22,6 +23,7 @@ from tfrecords_tools.preparation.spool import Spool
 from tfrecords_tools.records.hashes import json_digest
 from tfrecords_tools.records.manifest import MANIFEST, STORIES, TEST_TABLE, Manifest
 from tfrecords_tools.records.migrations import old_recipe
+from tfrecords_tools.text.marks import LINE_BREAK
 from tfrecords_tools.text.markup import without_markup
 
 _WARNING_SHARE = 0.05
@@ -36,14 +38,14 @@ def prepare(
     settings: Preparation,
     data_dir: Path,
     announce: Callable[[str], None] = say,
-    sentencepiece: bytes | None = None,
+    piece_file: PieceFile | None = None,
     annotates: bool = True,
 ) -> Manifest:
     """Prepares a corpus into `data_dir`, which appears complete or not at all.
 
     A data_dir made from the same corpus and settings is reused, unless `settings.overwrite` is set.
 
-    `announce` is called with a message as each stage begins. `sentencepiece` is the tokenizer of
+    `announce` is called with a message as each stage begins. `piece_file` is the tokenizer of
     `settings.pretrained`, if the caller has it already. If `annotates` is false, the annotator is
     trained only if the settings name a teacher or the corpus comes with parses.
     """
@@ -51,16 +53,22 @@ def prepare(
     if corpus.train_annotations and settings.names_teacher:
         raise InputError("--train_annotations is the teacher: leave out --teacher and --treebank")
     labels, earlier = label_names(settings.token_features), None
+    is_auto = settings.reading == "auto"
+    reads_whole = bool(settings.pretrained) if is_auto else settings.reading == "whole"
+    # A parse that comes with a source fits only if the sentences stay in their order.
+    reads_whole &= not corpus.train_annotations
     if settings.featurizer_from:
         earlier = read_featurizer(settings.featurizer_from)
         settings = dataclasses.replace(settings, max_source_length=earlier["max_source_length"])
+        reads_whole = earlier["reads_whole"]
         labels = tuple(name for name in earlier["classes"] if name != "tags")
     elif labels and not (settings.treebank or corpus.train_annotations):
         raise InputError(
             "--token_features come from CoNLL-U: give --train_annotations or --treebank"
         )
-    if settings.pretrained and not sentencepiece:
-        sentencepiece = Snapshot.find(settings.pretrained).sentencepiece()
+    settings = dataclasses.replace(settings, reading="whole" if reads_whole else "top")
+    if settings.pretrained and not piece_file:
+        piece_file = Snapshot.find(settings.pretrained).piece_file()
     treebank = None
     if settings.treebank:
         treebank = read_treebank(settings.treebank, corpus.encoding, labels)
@@ -79,8 +87,8 @@ def prepare(
         del recorded["treebank"], recorded["featurizer_from"], recorded["overwrite"]
         # Only the model's tokenizer affects the data, and several models share one.
         del recorded["pretrained"]
-        if sentencepiece:
-            recorded["pieces"] = tokenizer_digest(sentencepiece)
+        if piece_file:
+            recorded["pieces"] = piece_file.digest
         pairs_digest = spool.digest.hexdigest()
         untaught = json_digest(pairs_digest, treebank, earlier and without_annotator(earlier))
         recipe = json_digest(untaught, earlier) if earlier and is_taught(earlier) else untaught
@@ -88,7 +96,7 @@ def prepare(
             if not settings.overwrite:
                 # A resumed model is its own parent, and this data may have taught its annotator.
                 old = old_recipe(data_dir, pairs_digest, treebank, settings.featurizer_from)
-                return _reuse(data_dir, recorded, (recipe, untaught, old))
+                return _reuse(data_dir, recorded, (recipe, untaught, old), is_auto)
             _check_only_ours(data_dir)
 
         from tfrecords_tools.preparation.building import build  # Imports TensorFlow.
@@ -97,7 +105,7 @@ def prepare(
             folder.mkdir()
             annotates |= settings.names_teacher
             tokens, built = build(
-                folder, spool, settings, treebank, sentencepiece, announce, annotates
+                folder, spool, settings, treebank, piece_file, announce, annotates
             )
             if settings.test_size:
                 _write_test_table(spool, folder / TEST_TABLE)
@@ -137,12 +145,16 @@ def _write_test_table(spool: Spool, path: Path) -> None:
     """Writes the split-off test pairs as JSON lines, for `summarize` and `evaluate` to read."""
     with path.open("w", encoding="utf-8") as file:
         for source, target in spool.pairs("test"):
-            pair = {"source": source, "target": without_markup(target)}
+            pair = {"source": source.replace(LINE_BREAK, "\n"), "target": without_markup(target)}
             print(json.dumps(pair, ensure_ascii=False), file=file)
 
 
-def _reuse(data_dir: Path, settings: dict[str, Any], recipes: Sequence[str]) -> Manifest:
+def _reuse(
+    data_dir: Path, settings: dict[str, Any], recipes: Sequence[str], any_reading: bool
+) -> Manifest:
     manifest = Manifest.read(data_dir)
+    if any_reading:
+        settings = {**settings, "reading": manifest.settings.get("reading")}
     if manifest.settings != settings or manifest.recipe not in recipes:
         raise OtherDataError(
             f"{data_dir} was prepared from another corpus or with other flags: name another "

@@ -13,9 +13,15 @@ class Preparation(Settings):
 
     max_source_length: int = setting(
         256,
-        "Keeps at most this many words of each source, and cuts off the rest.",
+        "Gives the model at most this many words of each source. --reading says which.",
         at_least=1,
         at_most=100_000,
+    )
+    reading: str = setting(
+        "auto",
+        "Shortens a longer source by choosing sentences from the whole of it, or by keeping its "
+        "top. With auto, that is whole under --pretrained, and top for a model from scratch.",
+        choices=("auto", "whole", "top"),
     )
     max_target_length: int = setting(
         256,
@@ -69,7 +75,7 @@ class Preparation(Settings):
     )
     pretrained: str | None = setting(
         None,
-        "Also writes each pair as the token ids of this pretrained T5, given as a Hugging Face "
+        "Also writes each pair as the token ids of this pretrained model, given as a Hugging Face "
         "name or a folder.",
     )
     seed: int = setting(1, "Seeds every random choice.", at_least=0, below=2**31)

@@ -16,7 +16,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.records.hashes import source_hashes, story_hashes, text_hash
 from tfrecords_tools.text.conventions import INVISIBLE
-from tfrecords_tools.text.marks import with_separators, without_marks
+from tfrecords_tools.text.marks import with_line_breaks, with_separators, without_marks
 
 _VISIBLE = re.compile(f"[^{INVISIBLE}]")
 BATCH_BYTES = 2**18
@@ -38,7 +38,7 @@ class Spool:
         rows: The numbers of each split's remaining pairs, in the order to write them.
         read: How many pairs each split started with.
         dropped: How many pairs each split has lost, by reason.
-        digest: A hash of every pair that was read.
+        digest: A hash of every pair that was read, without its line breaks.
     """
 
     def __init__(self, file: BinaryIO) -> None:
@@ -68,11 +68,12 @@ class Spool:
                 self.dropped[split][EMPTY] += 1
                 continue
             line = f"{source}\t{target}"
-            data = f"{line}\t{json.dumps(parsed)}".encode() if parsed else line.encode()
+            rest = f"\t{target}\t{json.dumps(parsed)}" if parsed else f"\t{target}"
+            data = (with_line_breaks(pair[0]) + rest).encode()
             self._offsets.append(self._offsets[-1] + self._file.write(data))
             self._source_hashes.extend(source_hashes(source))
             self._pair_hashes.append(text_hash(line))
-            self.digest.update(data + b"\n")
+            self.digest.update(f"{source}{rest}\n".encode())
         self._file.flush()
         self.rows[split] = np.arange(first, len(self._pair_hashes))
         if not len(self.rows[split]):

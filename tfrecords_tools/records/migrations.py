@@ -16,8 +16,13 @@ from tfrecords_tools.records.hashes import json_digest
 if TYPE_CHECKING:
     from tfrecords_tools.records.reader import DataDir
 
-# Formats 2 and 3 only added to what a manifest may hold.
-STEPS = {3: lambda manifest: manifest["settings"].setdefault("test_size", 0)}
+
+def _from_3(manifest: dict[str, Any]) -> None:
+    """Adds the newer flags, with the values that match what was done."""
+    manifest["settings"] = {"test_size": 0, "reading": "top", **manifest["settings"]}
+
+
+STEPS = {3: _from_3}  # Formats 2 and 3 only added to what a manifest may hold.
 
 
 def old_recipe(data_dir: Path, corpus: str, treebank: Any, parent: Path | None) -> str:

@@ -57,8 +57,8 @@ def find_column(column: str, names: Sequence[str], where: str) -> int:
         raise InputError(f"{where}: {len(found)} columns are named {column!r}")
     if not found:
         advice = (
-            "Name the columns with --source_column and --target_column, or number them if there "
-            "is no header"
+            "Name the columns with flags such as --source_column, or number them if there is no "
+            "header"
         )
         raise MissingColumnError(where, column, names, advice)
     return found[0]

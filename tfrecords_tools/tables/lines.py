@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.remote import RemotePath
 from tfrecords_tools.tables.limits import EXPANDS, MOST_CHARACTERS, expands_too_far
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -40,11 +41,15 @@ def check_encoding(encoding: str, flag: str = "encoding") -> None:
 def _open(path: Path | None) -> Any:
     if path is None:
         return os.fdopen(sys.stdin.fileno(), "rb", closefd=False)
+    if path.suffix.lower() == ".gz" and path.is_file():
+        _check_expansion(path)
+    return _unzipped(path)
+
+
+def _unzipped(path: Path) -> Any:
     if path.suffix.lower() != ".gz":
         return path.open("rb")
-    if path.is_file():
-        _check_expansion(path)
-    return gzip.open(path)
+    return gzip.open(path.open("rb") if isinstance(path, RemotePath) else path)
 
 
 def _check_expansion(path: Path) -> None:
@@ -61,7 +66,7 @@ def _check_expansion(path: Path) -> None:
 
 def has_bom(path: Path, encoding: str) -> bool:
     """Returns whether a file starts with a BOM, other than one that its encoding always writes."""
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+    with _unzipped(path) as file:
         return file.read(4).decode(encoding, "ignore").startswith("\ufeff")
 
 

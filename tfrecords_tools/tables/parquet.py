@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.remote import file_size
 from tfrecords_tools.tables.cells import flattened, shown, stored
 from tfrecords_tools.tables.columns import Row, first_key, object_texts
 from tfrecords_tools.tables.layout import Layout
@@ -28,9 +29,12 @@ def read_parquet(path: Path, columns: Sequence[str], layout: Layout) -> Iterator
     import pyarrow.parquet
 
     try:
-        with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+        with (
+            path.open("rb") as stored_file,
+            pyarrow.parquet.ParquetFile(stored_file, buffer_size=2**20, pre_buffer=False) as file,
+        ):
             groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
-            if expands_too_far(path.stat().st_size, sum(g.total_byte_size for g in groups)):
+            if expands_too_far(file_size(path), sum(g.total_byte_size for g in groups)):
                 raise InputError(f"{path} {EXPANDS}")
             names = file.schema_arrow.names
             layout.check_unused(names, str(path))

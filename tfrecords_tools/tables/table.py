@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.remote import RemotePath
 from tfrecords_tools.tables.columns import Row
 from tfrecords_tools.tables.json_tables import read_json
 from tfrecords_tools.tables.layout import Layout
@@ -96,7 +97,7 @@ def _tables_at(path: Path) -> list[Path]:
         if not table_kind(path):
             raise InputError(f"{path}: a table's name must {_NAMES}: save it as one of those")
         return [path]
-    files = [file for file in _files_in(path) if table_kind(file) and names_table(file)]
+    files = [file for file in files_in(path) if table_kind(file) and names_table(file)]
     if not files:
         raise InputError(f"{path} is a folder with no .story file and no table in it")
     examples = {table_kind(file): file for file in reversed(files)}
@@ -114,6 +115,8 @@ def shards(pattern: Path) -> list[Path]:
     root = Path(pattern.anchor)
     if pattern.exists():
         return [pattern]
+    if isinstance(pattern, RemotePath):
+        raise InputError(f"{pattern}: no such file or folder")
     try:
         paths = _in_order(root.glob(str(pattern.relative_to(root))))
     except ValueError as error:
@@ -123,10 +126,10 @@ def shards(pattern: Path) -> list[Path]:
     return paths
 
 
-def _files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     """Returns the files in a folder and its subfolders, skipping hidden files and folders."""
     found = (path for path in folder.rglob("*") if not path.is_dir())
-    return _in_order(p for p in found if "/." not in f"/{p.relative_to(folder)}")
+    return _in_order(p for p in found if not any(x[0] == "." for x in p.parts[len(folder.parts) :]))
 
 
 def _in_order(paths: Iterable[Path]) -> list[Path]:

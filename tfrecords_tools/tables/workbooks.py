@@ -26,6 +26,7 @@ from openpyxl.xml.constants import SHARED_STRINGS
 from openpyxl.xml.functions import iterparse
 
 from tfrecords_tools.base.errors import InputError, first_line
+from tfrecords_tools.base.remote import file_size
 from tfrecords_tools.tables.cells import Formatted, shown
 from tfrecords_tools.tables.columns import (
     HEADER_WITHIN,
@@ -133,7 +134,7 @@ def _opened(path: Path) -> Iterator[Any]:
         with path.open("rb") as file:
             reader = _Book(file, read_only=True, keep_links=False)
             unpacked = sum(part.file_size for part in reader.archive.infolist())
-            if expands_too_far(path.stat().st_size, unpacked):
+            if expands_too_far(file_size(path), unpacked):
                 raise InputError(f"{path} {EXPANDS}")
             reader.read()
             with contextlib.closing(reader.texts):

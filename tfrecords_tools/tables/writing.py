@@ -63,7 +63,8 @@ def free_names(table: Table, columns: Sequence[str], names: Sequence[str], stem:
     for path in (file for file in table.files if file.is_file()):
         layout = Layout()
         first = next(table.rows(path, columns, layout), None)
-        taken.update(map(fold, [*layout.columns, *(first.cells if first else ())]))
+        stored = (name for schema in layout.parquet_schemas for name in schema.names)
+        taken.update(map(fold, [*layout.columns, *stored, *(first.cells if first else ())]))
     prefixes = itertools.chain(["", f"{stem}_"], (f"{stem}_{n}_" for n in itertools.count(2)))
     options = ([prefix + name for name in names] for prefix in prefixes)
     return next(option for option in options if taken.isdisjoint(map(fold, option)))

@@ -32,6 +32,12 @@ def rewrite(text: tf.Tensor, rules: Iterable[tuple[str, str]]) -> tf.Tensor:
     return text
 
 
+def any_of(texts: Iterable[str]) -> str:
+    """Returns an RE2 pattern that matches any of the texts, and prefers the longest."""
+    longest_first = sorted(texts, key=len, reverse=True)
+    return "|".join("".join(rf"\x{{{ord(x):X}}}" for x in text) for text in longest_first)
+
+
 def composed(text: tf.Tensor) -> tf.Tensor:
     """Returns the text as valid UTF-8 in Unicode normal form C."""
     return tf_text.normalize_utf8(_valid(text), "NFC")

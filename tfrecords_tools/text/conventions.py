@@ -38,6 +38,7 @@ class Conventions:
         common_words: A lower-cased corpus's words that take a capital only to start a sentence.
         reads_html: Whether HTML tags are dropped and character references decoded.
         keeps_spacing: Whether words carry spacing marks. If not, rules guess their spacing.
+        keeps_lines: Whether a source's line gets a full stop if it ends without punctuation.
     """
 
     lowercase: bool = False
@@ -50,6 +51,7 @@ class Conventions:
     common_words: Sequence[str] = ()
     reads_html: bool = False
     keeps_spacing: bool = False
+    keeps_lines: bool = False
 
     @property
     def is_natural(self) -> bool:
@@ -94,6 +96,7 @@ def detect_conventions(texts: Sequence[str]) -> Conventions:
         whole_words=_whole_words(chunks) if tokenized else (),
         reads_html=True,
         keeps_spacing=not tokenized,
+        keeps_lines=True,
     )
 
 

@@ -4,6 +4,9 @@ import re
 
 SEPARATOR = "<s>"
 MARK = r"</?[sStT]>"  # This pattern is valid in both Python and RE2.
+# A stored source has this, Unicode's line separator, for each line break. So a pair is one line.
+LINE_BREAK = "\u2028"
+SPEAKER = r"[^ :]+(?: [^ :]+){0,3} ?: "  # The label of a turn, such as `Project Manager: `.
 # English abbreviations, whose full stop doesn't end a sentence.
 ABBREVIATIONS = (
     "mr|mrs|ms|dr|prof|st|mt|jr|sr|sen|rep|gov|gen|col|lt|sgt|capt|rev|"
@@ -21,6 +24,12 @@ def marked_sentences(text: str) -> list[str]:
 
 def without_marks(text: str) -> str:
     return " ".join(marked_sentences(text))
+
+
+def with_line_breaks(text: str) -> str:
+    """Drops a source's sentence tags, collapses its white space, and marks where its lines end."""
+    lines = re.sub(MARK, " ", text).strip().splitlines()
+    return LINE_BREAK.join(" ".join(line.split()) for line in lines)
 
 
 def with_separators(text: str) -> str:

@@ -7,6 +7,8 @@ import html
 import html.entities
 import re
 
+from tfrecords_tools.text.marks import LINE_BREAK
+
 _INLINE = "a|abbr|b|big|cite|code|em|font|i|mark|q|small|span|strong|sub|sup|time|u|wbr"
 _BLOCK = (
     "article|aside|blockquote|body|br|caption|center|dd|div|dl|dt|figcaption|figure|footer|h[1-6]|"
@@ -23,7 +25,7 @@ _WITHOUT_VALUE = (
     "nowrap|open|playsinline|readonly|required|reversed|seamless|selected|style|title"
 )
 # `\s` and `\w` would match more in Python than in RE2. A line break may have become `<s>`.
-_SPACE = r"(?:[ \t\n\r\f]|<s>)"
+_SPACE = rf"(?:[ \t\n\r\f{LINE_BREAK}]|<s>)"
 _NAME = "[a-z][a-z0-9_:-]*"
 _KEY = rf"{_SPACE}+[a-z_:@][a-z0-9_:.-]*{_SPACE}*={_SPACE}*"
 _QUOTED = rf"""{_KEY}(?:"[^"]*"|'[^']*')"""
@@ -42,6 +44,7 @@ TAGS = (
     (rf"(?i)</?(?:{_INLINE})(?:{_END}|{_ATTRIBUTES})", ""),
     (rf"(?i){_KNOWN_ELEMENT}|{_UNKNOWN_ELEMENT}|</{_NAME}>", " "),
 )
+BLOCK_TAG = rf"(?i)</?(?:{_BLOCK})(?:{_END}|{_ATTRIBUTES})"  # One that ends a line.
 REFERENCE = r"&(?:[A-Za-z][A-Za-z0-9]{1,31}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 
 

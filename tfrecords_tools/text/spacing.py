@@ -13,6 +13,7 @@ from tfrecords_tools.text.conventions import CLOSE_QUOTE, GAP, GLUE, OPEN_QUOTE,
 from tfrecords_tools.text.marks import SEPARATOR
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # Scripts where each character is a word.
+SPACED_LETTER = rf"[^\PL{UNSPACED}]"  # A letter of a script that puts spaces between its words.
 # Matches a character of those scripts, or their full-width punctuation.
 WIDE = rf"[{UNSPACED}\x{{3001}}-\x{{303F}}\x{{30FC}}\x{{FF01}}-\x{{FF60}}]"
 SPACING_MARK = f"[{GLUE}{GAP}]"

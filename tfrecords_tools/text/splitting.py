@@ -25,6 +25,7 @@ from tfrecords_tools.text.conventions import (
     UNKNOWN,
     Conventions,
 )
+from tfrecords_tools.text.lines import on_one_line
 from tfrecords_tools.text.lookup import index_table
 from tfrecords_tools.text.marks import ABBREVIATIONS, MARK, SEPARATOR
 from tfrecords_tools.text.spacing import MARK_GAPS, MARK_GLUE, UNSPACED, plain_words
@@ -149,14 +150,25 @@ class Splitter(tf.Module):
         """Removes the HTML from texts [B], if the conventions say so."""
         return self._html(text) if self._html else text
 
+    def source_text(self, text: tf.Tensor) -> tf.Tensor:
+        """Returns sources [B] without sentence tags and HTML, and with their lines joined."""
+        text = tf.strings.regex_replace(text, MARK, " ")
+        if self.conventions.keeps_lines:
+            return on_one_line(text, self.without_html)
+        return self.without_html(text)
+
     def __call__(self, text: tf.Tensor, max_words: int) -> Words:
-        """Splits sources [B] into at most `max_words` words each, dropping sentence tags."""
-        return self.target(tf.strings.regex_replace(text, MARK, " "), max_words)
+        """Splits sources [B] into at most `max_words` words each."""
+        return self.split(self.source_text(text), max_words)
 
     def target(self, text: tf.Tensor, max_words: int) -> Words:
         """Splits summaries [B] into at most `max_words` words each. `<s>` is kept as a word."""
+        return self.split(self.without_html(text), max_words)
+
+    def split(self, text: tf.Tensor, max_words: int) -> Words:
+        """Splits texts [B] whose HTML has been removed."""
         rules = self._rules
-        chunks = tf.strings.split(_cleaned(self.without_html(text), rules))[:, : max_words + 1]
+        chunks = tf.strings.split(_cleaned(text, rules))[:, : max_words + 1]
         distinct, index = tf.unique(chunks.values)  # Most of a batch's chunks are repeats.
         distinct = rewrite(distinct, rules.unescaping)
         is_whole = self.whole_words.lookup(self.normalize(distinct)) >= 0

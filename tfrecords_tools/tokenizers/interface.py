@@ -31,6 +31,10 @@ class Sources(ABC):
         """Returns `rows` as dense tensors padded with 0, which is the input to a search."""
         return {name: values.to_tensor() for name, values in self.rows.items()}
 
+    def unknown_share(self) -> tf.Tensor:
+        """Returns the share [B] of each source's characters that the model has no way to read."""
+        return tf.zeros_like(self.words.cut, tf.float32)
+
     @abstractmethod
     def banned(self, ids: tf.Tensor) -> tf.Tensor:
         """Returns a mask over ids [B, C], true for those that the source's summary may not use."""

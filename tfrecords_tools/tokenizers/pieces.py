@@ -1,4 +1,4 @@
-"""The tokenizer for a pretrained model's SentencePiece pieces."""
+"""The tokenizer for a pretrained model's pieces."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,12 +13,16 @@ from tfrecords_tools.text.cleaning import legible
 from tfrecords_tools.text.conventions import GAP, GLUE, UNKNOWN
 from tfrecords_tools.text.joining import as_written, with_spaces
 from tfrecords_tools.text.marks import MARK, SEPARATOR
+from tfrecords_tools.text.sentences import with_sentence_case
 from tfrecords_tools.text.splitting import Words
 from tfrecords_tools.tokenizers.interface import ANY_LENGTH, Sources, Tokenizer, joined
+from tfrecords_tools.tokenizers.readability import unknown_characters
 from tfrecords_tools.tokenizers.respelling import as_in_source, with_accents
 
 _UNKNOWN_BYTES = 2  # Most unknown pieces stand for one accented letter.
+_LEAST_UNKNOWN = 5  # Fewer unknown characters, such as an emoji or two, are no hindrance.
 _PIECE_CHARACTERS = 16  # The longest that SentencePiece makes by default.
+_MOST_CHARACTERS = 64  # For each piece that is kept. It bounds the work on one endless word.
 # Matches the punctuation that ends a sentence, in words that are joined with spaces.
 _SENTENCE_END = rf""" (?:{GLUE}?[.!?] )+(?:(?:'+|[)\]]|{GLUE}["'”’»)\]]) )*"""
 # Word splitting adds or respells these characters, so aligning pieces to words ignores them.
@@ -44,19 +48,23 @@ class PieceTokenizer(Tokenizer):
         read = words.surface if featurizer.conventions.is_natural else words.words
         read = tf.strings.regex_replace(read, f"^{UNKNOWN}$", "UNK")
         text = self._written(tf.strings.regex_replace(text, MARK, " "), read, words.cut)
-        whole, limit = self.vocabulary.encode(text), featurizer.max_subwords
+        limit = featurizer.max_subwords
+        opening = tf.strings.substr(text, 0, _MOST_CHARACTERS * limit, unit="UTF8_CHAR")
+        whole = self.vocabulary.encode(opening)
         pieces = Pieces(*(part[:, :limit] for part in whole))
         of_words = [name for name in self.features if name != PIECE_WORDS]
         rows = featurizer.features(words.words, of_words, given)
         rows["source"] = append(pieces.ids, EOS_ID)
         if PIECE_WORDS in self.features:
             rows[PIECE_WORDS] = _word_ids(pieces, read)
-        words = words._replace(cut=words.cut | (whole.ids.row_lengths() > limit))
+        words = words._replace(
+            cut=words.cut | (whole.ids.row_lengths() > limit) | (opening != text)
+        )
         kept = tf.strings.substr(text, 0, _PIECE_CHARACTERS * limit, unit="UTF8_CHAR")
         return _Sources(self, words, rows, pieces, kept)
 
-    def target_ids(self, text: tf.Tensor, words: Words) -> tf.RaggedTensor:
-        """Returns the ids of summaries [B], with EOS.
+    def target_ids(self, text: tf.Tensor, words: Words, space: str = "") -> tf.RaggedTensor:
+        """Returns the ids of summaries [B], with EOS, as if each came after `space`.
 
         The corpus's placeholder for rare words is left out, and sentence separators give way to
         final punctuation.
@@ -64,10 +72,11 @@ class PieceTokenizer(Tokenizer):
         read = words.surface if self.featurizer.conventions.is_natural else words.words
         read = tf.ragged.boolean_mask(read, words.words != UNKNOWN)
         has_marks = tf.reduce_any((words.words == SEPARATOR) | (words.words == UNKNOWN), axis=1)
-        return append(self.vocabulary.encode(self._written(text, read, has_marks)).ids, EOS_ID)
+        text = self._written(text, read, has_marks)
+        return append(self.vocabulary.encode(tf.where(text == "", "", space + text)).ids, EOS_ID)
 
     def _written(self, text: tf.Tensor, words: tf.RaggedTensor, differs: tf.Tensor) -> tf.Tensor:
-        """Returns the text to give to SentencePiece: `words` joined, or the cleaned `text`.
+        """Returns the text to split into pieces: `words` joined, or the cleaned `text`.
 
         `text` is used only for an ordinary corpus without spacing marks, in the rows where
         `differs` is false. Words with spacing marks are always joined, since that reproduces the
@@ -85,7 +94,7 @@ class PieceTokenizer(Tokenizer):
         return tf.cast(tf.where(ids == UNKNOWN_ID, _UNKNOWN_BYTES, size), tf.float32)
 
     def resources(self) -> list[Any]:
-        return [*super().resources(), self.vocabulary.tokenizer]
+        return [*super().resources(), *self.vocabulary.resources()]
 
 
 class _Sources(Sources):
@@ -100,6 +109,10 @@ class _Sources(Sources):
         self.words, self.rows = words, rows
         self._tokenizer, self._pieces, self._text = tokenizer, pieces, text
         self._featurizer, self._vocabulary = tokenizer.featurizer, tokenizer.vocabulary
+
+    def unknown_share(self) -> tf.Tensor:
+        unknown, total = unknown_characters(self._pieces)
+        return tf.where(unknown >= _LEAST_UNKNOWN, unknown / total, 0.0)
 
     def banned(self, ids: tf.Tensor) -> tf.Tensor:
         """Bans special ids, and the unknown id unless the source has unknown pieces to copy.
@@ -119,7 +132,7 @@ class _Sources(Sources):
 
     def _phrase_ids(self, phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
         words = self._featurizer.splitter.target(phrases, ANY_LENGTH)
-        return self._tokenizer.target_ids(phrases, words).to_tensor()
+        return self._tokenizer.target_ids(phrases, words, " ").to_tensor()
 
     def _matches(self, ids: tf.Tensor, pattern: str) -> tf.Tensor:
         distinct, index = tf.unique(tf.reshape(ids, [-1]))
@@ -131,7 +144,7 @@ class _Sources(Sources):
         text = as_in_source(ids, pieces, self._vocabulary)
         text = with_accents(text, tf.gather(self._text, source))
         if self._featurizer.conventions.is_natural:
-            return text, text
+            return with_sentence_case(text), text
         words = self._featurizer.splitter.target(text, ANY_LENGTH).words
         marked = tf.strings.regex_replace(with_spaces(words), _SENTENCE_END, rf"\0{SEPARATOR} ")
         return joined(tf.strings.split(marked), self.words, source, self._featurizer)

@@ -24,8 +24,8 @@ from tfrecords_tools.tables.memory import MemoryTexts
 from tfsum.api import checking, exporting, scoring
 from tfsum.api.data import take_corpus, take_scored
 from tfsum.settings.configs import CONFIGS
-from tfsum.settings.device import Device
-from tfsum.settings.judging import Judging
+from tfsum.settings.device import Computing
+from tfsum.settings.judging import USUAL_JUDGE, Judging
 from tfsum.training import job
 
 if TYPE_CHECKING:
@@ -137,6 +137,7 @@ def check(
     *,
     judge: _Path | None = None,
     device: Literal["auto", "cpu", "gpu"] | None = None,
+    quantization: Literal["int8"] | None = None,
 ) -> list["Verdict"]:
     """Checks anyone's summaries, and returns each one's `support`, `warnings` and `evidence`.
 
@@ -146,15 +147,18 @@ def check(
         judge: A Flan-T5, as a Hugging Face name or a folder, or `none` for the word checks alone.
             The default is `google/flan-t5-large`.
         device: Where to compute. The default, `auto`, takes the GPU if there is one.
+        quantization: `int8` runs the judge faster, on an x86-64 CPU.
     """
     if not (is_collection(summaries) and is_collection(sources)):
         raise InputError("summaries and sources must be lists of texts")
     ours, theirs = MemoryTexts("summaries", summaries).texts, MemoryTexts("sources", sources).texts
     if len(ours) != len(theirs):
         raise InputError(f"summaries has {len(ours):,} texts, but sources has {len(theirs):,}")
-    with _call({"judge": judge, "device": device}, [Judging, Device]) as given:
-        name, where = checking.judge_to_check_with(given), given.settings(Device).device
-        return list(checking.check_pairs(zip(ours, theirs, strict=True), name, where))
+    keywords = {"judge": judge, "device": device, "quantization": quantization}
+    with _call(keywords, [Judging, Computing]) as given:
+        name = given.settings(Judging).name(USUAL_JUDGE)
+        inspector = checking.open_inspector(name, given.settings(Computing))
+        return list(inspector(zip(ours, theirs, strict=True)))
 
 
 def export(export_dir: _Path, *, model_dir: _Path | None = None, **flags: Any) -> Path:

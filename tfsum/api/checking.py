@@ -4,9 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from tqdm import tqdm
+from typing import TYPE_CHECKING, Any
 
 from tfrecords_tools.base.errors import InputError, first_few, say
 from tfrecords_tools.base.settings import Given, required, setting
@@ -14,12 +12,17 @@ from tfrecords_tools.tables.cells import Cell
 from tfrecords_tools.tables.columns import fold
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.table import Table
-from tfrecords_tools.tables.writing import check_spares, free_names, write_table
-from tfsum.settings.device import Device
+from tfrecords_tools.tables.writing import check_spares, free_names
+from tfsum.jobs.running import run_job
+from tfsum.jobs.work import QUICK_BLOCK, SLOW_BLOCK, Block, Outcome, Work
+from tfsum.models.judges import find_judge
+from tfsum.settings.device import Computing
 from tfsum.settings.judging import USUAL_JUDGE, Judging
+from tfsum.settings.ray_cluster import RayCluster
+from tfsum.store.identity import pretrained_identity
 
 if TYPE_CHECKING:
-    from tfsum.checking.verdicts import Verdict
+    from tfsum.checking.verdicts import Inspector, Verdict
     from tfsum.inference.results import Checked
 
 CHECKS = {"confidence": float, "warnings": str, "support": float, "evidence": str}
@@ -32,8 +35,8 @@ class _Options(Reading):
     input: Path = required("Reads the sources and summaries from this table, folder or glob.")
     output: Path | None = setting(
         None,
-        "Writes the checked table to this file, whose extension chooses its format. The default "
-        "is standard output.",
+        "Writes the checked table to this file, whose extension chooses its format, or as shards "
+        "to this folder. The default is standard output.",
     )
     source_column: str = setting(
         "source", "Names the column of sources, or gives its number from 1 if there is no header."
@@ -46,51 +49,80 @@ class _Options(Reading):
             raise InputError(f"the column {self.source_column!r} would be checked against itself")
 
 
-CLASSES = [_Options, Judging, Device]
+CLASSES = [_Options, Judging, Computing, RayCluster]
 
 
-def check_pairs(
-    pairs: Iterable[Sequence[str]], judge: str | None, device: str = "auto"
-) -> Iterator["Verdict"]:
-    """Yields the verdict on each pair of a summary and its source, under the named judge."""
-    from tfsum.checking.judge import Judge
-    from tfsum.checking.verdicts import verdicts
+def start_device(device: Computing) -> None:
+    """Starts TensorFlow on the device, and checks that it can compute in the precision."""
     from tfsum.hardware import use_device
+    from tfsum.models.quantizing import check_int8_runs
+
+    use_device(device.device if device.may_use_gpu else "cpu")
+    if device.quantization:
+        check_int8_runs()
+
+
+def open_inspector(judge: str | None, computing: Computing) -> "Inspector":
+    """Returns what checks pairs of a summary and its source, under the named judge."""
+    from tfsum.checking.judge import Judge
+    from tfsum.checking.verdicts import Inspector
+    from tfsum.models.quantizing import quantize
     from tfsum.store.judges import load_judge
 
     if not judge:
-        return verdicts(pairs, None)
-    use_device(device)
-    return verdicts(pairs, Judge(*load_judge(judge)))
-
-
-def judge_to_check_with(given: Given) -> str | None:
-    judging = given.settings(Judging)
-    return USUAL_JUDGE if judging.judge is None else judging.name
+        return Inspector(None)
+    start_device(computing)
+    model, pieces = load_judge(judge)
+    if computing.quantization:
+        quantize(model)
+    return Inspector(Judge(model, pieces))
 
 
 def check_file(given: Given) -> None:
     """Writes a copy of a table, with each summary's support, warnings and evidence added."""
-    options, judge = given.settings(_Options), judge_to_check_with(given)
+    options, judge = given.settings(_Options), given.settings(Judging).name(USUAL_JUDGE)
     table = Table.find(options.input, options)
     check_spares(options.output, [options.input, *table.files])
     columns = [options.summary_column, options.source_column]
     checks = ["support", "warnings", "evidence"] if judge else ["warnings"]
     names = free_names(table, columns, checks, "checked")
     added = {name: CHECKS[check] for name, check in zip(names, checks, strict=True)}
-    compute = functools.partial(_cells, judge, given.settings(Device).device, checks)
-    write_table(table, columns, options.output, added, compute)
+    work = _Checking(judge, given.settings(Computing), checks)
+    run_job(work, table, columns, options.output, added, given.settings(RayCluster))
 
 
-def _cells(
-    judge: str | None, device: str, checks: Sequence[str], rows: Iterable[Sequence[str]]
-) -> Iterator[list[Cell]]:
-    doubts, found = Doubts(), check_pairs(rows, judge, device)
-    for verdict in tqdm(found, "checking", unit="row", disable=None, leave=False):
-        doubts.count(verdict.warnings)
-        yield list(cells_of(verdict, checks))
-    if judge:
-        doubts.report("row")
+class _Checking(Work):
+    """Checks rows of a summary and its source."""
+
+    doing = "checking"
+
+    def __init__(self, judge: str | None, computing: Computing, checks: Sequence[str]) -> None:
+        self._judge, self._computing, self._checks = judge, computing, checks
+        self.block_rows = SLOW_BLOCK if judge else QUICK_BLOCK
+        self.takes_gpu = bool(judge) and computing.may_use_gpu
+
+    @functools.cached_property
+    def _inspector(self) -> "Inspector":
+        return open_inspector(self._judge, self._computing)
+
+    def identity(self) -> dict[str, Any]:
+        judge = self._judge and pretrained_identity(find_judge(self._judge))
+        return {"the judge": judge, "--quantization": self._computing.quantization}
+
+    def in_blocks(self, blocks: Iterable[Block]) -> Iterator[list[Outcome]]:
+        return (list(self.streamed(block.rows)) for block in blocks)
+
+    def streamed(self, rows: Iterable[Sequence[str]]) -> Iterator[Outcome]:
+        for verdict in self._inspector(rows):
+            yield Outcome(list(cells_of(verdict, self._checks)), verdict.warnings)
+
+    def reported(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+        doubts = Doubts()
+        for outcome in outcomes:
+            doubts.count(outcome.notes)
+            yield outcome
+        if self._judge:
+            doubts.report("row")
 
 
 def cells_of(found: "Checked | Verdict", names: Sequence[str]) -> Iterator[Cell]:

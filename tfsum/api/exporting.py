@@ -9,7 +9,7 @@ from tfrecords_tools.base.settings import Given, Settings, required
 from tfsum.api.summarizing import open_model
 from tfsum.serving import DESCRIPTION, is_version, versions
 from tfsum.settings.decoding import Decoding
-from tfsum.settings.device import Device
+from tfsum.settings.device import Computing
 from tfsum.settings.judging import Judging
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.model_dir import decoding_of
@@ -25,7 +25,7 @@ class _Options(Settings):
     )
 
 
-CLASSES = [ModelChoice, _Options, Decoding, Judging, Device]
+CLASSES = [ModelChoice, _Options, Decoding, Judging, Computing]
 
 
 def export(given: Given) -> Path:

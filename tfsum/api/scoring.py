@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.base.settings import Given, Settings, setting
 from tfrecords_tools.text.marks import without_marks
-from tfsum.api.checking import check_pairs
+from tfsum.api.checking import open_inspector
 from tfsum.evaluation.bleu import Rows, bleu_report, paired_bleu
 from tfsum.evaluation.bootstrap import stated_p
 from tfsum.evaluation.first_words import first_words
 from tfsum.evaluation.inputs import Inputs
 from tfsum.evaluation.rouge import Rouge
 from tfsum.evaluation.tokens import choose_tokenizer, unknown_words
+from tfsum.settings.device import Computing
 from tfsum.settings.judging import Judging
 from tfsum.settings.protocols import Scoring
 
@@ -39,7 +40,7 @@ class Scores(NamedTuple):
 
 def score(given: Given) -> Scores:
     inputs, scoring = given.settings(Inputs), given.settings(Scoring)
-    texts, judge = inputs.read(), given.settings(Judging).name
+    texts, judge = inputs.read(), given.settings(Judging).name()
     if judge and (not texts.sources or scoring.protocol == "bleu"):
         raise InputError("--judge is for summaries, and needs --sources or --source_column")
 
@@ -55,7 +56,8 @@ def score(given: Given) -> Scores:
     if texts.sources and scoring.protocol != "bleu":
         from tfsum.checking.verdicts import supported_share, warning_shares  # Imports TensorFlow.
 
-        found = list(check_pairs(zip(texts.hypotheses, texts.sources, strict=True), judge))
+        pairs = zip(texts.hypotheses, texts.sources, strict=True)
+        found = list(open_inspector(judge, Computing())(pairs))
         if judge:
             facts["supported"] = supported = supported_share(found)
             stated = "not checked" if supported is None else f"{supported:.1%}"

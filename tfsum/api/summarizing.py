@@ -6,153 +6,66 @@ import itertools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-
-from tfrecords_tools.base.errors import InputError, warn
-from tfrecords_tools.base.settings import Given, setting
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.hub import Snapshot
+from tfrecords_tools.base.iterating import one_ahead
+from tfrecords_tools.base.settings import Given
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
-from tfrecords_tools.tables.cells import Cell
-from tfrecords_tools.tables.reading import Reading
-from tfrecords_tools.tables.table import Table, names_table
-from tfrecords_tools.tables.writing import check_spares, free_names, output_kind, write_table
-from tfsum.api.checking import CHECKS, Doubts, cells_of
-from tfsum.settings.decoding import BATCH_SIZE, PHRASE_SETTINGS, Decoding
-from tfsum.settings.device import Device
+from tfrecords_tools.tables.writing import output_kind
+from tfsum.api.checking import CHECKS, Doubts, cells_of, start_device
+from tfsum.api.summary_options import Options
+from tfsum.inference.notices import Notices, notes_of
+from tfsum.jobs.running import run_job
+from tfsum.jobs.work import QUICK_BLOCK, SLOW_BLOCK, Block, Outcome, Work
+from tfsum.models.judges import find_judge
+from tfsum.settings.decoding import PHRASE_SETTINGS, Decoding
+from tfsum.settings.device import Computing
 from tfsum.settings.judging import Judging
-from tfsum.settings.pretrained import ModelChoice
+from tfsum.settings.pretrained import ModelChoice, PretrainedSettings
 from tfsum.settings.processor import halve_threads
-from tfsum.store.model_dir import JUDGE, decoding_of
+from tfsum.settings.ray_cluster import RayCluster
+from tfsum.store.identity import file_digest, pretrained_identity, stored_identity
+from tfsum.store.model_dir import Description, decoding_of, stored_judge
 
 if TYPE_CHECKING:
     from tfsum.inference.results import Result
-    from tfsum.inference.summarizer import Summarizer
+    from tfsum.inference.summarizer import Item, Summarizer
 
 _CHECKED_SENTENCES = 100
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class _Options(Reading):
-    """Input and output."""
-
-    input: Path | None = setting(
-        None,
-        "Reads the texts from a file with one on each line, or from a table, or from a folder or "
-        "glob of tables. The default is standard input.",
-    )
-    output: Path | None = setting(
-        None,
-        "Writes the summaries to this file, whose extension chooses its format. The default "
-        "is standard output.",
-    )
-    source_column: str | None = setting(
-        None,
-        "Names the input table's column of texts, or gives its number from 1 if the table has no "
-        "header. The default is 'source'.",
-    )
-    must_include_column: str | None = setting(
-        None,
-        "Names the input table's column of phrases that each row's summary must contain, in "
-        "addition to --must_include.",
-    )
-    never_column: str | None = setting(
-        None,
-        "Names the input table's column of phrases that each row's summary must not contain, in "
-        "addition to --never.",
-    )
-    summary_column: str = setting(
-        "summary", "Names the column of summaries that is added to a table."
-    )
-    annotations: Path | None = setting(
-        None, "Reads the texts' parses from this CoNLL-U file, instead of annotating the texts."
-    )
-    batch_size: int = setting(
-        BATCH_SIZE,
-        "Decodes at most this many texts in a batch. On a CPU it changes only the speed.",
-        at_least=1,
-    )
-    raw_output: bool = setting(
-        False,
-        "Writes summaries as the training corpus spells them, for scoring against its references.",
-    )
-    checks: bool = setting(
-        False,
-        "Adds each summary's confidence, and warnings about where it departs from its source. With "
-        "a judge, a table gets these unasked, and each summary's support and evidence.",
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.source_column and not self.input:
-            raise InputError("--source_column needs a table as --input")
-        for name in self.phrase_columns if self.has_lines else ():
-            raise InputError(f"--{name}_column needs a table as --input")
-        for path in filter(None, (self.input if self.has_lines else None, self.annotations)):
-            if not path.exists():
-                raise InputError(f"{path}: no such file")
-        check_spares(self.output, [self.input, self.annotations, *self.table.files])
-        output_kind(self.table, self.output)
-
-    @functools.cached_property
-    def table(self) -> Table:
-        if self.input and (self.source_column or names_table(self.input)):
-            return Table.find(self.input, self)
-        return Table.of_lines(self.input, self)
-
-    @property
-    def has_lines(self) -> bool:
-        return self.table.kind == "lines"
-
-    @property
-    def phrase_columns(self) -> dict[str, str]:
-        """The phrase columns that flags name, keyed by the decoding setting that each adds to."""
-        columns = {name: getattr(self, f"{name}_column") for name in PHRASE_SETTINGS}
-        return {name: column for name, column in columns.items() if column}
-
-    @property
-    def read_columns(self) -> list[str]:
-        return [self.source_column or "source", *self.phrase_columns.values()]
-
-    def added_columns(self, n_best: int, checks: Sequence[str]) -> dict[str, type]:
-        """Returns the name and the type of each column to add.
-
-        Each of the `n_best` summaries gets a column for its text, one for its score if there are
-        several, and one for each of `checks`.
-        """
-        name = self.summary_column
-        columns: dict[str, type] = {}
-        for ranked in [f"{name}_{n + 1}" for n in range(n_best)] if n_best > 1 else [name]:
-            columns.update({ranked: str, **({f"{ranked}_score": float} if n_best > 1 else {})})
-            names = [f"{ranked}_{check}" for check in checks]
-            if checks and ranked == _Options.summary_column:
-                names = free_names(self.table, self.read_columns, checks, ranked)
-            columns.update(zip(names, map(CHECKS.__getitem__, checks), strict=True))
-        return columns
-
-
-CLASSES = [ModelChoice, _Options, Decoding, Judging, Device]
+CLASSES = [ModelChoice, Options, Decoding, Judging, Computing, RayCluster]
 
 
 def open_model(given: Given, decoding: Decoding) -> "Summarizer":
     """Starts TensorFlow on the given device, and loads the given model with its judge."""
-    from tfsum.hardware import use_device
+    choice, judging = given.settings(ModelChoice), given.settings(Judging)
+    return _opened(choice, decoding, judging, given.settings(Computing))
+
+
+def _opened(
+    choice: ModelChoice, decoding: Decoding, judging: Judging, device: Computing
+) -> "Summarizer":
     from tfsum.inference.summarizer import Summarizer
 
-    choice, judging = given.settings(ModelChoice), given.settings(Judging)
-    use_device(given.settings(Device).device)
-    return Summarizer.chosen(choice, decoding, judging)
+    start_device(device)
+    summarizer = Summarizer.chosen(choice, decoding, judging)
+    if device.quantization:
+        summarizer.quantize()
+    return summarizer
 
 
 def summarize_file(given: Given) -> None:
     """Writes the summaries of a file of lines, or a copy of a table with the summaries added."""
-    choice, options = given.settings(ModelChoice), given.settings(_Options)
+    choice, options = given.settings(ModelChoice), given.settings(Options)
     decoding, judging = decoding_of(choice, given.given_of(Decoding)), given.settings(Judging)
     halve_threads()
 
-    is_stored = judging.judge is None and choice.model_dir and (choice.model_dir / JUDGE).exists()
-    judges = bool(judging.name or is_stored) and given.given.get("checks", True)
+    judge = judging.name(stored_judge(choice.model_dir).get("name"))
+    judges = bool(judge) and given.given.get("checks", True)
     is_limited = decoding.max_chars or decoding.must_include or decoding.never
     is_table = output_kind(options.table, options.output) != "lines"
     # Checks report unmet limits too.
@@ -160,61 +73,114 @@ def summarize_file(given: Given) -> None:
     shown = [*CHECKS][: 4 if judges and is_table else 2] if shows else []
     added = options.added_columns(decoding.n_best, shown)
     options = dataclasses.replace(options, checks=bool(shows or judges))
-    compute = functools.partial(_cells, given, decoding, options, shown, len(added))
-    write_table(options.table, options.read_columns, options.output, added, compute)
+    cluster = given.settings(RayCluster)
+    if cluster.ray_address and options.annotations:
+        raise InputError("--annotations are read in order, by one process: leave out --ray_address")
+    if cluster.ray_address and choice.model_dir:  # A worker has another current folder.
+        given.set("model_dir", choice.model_dir.resolve())
+    work = _Summarizing(given, decoding, options, shown, len(added))
+    run_job(work, options.table, options.read_columns, options.output, added, cluster)
 
 
-def _cells(
-    given: Given,
-    decoding: Decoding,
-    options: _Options,
-    checks: Sequence[str],
-    width: int,
-    rows: Iterable[tuple[str, ...]],
-) -> Iterator[list[Cell]]:
-    """Summarizes each row's text, and yields its values for the `width` added columns."""
-    from tfsum.inference.results import unmet_notice
+class _Summarizing(Work):
+    """Summarizes rows of a text and its phrases, and gives each `width` cells."""
 
-    summarizer = open_model(given, decoding)
-    names = ["summary", *["score"] * (decoding.n_best > 1), *checks]
-    cut, total, doubts = 0, 0, Doubts()
-    unit = "line" if options.has_lines else "row"
-    hidden = True if not options.output and sys.stdout.isatty() else None
-    results, unmet = _results(summarizer, rows, options), []
-    for result in tqdm(results, "summarizing", unit=unit, disable=hidden, leave=False):
-        ranked = result.checked(options.raw_output)
-        cells = [cell for found in ranked for cell in cells_of(found, names)]
-        yield [*cells, *[None] * width][:width]
-        cut, total = cut + result.cut, total + 1
-        doubts.count(ranked[0].warnings)
-        if result.unmet:
-            unmet.append(total)
-    if options.checks and summarizer.pipeline.judge:
-        doubts.report(unit)
-    if unmet:
-        warn(unmet_notice(unmet, unit))
-    if cut:
-        warn(
-            f"{cut:,} of {total:,} {unit}s were cut at this model's limit of "
-            f"{summarizer.featurizer.max_source_length:,} words"
-        )
+    doing = "summarizing"
 
+    def __init__(
+        self, given: Given, decoding: Decoding, options: Options, checks: Sequence[str], width: int
+    ) -> None:
+        self._choice, self._judging = given.settings(ModelChoice), given.settings(Judging)
+        self._computing, self._decoding = given.settings(Computing), decoding
+        self._options, self._width = options, width
+        self._names = ["summary", *["score"] * (decoding.n_best > 1), *checks]
+        folder = self._choice.model_dir
+        self._judge = self._judging.name(stored_judge(folder).get("name"))
+        is_small = folder and not isinstance(Description.read(folder).model, PretrainedSettings)
+        self.block_rows = QUICK_BLOCK if is_small and not self._judge else SLOW_BLOCK
+        self.takes_gpu = self._computing.may_use_gpu
+        self.reads_a_pipe = bool(options.annotations and not options.annotations.is_file())
 
-def _results(
-    summarizer: "Summarizer", rows: Iterable[tuple[str, ...]], options: _Options
-) -> Iterator["Result"]:
-    names = ["text", *options.phrase_columns]
-    items = summarizer.items(dict(zip(names, row, strict=True)) for row in rows)
-    if options.annotations:
+    @functools.cached_property
+    def _summarizer(self) -> "Summarizer":
+        return _opened(self._choice, self._decoding, self._judging, self._computing)
+
+    def identity(self) -> dict[str, Any]:
+        choice, options, judge = self._choice, self._options, self._judge
+        if judge and judge != stored_judge(choice.model_dir).get("name"):
+            judge = pretrained_identity(find_judge(judge))
+        if choice.model_dir:
+            model = stored_identity(choice.model_dir)
+        else:
+            model = pretrained_identity(Snapshot.find(str(choice.pretrained)))
+        flags = {name: getattr(choice, name) for name in ("checkpoint", "prefix", "suffix")}
+        flags |= {f"{name}_column": options.phrase_columns.get(name) for name in PHRASE_SETTINGS}
+        flags |= {"raw_output": options.raw_output, "quantization": self._computing.quantization}
+        if self._computing.quantization:  # Rounding to int8 can magnify a batch's last digits.
+            flags["batch_size"] = options.batch_size
+        return {
+            "the model": model,
+            "the judge": judge,
+            "the file of annotations": options.annotations and file_digest(options.annotations),
+            **{f"--{name}": value for name, value in (vars(self._decoding) | flags).items()},
+            "what is checked": self._names,
+        }
+
+    def in_blocks(self, blocks: Iterable[Block]) -> Iterator[list[Outcome]]:
+        options, read = self._options, 0
+        parses = self._parses(options.table.texts(options.read_columns))
+
+        def items(block: Block) -> tuple[list["Item"], bool]:
+            nonlocal read
+            start = block.number * self.block_rows
+            own = itertools.islice(parses, start - read, None)  # It skips the finished rows'.
+            read = start + len(block.rows)
+            return list(self._items(block.rows, own)), block.number == 0
+
+        found = self._summarizer.in_blocks(map(items, blocks), options.batch_size, options.checks)
+        return (list(map(self._outcome, results)) for results in found)
+
+    def streamed(self, rows: Iterable[Sequence[str]]) -> Iterator[Outcome]:
+        options, summarizer = self._options, self._summarizer
+        rows, ahead = itertools.tee(rows) if options.annotations else (rows, ())
+        items = self._items(rows, self._parses(ahead))
+        if not options.input and sys.stdin.isatty():  # Each line is answered as it is typed.
+            results = (x for item in items for x in summarizer.results([item], 1, options.checks))
+            return map(self._outcome, results)
+        return map(self._outcome, summarizer.results(items, options.batch_size, options.checks))
+
+    def _items(self, rows: Iterable[Sequence[str]], parses: Iterator[Any]) -> Iterator["Item"]:
+        names = ["text", *self._options.phrase_columns]
+        items = self._summarizer.items(dict(zip(names, row, strict=True)) for row in rows)
+        return (item._replace(parse=next(parses)) for item in items)
+
+    def _parses(self, rows: Iterable[Sequence[str]]) -> Iterator[Any]:
+        """Yields the parse of each row, or None without `--annotations`."""
+        options, summarizer = self._options, self._summarizer
+        if not options.annotations:
+            return itertools.repeat(None)
         sentences = _checked_annotations(summarizer, options.annotations, options.encoding)
-        items, ahead = itertools.tee(items)
-        texts, name = (item.text for item in ahead), str(options.input or "standard input")
-        needs_heads = summarizer.model.settings.needs_heads
-        parses = aligned_parses(texts, name, sentences, options.annotations, needs_heads)
-        items = (item._replace(parse=parse) for item, parse in zip(items, parses, strict=True))
-    elif not options.input and sys.stdin.isatty():  # Each line is answered as it is typed.
-        return (found for item in items for found in summarizer.results([item], 1, options.checks))
-    return summarizer.results(items, options.batch_size, options.checks)
+        texts = (row[0] for row in rows)
+        name, needs_heads = options.input or "standard input", summarizer.model.settings.needs_heads
+        parses = aligned_parses(texts, str(name), sentences, options.annotations, needs_heads)
+        return one_ahead(parses)  # That finds any sentences that are left after the last text.
+
+    def _outcome(self, result: "Result") -> Outcome:
+        ranked = result.checked(self._options.raw_output)
+        cells = [cell for found in ranked for cell in cells_of(found, self._names)]
+        notes = [*ranked[0].warnings, *notes_of(result, self._summarizer.featurizer.limit)]
+        return Outcome([*cells, *[None] * self._width][: self._width], notes)
+
+    def reported(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+        unit = "line" if self._options.has_lines else "row"
+        doubts, notices = Doubts(), Notices(unit, first=1)
+        for outcome in outcomes:
+            doubts.count(outcome.notes)
+            notices.count(outcome.notes)
+            yield outcome
+        if self._options.checks and self._judge:
+            doubts.report(unit)
+        notices.report()
 
 
 def _checked_annotations(summarizer: "Summarizer", path: Path, encoding: str) -> Iterator[Sentence]:

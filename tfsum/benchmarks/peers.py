@@ -15,7 +15,6 @@ from tfsum.settings.training import Training
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _IGNORED = -100  # The label of padding in `transformers`.
-_EOS = 1
 
 
 def _keep_freed_memory() -> None:
@@ -192,14 +191,17 @@ def t5_updates(
     return training_turn(update, rounds)
 
 
-def t5_decoding(folder: str, search: Decoding, rounds: Sequence[Sequence[np.ndarray]]) -> Turn:
+def transformers_decoding(
+    folder: str, search: Decoding, rounds: Sequence[Sequence[np.ndarray]]
+) -> Turn:
     """Returns a turn of `transformers`' float32 beam search, which stops once a beam has ended."""
     import torch
     import transformers
 
     _set_up_torch()
     transformers.logging.disable_progress_bar()
-    model = transformers.T5ForConditionalGeneration.from_pretrained(folder).eval()
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder).eval()
+    eos = model.config.eos_token_id
 
     @torch.inference_mode()
     def decode(batch: np.ndarray) -> np.ndarray:
@@ -210,6 +212,7 @@ def t5_decoding(folder: str, search: Decoding, rounds: Sequence[Sequence[np.ndar
             num_beams=search.beam_size,
             length_penalty=search.length_penalty,
             early_stopping=True,
+            no_repeat_ngram_size=search.block_ngrams,
             min_new_tokens=search.min_length,
             max_new_tokens=_longest_output(search, batch.shape[1]),
         )
@@ -217,6 +220,6 @@ def t5_decoding(folder: str, search: Decoding, rounds: Sequence[Sequence[np.ndar
 
     def turn(number: int) -> Work:
         rows = [row.tolist() for batch in rounds[number] for row in decode(batch)]
-        return Work(len(rows), [row[: [*row, _EOS].index(_EOS) + 1] for row in rows])
+        return Work(len(rows), [row[: [*row, eos].index(eos) + 1] for row in rows])
 
     return turn

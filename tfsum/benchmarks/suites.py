@@ -17,6 +17,8 @@ _SUITES = (
     "lora",
     "decode",
     "decode_t5",
+    "decode_bart",
+    "int8",
     "umst",
     "prepare",
     "summarize",
@@ -46,13 +48,13 @@ class Benchmark(Settings):
         "and decode_t5 needs a T5.",
     )
     input: Path | None = setting(
-        None, "A file of texts, one on each line, for the model in --model_dir to summarize."
+        None, "A file of texts, one on each line, for the model in --model_dir or the int8 suite."
     )
     json: bool = setting(False, "Prints the results as one JSON object.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.model_dir is None) != (self.input is None):
+        if (self.model_dir is None) != (self.input is None) and self.suite != "int8":
             raise InputError("--model_dir and --input go together")
 
 
@@ -67,7 +69,15 @@ def comparisons(options: Benchmark) -> Iterator[tuple[str, Comparison]]:
 
 def _run(suite: str, sizes: list[Size], options: Benchmark) -> Iterator[tuple[str, Comparison]]:
     from tfrecords_tools.annotation.teachers import load_teacher
-    from tfsum.benchmarks import commands, decoding, finetuning, preparing, serving, training
+    from tfsum.benchmarks import (
+        commands,
+        decoding,
+        finetuning,
+        preparing,
+        pretrained,
+        serving,
+        training,
+    )
 
     rounds = options.rounds or (2 if suite == "prepare" else 5)
     if suite == "prepare":
@@ -90,7 +100,13 @@ def _run(suite: str, sizes: list[Size], options: Benchmark) -> Iterator[tuple[st
         # Under --suite=all, --model_dir is the bpe model for `decode`, so it isn't used here.
         model_dir = options.model_dir if options.suite == suite else None
         if all(map(_is_installed, ("torch", "transformers", "ctranslate2"))):
-            yield from decoding.decode_t5_suite(model_dir, options.input, rounds)
+            yield from pretrained.decode_t5_suite(model_dir, options.input, rounds)
+    elif suite == "decode_bart":
+        if _is_installed("torch") and _is_installed("transformers"):
+            yield "decode_bart_vs_transformers", pretrained.bart_against_transformers(rounds)
+    elif suite == "int8":
+        if _is_installed("ctranslate2"):
+            yield from pretrained.int8_suite(options.input, rounds)
     elif suite == "summarize":
         yield from commands.summarize_suite(options.model_dir, options.input, rounds)
     elif suite == "serve":

@@ -9,9 +9,8 @@ import tensorflow as tf
 import tf_keras
 from official.legacy.transformer import metrics, optimizer, transformer
 
-from tfsum.benchmarks.timing import Rounds, Turn, decoding_turn, training_turn
+from tfsum.benchmarks.timing import Rounds, Turn, decoding_turn, training_turn, two_at_once
 from tfsum.converters.official import official_params
-from tfsum.inference.summarizer import two_at_once
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.processor import halve_threads

@@ -11,7 +11,7 @@ import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -101,6 +101,12 @@ def training_turn(update: Callable[[Mapping[str, np.ndarray]], float], rounds: R
         return Work(sum(map(real_tokens, rounds[number])), [update(b) for b in rounds[number]])
 
     return turn
+
+
+def two_at_once(decode: Any, batches: Sequence[Any]) -> list[Any]:
+    """Decodes the batches in two threads, as a `Summarizer` does."""
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(decode, batches))
 
 
 def decoding_turn(

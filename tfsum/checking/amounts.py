@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from tfrecords_tools.text.cleaning import rewrite
+from tfrecords_tools.text.matching import Matches, find_all
 from tfsum.checking import english
-from tfsum.checking.matching import Matches, find_all
 
 # Each currency is its sign and a pattern of its names, which are compared as that sign.
 _CURRENCIES = (("$", "dollars?"), ("€", "euros?"), ("£", "pounds?"), ("₹", r"rupees?|rs\.?|inr"))

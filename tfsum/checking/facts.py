@@ -7,19 +7,20 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tfrecords_tools.text.choosing import MOST_CHARACTERS
 from tfrecords_tools.text.cleaning import HtmlReader, legible, rewrite
+from tfrecords_tools.text.lines import on_one_line
 from tfrecords_tools.text.lookup import index_table
 from tfrecords_tools.text.marks import MARK
+from tfrecords_tools.text.matching import Matches, find_all
 from tfsum.checking import english
 from tfsum.checking.amounts import normalized, stated_amounts, written_amounts
 from tfsum.checking.language import Language
-from tfsum.checking.matching import Matches, find_all
 from tfsum.checking.phrases import unaccented
 from tfsum.checking.quotations import new_quotations, quotable_runs
 
 KINDS = ("name", "number", "quotation", "negation", "reversal")
 
-_MOST_CHARACTERS = 100_000  # Only this much of a source is checked. No model reads further.
 # An abbreviation with its dots, a negating clitic, a word, or a mark that a capital follows.
 _WORD = r"""(?:\pL\.){2,}|(?i:\b[a-z]+n['’]t\b)|\pL[\pL\pM]*|[.!?:;"“‘(|]|(?:^| )'"""
 _NO_WORD = r" ?\PL"
@@ -79,8 +80,9 @@ class FactChecker(tf.Module):
 
     def cleaned(self, text: tf.Tensor) -> tf.Tensor:
         """Cleans texts [B] as a model does, and only then drops what no model would read."""
-        text = rewrite(legible(self._html(rewrite(text, [(MARK, " ")]))), [("  +", " ")])
-        return tf.strings.substr(text, 0, _MOST_CHARACTERS, unit="UTF8_CHAR")
+        text = on_one_line(rewrite(text, [(MARK, " ")]), self._html)
+        text = rewrite(legible(text), [("  +", " ")])
+        return tf.strings.substr(text, 0, MOST_CHARACTERS, unit="UTF8_CHAR")
 
     def is_ordinary(self, words: tf.Tensor) -> tf.Tensor:
         """Returns true for each word that is a lower-case English word and not a name."""
@@ -102,14 +104,15 @@ class FactChecker(tf.Module):
         """Returns the facts in cleaned source texts [B]."""
         words, language = find_all(sources, _WORD), Language.of(sources, self.is_ordinary)
         names = _plain_names(words)
-        stems = _place_stems(names)
+        distinct = names.distinct()
+        stems = _place_stems(distinct)
         is_title = names.match(english.TITLES)
         unqualified = names.where(is_title & ~names.follows(names.match(english.QUALIFIERS)))
         return Facts(
             language,
-            Matches.together([names, _short_forms(words)]),
+            Matches.together([distinct, _short_forms(words).distinct()]),
             stems,
-            stems.where(names.match(f".*{_PEOPLE}")),
+            stems.where(distinct.match(f".*{_PEOPLE}")),
             names.where(is_title & ~names.is_among(unqualified)),
             stated_amounts(sources, language.is_english),
             quotable_runs(sources),

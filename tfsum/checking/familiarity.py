@@ -4,8 +4,8 @@ import tensorflow as tf
 
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import RESERVED, UNKNOWN_ID
+from tfrecords_tools.text.matching import Matches
 from tfsum.checking import english
-from tfsum.checking.matching import Matches
 
 LEAST_WORDS = 4
 # The share of a text's words that must be in `english.NOTICES`. A story about cookies has fewer.

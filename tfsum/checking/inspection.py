@@ -5,41 +5,54 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from tfrecords_tools.text.cleaning import rewrite
+from tfrecords_tools.text.matching import Matches, find_all
 from tfsum.checking.facts import FactChecker
 from tfsum.checking.judge import Judge
 from tfsum.checking.language import Language
-from tfsum.checking.matching import Matches, find_all
 
 LEAST_SUPPORT = 0.9  # docs/results.md says how it was chosen.
 NOT_CHECKED, UNSUPPORTED = "not checked", "unsupported"
 
 
-def inspected(
-    summary: tf.Tensor, source: tf.Tensor, checker: FactChecker, judge: Judge | None
+def judged(
+    summary: tf.Tensor, source: tf.Tensor, checker: FactChecker, judge: Judge
 ) -> dict[str, tf.Tensor]:
-    """Returns the `warnings` of summaries [N] of raw sources [N], and a judge's verdict.
+    """Returns the `support` and `evidence` of summaries [N] in sources [N], which are cleaned.
 
-    The verdict is `support` and `evidence`, which are -1 and "" where nothing was judged.
+    They are -1 and "" for a summary that is blank or not in English.
     """
-    summary, source = checker.cleaned(summary), checker.cleaned(source)
+    theirs = Language.of(source, checker.is_ordinary)
+    is_english = theirs.is_english & Language.of(summary, checker.is_ordinary, source).is_english
+    support, evidence = judge(tf.where(is_english, summary, ""), source)
+    return {"support": support, "evidence": evidence}
+
+
+def is_doubted(support: tf.Tensor) -> tf.Tensor:
+    return (support >= 0) & (support < LEAST_SUPPORT)
+
+
+def warnings(
+    summary: tf.Tensor, source: tf.Tensor, checker: FactChecker, support: tf.Tensor | None = None
+) -> tf.Tensor:
+    """Returns the warnings about summaries [N] of sources [N], which are cleaned.
+
+    `support` [N] is what `judged` gives, if there is a judge.
+    """
     facts = checker.facts(source)
-    own = Language.of(summary, checker.is_ordinary, is_short=True)
+    own = Language.of(summary, checker.is_ordinary, source)
     is_english = facts.language.is_english & own.is_english
     has_capital = tf.strings.regex_full_match(summary, r".*\p{Lu}.*")
     has_names = facts.language.has_names & (is_english | has_capital)
     can_read = {"name": has_names, "negation": is_english, "reversal": is_english}
-    found = checker.departures(summary, source, facts)
+    found, doubts = checker.departures(summary, source, facts), []
     for kind, flags in can_read.items():
         found[kind] = found[kind].where(tf.gather(flags, found[kind].rows))
-    verdict, doubts = {}, []
-    if judge:
-        can_read["support"] = is_english
-        support, evidence = judge(tf.where(is_english, summary, ""), source)
-        verdict = {"support": support, "evidence": evidence}
-        doubts = [tf.where((support >= 0) & (support < LEAST_SUPPORT), UNSUPPORTED, "")]
+    if support is not None:
+        can_read["support"] = support >= 0
+        doubts = [tf.where(is_doubted(support), UNSUPPORTED, "")]
     unread = [tf.where(flags | (summary == ""), "", kind) for kind, flags in can_read.items()]
     found[NOT_CHECKED] = find_all(tf.strings.join(unread, " "), "[^ ]+")
-    return {"warnings": joined([*doubts, *worded(found)]), **verdict}
+    return joined([*doubts, *worded(found)])
 
 
 def worded(found: Mapping[str, Matches]) -> list[tf.Tensor]:
@@ -50,7 +63,7 @@ def worded(found: Mapping[str, Matches]) -> list[tf.Tensor]:
     ]
 
 
-def joined(warnings: list[tf.Tensor]) -> tf.Tensor:
+def joined(each: list[tf.Tensor]) -> tf.Tensor:
     """Joins each summary's warnings into one string, such as `name: Leeds, Tay; cut`."""
-    parts = [tf.where(warning == "", "", warning + "; ") for warning in warnings]
+    parts = [tf.where(warning == "", "", warning + "; ") for warning in each]
     return rewrite(tf.strings.join(parts), [("; $", "")])

@@ -3,14 +3,18 @@
 It is made of TensorFlow ops alone. In shapes, N is the summaries, and C is their sentences.
 """
 
+import math
 from typing import Any
 
 import tensorflow as tf
 
-from tfrecords_tools.features.pieces import SPACE, PieceVocabulary
+from tfrecords_tools.base.piece_files import SPACE
+from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.features.vocabulary import EOS_ID
-from tfsum.checking.passages import passages, sentences
+from tfrecords_tools.text.sentences import sentences
+from tfsum.checking.passages import passages
 from tfsum.layers.projection import without_adapters
+from tfsum.models.quantizing import variables_of
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import named_projections
 
@@ -21,6 +25,8 @@ _QUESTION = (
 )
 _ANSWERS = ("yes", "it is not possible to tell", "no")
 _PREMISE_PIECES, _QUESTION_PIECES = 384, 192  # These bind only for text that isn't prose.
+# Flan takes on trust what it finds plausible, so each word that the source lacks halves the odds.
+_NEW_WORD_COST = math.log(2)
 _CLAIMS_AT_ONCE = 8  # A large model needs about 50 MB for each.
 
 
@@ -32,15 +38,14 @@ class Judge:
     """
 
     def __init__(self, model: Transformer, pieces: PieceVocabulary) -> None:
-        self._model, self._pieces = model, pieces
-        spelled = pieces.tokenizer.tokenize(list(_ANSWERS)).to_list()
+        self.model, self._pieces = model, pieces
+        spelled = pieces.encode(tf.constant(_ANSWERS)).ids.to_list()
         self._answers = [next(i for i in ids if pieces.tokens[i] != SPACE) for ids in spelled]
 
     def resources(self) -> list[Any]:
         """Returns the variables and the tokenizer that a SavedModel must track."""
-        factors = (x for each in named_projections(self._model).values() for x in each.merged)
-        weights = [weight.value for weight in (*self._model.weights, *factors)]
-        return [*weights, self._pieces.tokenizer]
+        factors = (x for each in named_projections(self.model).values() for x in each.merged)
+        return [*variables_of(self.model), *(x.value for x in factors), *self._pieces.resources()]
 
     def __call__(self, summary: tf.Tensor, source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the support and the evidence of cleaned summaries [N] in cleaned sources [N].
@@ -48,8 +53,9 @@ class Judge:
         Both are those of a summary's weakest sentence. One without a word has -1 and "".
         """
         claims = sentences(summary)
-        premise, evidence = passages(claims, source)
-        each = tf.where(premise == "", 0.0, self.entailment(premise, claims.values))
+        premise, evidence, new_words = passages(claims, source)
+        log_odds = self._log_odds(premise, claims.values) - _NEW_WORD_COST * new_words
+        each = tf.where(premise == "", 0.0, tf.sigmoid(log_odds))
         least = tf.math.unsorted_segment_min(each, claims.rows, claims.size)
         count = tf.size(each)
         places = tf.where(each == tf.gather(least, claims.rows), tf.range(count), count)
@@ -59,8 +65,8 @@ class Judge:
             tf.gather(tf.concat([evidence, [""]], axis=0), weakest),
         )
 
-    def entailment(self, premise: tf.Tensor, claim: tf.Tensor) -> tf.Tensor:
-        """Returns the probability of "yes" among the answers, for premises and claims [C]."""
+    def _log_odds(self, premise: tf.Tensor, claim: tf.Tensor) -> tf.Tensor:
+        """Returns the log-odds of "yes" against the other answers, for premises and claims [C]."""
         before, after = _QUESTION.split("{}")
         questions = before + tf.strings.regex_replace(claim, r" ?\.$", "") + after
         parts = [
@@ -72,8 +78,9 @@ class Judge:
         def with_more(done: tf.Tensor) -> list[tf.Tensor]:
             ids = asked[tf.size(done) : tf.size(done) + _CLAIMS_AT_ONCE].to_tensor()
             with without_adapters():
-                logits = self._model.first_logits(ids, tf.constant(self._answers))
-            return [tf.concat([done, tf.nn.softmax(logits)[:, 0]], axis=0)]
+                logits = self.model.first_logits(ids, tf.constant(self._answers))
+            log_odds = logits[:, 0] - tf.reduce_logsumexp(logits[:, 1:], axis=1)
+            return [tf.concat([done, log_odds], axis=0)]
 
         return tf.while_loop(
             lambda done: tf.size(done) < tf.size(claim),

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tfrecords_tools.text.matching import find_all
 from tfsum.checking import english
-from tfsum.checking.matching import find_all
 
 # English news has about 0.8 of its uncapitalized letters in ordinary words. French has under 0.3.
 _LEAST_ORDINARY = 0.45
 _LEAST_FUNCTION_WORDS = 0.07  # Of all words. They decide for a text that is full of rare terms.
 _SHORT_TEXT = 12  # A summary counts as English until it has this many letters in other words.
+_WORD = r"\pL[\pL\pM]*"
 _FRENCH = "l[ae]|les|d[eu]|des|et|une?|aux?|pour|dans|sur|est"
 _GERMAN = "der|die|das|de[nm]|und|ein(?:e[mnrs]?)?|ist|nicht|mit|vo[nm]|für|im|zu[mr]?|auf"
 
@@ -28,20 +29,31 @@ class Language(NamedTuple):
 
     @classmethod
     def of(
-        cls, text: tf.Tensor, is_ordinary: Callable[[tf.Tensor], tf.Tensor], is_short: bool = False
+        cls,
+        text: tf.Tensor,
+        is_ordinary: Callable[[tf.Tensor], tf.Tensor],
+        source: tf.Tensor | None = None,
     ) -> "Language":
-        """Reads cleaned texts [B]. Summaries (`is_short`) are given the benefit of the doubt."""
-        words = find_all(text, r"\pL[\pL\pM]*")
+        """Reads cleaned texts [B].
+
+        Summaries come with their cleaned `source`, which is taken for English. They are given the
+        benefit of the doubt, and its words count as ordinary.
+        """
+        words = find_all(text, _WORD)
+        is_known = is_ordinary(words.values)
+        if source is not None:
+            is_known |= words.is_among(find_all(source, _WORD))
         lower, size = words.lowered(), tf.strings.length(words.values, unit="UTF8_CHAR")
         letters = tf.where(words.match(r"\p{Ll}.{2,}|\p{Lo}.*"), size, 0)
-        known = words.count(tf.where(is_ordinary(words.values), letters, 0))
+        known = words.count(tf.where(is_known, letters, 0))
         total, least = words.count(letters), _LEAST_FUNCTION_WORDS * words.count()
         is_english = known >= _LEAST_ORDINARY * total
-        # French shares so many words with English that a short text needs its articles to tell.
-        is_english &= words.count(words.match(_FRENCH)) < tf.maximum(least, 2)
+        # French and German share so many words with English that it takes their articles to tell.
+        is_english &= words.count(words.match(f"{_FRENCH}|{_GERMAN}")) < tf.maximum(least, 2)
         is_english |= words.count(lower.match(english.FUNCTION_WORDS)) > least
-        if is_short:
+        if source is not None:
             is_english |= (total - known < _SHORT_TEXT) | (3 * known >= total)
         is_german = words.count(lower.match(_GERMAN)) > least
         is_uncased = 2 * words.count(tf.where(words.match(r"\p{Lo}.*"), size, 0)) > total
+        is_english &= ~is_uncased
         return cls(is_english, is_english | ~(is_german | is_uncased))

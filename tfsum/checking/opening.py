@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfsum.checking.matching import find_all
+from tfrecords_tools.text.matching import find_all
 from tfsum.checking.phrases import WORD
 
 _OPENING_WORDS = 25

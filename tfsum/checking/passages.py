@@ -1,24 +1,13 @@
-"""Splits texts into sentences, and finds the passages of a source that bear on a claim."""
+"""Finds the passages of a source that bear on a claim."""
 
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfrecords_tools.text.cleaning import rewrite
-from tfrecords_tools.text.marks import ABBREVIATIONS
-from tfsum.checking.matching import Matches, find_all
+from tfrecords_tools.text.matching import Matches, find_all
+from tfrecords_tools.text.sentences import sentences
 from tfsum.checking.phrases import WORD
 
-_KEPT, _END = "\x02", "\x03"  # A cleaned text has no control characters.
-_CLOSERS = "[\"'”’»)\\]]"
-_MARKING_ENDS = (
-    (rf"(?i)\b((?:{ABBREVIATIONS}|[a-z]) ?\.) ", rf"\1{_KEPT}"),
-    (rf"([.!?]{_CLOSERS}) (\p{{Ll}})", rf"\1{_KEPT}\2"),
-    (rf"([.!?]{_CLOSERS}* |[。！？]」?)", rf"\1{_END}"),
-    (_KEPT, " "),
-)
-# A sentence of over 400 characters is read in parts, which end at a space if there is one.
-_SENTENCE = rf"[^ {_END}][^{_END}]{{0,399}}(?:{_END}| |$)|[^ {_END}]{{1,400}}"
 _PREMISE_CHARACTERS = 1000
 _NEIGHBOURS = 0.3  # A sentence gets this share of its neighbours' scores, as they name its subject.
 
@@ -29,16 +18,12 @@ class Passages(NamedTuple):
     Attributes:
         premise: [C]: the sentences that match a claim best, in the order of its source.
         evidence: [C]: the one that matches best, or "" if none shares a word with the claim.
+        new_words: [C]: how many of a claim's words the whole source lacks, in float32.
     """
 
     premise: tf.Tensor
     evidence: tf.Tensor
-
-
-def sentences(text: tf.Tensor) -> Matches:
-    """Returns the sentences of cleaned texts [B] that have a letter or a digit."""
-    found = find_all(rewrite(text, _MARKING_ENDS), _SENTENCE).rewritten([(f"[ {_END}]+$", "")])
-    return found.where(found.match(r".*[\pL\pN].*"))
+    new_words: tf.Tensor
 
 
 def passages(claims: Matches, sources: tf.Tensor) -> Passages:
@@ -53,10 +38,13 @@ def passages(claims: Matches, sources: tf.Tensor) -> Passages:
         own = tf.where(theirs.rows == claims.rows[number])[:, 0]
         # A blank sentence comes first, so that it is the evidence where nothing matches.
         texts = tf.concat([[""], tf.gather(theirs.values, own)], axis=0)
-        score = tf.pad(_scores(our_stems[number], tf.gather(their_stems, own)), [[1, 0]])
-        return Passages(_premise(texts, score), texts[tf.argmax(score)])
+        claim, source = our_stems[number], tf.gather(their_stems, own)
+        score = tf.pad(_scores(claim, source), [[1, 0]])
+        is_new = tf.reduce_all(source.values[:, None] != claim, axis=0)
+        new_words = tf.math.count_nonzero(is_new, dtype=tf.float32)
+        return Passages(_premise(texts, score), texts[tf.argmax(score)], new_words)
 
-    kinds = Passages(tf.string, tf.string)
+    kinds = Passages(tf.string, tf.string, tf.float32)
     of_claim = tf.autograph.experimental.do_not_convert(of_claim)
     return tf.map_fn(of_claim, tf.range(tf.size(claims.rows)), fn_output_signature=kinds)
 

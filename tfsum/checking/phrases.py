@@ -4,10 +4,9 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 
 from tfrecords_tools.text.cleaning import legible, rewrite
-from tfrecords_tools.text.spacing import DOUBLE_QUOTES, UNSPACED
-from tfsum.checking.matching import Matches, find_all
+from tfrecords_tools.text.matching import Matches, find_all
+from tfrecords_tools.text.spacing import DOUBLE_QUOTES, SPACED_LETTER
 
-SPACED_LETTER = rf"[^\PL{UNSPACED}]"  # A letter of a script that puts spaces between its words.
 WORD = rf"(?:{SPACED_LETTER}|\pM|\pN)+|\pL"
 
 _TOKEN = rf"(?:{SPACED_LETTER}|\pM|\pN(?:[.,]\pN)?)+|[^ ]"

@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from tfrecords_tools.text.cleaning import rewrite
+from tfrecords_tools.text.matching import Matches, find_all
 from tfrecords_tools.text.spacing import DOUBLE_QUOTES
-from tfsum.checking.matching import Matches, find_all
 from tfsum.checking.phrases import WORD
 
 # A quotation that is still open runs to the end, so that a search can drop it early.
@@ -28,6 +28,8 @@ def new_quotations(summary: tf.Tensor, runs: Matches, source: tf.Tensor) -> Matc
     """
     quotations = find_all(rewrite(summary, [_CLITIC]), _QUOTATION)
     words = find_all(quotations.values, WORD)
+    # A search asks at every step, and a long source has many runs. Few summaries quote any.
+    runs = runs.where(tf.fill(tf.shape(runs.rows), tf.size(words.rows) > 0))
     is_new = ~_runs(words)[-1].is_among(runs, tf.gather(source, quotations.rows))
     return quotations.with_values(words.joined(" ")).where(words.count(is_new) > 0)
 

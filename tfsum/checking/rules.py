@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import Vocabulary
 from tfrecords_tools.text.cleaning import rewrite
+from tfrecords_tools.text.sentences import ends_a_sentence
 from tfsum.checking import english
 from tfsum.checking.amounts import AMOUNT
 from tfsum.checking.facts import FactChecker
@@ -92,6 +93,19 @@ class WholeWords(Rule):
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
         both = tf.concat([text, rewrite(text, [("[^ ]*$", "")])], axis=0)
         return Verdict(*tf.split(~self._has_broken(both, tf.tile(source, [2])), 2))
+
+
+class WholeSentences(Rule):
+    """Makes a second search stop at a sentence's end, where `is_asked` [B]."""
+
+    name = "whole_sentences"
+
+    def __init__(self, is_asked: tf.Tensor) -> None:
+        self._is_asked = is_asked
+
+    def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
+        holds = ends_a_sentence(text) | ~tf.gather(self._is_asked, source)
+        return Verdict(holds, tf.ones_like(holds))
 
 
 class Faithful(Rule):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfsum.checking.facts import KINDS, FactChecker
-from tfsum.checking.inspection import NOT_CHECKED, UNSUPPORTED, inspected
+from tfsum.checking.inspection import NOT_CHECKED, UNSUPPORTED, judged, warnings
 from tfsum.checking.judge import Judge
 from tfsum.checking.rows import as_rows
 
@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
 
     @classmethod
     def of(cls, warnings: str, support: float = -1, evidence: str = "") -> "Verdict":
-        """Reads one summary's results from `inspected`."""
+        """Reads one summary's results from `warnings` and `judged`."""
         return cls(
             support if support >= 0 else None, [*filter(None, warnings.split("; "))], evidence
         )
@@ -42,18 +42,27 @@ class Verdict(NamedTuple):
         return not any(x.startswith(NOT_CHECKED) and kind in x for x in self.warnings)
 
 
-def verdicts(pairs: Iterable[Sequence[str]], judge: Judge | None) -> Iterator[Verdict]:
-    """Yields the verdict on each pair of a summary and its source, in order."""
-    checker = FactChecker(lowercase=None)
+class Inspector:
+    """Checks pairs of a summary and its source, with the word checks and any judge."""
 
-    def inspect(summary: tf.Tensor, source: tf.Tensor) -> dict[str, tf.Tensor]:
-        return inspected(summary, source, checker, judge)
+    def __init__(self, judge: Judge | None) -> None:
+        self._judge, self._checker = judge, FactChecker(lowercase=None)
+        self._run: Any = self._inspect
+        if judge:
+            self._run = tf.function(self._inspect, [_TEXTS] * 2, autograph=False)
 
-    run: Any = tf.function(inspect, [_TEXTS] * 2, autograph=False) if judge else inspect
-    pairs = iter(pairs)
-    while batch := list(itertools.islice(pairs, _JUDGED_BATCH if judge else _BATCH)):
-        found = run(*map(tf.constant, zip(*batch, strict=True)))
-        yield from (Verdict.of(**row) for row in as_rows(found))
+    def _inspect(self, summary: tf.Tensor, source: tf.Tensor) -> dict[str, tf.Tensor]:
+        checker = self._checker
+        pair = checker.cleaned(summary), checker.cleaned(source)
+        verdict = judged(*pair, checker, self._judge) if self._judge else {}
+        return {"warnings": warnings(*pair, checker, verdict.get("support")), **verdict}
+
+    def __call__(self, pairs: Iterable[Sequence[str]]) -> Iterator[Verdict]:
+        """Yields the verdict on each pair, in order."""
+        pairs = iter(pairs)
+        while batch := list(itertools.islice(pairs, _JUDGED_BATCH if self._judge else _BATCH)):
+            found = self._run(*map(tf.constant, zip(*batch, strict=True)))
+            yield from (Verdict.of(**row) for row in as_rows(found))
 
 
 def warning_shares(found: Sequence[Verdict]) -> dict[str, float | None]:

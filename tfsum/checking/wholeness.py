@@ -4,10 +4,10 @@ import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import RESERVED, UNKNOWN_ID, Vocabulary
 from tfrecords_tools.text.cleaning import rewrite
+from tfrecords_tools.text.matching import Matches, find_all
 from tfrecords_tools.text.spacing import DOUBLE_QUOTES
 from tfsum.checking import english
 from tfsum.checking.facts import FactChecker
-from tfsum.checking.matching import Matches, find_all
 
 _INSIDE = r"[^()\[\]{}]*"
 _PAIR = rf"\({_INSIDE}\)|\[{_INSIDE}\]|\{{{_INSIDE}\}}"
@@ -17,6 +17,7 @@ _SINGLE_QUOTES = (
     ("[‘’]", "'"),
     (r"'(\pN\pNs?\b)", r"\1"),
     (r"([\pL\pN.])'(\pL)", r"\1\2"),
+    (r"([^ ])'s\b", r"\1s"),  # As in `Yahoo!'s` or `#Person1#'s`.
     (r"""(^|[ (\["“])'(.*?[^ ])'""", r"\1\2"),
     (r"(?i)(s|in)'", r"\1"),
 )
@@ -46,7 +47,7 @@ class GluedWords:
     """
 
     def __init__(self, sources: tf.Tensor, checker: FactChecker, corpus_words: Vocabulary) -> None:
-        self._theirs = _parts(sources).lowered().rewritten(_ENDINGS)
+        self._theirs = _parts(sources).lowered().distinct().rewritten(_ENDINGS)
         self._checker, self._corpus_words = checker, corpus_words
 
     def __call__(self, text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
@@ -79,7 +80,7 @@ class BrokenWords:
         checker: FactChecker,
         corpus_words: Vocabulary,
     ) -> None:
-        self._theirs = find_all(sources, _CASED_WORD).lowered()
+        self._theirs = find_all(sources, _CASED_WORD).lowered().distinct()
         self._forbidden = find_all(forbidden, _CASED_WORD).lowered()
         self._checker, self._corpus_words = checker, corpus_words
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.files import staged
-from tfrecords_tools.base.hub import SENTENCEPIECE
+from tfrecords_tools.base.piece_files import BART_SPECIALS
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import EOS_ID, PAD_ID, RESERVED, UNKNOWN_ID
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
@@ -36,7 +36,7 @@ def convert(
     tokens = list(make_tokenizer(featurizer, model.unit).tokens)
     tokens += [f"<unused_{row}>" for row in range(len(tokens), model.vocab_size)]
     shortlist = Shortlist.read(saved.model_dir)
-    files = {SENTENCEPIECE: featurizer.pieces.model} if featurizer.pieces else {}
+    files = dict([featurizer.pieces.file]) if featurizer.pieces else {}
     size = shortlist_size or decoding.shortlist
     write_model(model, tokens, shortlist, size, folder, longest, quantization, files)
     if isinstance(model.settings, PretrainedSettings):
@@ -75,7 +75,9 @@ def write_model(
         spec.save(str(new))
         for name, content in (files or {}).items():
             (new / name).write_bytes(content)
-        frequent = shortlist.ranked[: shortlist_size or None]
+        frequent = list(shortlist.ranked[: shortlist_size or None])
+        if getattr(model.settings, "forces_first", False):
+            frequent += model.wording_ids[0]
         lines = ["\t" + " ".join(tokens[i] for i in frequent)]
         for source, partners in list(enumerate(shortlist.partners))[len(RESERVED) :]:
             own = (tokens[i] for i in (source, *partners) if i != PAD_ID)
@@ -99,19 +101,26 @@ def _spec(model: Transformer, positions: int) -> Any:
 
     depths = settings.encoder_layers, settings.decoder_layers
     # The options follow from the layers that the model has, whatever its family.
-    stack, norm = model.decoder_stack, model.decoder_stack.output_normalization
-    is_gated = hasattr(stack.layers[0][-1].layer, "gate_layer")
+    stack, norm = model.decoder_stack, model.decoder_stack.layers[0][0].layer_norm
+    is_post_norm = hasattr(stack, "input_normalization")
+    first_network = stack.layers[0][-1].layer
+    is_gated = hasattr(first_network, "gate_layer")
+    activation = "GELUTanh" if is_gated else getattr(first_network, "activation", "relu").upper()
     is_relative = hasattr(stack, "relative_bias")
     spec = TransformerSpec.from_config(
         depths,
         settings.num_heads,
-        activation=Activation.GELUTanh if is_gated else Activation.RELU,
+        pre_norm=not is_post_norm,
+        layernorm_embedding=is_post_norm,
+        activation=getattr(Activation, activation),
         ffn_glu=is_gated,
         relative_attention_bias=is_relative,
         rms_norm=not hasattr(norm, "beta"),
     )
     config = spec.config
-    config.bos_token = config.decoder_start_token = RESERVED[PAD_ID]
+    config.bos_token = config.decoder_start_token = RESERVED[model.start_id]
+    if is_post_norm:
+        config.bos_token, config.add_source_bos = BART_SPECIALS[0], True
     config.eos_token, config.unk_token = RESERVED[EOS_ID], RESERVED[UNKNOWN_ID]
     config.add_source_eos, config.layer_norm_epsilon = True, norm.epsilon
 
@@ -119,9 +128,14 @@ def _spec(model: Transformer, positions: int) -> Any:
     spec.decoder.embeddings.weight = model.target_table().table.numpy()
     spec.decoder.projection.weight = model.embedding_softmax_layer.table.numpy()
     for theirs, ours in ((spec.encoder, model.encoder_stack), (spec.decoder, model.decoder_stack)):
-        if not is_relative:
-            theirs.position_encodings.encodings = model.positions(tf.range(positions)).numpy()
-        _set_norm(theirs.layer_norm, ours.output_normalization)
+        if is_post_norm:
+            theirs.scale_embeddings = getattr(settings, "scaled", True)
+            theirs.position_encodings.encodings = ours.learned_positions().numpy()
+            _set_norm(theirs.layernorm_embedding, ours.input_normalization)
+        else:
+            _set_norm(theirs.layer_norm, ours.output_normalization)
+            if not is_relative:
+                theirs.position_encodings.encodings = model.positions(tf.range(positions)).numpy()
         for layer, (own, *other, network) in zip(theirs.layer, ours.layers, strict=True):
             _set_attention(layer.self_attention, own, ["query", "key", "value"])
             if is_relative:
@@ -152,6 +166,9 @@ def _set_attention(spec: Any, wrapper: Any, *fused: list[str]) -> None:
         shape = (-1, width) if names == ["output_transform"] else (width, -1)
         kernels = [getattr(attention, name).numpy().reshape(shape) for name in names]
         linear.weight = np.ascontiguousarray(np.concatenate(kernels, axis=1).T)
+        if attention.use_bias:
+            biases = (getattr(attention, f"{name.partition('_')[0]}_bias") for name in names)
+            linear.bias = np.concatenate([bias.numpy() for bias in biases])
 
 
 def _set_dense(spec: Any, dense: Any) -> None:

@@ -6,7 +6,7 @@ import safetensors.numpy
 
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.files import staged, write_json
-from tfrecords_tools.base.hub import CONFIG, SENTENCEPIECE
+from tfrecords_tools.base.hub import CONFIG, GENERATION
 from tfrecords_tools.features.featurizer import Featurizer
 from tfsum.models.families import FAMILIES
 from tfsum.settings.decoding import EXTRA_LENGTH, SavedWeights
@@ -38,11 +38,13 @@ def convert(saved: SavedWeights, folder: Path) -> None:
     family = FAMILIES[settings.model]
     files = family.config_files(settings, tuple(featurizer.pieces.tokens))
     generation |= {name: value for name, value in files[CONFIG].items() if "token_id" in name}
+    if "forced_bos_token_id" in generation:  # It counts as a new token there.
+        generation |= {name: generation[name] + 1 for name in ("min_new_tokens", "max_new_tokens")}
     with staged(folder) as new:
         new.mkdir()
-        for name, content in {**files, "generation_config.json": generation}.items():
+        for name, content in {**files, GENERATION: generation}.items():
             write_json(new / name, content)
-        (new / SENTENCEPIECE).write_bytes(featurizer.pieces.model)
+        featurizer.pieces.file.write(new)
         tensors = {twin.name: twin.give() for twin in family.twins(model)}
         safetensors.numpy.save_file(tensors, new / "model.safetensors", {"format": "pt"})
     say(f"Give transformers each text as the model read it: {settings.wording}")

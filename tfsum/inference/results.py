@@ -1,9 +1,7 @@
 """What a summarizer returns for one text."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tfrecords_tools.base.errors import first_few
 from tfsum.checking.verdicts import Verdict
 from tfsum.layers.layout import MASKED
 
@@ -35,6 +33,7 @@ class Result(NamedTuple):
         summaries: The summaries as readers see them.
         raw: The same summaries in the training corpus's spelling.
         probabilities: The geometric mean of each summary's token probabilities.
+        unreadable: Whether many of the text's characters are unknown to the model.
         unmet: The demands that the best summary doesn't meet, separated by commas.
         warnings: Each summary's warnings as one string. This and the later fields are None unless
             checks were asked for.
@@ -45,6 +44,7 @@ class Result(NamedTuple):
     scores: list[float]
     probabilities: list[float]
     cut: bool
+    unreadable: bool = False
     unmet: str = ""
     warnings: list[str] | None = None
     confidence: list[float] | None = None
@@ -61,9 +61,3 @@ class Result(NamedTuple):
                 confidence = self.confidence[rank] if self.confidence else None
                 found.append(Checked(summary, self.scores[rank], confidence, **verdict._asdict()))
         return found
-
-
-def unmet_notice(numbers: Sequence[int], unit: str) -> str:
-    """Returns a message that names the first few texts whose summaries miss their demands."""
-    named = first_few(numbers)
-    return f"for {len(numbers):,} {unit}(s), no summary was found that meets all demands: {named}"

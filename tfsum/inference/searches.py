@@ -5,17 +5,30 @@ In shapes, B is the texts in the batch, and n is the summaries in each one's poo
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tfrecords_tools.annotation.annotator import Annotations
+from tfrecords_tools.text.joining import as_written
+from tfrecords_tools.text.matching import find_all
+from tfrecords_tools.text.sentences import ends_a_sentence, first_sentence, sentences
 from tfrecords_tools.tokenizers.interface import Sources, Tokenizer
+from tfrecords_tools.tokenizers.readability import MOST_UNKNOWN
 from tfsum.checking.facts import FactChecker
-from tfsum.checking.matching import find_all
 from tfsum.checking.phrases import Phrases, in_case_of
-from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, Rule, WholeWords
+from tfsum.checking.rules import (
+    Faithful,
+    MaxChars,
+    MustInclude,
+    Never,
+    Rule,
+    WholeSentences,
+    WholeWords,
+)
 from tfsum.checking.wholeness import BrokenWords
+from tfsum.inference.endings import ended, reached_limit
+from tfsum.inference.stages import Stage
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model
 from tfsum.search.beam import Hypotheses, Limits, constraints_of, mean_probability, search
@@ -31,7 +44,7 @@ from tfsum.store.shortlist import Shortlist
 # `summaries`, `raw`, `scores` and `probabilities`, each [B, n], as `Result` describes them.
 Ranked = dict[str, tf.Tensor]
 
-TEXTS = tf.TensorSpec([None], tf.string)
+TEXTS, FLAGS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.bool)
 _MATRICES = {
     "summaries": "string",
     "raw": "string",
@@ -39,6 +52,7 @@ _MATRICES = {
     "probabilities": "float32",
 }
 RANKED = {name: tf.TensorSpec([None, None], kind) for name, kind in _MATRICES.items()}
+TABLE = RANKED["summaries"]
 DEMANDS = Demands(
     *(tf.TensorSpec([None], kind) for kind in ("int32", "string", "string", "bool", "float32"))
 )
@@ -46,10 +60,29 @@ DEMANDS = Demands(
 # A search steers towards at most this many required phrases, and this many tokens of each.
 _STEERED_PHRASES, _STEERED_TOKENS = 8, 32
 _FAITHFUL_TURN, _FULL_TURN, _FALLBACK_TURN = range(3)
+_NOTHING = dict(zip(RANKED, ("", "", MASKED, 0.0), strict=True))
+_HOPELESS = 0.5  # Of a text's characters, unknown to the model.
+
+
+class Reading(NamedTuple):
+    """Flags [B] for the texts that the model could not read in full.
+
+    Attributes:
+        unreadable: Many of the text's characters are unknown to the model.
+        is_hopeless: Most of them are, so that no search can help.
+    """
+
+    cut: tf.Tensor
+    unreadable: tf.Tensor
+    is_hopeless: tf.Tensor
 
 
 class Searches:
-    """Searches in TensorFlow ops alone. The pool has the `n_best` of `decoding` for each text."""
+    """Searches in TensorFlow ops alone. The pool has the `n_best` of `decoding` for each text.
+
+    Attributes:
+        first, unmet, revised, guided: The stages that run the methods of those names.
+    """
 
     def __init__(
         self,
@@ -57,11 +90,14 @@ class Searches:
         tokenizer: Tokenizer,
         shortlist: Shortlist | None,
         decoding: Decoding,
+        mends: bool = False,
     ) -> None:
         self._model, self._tokenizer, self._shortlist = model, tokenizer, shortlist
-        self._decoding = decoding
-        specs = [TEXTS, DEMANDS, RANKED["summaries"]]
-        self.unmet = tf.function(self._unmet, input_signature=specs, autograph=False)
+        self._decoding, self._seeks_others = decoding, mends or decoding.n_best > 1
+        self.first = Stage(self._first, TEXTS)
+        self.unmet = Stage(self._unmet, TEXTS, DEMANDS, TABLE)
+        self.revised = Stage(self._revised, TEXTS, DEMANDS, RANKED, FLAGS)
+        self.guided = Stage(self._guided, TEXTS, DEMANDS, TEXTS, TABLE, FLAGS)
 
     @functools.cached_property
     def checker(self) -> FactChecker:
@@ -69,26 +105,45 @@ class Searches:
         with tf.init_scope():
             return FactChecker(self._tokenizer.featurizer.conventions.lowercase)
 
-    def first(
+    def _first(
         self, text: tf.Tensor, given: Annotations | None = None, limits: Limits | None = None
-    ) -> tuple[Ranked, tf.Tensor]:
-        """Returns the summaries of texts [B], ignoring demands, and which texts were cut short."""
+    ) -> tuple[Ranked, Reading]:
+        """Returns the summaries of texts [B], ignoring demands, and how far each text was read."""
         read, decoding = self._tokenizer.sources(text, given), self._decoding
         found = search(
             self._model, read.batch(), decoding, read.banned, self._shortlist, read.sizes, limits
         )
-        is_blank = (read.words.words.row_lengths() == 0)[:, None]
-        ranked = self._spelled(read, found._replace(ids=tf.where(is_blank[:, None], 0, found.ids)))
-        blank = {"scores": [0.0] + [MASKED] * (decoding.n_best - 1), "probabilities": 0.0}
-        ranked.update({name: tf.where(is_blank, blank[name], ranked[name]) for name in blank})
-        return ranked, read.words.cut
+        ranked, unknown = self._spelled(read, found, limits), read.unknown_share()
+        reading = Reading(read.words.cut, unknown > MOST_UNKNOWN, unknown > _HOPELESS)
+        # A model would loop on what it can't read, so the text's first sentence has to stand in.
+        words = tf.ragged.boolean_mask(read.words.surface, reading.is_hopeless)
+        opening = first_sentence(as_written(words, self._tokenizer.featurizer.conventions))
+        opening = tf.tensor_scatter_nd_update(
+            tf.zeros_like(text), tf.where(reading.is_hopeless), within_budget(opening, decoding)
+        )
+        is_best = tf.range(decoding.n_best) == 0
+        stand_in = tf.where(is_best, opening[:, None], "")
+        own = dict(
+            zip(RANKED, (stand_in, stand_in, tf.where(is_best, 0.0, MASKED), 0.0), strict=True)
+        )
+        is_unread = ((read.words.words.row_lengths() == 0) | reading.is_hopeless)[:, None]
+        return {name: tf.where(is_unread, own[name], ranked[name]) for name in RANKED}, reading
 
-    def _spelled(self, read: Sources, found: Hypotheses) -> Ranked:
-        size, count = tf.shape(found.score)[0], tf.shape(found.score)[1]
+    def _spelled(self, read: Sources, found: Hypotheses, limits: Limits | None) -> Ranked:
+        decoding, (size, count) = self._decoding, tf.unstack(tf.shape(found.score))
         texts = read.texts(tf.reshape(found.ids, [size * count, -1]), row_numbers(found.score))
-        summaries, raw = (tf.reshape(within_budget(x, self._decoding), [size, -1]) for x in texts)
-        probabilities = mean_probability(found, self._decoding)
-        return dict(zip(RANKED, (summaries, raw, found.score, probabilities), strict=True))
+        stopped = reached_limit(found.ids, read.batch()["source"], limits or Limits.of(decoding))
+        whole = ended(*texts, tf.reshape(stopped, [-1]), decoding)
+        summaries, raw, has_lost = (tf.reshape(x, [size, -1]) for x in whole)
+        probabilities = mean_probability(found, decoding)
+        ranked = dict(zip(RANKED, (summaries, raw, found.score, probabilities), strict=True))
+        if decoding.n_best == 1:
+            return ranked
+        # Hypotheses that differed only in a sentence that was dropped are now the same.
+        is_later = tf.range(count)[:, None] > tf.range(count)
+        may_be_same = is_later & (has_lost[:, :, None] | has_lost[:, None])
+        is_same = tf.reduce_any((raw[:, :, None] == raw[:, None]) & may_be_same, axis=2)
+        return in_order({n: tf.where(is_same, _NOTHING[n], x) for n, x in ranked.items()})
 
     def _rules(self, text: tf.Tensor, demands: Demands) -> tuple[MustInclude, list[Rule]]:
         """Returns the rule for required phrases, and a list of the other rules.
@@ -111,7 +166,7 @@ class Searches:
         broken = find_all(tf.strings.join(names, " "), "[^ ]+")
         return tf.reshape(broken.joined(", "), tf.shape(summaries))
 
-    def revised(
+    def _revised(
         self,
         text: tf.Tensor,
         demands: Demands,
@@ -163,11 +218,7 @@ class Searches:
             is_due |= tf.reduce_any((summary == earlier) & (summary != ""), axis=1)
             is_due |= (rank > 0) & is_asked.diversity
             is_due &= is_open & takes_part & ((turn != _FULL_TURN) | is_limited)
-            new = _for_rows(
-                is_due,
-                functools.partial(self._guided, limits=limits),
-                (text, now, summary[:, 0], earlier, given),
-            )
+            new = self.guided(text, now, summary[:, 0], earlier, is_due, given=given, limits=limits)
             has_failed = is_due & (new["scores"][:, 0] <= MASKED)
             is_replaced = (is_due & (~has_failed | (rank > 0)))[:, None] & (tf.range(count) == rank)
             ranked = {name: tf.where(is_replaced, new[name], ranked[name]) for name in ranked}
@@ -181,10 +232,27 @@ class Searches:
             shape_invariants=(tf.TensorSpec([], tf.int32), TEXTS, RANKED),
             parallel_iterations=1,
         )
-        order = tf.nn.top_k(tf.where(tf.range(count) == 0, 1.0, ranked["scores"]), count).indices
-        return {name: tf.gather(x, order, batch_dims=1) for name, x in ranked.items()}
+        return in_order(ranked)
 
     def _guided(
+        self,
+        text: tf.Tensor,
+        demands: Demands,
+        summary: tf.Tensor,
+        earlier: tf.Tensor,
+        is_due: tf.Tensor,
+        given: Annotations | None = None,
+        limits: Limits | None = None,
+    ) -> Ranked:
+        """Searches for one summary [B, 1] of each text that `is_due`, to replace `summary` [B].
+
+        The new summary meets the demands, and differs from those in `earlier` [B, any]. Where none
+        is sought or found, the result is empty and has the score `MASKED`.
+        """
+        find = functools.partial(self._one_guided, limits=limits)
+        return _for_rows(is_due, find, (text, demands, summary, earlier, given))
+
+    def _one_guided(
         self,
         text: tf.Tensor,
         demands: Demands,
@@ -193,14 +261,10 @@ class Searches:
         given: Annotations | None,
         limits: Limits | None,
     ) -> Ranked:
-        """Searches for one summary of each text, to replace `summary` [B].
-
-        The new summary meets the demands, and differs from those in `earlier` [B, n].
-        """
         decoding, read = self._decoding, self._tokenizer.sources(text, given)
         limits = limits or Limits.of(decoding)
         constraints = constraints_of(decoding, limits, read.banned, read.sizes, whole_words=True)
-        if decoding.n_best > 1:
+        if self._seeks_others:
             constraints.append(Unlike(read.ids_of(earlier), demands.diversity, read.sizes))
         if not decoding.budget:  # Only a summary that was too long gets a length to aim for.
             was_long = tf.strings.length(summary, unit="UTF8_CHAR") > demands.max_chars
@@ -209,12 +273,20 @@ class Searches:
         sources = self.checker.cleaned(demands.must_include + ". " + text)
         words = self._tokenizer.featurizer.vocabularies["words"]
         others.append(WholeWords(BrokenWords(sources, demands.never, self.checker, words)))
+        others.append(WholeSentences((sentences(summary).count() > 1) & ends_a_sentence(summary)))
         phrases = required.phrases.texts[:, :_STEERED_PHRASES]
         phrase_ids = read.ids_of(in_case_of(phrases, self.checker.cleaned(text)))
         editor = Editor(read, others, required, phrase_ids[:, :, :_STEERED_TOKENS], earlier)
         candidates = Candidates(self._model, self._shortlist, decoding.shortlist)
         guided = GuidedSearch(self._model, candidates, constraints, decoding, limits, editor)
-        return self._spelled(read, guided.run(read.batch()))
+        return self._spelled(read, guided.run(read.batch()), limits)
+
+
+def in_order(ranked: Ranked) -> Ranked:
+    """Sorts each text's alternatives by their scores. Its first summary stays first."""
+    count = tf.shape(ranked["scores"])[1]
+    order = tf.nn.top_k(tf.where(tf.range(count) == 0, 1.0, ranked["scores"]), count).indices
+    return {name: tf.gather(x, order, batch_dims=1) for name, x in ranked.items()}
 
 
 def row_numbers(matrix: tf.Tensor) -> tf.Tensor:
@@ -223,13 +295,9 @@ def row_numbers(matrix: tf.Tensor) -> tf.Tensor:
 
 
 def _for_rows(is_due: tf.Tensor, find: Callable[..., Ranked], inputs: tuple[Any, ...]) -> Ranked:
-    """Runs `find` on the rows of `inputs` that `is_due` marks, and returns results [B, 1].
-
-    The other rows get an empty summary with the score `MASKED`.
-    """
+    """Runs `find` on the rows of `inputs` that `is_due` marks, and returns results [B, 1]."""
     rows, shape = tf.where(is_due), [tf.size(is_due), 1]
-    nothing = {name: tf.zeros(shape, spec.dtype) for name, spec in RANKED.items()}
-    nothing["scores"] = tf.fill(shape, MASKED)
+    nothing = {name: tf.fill(shape, value) for name, value in _NOTHING.items()}
 
     def run() -> Ranked:
         due = tf.nest.map_structure(lambda x: x if x is None else tf.gather(x, rows[:, 0]), inputs)

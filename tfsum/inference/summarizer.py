@@ -4,24 +4,28 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, NamedTuple, Unpack
 
 import tensorflow as tf
 
-from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.iterating import one_ahead
 from tfrecords_tools.base.keywords import naming_keywords
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
 from tfsum.checking.judge import Judge
 from tfsum.checking.rows import as_rows
+from tfsum.inference.notices import Notices, notes_of
 from tfsum.inference.pipeline import Pipeline
-from tfsum.inference.results import Checked, Result, unmet_notice
+from tfsum.inference.results import Checked, Result
 from tfsum.inference.searches import DEMANDS, TEXTS
+from tfsum.inference.stages import eager_if
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model
 from tfsum.models.pretrained import load_pretrained
+from tfsum.models.quantizing import quantize
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
 from tfsum.settings.demands import Demands
 from tfsum.settings.judging import Judging
@@ -29,13 +33,15 @@ from tfsum.settings.keywords import DemandKeywords
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.calibration import Calibration
 from tfsum.store.checkpoints import load_model
-from tfsum.store.judges import load_judge, read_judge
+from tfsum.store.judges import load_judge
+from tfsum.store.model_dir import stored_judge
 from tfsum.store.shortlist import Shortlist
 
 Text = str | Mapping[str, Any]  # A string, or a dictionary of `text` and its own demands.
 
 _SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
 _BATCH_WORDS, _WINDOW_CHARACTERS = 8192, 2**25  # These limits bound the memory in use.
+_USUAL_DECODER = 12 * 768  # A decoder with more layers times width gets fewer words in a batch.
 # A first call with at most this many texts runs eagerly. Tracing would take several times as long.
 _EAGER_TEXTS = 8
 
@@ -61,15 +67,6 @@ def sorted_batches(lengths: Sequence[int], batch_size: int, at_least: int = 2) -
             batches.append([])
         batches[-1].append(row)
     return batches
-
-
-def two_at_once(decode: Callable[[Any], Any], batches: Sequence[Any]) -> list[Any]:
-    """Decodes the batches in two threads, since one step's ops are too small to use two cores."""
-    pool = ThreadPoolExecutor(2)
-    try:
-        return list(pool.map(decode, batches))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _window(items: Iterator[Item], count: int) -> list[Item]:
@@ -126,10 +123,8 @@ class Summarizer:
     def load(cls, saved: SavedWeights, decoding: Decoding, judging: Judging) -> "Summarizer":
         model, folder = load_model(saved)[1], saved.model_dir
         featurizer, shortlist = Featurizer.read(folder), Shortlist.read(folder)
-        found = load_judge(judging.name) if judging.name else None
-        if judging.judge is None:
-            found = read_judge(folder, model, featurizer)
-        judge = Judge(*found) if found else None
+        name = judging.name(stored_judge(folder).get("name"))
+        judge = Judge(*load_judge(name, folder, (model, featurizer))) if name else None
         return cls(model, featurizer, shortlist, decoding, Calibration.read(folder), judge)
 
     @classmethod
@@ -138,12 +133,14 @@ class Summarizer:
         if not choice.pretrained:
             return cls.load(choice.saved(), decoding, judging)
         model, featurizer = load_pretrained(choice.pretrained, choice.wording)
-        judge = None
-        if judging.name == choice.pretrained and featurizer.pieces:
-            judge = Judge(model, featurizer.pieces)
-        elif judging.name:
-            judge = Judge(*load_judge(judging.name))
+        name = judging.name()
+        judge = Judge(*load_judge(name, writer=(model, featurizer))) if name else None
         return cls(model, featurizer, None, decoding, None, judge)
+
+    def quantize(self) -> None:
+        """Turns the model and its judge to int8. Call it before the first text is summarized."""
+        for model in [self.model, *([self.pipeline.judge.model] if self.pipeline.judge else [])]:
+            quantize(model)
 
     def summarize(
         self,
@@ -156,10 +153,9 @@ class Summarizer:
         """Returns one summary for each text, in order. A blank text has an empty summary.
 
         Args:
-            texts: Raw texts, each of which is cut at the corpus's `max_source_length`. A text with
-                demands of its own is a dictionary, such as `{"text": "...", "must_include":
-                "Leeds"}`.
-            batch_size: The most texts in a batch. On a CPU it changes only the speed.
+            texts: Raw texts. One with demands of its own is a dictionary, such as `{"text":
+                "...", "must_include": "Leeds"}`.
+            batch_size: The most texts in a batch. In float32 on a CPU, only the speed changes.
             raw_output: Whether to spell the summaries as the training corpus does.
             **demands: `max_chars`, `must_include`, `never`, `faithful` or `diversity` for this
                 call, in place of the model's own.
@@ -181,8 +177,10 @@ class Summarizer:
         """
         with naming_keywords(demands.values()):
             results = list(self.results(self.items(texts, demands), batch_size))
-        if unmet := [number for number, result in enumerate(results) if result.unmet]:
-            warn(unmet_notice(unmet, "text"))
+        notices = Notices("text", first=0)
+        for result in results:
+            notices.count(notes_of(result, self.featurizer.limit))
+        notices.report()
         return [[each[:2] for each in result.checked(raw_output)] for result in results]
 
     def checked(
@@ -225,17 +223,43 @@ class Summarizer:
             raise InputError(f"batch_size must be at least 1, not {batch_size}")
         items = iter(items)
         while window := _window(items, _SORTED_BATCHES * batch_size):
-            filled = [item for item in window if item.text.strip()]
-            eagerly = self._is_new and 0 < len(filled) <= _EAGER_TEXTS
-            self._is_new &= not filled
-            lengths = [self._rough_words(item.text) for item in filled]
-            parts = sorted_batches(lengths, batch_size, at_least=1 if eagerly else 2)
-            batches = [[filled[row] for row in rows] for rows in parts]
-            summarize = functools.partial(self._batch, checks=checks, eagerly=eagerly)
-            done = two_at_once(summarize, batches)
+            (results,) = self.in_blocks([(window, self._is_new)], batch_size, checks)
+            self._is_new &= not any(item.text.strip() for item in window)
+            yield from results
+
+    def in_blocks(
+        self, blocks: Iterable[tuple[Sequence[Item], bool]], batch_size: int, checks: bool
+    ) -> Iterator[list[Result]]:
+        """Yields the results of each block of items, which comes with whether it is the first.
+
+        A block's batches depend on it alone. Two batches run at once, since one step's ops are too
+        small to use two cores, and the next block begins as soon as a thread is free.
+        """
+        pool = ThreadPoolExecutor(2)
+        try:
+            started = (self._started(pool, *block, batch_size, checks) for block in blocks)
+            for finished in one_ahead(started):
+                yield finished()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _started(
+        self, pool: Executor, items: Sequence[Item], is_first: bool, batch_size: int, checks: bool
+    ) -> Callable[[], list[Result]]:
+        """Starts the batches of a block, and returns a function that waits for its results."""
+        filled = [item for item in items if item.text.strip()]
+        eagerly = is_first and 0 < len(filled) <= _EAGER_TEXTS
+        lengths = [self._rough_words(item.text) for item in filled]
+        parts = sorted_batches(lengths, batch_size, at_least=1 if eagerly else 2)
+        summarize = functools.partial(self._batch, checks=checks, eagerly=eagerly)
+        done = pool.map(summarize, [[filled[row] for row in rows] for rows in parts])
+
+        def finished() -> list[Result]:
             results = dict(zip(itertools.chain(*parts), itertools.chain(*done), strict=True))
             found = (results[row] for row in range(len(filled)))
-            yield from (next(found) if item.text.strip() else self._blank() for item in window)
+            return [next(found) if item.text.strip() else self._blank() for item in items]
+
+        return finished
 
     def _blank(self) -> Result:
         """Returns the result that the pipeline would give for a blank text, without running it."""
@@ -244,8 +268,13 @@ class Summarizer:
         return Result([""] * count, [""] * count, scores, [0.0] * count, cut=False)
 
     def _rough_words(self, text: str) -> int:
-        """Estimates how many words the model reads from bytes, as some scripts have no spaces."""
-        return min(len(_encoded(text)) // 6, self.featurizer.max_source_length)
+        """Estimates the words that the model reads, weighted by the memory that each one takes.
+
+        It counts bytes, as some scripts have no spaces.
+        """
+        words = min(len(_encoded(text)) // 6, self.featurizer.max_source_length)
+        size = self.model.settings.decoder_layers * self.model.settings.hidden_size
+        return words * max(size, _USUAL_DECODER) // _USUAL_DECODER
 
     def _batch(self, items: Sequence[Item], checks: bool, eagerly: bool) -> list[Result]:
         texts, asked, parses = zip(*items, strict=True)
@@ -254,7 +283,8 @@ class Summarizer:
         columns = zip(zip(*asked, strict=True), DEMANDS, strict=True)
         each = (tf.constant([*map(_encoded, values)], spec.dtype) for values, spec in columns)
         demands = Demands(*each) if any(map(any, asked)) else None
-        output = self.pipeline(text, demands, given=given, checks=checks, eagerly=eagerly)
+        with eager_if(eagerly):
+            output = self.pipeline(text, demands, given=given, checks=checks)
         return [Result(**row) for row in as_rows(output)]
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:

@@ -18,7 +18,7 @@ KeysValues = tuple[tf.Tensor, tf.Tensor]  # Each [B, H, S, d/H].
 
 
 class AttentionMap(keras.layers.Layer):
-    """Computes the attention weights softmax(Q·Kᵀ / √(d/H)). Its projections have no biases.
+    """Computes the attention weights softmax(Q·Kᵀ / √(d/H)).
 
     Args:
         hidden_size: The width d.
@@ -27,6 +27,7 @@ class AttentionMap(keras.layers.Layer):
             For query i, the learned vector R[clip(j - i, -k, k)] is added to key j. All heads
             share R. 0 turns this off.
         head_size: The width of a head, if it is not d/H.
+        use_bias: Whether the projections have biases, which tf-models' lack.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class AttentionMap(keras.layers.Layer):
         num_heads: int,
         relative_distance: int = 0,
         head_size: int | None = None,
+        use_bias: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(autocast=False, **kwargs)
@@ -42,10 +44,12 @@ class AttentionMap(keras.layers.Layer):
         self.num_heads = num_heads
         self.relative_distance = relative_distance
         self.head_size = head_size or hidden_size // num_heads
+        self.use_bias = use_bias
         self.query = self._kernel("query", (hidden_size, num_heads, self.head_size))
         self.key = self._kernel("key", self.query.shape)
-        self.to_queries = Projection(self.query, hidden_size)
-        self.to_keys = Projection(self.key, hidden_size)
+        self.query_bias, self.key_bias = self._bias(), self._bias()
+        self.to_queries = Projection(self.query, hidden_size, self.query_bias)
+        self.to_keys = Projection(self.key, hidden_size, self.key_bias)
         if relative_distance:
             shape = (2 * relative_distance + 1, self.head_size)
             self.relative_keys = self.add_weight(shape, "glorot_uniform", name="relative_keys")
@@ -54,6 +58,10 @@ class AttentionMap(keras.layers.Layer):
     def _kernel(self, name: str, shape: tuple[int, ...]) -> keras.Variable:
         limit = math.sqrt(3 / self.hidden_size)  # Glorot's limit for a d by d matrix.
         return self.add_weight(shape, keras.initializers.RandomUniform(-limit, limit), name=name)
+
+    def _bias(self, width: int = 0) -> keras.Variable | None:
+        shape = (width or self.num_heads * self.head_size,)
+        return self.add_weight(shape, "zeros") if self.use_bias else None
 
     def _heads(self, x: tf.Tensor, layout: Layout, *projections: Projection) -> list[tf.Tensor]:
         """Applies all `projections` to tokens [N, d] at once. Each result is [B, H, T, d/H]."""
@@ -91,7 +99,7 @@ class AttentionMap(keras.layers.Layer):
         return self.attention_weights(queries, keys, bias, places)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("hidden_size", "num_heads", "relative_distance", "head_size")
+        names = ("hidden_size", "num_heads", "relative_distance", "head_size", "use_bias")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
@@ -118,8 +126,10 @@ class Attention(AttentionMap):
         self.output_transform = self._kernel(
             "output_transform", (self.num_heads, self.head_size, self.hidden_size)
         )
-        self.to_values = Projection(self.value, hidden_size)
-        self.to_output = Projection(self.output_transform, num_heads * self.head_size)
+        self.value_bias, self.output_bias = self._bias(), self._bias(hidden_size)
+        self.to_values = Projection(self.value, hidden_size, self.value_bias)
+        joined = num_heads * self.head_size
+        self.to_output = Projection(self.output_transform, joined, self.output_bias)
 
     def keys_values(self, source: tf.Tensor, layout: Layout) -> KeysValues:
         keys, values = self._heads(source, layout, self.to_keys, self.to_values)

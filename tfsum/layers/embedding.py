@@ -45,6 +45,9 @@ class EmbeddingSharedWeights(keras.layers.Layer):
         width: The width of a row, if it is not d.
         lazy: Whether training touches only some rows at a step. TensorFlow then copies the table
             whenever all of it is read.
+
+    Attributes:
+        int8: The rows that take the table's place once the model is quantized.
     """
 
     def __init__(
@@ -60,6 +63,7 @@ class EmbeddingSharedWeights(keras.layers.Layer):
         self.hidden_size = hidden_size
         self.width = width
         self.lazy = lazy
+        self.int8: Any = None
         self.table = self.add_weight(
             shape=(vocab_size, width or hidden_size),
             initializer=keras.initializers.RandomNormal(stddev=hidden_size**-0.5),
@@ -73,6 +77,8 @@ class EmbeddingSharedWeights(keras.layers.Layer):
 
         It gathers before it casts, so that a lazy table's gradient holds only these rows.
         """
+        if self.int8:
+            return self.int8.rows(ids)
         table = self.table.value if self.lazy else tf.convert_to_tensor(self.table.value)
         return tf.cast(tf.gather(table, ids), self.compute_dtype)
 

@@ -10,21 +10,30 @@ from tfsum.layers.projection import Dense
 
 
 class FeedForwardNetwork(keras.layers.Layer):
-    """Applies a dense layer, a ReLU, dropout and a second dense layer to each token.
+    """Applies a dense layer, an activation, dropout and a second dense layer to each token.
 
     Args:
         hidden_size: The width of the input and the output.
         filter_size: The width of the inner layer.
-        dropout: The rate of the dropout after the ReLU.
+        dropout: The rate of the dropout after the activation.
+        activation: The activation's name in Keras.
     """
 
-    def __init__(self, hidden_size: int, filter_size: int, dropout: float, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        hidden_size: int,
+        filter_size: int,
+        dropout: float,
+        activation: str = "relu",
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.hidden_size = hidden_size
         self.filter_size = filter_size
         self.dropout = dropout
+        self.activation = activation
         policy = self.dtype_policy
-        self.filter_layer = Dense(hidden_size, filter_size, "relu", dtype=policy)
+        self.filter_layer = Dense(hidden_size, filter_size, activation, dtype=policy)
         self.output_layer = Dense(filter_size, hidden_size, dtype=policy)
         self._drop = Dropout(dropout, dtype=policy)
         self.built = True
@@ -33,5 +42,5 @@ class FeedForwardNetwork(keras.layers.Layer):
         return self.output_layer(self._drop(self.filter_layer(x), training=training))
 
     def get_config(self) -> dict[str, Any]:
-        names = ("hidden_size", "filter_size", "dropout")
+        names = ("hidden_size", "filter_size", "dropout", "activation")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}

@@ -17,23 +17,33 @@ class LayerNormalization(keras.layers.Layer):
 
     Args:
         hidden_size: The width of the last axis.
+        epsilon: A small constant that is added to the variance.
     """
 
-    epsilon = EPSILON
-
-    def __init__(self, hidden_size: int, **kwargs: Any) -> None:
+    def __init__(self, hidden_size: int, epsilon: float = EPSILON, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
         self.hidden_size = hidden_size
+        self.epsilon = epsilon
         self.gamma = self.add_weight((hidden_size,), "ones", autocast=False, name="gamma")
         self.beta = self.add_weight((hidden_size,), "zeros", autocast=False, name="beta")
         self.built = True
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        y = _standardized(tf.cast(x, tf.float32)) * self.gamma.value
+        @custom_gradient
+        def standardized(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
+            centred = x - _mean(x)
+            scale = tf.math.rsqrt(_mean(tf.square(centred)) + self.epsilon)
+            y = centred * scale
+            return (
+                y,
+                lambda upstream: (upstream - _mean(upstream) - y * _mean(upstream * y)) * scale,
+            )
+
+        y = standardized(tf.cast(x, tf.float32)) * self.gamma.value
         return tf.cast(tf.nn.bias_add(y, self.beta.value), x.dtype)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "hidden_size": self.hidden_size}
+        return {**super().get_config(), "hidden_size": self.hidden_size, "epsilon": self.epsilon}
 
 
 class RmsNormalization(keras.layers.Layer):
@@ -62,14 +72,6 @@ class RmsNormalization(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "hidden_size": self.hidden_size, "epsilon": self.epsilon}
-
-
-@custom_gradient
-def _standardized(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
-    centred = x - _mean(x)
-    scale = tf.math.rsqrt(_mean(tf.square(centred)) + EPSILON)
-    y = centred * scale
-    return y, lambda upstream: (upstream - _mean(upstream) - y * _mean(upstream * y)) * scale
 
 
 def _mean(x: tf.Tensor) -> tf.Tensor:

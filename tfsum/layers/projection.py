@@ -11,6 +11,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfsum.layers.int8 import Int8Matrix
+
 _IS_UNDOING = contextvars.ContextVar("is_undoing", default=False)
 
 
@@ -33,20 +35,31 @@ class Projection:
         weight: A kernel of any shape, whose leading axes hold `inputs` values in all. Without
             `inputs`, it is rows of an output table, [..., outputs, inputs].
         inputs: The width of the states.
+        bias: A vector to add to the product.
 
     Attributes:
         adapter: The two low-rank factors whose product is added to the kernel, if there are any.
         merged: The factors of an adapter whose product is in the kernel already.
+        int8: The matrix that takes the kernel's place once the model is quantized.
     """
 
-    def __init__(self, weight: keras.Variable | tf.Tensor, inputs: int | None = None) -> None:
-        self.weight = weight
-        self.inputs = inputs
+    def __init__(
+        self,
+        weight: keras.Variable | tf.Tensor,
+        inputs: int | None = None,
+        bias: keras.Variable | None = None,
+    ) -> None:
+        self.weight, self.inputs, self.bias = weight, inputs, bias
         self.adapter: tuple[keras.Variable, ...] = ()
         self.merged: tuple[keras.Variable, ...] = ()
+        self.int8: Int8Matrix | None = None
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        y = tf.matmul(x, self._matrix(x.dtype), transpose_b=self.inputs is None)
+        if self.int8:
+            y = self.int8(x)
+        else:
+            y = tf.matmul(x, self._matrix(x.dtype), transpose_b=self.inputs is None)
+        y = _with_biases(y, [self])
         if not (factors := self._factors()):
             return y
         down, up = (tf.cast(factor.value, x.dtype) for factor in factors)
@@ -54,10 +67,12 @@ class Projection:
 
     @staticmethod
     def jointly(projections: Sequence["Projection"], x: tf.Tensor) -> tf.Tensor:
-        """Returns several kernels' results side by side, from one product if none is adapted."""
-        if projections[0]._factors():  # Joined kernels would be a second copy of frozen weights.
+        """Returns several kernels' results side by side, from one product if they are plain."""
+        # Joined kernels would be a second copy of frozen or quantized weights.
+        if projections[0]._factors() or projections[0].int8:
             return tf.concat([each(x) for each in projections], axis=1)
-        return x @ tf.concat([each._matrix(x.dtype) for each in projections], axis=1)
+        y = x @ tf.concat([each._matrix(x.dtype) for each in projections], axis=1)
+        return _with_biases(y, projections)
 
     def _factors(self) -> tuple[keras.Variable, ...]:
         return self.adapter or (self.merged if _IS_UNDOING.get() else ())
@@ -69,17 +84,21 @@ class Projection:
         return tf.reshape(matrix, [self.inputs, -1]) if has_heads else matrix
 
 
+def _with_biases(y: tf.Tensor, projections: Sequence[Projection]) -> tf.Tensor:
+    biases = [each.bias.value for each in projections if each.bias is not None]
+    return tf.nn.bias_add(y, tf.cast(tf.concat(biases, axis=0), y.dtype)) if biases else y
+
+
 class Dense(keras.layers.Dense):
     """Keras's dense layer, built at once for `inputs` values, and run by a `Projection`."""
 
     def __init__(self, inputs: int, units: int, activation: Any = None, **kwargs: Any) -> None:
         super().__init__(units, activation, **kwargs)
         self.build((None, inputs))
-        self.project = Projection(self.kernel, inputs)
+        self.project = Projection(self.kernel, inputs, self.bias)
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        y = self.project(x)
-        return self.activation(y if self.bias is None else tf.nn.bias_add(y, self.bias.value))
+        return self.activation(self.project(x))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "inputs": self.project.inputs}

@@ -51,8 +51,16 @@ class PrePostProcessingWrapper(keras.layers.Layer):
         self.built = True
 
     def call(self, x: tf.Tensor, *args: Any, training: bool = False) -> tf.Tensor:
-        y = self.layer(self.layer_norm(x), *args, training=training)
-        return x + self._drop(y, training=training)
+        y = self.layer(self.before(x), *args, training=training)
+        return self.after(x + self._drop(y, training=training))
+
+    def before(self, x: tf.Tensor) -> tf.Tensor:
+        """Returns the layer's input."""
+        return self.layer_norm(x)
+
+    def after(self, summed: tf.Tensor) -> tf.Tensor:
+        """Returns the block's output, given the sum of its input and the layer's output."""
+        return summed
 
 
 def make_feed_forward(
@@ -67,12 +75,14 @@ class Stack(keras.layers.Layer):
     """A stack of `depth` layers, each built by `make_layer`, followed by a normalization."""
 
     settings_class = ModelSettings
+    wrapper_class = PrePostProcessingWrapper
+    has_attention_biases = False
 
     def __init__(self, settings: ModelSettings, depth: int, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
         self._settings = settings
         self.layers = [self.make_layer() for _ in range(depth)]
-        self.output_normalization = self.make_normalization()
+        self.output_normalization = self.make_output_normalization()
         self.built = True
 
     def make_layer(self) -> Any:
@@ -88,6 +98,9 @@ class Stack(keras.layers.Layer):
 
     def make_normalization(self) -> keras.layers.Layer:
         return LayerNormalization(self._settings.hidden_size, dtype=self.dtype_policy)
+
+    def make_output_normalization(self) -> keras.layers.Layer:
+        return self.make_normalization()
 
     def make_feed_forward(self) -> PrePostProcessingWrapper:
         return make_feed_forward(self._settings, self.dtype_policy)
@@ -113,9 +126,10 @@ class Stack(keras.layers.Layer):
             settings.attention_dropout,
             relative_distance,
             head_size=settings.head_size,
+            use_bias=self.has_attention_biases,
             dtype=self.dtype_policy,
         )
-        return PrePostProcessingWrapper(layer, settings, self.make_normalization())
+        return self.wrapper_class(layer, settings, self.make_normalization())
 
 
 class EncoderStack(Stack):
@@ -179,9 +193,9 @@ class DecoderStack(Stack):
         for (own, other, feed_forward), source, past in zip(
             self.layers, memory.layers, cache, strict=True
         ):
-            attended, past = own.layer.extend(own.layer_norm(x), past, bias)
+            attended, past = own.layer.extend(own.before(x), past, bias)
             grown.append(past)
-            x += attended
-            x += other.layer.step(other.layer_norm(x), source, memory.bias)
+            x = own.after(x + attended)
+            x = other.after(x + other.layer.step(other.before(x), source, memory.bias))
             x = feed_forward(x)
         return self.output_normalization(x), grown

@@ -5,11 +5,12 @@ from typing import Any
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.hub import Snapshot
+from tfsum.models.bart.family import BartFamily
 from tfsum.models.family import Family
 from tfsum.models.t5.family import T5Family
 from tfsum.settings.model import ModelSettings
 
-FAMILIES: dict[str, Family] = {"t5": T5Family()}
+FAMILIES: dict[str, Family] = {"t5": T5Family(), "bart": BartFamily()}
 
 
 def family_of(snapshot: Snapshot) -> Family:

@@ -16,13 +16,20 @@ class Family(ABC):
         title: The family's members and an example, for messages.
         model_types: The values of `model_type` that its `config.json` may have.
         settings_class: What a model_dir records for it. Its `model` names the family.
-        wordings: The ways to tell it its task, of which `train` keeps the best.
+        wordings: The ways to tell it its task, of which `train` keeps the best. A model that is
+            used as it is takes the first.
+        source_words: How many words such a model is given: about as many as it was pretrained on.
     """
 
     title: ClassVar[str]
     model_types: ClassVar[tuple[str, ...]]
     settings_class: ClassVar[type[PretrainedSettings]]
     wordings: ClassVar[tuple[Wording, ...]]
+    source_words: ClassVar[int]
+
+    def may_judge(self, config: dict[str, Any]) -> bool:
+        """Returns whether a `config.json` may be that of a member that can serve as the judge."""
+        return False
 
     @abstractmethod
     def read_config(self, snapshot: Snapshot) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import keras
 import tensorflow as tf
 
 from tfsum.layers.embedding import Classes
+from tfsum.layers.projection import Projection
 from tfsum.settings.model import ModelSettings
 
 # A batch maps "source", "target" and the model's features to int32 [B, length], padded with 0.
@@ -81,6 +82,9 @@ class Model(Protocol):
 
     def output_rows(self, ids: tf.Tensor) -> tf.Tensor:
         """Returns the rows [..., d] whose products with a state are the logits of `ids`."""
+
+    def output_projection(self, ids: tf.Tensor | None) -> Projection:
+        """Returns the map from states to the logits of `ids` [X], or of all ids for None."""
 
     def log_probabilities(
         self, logits: tf.Tensor, hidden: tf.Tensor, memory: Memory, source_columns: tf.Tensor

@@ -3,18 +3,18 @@
 import dataclasses
 
 import numpy as np
+import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.hub import CONFIG, SENTENCEPIECE, Snapshot
+from tfrecords_tools.base.hub import CONFIG, Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
+from tfrecords_tools.features.piece_kinds import vocabulary_of
 from tfrecords_tools.features.pieces import PieceVocabulary
 from tfsum.models.catalogue import build_model
 from tfsum.models.families import family_of
 from tfsum.models.tensors import Tensors
 from tfsum.models.transformer import Transformer
-from tfsum.settings.pretrained import DEFAULT_WORDING, PretrainedSettings, Wording
-
-_SOURCE_WORDS = 400  # About the 512 pieces that such models are pretrained on.
+from tfsum.settings.pretrained import PretrainedSettings, Wording
 
 
 def take_weights(model: Transformer, snapshot: Snapshot) -> None:
@@ -37,20 +37,22 @@ def worded(
     if len(pieces.tokens) > settings.table_rows:
         raise InputError(
             f"--pretrained={settings.pretrained} has {len(pieces.tokens):,} pieces in its "
-            f"{SENTENCEPIECE}, and rows for only {settings.table_rows:,}"
+            f"{pieces.file.name}, and rows for only {settings.table_rows:,}"
         )
-    before, after = (pieces.tokenizer.tokenize(words).numpy().tolist() for words in wording)
+    before, after = pieces.encode(tf.constant(wording)).ids.to_list()
     return dataclasses.replace(settings, **wording._asdict(), prefix_ids=before, suffix_ids=after)
 
 
-def load_pretrained(
-    name: str, wording: Wording = DEFAULT_WORDING
-) -> tuple[Transformer, Featurizer]:
-    """Loads a pretrained model and its featurizer, for use without fine-tuning."""
+def load_pretrained(name: str, wording: Wording | None = None) -> tuple[Transformer, Featurizer]:
+    """Loads a pretrained model and its featurizer, for use without fine-tuning.
+
+    The default wording is the first of its family's.
+    """
     snapshot = Snapshot.find(name)
     family = family_of(snapshot)
-    pieces = PieceVocabulary(snapshot.sentencepiece())
+    pieces = vocabulary_of(snapshot.piece_file())
     settings = family.settings_class(**family.read_config(snapshot), lvt=False)
+    wording = wording or family.wordings[0]
     model = build_model(worded(settings, wording, pieces), {})
     take_weights(model, snapshot)
-    return model, Featurizer.without_corpus(pieces, _SOURCE_WORDS)
+    return model, Featurizer.without_corpus(pieces, family.source_words, not wording.translates)

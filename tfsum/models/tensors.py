@@ -48,17 +48,22 @@ class Twin(NamedTuple):
     Attributes:
         outputs: For a kernel, which Hugging Face stores transposed, its number of outputs.
         factor: The Hugging Face tensor times this factor equals the weight.
+        first_rows: For a table with other special ids, the tensor's row for each of tfsum's first.
     """
 
     name: str
     weight: Any
     outputs: int | None = None
     factor: float = 1.0
+    first_rows: tuple[int, ...] = ()
 
     def take(self, theirs: np.ndarray) -> None:
         values = theirs.T if self.outputs else theirs
-        self.weight.assign((values * np.float32(self.factor)).reshape(self.weight.shape))
+        values = (values * np.float32(self.factor)).reshape(self.weight.shape)
+        values[: len(self.first_rows)] = values[list(self.first_rows)]
+        self.weight.assign(values)
 
     def give(self) -> np.ndarray:
         values = self.weight.numpy() / np.float32(self.factor)
+        values[list(self.first_rows)] = values[: len(self.first_rows)].copy()
         return np.ascontiguousarray(values.reshape(-1, self.outputs).T if self.outputs else values)

@@ -45,12 +45,14 @@ class Transformer(keras.Model):
     Attributes:
         word_index: The feature that gives each token's word, or None if the tokens are words.
         projects_features: Whether word features are mapped to the hidden size, or fitted into it.
+        start_id: The decoder's first input.
     """
 
     settings_class = ModelSettings
     unit = "subwords"
     word_index: str | None = "word_ids"
     projects_features = True
+    start_id = 0
     frozen: frozenset[str] = frozenset()
     without_momentum: tuple[str, ...] = ()
     one_moment_per_row: tuple[str, ...] = ()
@@ -169,7 +171,9 @@ class Transformer(keras.Model):
         self, batch: Batch, layout: Layout, memory: Memory, training: bool = False
     ) -> tf.Tensor:
         """Returns the states [N, d] that predict each target id from the source and earlier ids."""
-        shifted = layout.pick(tf.pad(batch["target"], [[0, 0], [1, 0]]))
+        shifted = layout.pick(
+            tf.pad(batch["target"], [[0, 0], [1, 0]], constant_values=self.start_id)
+        )
         x = self.target_table()(self._drop_words(shifted, training=training))
         x = self._drop_target(self._with_positions(x, layout), training=training)
         if training and self.settings.length_control:
@@ -193,7 +197,7 @@ class Transformer(keras.Model):
         batch = {"source": source, "target": tf.ones_like(source[:, :1])}
         memory = Transformer.encode_sources(self, batch)
         hidden = self.decode(batch, Layout.of(batch["target"] != 0), memory)
-        return tf.cast(Projection(self.output_rows(ids))(hidden), tf.float32)
+        return tf.cast(self.output_projection(ids)(hidden), tf.float32)
 
     def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises an error, because Keras's loop would train on `call` and silently skip LVT."""
@@ -247,6 +251,14 @@ class Transformer(keras.Model):
 
     def output_rows(self, ids: tf.Tensor) -> tf.Tensor:
         return self.embedding_softmax_layer.rows(ids)
+
+    def output_projection(self, ids: tf.Tensor | None) -> Projection:
+        output = self.embedding_softmax_layer
+        if ids is None and output.int8:
+            whole = Projection(output.table)
+            whole.int8 = output.int8
+            return whole
+        return Projection(output.all_rows() if ids is None else output.rows(ids))
 
     def log_probabilities(
         self, logits: tf.Tensor, hidden: tf.Tensor, memory: Memory, source_columns: tf.Tensor

@@ -51,7 +51,8 @@ class Candidates:
         shared = self._shortlist.ranked[:size] if self._shortlist else np.arange(model.vocab_size)
         padding = [(0, -len(shared) % BLOCK)]
         self._shared = np.pad(shared, padding).astype(np.int32)
-        self._to_shared = Projection(model.output_rows(self._shared))
+        self._to_shared = model.output_projection(self._shared if self._shortlist else None)
+        self._missing = 0 if self._shortlist else padding[0][1]
         self._bias = np.pad(np.zeros(len(shared), np.float32), padding, constant_values=MASKED)
         self._columns = np.full(model.vocab_size + 1, -1, np.int32)
         self._columns[shared] = np.arange(len(shared))
@@ -110,6 +111,7 @@ class Candidates:
         """Maps decoder states [B·K, d] to the next token's float32 log-probabilities [B, K, C]."""
         size, width = tf.shape(own.ids)[0], self._to_shared.weight.shape[1]
         logits = tf.cast(self._to_shared(hidden), tf.float32)
+        logits = tf.pad(logits, [[0, 0], [0, self._missing]]) if self._missing else logits
         logits = tf.reshape(tf.nn.bias_add(logits, self._bias), [size, -1, len(self._shared)])
         if self._has_own:
             more = Projection(own.rows)(tf.reshape(hidden, [size, -1, width]))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID
+from tfrecords_tools.text.spacing import SPACED_LETTER
 from tfrecords_tools.tokenizers.interface import Sources
-from tfsum.checking.phrases import SPACED_LETTER
 from tfsum.checking.rules import MustInclude, Rule
 from tfsum.search.guided import RULED_OUT, Guide
 

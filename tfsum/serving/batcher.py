@@ -1,7 +1,7 @@
 """The queue that joins small requests into batches, and cuts large ones into slices.
 
 A call into TensorFlow can't be interrupted. So each batch is kept to about the same cost, requests
-take turns, and those that ask for a costly search never hold more than one of the two workers.
+take turns, and those with a long text or a costly search never hold both of the two workers.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from tfsum.serving.predictor import Asked, Demanded, Prediction, Predictor
 WORKERS = 2  # Two batches at once keep more cores busy than one.
 MOST_REQUESTS = 256
 _MOST_COSTLY_REQUESTS = 64
-_COSTLY = 8  # A request is costly if its search may cost this many times the export's default.
+_COSTLY = 8  # A request is costly if one of its texts may cost this many times the usual.
 _WAIT = 0.005  # Seconds to wait for other requests to join a batch.
 # The byte limit of a batch, counting each text as padded to the longest. It bounds the memory.
 _BATCH_BYTES = 50_000
@@ -78,7 +78,8 @@ class Batcher:
         if not texts:
             return []
         answer = asyncio.get_running_loop().create_future()
-        job = _Job(predictor, texts, limits, demands, predictor.cost(limits, demands), answer)
+        cost = predictor.cost(texts, limits, demands)
+        job = _Job(predictor, texts, limits, demands, cost, answer)
         if not self._has_room_for(job):
             raise Unavailable("too many requests are waiting: try again later")
         self._jobs.append(job)

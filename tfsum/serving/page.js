@@ -13,6 +13,7 @@ const EXPLANATIONS = {
   reversal: "The article may say the opposite",
   "not checked": "These checks can't read this language, and were not made",
   cut: "The article is long, and only its beginning was read",
+  unreadable: "The model can't read many of this article's characters",
   unfamiliar: "This text is unlike those that the model learned from",
 };
 const LIMIT_LABELS = {

@@ -26,6 +26,7 @@ Asked = dict[str, int] | None  # A request's search limits, or None if it calls 
 
 _USUAL_LENGTH = 64  # The summary length to assume for an export that has no `max_length`.
 _USUAL_PHRASE_CHARACTERS = 500
+_USUAL_BYTES = 8000  # Choosing passages and checking take time in step with the whole text.
 
 
 def _signature_defs(folder: Path) -> dict[str, Any]:
@@ -73,8 +74,11 @@ class Predictor:
         if self.has_checks:
             self([WARM_UP_TEXT], None, [{"max_chars": 10}])
 
-    def cost(self, limits: Asked, demands: Sequence[Demanded]) -> float:
-        """Estimates the cost of a request's costliest text, where the export's own search is 1."""
+    def cost(self, texts: Sequence[bytes], limits: Asked, demands: Sequence[Demanded]) -> float:
+        """Estimates the cost of a request's costliest text, where a usual text and search is 1."""
+        return self._search_cost(limits, demands) + max(map(len, texts)) // _USUAL_BYTES
+
+    def _search_cost(self, limits: Asked, demands: Sequence[Demanded]) -> float:
         if limits is None:
             phrases = max(
                 sum(len(one.get(name, "")) for name in PHRASE_SETTINGS) for one in demands

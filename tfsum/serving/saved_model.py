@@ -9,6 +9,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tfrecords_tools.base.files import staged, write_json
 from tfsum.inference.searches import DEMANDS
 from tfsum.inference.summarizer import Summarizer
+from tfsum.models.quantizing import variables_of
 from tfsum.search.beam import Limits
 from tfsum.serving import (
     CHECKS_SIGNATURE,
@@ -132,7 +133,7 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
     # Plain variables and tables are tracked, not Keras layers, so each weight is stored once.
     featurizer, model = summarizer.featurizer, summarizer.model
     root = tf.Module()
-    root.weights = [weight.value for weight in model.weights]
+    root.weights = variables_of(model)
     root.resources = summarizer.pipeline.resources()
     with staged(export_dir) as folder:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)

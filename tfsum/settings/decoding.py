@@ -13,7 +13,7 @@ from tfrecords_tools.base.settings import Settings, required, setting
 EXTRA_LENGTH = BASE_PARAMS["extra_decode_length"]
 BATCH_SIZE = 128
 LEAST_SHORTLIST = 16
-MOST_DIVERSITY = 100
+MOST_DIVERSITY, MOST_LENGTH = 100, 4096
 PHRASE_SETTINGS = ("must_include", "never")
 _MOST_PHRASE_CHARACTERS = 10_000
 _BUDGET = {"at_least": 0, "at_most": 16_384, "group": "budget"}
@@ -95,7 +95,10 @@ class Decoding(Settings):
         True, "Stops a search once no open hypothesis could win by ending at the next step."
     )
     min_length: int = setting(
-        1, "Gives each summary at least this many words or subwords.", at_least=0, at_most=4096
+        1,
+        "Gives each summary at least this many words or subwords.",
+        at_least=0,
+        at_most=MOST_LENGTH,
     )
     max_length: int = setting(
         0,
@@ -103,7 +106,7 @@ class Decoding(Settings):
         f"length + {EXTRA_LENGTH}. Without this flag, a model keeps to the length of its training "
         "targets.",
         at_least=0,
-        at_most=4096,
+        at_most=MOST_LENGTH,
     )
     budget_bytes: int = setting(
         0,
@@ -142,6 +145,11 @@ class Decoding(Settings):
         False,
         "Allows a name or a number only as the source has it, and requires brackets and quotes to "
         "be closed.",
+    )
+    mend: bool = setting(
+        True,
+        "Searches for a supported summary to replace one that the judge doubts, if there is a "
+        "judge.",
     )
 
     def replaced(self, changes: Mapping[str, Any]) -> "Decoding":

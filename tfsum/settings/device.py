@@ -1,8 +1,9 @@
-"""Whether to compute on the CPU or on GPUs."""
+"""Whether to compute on the CPU or on GPUs, and in which precision."""
 
 import dataclasses
 from typing import Any
 
+from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, setting
 
 
@@ -20,3 +21,24 @@ class Device(Settings):
     """The device."""
 
     device: str = device_setting()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Computing(Device):
+    """The device and the precision."""
+
+    quantization: str | None = setting(
+        None,
+        "Computes with the model and its judge in int8, on an x86-64 CPU. That is faster and "
+        "takes less memory, and changes some summaries.",
+        choices=("int8",),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.quantization and self.device == "gpu":
+            raise InputError("--quantization=int8 runs only on the CPU: leave out --device=gpu")
+
+    @property
+    def may_use_gpu(self) -> bool:
+        return self.device != "cpu" and not self.quantization

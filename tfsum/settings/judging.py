@@ -14,11 +14,12 @@ class Judging(Settings):
     judge: str | None = setting(
         None,
         f"A Flan-T5 to judge with, as a Hugging Face name or a folder, or '{NO_JUDGE}'. A model "
-        "keeps the judge that train was given, and uses it by default. The default for check is "
-        f"{USUAL_JUDGE}.",
+        "keeps the judge that train was given, and uses it by default. A report takes that of its "
+        f"runs. The default for check is {USUAL_JUDGE}.",
     )
 
-    @property
-    def name(self) -> str | None:
-        """The judge that the flag names, or None if it is left out or turns judging off."""
+    def name(self, default: str | None = None) -> str | None:
+        """Returns the judge that the flag names, None for no judge, or `default` without it."""
+        if self.judge is None:
+            return default
         return self.judge if self.judge and self.judge.lower() != NO_JUDGE else None

@@ -85,8 +85,8 @@ class ModelSettings(Settings):
     )
     lvt_negatives: int = setting(
         256,
-        "Adds this many random words to each batch's vocabulary, in fre_lvt and in a T5 with "
-        "--lvt.",
+        "Adds this many random words to each batch's vocabulary, in fre_lvt and in a pretrained "
+        "model with --lvt.",
         at_least=0,
     )
     rpr: bool = setting(

@@ -6,15 +6,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.settings import Settings, required, setting
-from tfsum.settings.decoding import Decoding, SavedWeights, checkpoint_setting
+from tfrecords_tools.base.settings import Given, Settings, required, setting
+from tfsum.settings.decoding import SavedWeights, checkpoint_setting
 from tfsum.settings.model import ModelSettings
 
 # A translation may spell names differently, repeat words, and share none with its source.
-NOT_FOR_TRANSLATION = ("faithful", "block_ngrams", "stock_phrase_cost")
+_NOT_FOR_TRANSLATION = ("faithful", "block_ngrams", "stock_phrase_cost", "judge")
 # The flags whose values a pretrained model's configuration fixes.
 SIZE_FLAGS = ("hidden_size", "filter_size", "num_heads", "encoder_layers", "decoder_layers")
 _REFUSED = ("copy", "rpr", "tie_embeddings")
+
+
+def spare_translation(given: Given) -> None:
+    """Drops a recipe's values that suit only summaries, if the run is scored as a translation."""
+    if given.given.get("valid_protocol") == "bleu":
+        for name in given.given.keys() & _NOT_FOR_TRANSLATION:
+            if not given.was_typed(name):
+                del given.given[name]
+        given.given.setdefault("reading", "top")  # What can't be translated must be called cut.
 
 
 class Wording(NamedTuple):
@@ -28,11 +37,12 @@ class Wording(NamedTuple):
         """Returns None if neither flag is given. One of them alone leaves the other side empty."""
         return None if prefix is None and suffix is None else cls(prefix or "", suffix or "")
 
+    @property
+    def translates(self) -> bool:
+        return "translat" in str(self).lower()
+
     def __str__(self) -> str:
         return f"{self.prefix} TEXT {self.suffix}".strip()
-
-
-DEFAULT_WORDING = Wording(prefix="summarize:")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,8 +51,8 @@ class Pretrained(Settings):
 
     pretrained: str | None = setting(
         None,
-        "The T5 to fine-tune: a Hugging Face name, NAME@REVISION or a folder. With this flag, the "
-        "other flags take their defaults from configs/quick.flags.",
+        "The T5 or BART to fine-tune: a Hugging Face name, NAME@REVISION or a folder. With this "
+        "flag, the other flags but --judge take their defaults from configs/quick.flags.",
     )
     prefix: str | None = setting(
         None,
@@ -61,7 +71,7 @@ class Pretrained(Settings):
     )
     lvt: bool = setting(
         True,
-        "Trains T5 on each batch's own vocabulary (the large vocabulary trick), which is faster.",
+        "Trains on each batch's own vocabulary (the large vocabulary trick), which is faster.",
     )
 
 
@@ -114,12 +124,13 @@ class ModelChoice(Settings):
     model_dir: Path | None = setting(None, "The folder of the trained model, as train wrote it.")
     checkpoint: str | None = checkpoint_setting()
     pretrained: str | None = setting(
-        None, "A T5 to use without fine-tuning: a Hugging Face name, NAME@REVISION or a folder."
+        None,
+        "A T5 or BART to use without fine-tuning: a Hugging Face name, NAME@REVISION or a folder.",
     )
     prefix: str | None = setting(
         None,
         "The words before each source that tell a --pretrained T5 its task. Without --suffix, the "
-        f"default is '{DEFAULT_WORDING.prefix}'.",
+        "default is 'summarize:'.",
     )
     suffix: str | None = setting(
         None,
@@ -137,17 +148,12 @@ class ModelChoice(Settings):
             )
 
     @property
-    def wording(self) -> Wording:
-        return Wording.given(self.prefix, self.suffix) or DEFAULT_WORDING
-
-    def search(self) -> Decoding:
-        """Returns how a model without fine-tuning searches. The figures are T5's own."""
-        translates = "translat" in str(self.wording).lower()
-        return Decoding(shortlist=0, max_length=200, block_ngrams=0 if translates else 3)
+    def wording(self) -> Wording | None:
+        return Wording.given(self.prefix, self.suffix)
 
     def saved(self) -> SavedWeights:
         if not self.model_dir:
-            raise InputError("--model_dir is required, or --pretrained to use a T5 as it is")
+            raise InputError("--model_dir is required, or --pretrained to use a model as it is")
         for name in Wording._fields:
             if getattr(self, name) is not None:
                 raise InputError(f"--{name} goes with --pretrained: a trained model keeps its own")

@@ -96,6 +96,16 @@ def _reporting(folder: Path, problem: str) -> Iterator[None]:
         raise InputError(f"the checkpoint in {folder} {problem}: {first_line(error)}") from error
 
 
+def write_weights(model: Transformer, path: Path) -> None:
+    """Writes all weights of a model that is never trained."""
+    tf.train.Checkpoint(weights=weight_values(model)).write(str(path))
+
+
+def read_weights(model: Transformer, path: Path) -> None:
+    with _reporting(path.parent, "is damaged"):
+        _read(tf.train.Checkpoint(weights=weight_values(model)), path)
+
+
 def _read(checkpoint: tf.train.Checkpoint, path: Path) -> None:
     checkpoint.read(str(path)).expect_partial().assert_existing_objects_matched()
 

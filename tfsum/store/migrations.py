@@ -16,8 +16,8 @@ def _from_2(model: dict[str, Any]) -> None:
 
 
 def _from_3(model: dict[str, Any]) -> None:
-    """Format 4 added words after the source, adapters, and the cost of stock phrases."""
-    model["decoding"]["stock_phrase_cost"] = 0.0
+    """Format 4 added words after the source, adapters, the cost of stock phrases and the judge."""
+    model["decoding"].update(stock_phrase_cost=0.0, mend=True)
     _drop_removed_flags(model["training"])
     if "pretrained" in model["model"]:
         model["model"].update(suffix="", suffix_ids=[], lora_rank=0)

@@ -6,8 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.files import FEATURIZER, read_versioned, reading, staged, write_json
+from tfrecords_tools.base.files import (
+    FEATURIZER,
+    read_object,
+    read_versioned,
+    reading,
+    staged,
+    write_json,
+)
 from tfsum.models.families import stored_settings
+from tfsum.models.own_search import own_search
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import ModelChoice
@@ -81,11 +89,12 @@ def decoding_of(choice: ModelChoice, overrides: Mapping[str, Any]) -> Decoding:
     """Returns the chosen model's decoding settings, with the overrides applied."""
     if choice.model_dir:
         return Description.read(choice.model_dir).search(overrides)
-    if overrides.get("shortlist"):
-        raise InputError(
-            "a shortlist is learned from a corpus: fine-tune, or leave out --shortlist"
-        )
-    return choice.search().replaced(overrides)
+    return own_search(choice.pretrained or "", choice.wording, overrides)
+
+
+def stored_judge(model_dir: Path | None) -> dict[str, Any]:
+    """Returns the `name` of any judge and, unless it shares the writer's weights, its `model`."""
+    return read_object(model_dir / JUDGE) if model_dir and (model_dir / JUDGE).exists() else {}
 
 
 def has_checkpoint(model_dir: Path, kind: str = "latest") -> bool:

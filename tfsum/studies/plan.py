@@ -16,8 +16,9 @@ from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.records.manifest import Manifest
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.decoding import Decoding
+from tfsum.settings.judging import Judging
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import Pretrained
+from tfsum.settings.pretrained import Pretrained, spare_translation
 from tfsum.settings.training import DEFAULT_EPOCHS, Training
 from tfsum.store.model_dir import has_checkpoint
 from tfsum.store.study_note import StudyNote
@@ -52,7 +53,7 @@ class Study(Settings):
     jobs: int = setting(1, "Trains this many runs at once. They share the cores.", at_least=1)
 
 
-CLASSES = [Study, Pretrained, ModelSettings, Training, Decoding, Corpus, Preparation]
+CLASSES = [Study, Pretrained, ModelSettings, Training, Decoding, Judging, Corpus, Preparation]
 
 
 class Run(NamedTuple):
@@ -114,9 +115,10 @@ def _name(part: str) -> str:
 def _run(study: Study, flags: Flags, common: Flags, name: str, sweep: list[str]) -> Run:
     model, training = flags.settings(ModelSettings), flags.settings(Training)
     flags.settings(Decoding)
-    flags.settings(Pretrained)
+    if flags.settings(Pretrained).pretrained:
+        spare_translation(flags)
     given: dict[str, Any] = {}
-    for kind in (Pretrained, ModelSettings, Training, Decoding):
+    for kind in (Pretrained, ModelSettings, Training, Decoding, Judging):
         given.update({key: str(value) for key, value in flags.given_of(kind).items()})
     if sweep and sweep[0] not in {*given, *flags.given_of(Preparation)} - {"seed"}:
         raise InputError(f"--sweep: {sweep[0]} is no flag of the model, its training or its data")

@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import FEATURIZER
-from tfrecords_tools.base.hub import SENTENCEPIECE, Snapshot
+from tfrecords_tools.base.hub import Snapshot
+from tfrecords_tools.base.piece_files import PieceFile
 from tfrecords_tools.base.settings import Given
 from tfrecords_tools.preparation.settings import Preparation
 from tfsum.models.families import family_of
+from tfsum.models.judges import find_judge
 from tfsum.settings.decoding import OFFICIAL_SEARCH, Decoding
 from tfsum.settings.judging import Judging
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, PretrainedSettings, Wording
 from tfsum.settings.training import Training
-from tfsum.store.model_dir import Description, trained_description
+from tfsum.store.model_dir import Description, stored_judge, trained_description
 
 
 class Start(NamedTuple):
@@ -23,26 +25,37 @@ class Start(NamedTuple):
 
     Attributes:
         snapshot: The pretrained model whose weights a new run takes.
-        sentencepiece: Under `--pretrained`, the tokenizer that the data must be prepared for.
+        piece_file: Under `--pretrained`, the tokenizer that the data must be prepared for.
         seeks_wording: Whether the words that tell that model its task are still to be chosen.
+        judge: The name of the judge to store, if any.
     """
 
     model: ModelSettings
     decoding: Decoding
     preparation: Preparation
     snapshot: Snapshot | None = None
-    sentencepiece: bytes | None = None
+    piece_file: PieceFile | None = None
     seeks_wording: bool = False
-    judging: Judging = Judging()
+    judge: str | None = None
 
 
 def choose_start(given: Given, model_dir: Path | None) -> Start:
     """Returns what the run starts from, given its flags and any checkpoint in `model_dir`.
 
-    A pretrained model is downloaded only if the run has no checkpoint yet.
+    A pretrained model is downloaded only if the run has no checkpoint yet. Without `--judge`, a
+    run keeps its own judge or its parent's.
     """
-    training, name = given.settings(Training), given.settings(Pretrained).pretrained
     saved = trained_description(model_dir) if model_dir else None
+    start = _writer(given, model_dir, saved)
+    kept = stored_judge(model_dir if saved else given.settings(Training).init_from).get("name")
+    judge = given.settings(Judging).name(kept)
+    if judge and judge != kept:
+        find_judge(judge)
+    return start._replace(judge=judge)
+
+
+def _writer(given: Given, model_dir: Path | None, saved: Description | None) -> Start:
+    training, name = given.settings(Training), given.settings(Pretrained).pretrained
     if training.init_from:
         if model_dir and training.init_from.resolve() == model_dir.resolve():
             raise InputError("--init_from is the model to start from: name a new --model_dir")
@@ -62,14 +75,15 @@ def choose_start(given: Given, model_dir: Path | None) -> Start:
                 f"{model_dir} holds a model that started from {origin}, not --pretrained={name}. "
                 "Resume it with its own flags, or name another --model_dir"
             )
-        sentencepiece = (model_dir / FEATURIZER / SENTENCEPIECE).read_bytes()
+        piece_file = PieceFile.read(model_dir / FEATURIZER)
         own = {**saved.model.inherited(), **saved.model.wording._asdict()}
         model = _pretrained(given, type(saved.model), own)
-        return Start(model, decoding, preparation, None, sentencepiece)
+        return Start(model, decoding, preparation, None, piece_file)
     snapshot = Snapshot.find(name)
-    family, sentencepiece = family_of(snapshot), snapshot.sentencepiece()
+    family, piece_file = family_of(snapshot), snapshot.piece_file()
     model = _pretrained(given, family.settings_class, family.read_config(snapshot))
-    return Start(model, decoding, preparation, snapshot, sentencepiece, not _wording(given))
+    seeks_wording = len(family.wordings) > 1 and not _wording(given)
+    return Start(model, decoding, preparation, snapshot, piece_file, seeks_wording)
 
 
 def _wording(given: Given) -> Wording | None:

@@ -19,7 +19,7 @@ from tfsum.settings.configs import CONFIGS
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.judging import Judging
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import NOT_FOR_TRANSLATION, Pretrained
+from tfsum.settings.pretrained import Pretrained, spare_translation
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, check_same_model, trained_description
 from tfsum.training.choosing import Start, choose_start
@@ -74,7 +74,7 @@ def train(given: Given) -> Trained:
 
     if (corpus or folders.data_dir) and not folders.model_dir:
         raise InputError("--model_dir is required: the folder to write the model to")
-    start = choose_start(given, folders.model_dir)._replace(judging=given.settings(Judging))
+    start = choose_start(given, folders.model_dir)
     name = f"demo-{start.model.model}-{start.model.hidden_size}"
     model_dir = folders.model_dir or Path("runs", name)
     cluster = Cluster.from_environment()
@@ -88,11 +88,9 @@ def train(given: Given) -> Trained:
 def _over_quick_recipe(given: Given) -> Given:
     """Takes the recipe's values as defaults. Under tf-models', T5 would stay in its warm-up."""
     both = Flags.from_files([CONFIGS / "quick.flags"], CLASSES, CONFIGS)
+    del both.given["judge"]  # It would be a download that nobody asked for.
     both.update(given)
-    if both.given.get("valid_protocol") == "bleu":
-        for name in both.given.keys() & NOT_FOR_TRANSLATION:
-            if not both.was_typed(name):
-                del both.given[name]
+    spare_translation(both)
     return both
 
 
@@ -100,7 +98,7 @@ def _train(
     given: Given, start: Start, model_dir: Path, corpus: Corpus | None, cluster: Cluster
 ) -> Trained:
     folders, training = given.settings(_Folders), given.settings(Training)
-    model, decoding, preparation, _, sentencepiece, *_ = start
+    model, decoding, preparation, _, piece_file, *_ = start
     data_dir = folders.data_dir or model_dir / "data"
     saved = trained_description(model_dir)
     if saved:
@@ -146,8 +144,8 @@ def _train(
         say(f"{data_dir} was prepared for a model that reads no tags, so this annotates a copy.")
         manifest = annotated_copy(data_dir, model_dir / _ANNOTATED_DATA)
         data_dir = model_dir / _ANNOTATED_DATA
-    if sentencepiece and preparation.pretrained:
-        check_has_pieces(data_dir, preparation.pretrained, sentencepiece)
+    if piece_file and preparation.pretrained:
+        check_has_pieces(data_dir, preparation.pretrained, piece_file)
     if training.init_from and not saved:
         check_same_featurizer(training.init_from, data_dir)
     if saved and saved.data_fingerprint != manifest.fingerprint:
@@ -181,7 +179,7 @@ def _prepare(
     overwrite = start.preparation.overwrite and not resumed
     preparation = dataclasses.replace(start.preparation, overwrite=overwrite)
     try:
-        return prepare(corpus, preparation, data_dir, say, start.sentencepiece, annotates)
+        return prepare(corpus, preparation, data_dir, say, start.piece_file, annotates)
     except OtherDataError as error:
         if not resumed:
             raise

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.hub import tokenizer_digest
+from tfrecords_tools.base.piece_files import PieceFile
 from tfrecords_tools.corpus.parses import ENTITIES, LABEL_PREFIX, label_names
 from tfrecords_tools.features.description import is_taught, read_featurizer, without_annotator
 from tfrecords_tools.records.manifest import Manifest
@@ -47,8 +47,8 @@ def _check(model: ModelSettings, has_heads: bool, has_entities: bool, cause: str
         )
 
 
-def check_has_pieces(data_dir: Path, pretrained: str, sentencepiece: bytes) -> None:
-    if read_featurizer(data_dir).get("pieces") != tokenizer_digest(sentencepiece):
+def check_has_pieces(data_dir: Path, pretrained: str, piece_file: PieceFile) -> None:
+    if read_featurizer(data_dir).get("pieces") != piece_file.digest:
         raise InputError(
             f"{data_dir} wasn't prepared for the tokenizer of {pretrained}. Name the corpus and a "
             f"new --data_dir, or prepare it with --pretrained={pretrained}"

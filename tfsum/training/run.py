@@ -16,7 +16,7 @@ from tfsum.models.pretrained import worded
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.pretrained import PretrainedSettings
 from tfsum.settings.training import Training
-from tfsum.store.model_dir import Description, has_checkpoint
+from tfsum.store.model_dir import Description, has_checkpoint, stored_judge
 from tfsum.store.shortlist import Shortlist
 from tfsum.store.validation_plan import ValidationPlan
 from tfsum.training.batching import Batches
@@ -86,8 +86,9 @@ def train(
         trainer = Trainer(model, strategy, settings, data, model_dir, validation, consensus, clock)
         if cluster.is_chief:
             description.write(model_dir, data_dir)
-            parent = settings.init_from
-            store_judge(origin.judging, model, model_dir, origin.snapshot, parent, is_resumed)
+            if not is_resumed or origin.judge != stored_judge(model_dir).get("name"):
+                parent = None if is_resumed else settings.init_from
+                store_judge(origin.judge, model, model_dir, origin.snapshot, parent)
             if not is_resumed:
                 shortlist.write(model_dir)
             if stories:

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import threading
+import urllib.parse
 
 import pytest
 
@@ -21,8 +22,8 @@ def folder(tiny_t5, tmp_path):
 
 
 def test_another_architecture_is_refused(folder):
-    (folder / "config.json").write_text(json.dumps({"model_type": "bart"}))
-    with pytest.raises(InputError, match="has the architecture bart: name a T5"):
+    (folder / "config.json").write_text(json.dumps({"model_type": "pegasus"}))
+    with pytest.raises(InputError, match="has the architecture pegasus: name a T5.*or a BART"):
         family_of(Snapshot.find(str(folder)))
 
 
@@ -38,7 +39,7 @@ def test_a_pickle_is_not_read(folder):
 def test_a_missing_file_is_named(folder, name, message):
     (folder / name).unlink()
     with pytest.raises(InputError, match=message):
-        Snapshot.find(str(folder)).sentencepiece()
+        Snapshot.find(str(folder)).piece_file()
 
 
 @pytest.mark.parametrize("name", ["", "./no/such/folder", "/nowhere", "two words"])
@@ -142,3 +143,53 @@ def test_a_failed_download_names_its_cause_and_can_be_tried_again(tmp_path, faul
     assert message in failed.stderr.rpartition("error: --pretrained=desk/t5 ")[2]
     assert "Traceback" not in failed.stderr and "spelling" not in failed.stderr
     assert again.stdout.strip() == FILES["model.safetensors"]
+
+
+class _PickledHub(_FailingHub):
+    """Has safetensors only in pull requests, of which `server.requests` gives author and parent."""
+
+    def do_GET(self):
+        path, requests = urllib.parse.unquote(self.path.partition("?")[0]), self.server.requests
+        commits = {f"refs/pr/{n}": str(n) * 40 for n in range(len(requests))}
+        commit = next((x for ref, x in commits.items() if ref in path or x in path), COMMIT)
+        files = {**FILES, "model.safetensors": commit.encode()}
+        if commit == COMMIT:
+            files["pytorch_model.bin"] = files.pop("model.safetensors")
+        when = "2024-01-01T00:00:00.000Z"
+        answer = {"id": "desk/t5", "sha": commit, "siblings": [{"rfilename": n} for n in files]}
+        if path.endswith("/discussions"):
+            same = {"title": "", "status": "open", "isPullRequest": True, "createdAt": when}
+            same["repo"] = {"name": "desk/t5", "type": "model"}
+            listed = [{"num": n, "author": {"name": x[0]}, **same} for n, x in enumerate(requests)]
+            answer = {"count": len(listed), "start": 0, "discussions": listed}
+        elif "/commits/" in path:
+            same = {"authors": [], "date": when, "title": "", "message": ""}
+            answer = [{"id": x, **same} for x in (commit, requests[int(commit[0])][1])]
+        elif "/tree/" in path:
+            same = {"type": "file", "oid": "0" * 40}
+            answer = [{"path": name, "size": len(files[name]), **same} for name in files]
+        body = files.get(path.rpartition("/")[2], json.dumps(answer).encode())
+        self.server.paths.append(path)
+        self.send_response(200)
+        self.send_header("X-Repo-Commit", commit)
+        self.send_header("ETag", hashlib.sha256(body).hexdigest())
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+
+def test_only_the_hubs_own_conversion_of_the_present_weights_is_taken(tmp_path):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _PickledHub) as server:
+        server.requests, server.paths = [("stranger", COMMIT), ("SFconvertbot", "d" * 40)], []
+        environment = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HOME": tmp_path}
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        refused = run_process("-c", DOWNLOAD, env=environment, text=True)
+        server.requests.append(("SFconvertbot", COMMIT))
+        taken = run_process("-c", DOWNLOAD, env=environment, text=True)
+        server.shutdown()
+    assert "PyTorch's .bin files are pickles" in refused.stderr
+    assert taken.stdout.strip() == "2" * 40, taken.stderr
+    assert not any(path.endswith(".bin") for path in server.paths)

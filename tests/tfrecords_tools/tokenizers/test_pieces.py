@@ -6,10 +6,9 @@ import sentencepiece
 import tensorflow as tf
 
 from tests.helpers import lines, odd_texts
-from tests.tiny_t5 import train_pieces
+from tests.tiny_t5 import pieces_of, train_pieces
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.features.featurizer import PIECE_WORDS, Featurizer
-from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.tokenizers.pieces import PieceTokenizer
 
 SPELLED = [
@@ -33,14 +32,14 @@ def model(tiny_t5):
 
 @pytest.fixture(scope="module")
 def tokenizer(model):
-    return make(Featurizer.without_corpus(PieceVocabulary(model), 40), [PIECE_WORDS])
+    return make(Featurizer.without_corpus(pieces_of(model), 40), [PIECE_WORDS])
 
 
 def spell(tokenizer, source, summary):
     """What becomes of a summary that a model writes in the pieces that SentencePiece gives it."""
-    ids = sentencepiece.SentencePieceProcessor(model_proto=tokenizer.vocabulary.model).encode(
-        summary
-    )
+    ids = sentencepiece.SentencePieceProcessor(
+        model_proto=tokenizer.vocabulary.file.content
+    ).encode(summary)
     read = tokenizer.sources(tf.constant(["Ökö is another text", source]))
     return [text.numpy()[0].decode() for text in read.texts(tf.constant([[*ids, 1, 0]]), [1])]
 
@@ -76,7 +75,7 @@ def test_a_piece_takes_its_letters_from_the_right_place(tokenizer, source, writt
 def test_bytes_make_up_a_character(demo):
     """As in mT5, whose tokenizer has no unknown piece."""
     model = train_pieces(lines(demo / "test.src"), 600, byte_fallback=True)
-    tokenizer = make(Featurizer.without_corpus(PieceVocabulary(model), 40))
+    tokenizer = make(Featurizer.without_corpus(pieces_of(model), 40))
     assert spell(tokenizer, SPELLED[2], "蔚来 and 小鹏 ₹")[0] == "蔚来 and 小鹏 ₹"
 
 
@@ -115,7 +114,7 @@ def test_any_text_is_read_and_spelled(tokenizer):
 
 def test_a_masked_corpus_is_read_as_prose_and_gets_its_numbers_back(data_dir, model):
     featurizer = Featurizer.read(data_dir)
-    featurizer.pieces = PieceVocabulary(model)
+    featurizer.pieces = pieces_of(model)
     tokenizer = make(featurizer)
     source = "Acme , it said , fired 120 workers ."
     read = tokenizer.sources(tf.constant([source]))
@@ -135,11 +134,11 @@ def test_a_masked_corpus_is_read_as_prose_and_gets_its_numbers_back(data_dir, mo
 
 
 def test_a_new_random_seed_leaves_the_tokenizer_working(model):
-    vocabulary = PieceVocabulary(model)
+    vocabulary = pieces_of(model)
     tf.random.set_seed(0)
     assert b"".join(vocabulary.encode(tf.constant(["a b"])).surface.values.numpy()) == b"ab"
 
 
 def test_another_file_is_refused():
     with pytest.raises(InputError, match="spiece.model is damaged"):
-        PieceVocabulary(b"not a model")
+        pieces_of(b"not a model")

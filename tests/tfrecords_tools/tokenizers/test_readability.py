@@ -4,9 +4,9 @@ import json
 import pytest
 
 from tests.helpers import lines, run, write
+from tests.tiny_t5 import pieces_of
 from tfrecords_tools import prepare
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.tokenizers.readability import check_readable, unknown_share
 from tfsum import train
 
@@ -14,7 +14,7 @@ from tfsum import train
 @pytest.fixture
 def pieces(tiny_t5):
     """They know ASCII only."""
-    return PieceVocabulary((tiny_t5("t5") / "spiece.model").read_bytes())
+    return pieces_of((tiny_t5("t5") / "spiece.model").read_bytes())
 
 
 def test_the_share_counts_the_characters_of_each_text(pieces):
@@ -48,7 +48,7 @@ def test_such_a_corpus_is_refused_when_it_is_prepared_already(tiny_t5, pieces_di
 
 @pytest.mark.slow
 def test_t5_small_reads_french_and_rupees(hub, real_data):
-    pieces = PieceVocabulary((hub("google-t5/t5-small") / "spiece.model").read_bytes())
+    pieces = pieces_of((hub("google-t5/t5-small") / "spiece.model").read_bytes())
     with gzip.open(real_data / "orangesum/train.jsonl.gz") as file:
         french = [row["text"] for row in map(json.loads, file)]
     for texts in (french, lines(real_data / "inshorts/valid.tgt")):

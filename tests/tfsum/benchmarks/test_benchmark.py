@@ -22,6 +22,7 @@ from tfsum.benchmarks import (
     finetuning,
     peers,
     preparing,
+    pretrained,
     suites,
     tf_models,
     timing,
@@ -124,7 +125,7 @@ def test_the_decode_suite_gets_tf_models_own_outputs(report, monkeypatch, traine
 def test_all_sides_of_decode_t5_write_summaries_of_one_length(report, monkeypatch, trained, demo):
     for peer in ("transformers", "ctranslate2"):
         pytest.importorskip(peer, reason="make peers installs it")
-    monkeypatch.setattr(decoding, "T5_TEXTS", 8)
+    monkeypatch.setattr(pretrained, "T5_TEXTS", 8)
     found = report(suite="decode_t5", model_dir=trained("pretrained"), input=demo / "test.src")
     assert set(found["ratios"]) == {"decode_t5_vs_transformers", "decode_t5_vs_ctranslate2"}
     for details in found["details"].values():

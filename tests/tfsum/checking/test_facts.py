@@ -5,10 +5,10 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import odd_texts
+from tfsum.checking import inspection
 from tfsum.checking.facts import FactChecker
-from tfsum.checking.inspection import inspected
 from tfsum.checking.opening import opening_share
-from tfsum.checking.verdicts import verdicts, warning_shares
+from tfsum.checking.verdicts import Inspector, warning_shares
 from tfsum.store.calibration import Calibration
 
 COUNCIL = "The council voted on Monday not to build a new bridge over the river Tay."
@@ -80,9 +80,13 @@ FOREIGN_CASES = [
 ]
 
 
+def inspected(summaries, sources, checker):
+    return inspection.warnings(checker.cleaned(summaries), checker.cleaned(sources), checker)
+
+
 def warnings(summaries, sources, lowercase=False):
-    found = inspected(tf.constant(summaries), tf.constant(sources), FactChecker(lowercase), None)
-    return [text.decode() for text in found["warnings"].numpy()]
+    found = inspected(tf.constant(summaries), tf.constant(sources), FactChecker(lowercase))
+    return [text.decode() for text in found.numpy()]
 
 
 def test_a_departure_from_the_source_is_named_with_its_words():
@@ -90,11 +94,17 @@ def test_a_departure_from_the_source_is_named_with_its_words():
     assert list(zip(sources, summaries, warnings(summaries, sources), strict=True)) == cases
 
 
+def test_a_headline_in_the_rare_words_of_an_english_source_is_english():
+    source = "An email that was sent by Susan Rice has been declassified."
+    assert warnings(["Susan Rice email declassified"], [source]) == [""]
+    assert warnings(["메일 공개"], [source]) == ["not checked: name, negation, reversal"]
+
+
 def test_the_checks_are_the_same_in_a_graph():
     sources, summaries, expected = zip(*FOREIGN_CASES, *CASES, strict=True)
     checker, texts = FactChecker(), [tf.TensorSpec([None], tf.string)] * 2
-    traced = tf.function(lambda a, b: inspected(a, b, checker, None), texts, autograph=False)
-    assert tuple(x.decode() for x in traced(summaries, sources)["warnings"].numpy()) == expected
+    traced = tf.function(lambda a, b: inspected(a, b, checker), texts, autograph=False)
+    assert tuple(x.decode() for x in traced(summaries, sources).numpy()) == expected
 
 
 def test_in_lower_case_a_name_is_a_word_that_english_lacks():
@@ -117,7 +127,7 @@ def test_the_checks_see_a_story_after_any_amount_of_html(before):
 def test_shares_count_summaries_and_not_words():
     sources, summaries, _ = zip(*CASES[:4], strict=True)
     expected = {"name": 0.25, "number": 0, "negation": 0.25, "reversal": 0, "any": 0.5}
-    found = [*verdicts(zip(summaries, sources, strict=True), None)]
+    found = [*Inspector(None)(zip(summaries, sources, strict=True))]
     assert warning_shares(found) == {**expected, "quotation": 0}
 
 

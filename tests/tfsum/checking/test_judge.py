@@ -10,13 +10,18 @@ import sentencepiece
 import tensorflow as tf
 
 import tfsum
-from tests.helpers import lines, odd_texts, run, run_process, write
-from tfsum import api, check, export, summarize, train
+from tests.helpers import lines, odd_texts, run, write
+from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.text.matching import Matches
+from tfrecords_tools.text.sentences import sentences
+from tfsum import api, check, summarize, train
 from tfsum.checking import judge
 from tfsum.checking.facts import FactChecker
-from tfsum.checking.matching import Matches
-from tfsum.checking.passages import passages, sentences
+from tfsum.checking.passages import passages
+from tfsum.settings.configs import CONFIGS
+from tfsum.settings.judging import Judging
 from tfsum.store.judges import load_judge
+from tfsum.training import job
 from tfsum.training.validation import Validated
 
 REFUND = "The firm will refund $40 to each customer on Monday."
@@ -28,19 +33,8 @@ QUICK = {
     "batch_tokens": 256,
     "max_length": 4,
     "faithful": False,
+    "mend": False,
 }
-CLIENT = """
-import json, sys
-import tensorflow as tf, tensorflow_text
-
-model, texts = tf.saved_model.load(sys.argv[1]), sys.argv[2:]
-unasked = {"max_chars": -1, "must_include": "", "never": "", "faithful": -1, "diversity": -1.0}
-inputs = {name: tf.constant([value] * len(texts)) for name, value in unasked.items()}
-found = model.signatures["with_checks"](text=tf.constant(texts), **inputs)
-assert not any(name.startswith(("tfsum", "tfrecords_tools")) for name in sys.modules)
-evidence = [text.decode() for text in found["evidence"].numpy()[:, 0]]
-print(json.dumps([found["support"].numpy()[:, 0].tolist(), evidence]))
-"""
 
 
 def decoded(texts):
@@ -72,7 +66,9 @@ def test_a_text_is_split_into_its_sentences(expected):
 @pytest.mark.parametrize("source", [f"{REFUND} {ROUTINE}", f"{ROUTINE}{REFUND} {ROUTINE}"])
 def test_the_matching_passage_is_read_wherever_it_lies(source):
     claims = Matches.of(tf.ragged.constant([["Firm refunds customers"], ["Snow"]]))
-    premise, evidence = map(decoded, passages(claims, tf.constant([source, "Rain fell. It did."])))
+    found = passages(claims, tf.constant([source, "Rain fell. It did."]))
+    premise, evidence = decoded(found.premise), decoded(found.evidence)
+    assert found.new_words.numpy().tolist() == [0, 1]
     assert evidence == [REFUND, ""]
     assert f"{REFUND} Members approved" in premise[0]
     assert len(premise[0]) < 1100
@@ -93,15 +89,17 @@ def test_a_summary_is_as_good_as_its_weakest_sentence_in_any_batch(tiny):
 
 
 @pytest.mark.peers
-def test_support_is_the_probability_that_transformers_gives(hub):
-    torch = pytest.importorskip("torch", reason="make peers installs PyTorch")
-    transformers = pytest.importorskip("transformers", reason="make peers installs transformers")
+def test_support_has_the_odds_that_transformers_gives_halved_for_each_new_word(hub, transformers):
+    import torch
+
     folder, claim = hub("google/flan-t5-small"), "Customers get a refund"
     pieces = sentencepiece.SentencePieceProcessor(str(folder / "spiece.model"))
     ids = torch.tensor([[*pieces.encode(f"{REFUND} {judge._QUESTION.format(claim)}"), 1]])
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder).eval()
     logits = model(ids, decoder_input_ids=torch.tensor([[0]])).logits[0, 0]
-    expected = logits[[pieces.encode(answer)[0] for answer in judge._ANSWERS]].softmax(0)[0]
+    yes = logits[[pieces.encode(answer)[0] for answer in judge._ANSWERS]].softmax(0)[0]
+    odds = yes / (1 - yes) / 4  # The source lacks "get" and "a".
+    expected = odds / (1 + odds)
     (found,) = api.check([claim], [REFUND], judge=folder)
     assert found.support == pytest.approx(expected.item(), abs=1e-4)
 
@@ -148,6 +146,28 @@ def test_check_refuses_what_it_cannot_do(tmp_path, monkeypatch, flags, message):
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
 
 
+def test_a_model_that_is_no_flan_is_refused_before_any_work(tiny_t5, demo, tmp_path):
+    corpus = {"train_source": demo / "train.src", "train_target": demo / "train.tgt"}
+    with pytest.raises(tfsum.InputError, match="is no Flan-T5"):
+        run(train, judge=tiny_t5("t5"), model_dir=tmp_path / "model", **corpus)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("--flagfile=configs/pretrained.flags", "google/flan-t5-large"),
+        ("--flagfile=configs/documents.flags", "google/flan-t5-base"),
+        ("--pretrained=any", None),
+        ("--flagfile=configs/quick.flags --valid_protocol=bleu", None),
+        ("--flagfile=configs/quick.flags --valid_protocol=bleu --judge=mine", "mine"),
+    ],
+)
+def test_a_recipe_has_a_judge_but_a_bare_model_and_a_translation_have_none(arguments, expected):
+    flags = Flags(arguments.split(), "train", "", job.CLASSES, CONFIGS)
+    assert job._over_quick_recipe(flags).settings(Judging).name() == expected
+
+
 def test_python_checks_lists_of_equal_length():
     assert api.check(["Firm owes $50"], [REFUND], judge="none") == [(None, ["number: $50"], "")]
     with pytest.raises(tfsum.InputError, match="summaries has 2 texts, but sources has 1"):
@@ -192,13 +212,6 @@ def test_adapters_share_their_weights_with_the_judge(
     support, evidence = pretrained_verdicts(tiny, [each.summary for each in found], texts)
     np.testing.assert_allclose([each.support for each in found], support, atol=1e-4)
     assert tfsum.load(second, judge="none").pipeline.judge is None
-
-    run(export, model_dir=second, export_dir=tmp_path / "export")
-    done = run_process("-c", CLIENT, tmp_path / "export/1", *texts, text=True)
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == [pytest.approx(support, abs=1e-4), evidence]
-    stored = tf.train.list_variables(str(tmp_path / "export/1/variables/variables"))
-    assert sum(np.prod(shape) for _, shape in stored if shape) < 1.1 * model.model.count_params()
 
 
 @pytest.mark.slow

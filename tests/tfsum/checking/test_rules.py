@@ -11,7 +11,7 @@ from tfrecords_tools.features.vocabulary import RESERVED, Vocabulary
 from tfsum.checking.facts import FactChecker
 from tfsum.checking.phrases import Phrases, in_case_of
 from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, WholeWords
-from tfsum.checking.wholeness import BrokenWords
+from tfsum.checking.wholeness import BrokenWords, is_closed
 
 KEPT, OPEN, BROKEN = (True, True), (False, True), (False, False)
 SOURCE = "Joe Biden and Jill Biden pledged €2.4 billion, or 5% more, for zorbing in Leeds."
@@ -170,3 +170,8 @@ def test_no_text_or_list_breaks_a_rule_s_graph(faithful):
     assert all(faithful(texts).judge(cleaned, source).may_hold.numpy()[16:])
     lists = tf.constant([text.replace(",", "") for text in texts])
     assert all(MustInclude(lists).judge(Phrases(lists).texts[:, 0], source).holds.numpy()[:15])
+
+
+def test_a_possessive_after_a_sign_opens_no_quote():
+    texts = ["#Person1#'s bill is Yahoo!'s", "He said 'sorry"]
+    assert is_closed(tf.constant(texts)).numpy().tolist() == [True, False]

@@ -38,12 +38,6 @@ def build(folder, precision="float32", **changes):
     return model
 
 
-@pytest.fixture
-def transformers():
-    pytest.importorskip("torch", reason="make peers installs PyTorch")
-    return pytest.importorskip("transformers", reason="make peers installs transformers")
-
-
 def their_output(theirs, batch):
     import torch
 

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import all_but, find, log_softmax, random_batch, small_model
+from tfsum.layers.projection import Projection
 from tfsum.search.beam import likeliest
 
 
@@ -142,6 +143,9 @@ class Rambler:
 
     def output_rows(self, ids):
         return tf.one_hot(ids, self.vocab_size)
+
+    def output_projection(self, ids):
+        return Projection(tf.eye(self.vocab_size))
 
     def start_decoding(self, batch, beams):
         return (), ()

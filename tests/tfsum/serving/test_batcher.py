@@ -20,7 +20,7 @@ class Model:
     def __init__(self):
         self.batches, self.heavy, self.proceed = [], queue.Queue(), threading.Event()
 
-    def cost(self, limits, demands):
+    def cost(self, texts, limits, demands):
         return limits.get("beam_size", 1)
 
     def __call__(self, texts, limits, demands):

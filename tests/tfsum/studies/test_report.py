@@ -125,3 +125,16 @@ def test_the_page_can_be_read_on_a_phone_and_on_a_desk(tmp_path, browser, width)
     names = of_each("td:first-child", "it.getBoundingClientRect()")
     assert min(box["left"] for box in names) >= 0
     assert max(box["width"] for box in names) < width / 2
+
+
+@pytest.mark.slow
+def test_a_report_gives_the_share_that_a_judge_finds_supported(hub, tmp_path):
+    true, false = "Firm to refund $40", "Customers must pay the firm $40"
+    runs = [("a", 1, true), ("a", 2, false), ("b", 1, true)]
+    runs = [fake_run(tmp_path / f"{name}{seed}", name, "1", seed, x) for name, seed, x in runs]
+    sources = write(tmp_path / "src", ["The firm will refund $40 to each customer."] * 4)
+    test_set = write(tmp_path / "mine.flags", [f"--input={sources}", f"--references={sources}"])
+    flags = {"runs": ",".join(map(str, runs)), "test_sets": test_set}
+    run(report, output_dir=tmp_path / "out", judge=hub("google/flan-t5-base"), **flags)
+    scores = table(tmp_path / "out/scores-mine.csv")
+    assert [row["Supported"] for row in scores] == ["50.0", "100.0", ""]

@@ -36,6 +36,7 @@ class T5Family(Family):
 
     title = "T5, T5 v1.1, Flan-T5 or mT5, such as google/flan-t5-small"
     model_types = ("t5", "mt5")
+    source_words = 400
     settings_class = T5Settings
     # T5's own wording for summaries, and then some of those that Flan was tuned on.
     wordings = (
@@ -49,6 +50,10 @@ class T5Family(Family):
         from tfsum.models.t5.model import T5
 
         return T5
+
+    def may_judge(self, config: dict[str, Any]) -> bool:
+        """Tells Flan-T5 from T5 and mT5. Nothing in the file tells it from T5 v1.1."""
+        return config.get("model_type") == "t5" and config.get("feed_forward_proj") == "gated-gelu"
 
     def read_config(self, snapshot: Snapshot) -> dict[str, Any]:
         config = {name: value for name, value in snapshot.config.items() if value is not None}

@@ -11,6 +11,7 @@ from tfrecords_tools.tables.separated import joined_cells
 from tfsum.evaluation.bootstrap import Estimate
 from tfsum.settings.held_out import HeldOut
 from tfsum.studies.reports.scores import Scored, summaries
+from tfsum.studies.reports.support import Support
 from tfsum.studies.reports.systems import Run, System
 
 METRICS = {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L", "bleu": "BLEU"}
@@ -117,12 +118,14 @@ def curves_table(systems: Sequence[System]) -> Table:
     return Table("curves", "Curves", "", rows)
 
 
-def score_table(test_set: HeldOut, scored: Sequence[Scored]) -> Table:
+def score_table(test_set: HeldOut, scored: Sequence[Scored], support: Support) -> Table:
+    supported = support.percentages([each.system for each in scored if each.system.runs], test_set)
     rows: list[dict[str, Value]] = [
         {
             "Model": system.label,
             **{METRICS[metric]: estimate for metric, estimate in estimates.items()},
             **{f"Full-length F1 {metric[-1]}": f1.value for metric, f1 in full_length.items()},
+            **({"Supported": supported.get(system.label)} if supported else {}),
             "Mean words": mean_words,
             "Minutes per epoch": _minutes_per_epoch(system),
         }
@@ -132,6 +135,7 @@ def score_table(test_set: HeldOut, scored: Sequence[Scored]) -> Table:
         f"{_MEASURES[test_set.scoring.protocol]} on {len(test_set.rows):,} texts, with 95% "
         "bootstrap intervals over the texts, and over the seeds where there are several."
     )
+    note += f" {support.note}" if supported else ""
     return Table(f"scores-{test_set.name}", f"Scores on {test_set.name}", note, rows)
 
 

@@ -8,11 +8,13 @@ from tfrecords_tools.base.errors import say
 from tfrecords_tools.base.files import staged
 from tfsum.evaluation.bootstrap import stated_p
 from tfsum.settings.held_out import HeldOut
+from tfsum.settings.judging import Judging
 from tfsum.studies.reports import PAGE, figures, tables
 from tfsum.studies.reports.figures import Picture
 from tfsum.studies.reports.page import page
 from tfsum.studies.reports.published import published_table
 from tfsum.studies.reports.scores import Scored, score_systems
+from tfsum.studies.reports.support import Support
 from tfsum.studies.reports.systems import read_systems
 from tfsum.studies.reports.tables import Table
 
@@ -25,19 +27,22 @@ _OURS = (
 _LEVEL = 0.05  # The verdict calls a difference more than chance if its p-value is below this.
 
 
-def write_report(runs: Sequence[Path], test_sets: Sequence[HeldOut], output_dir: Path) -> None:
+def write_report(
+    runs: Sequence[Path], test_sets: Sequence[HeldOut], output_dir: Path, judging: Judging
+) -> None:
     """Writes the report on runs that have already summarized the test sets.
 
     Files in `output_dir` that are not part of a report are kept.
     """
-    systems = read_systems(runs)
+    systems, support = read_systems(runs), Support(judging, runs)
     with_references = [test_set for test_set in test_sets if test_set.has_references]
     parts: list[Table | Picture | None] = []
     verdicts = []
     for test_set in with_references:
         scored = score_systems(systems, test_set)
         verdicts.append(_verdict(test_set.name, scored))
-        parts += [tables.score_table(test_set, scored), tables.difference_table(test_set, scored)]
+        parts.append(tables.score_table(test_set, scored, support))
+        parts.append(tables.difference_table(test_set, scored))
         parts.append(figures.sweep_figure(test_set.name, scored))
     parts.append(tables.training_table(systems))
     parts += [figures.validation_figure(systems), figures.cross_entropy_figure(systems)]

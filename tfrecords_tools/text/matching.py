@@ -74,11 +74,23 @@ class Matches:
         count = tf.size(keys[0])
         return numbers[count:] <= tf.reduce_max(numbers[:count])
 
+    def distinct(self) -> "Matches":
+        """Keeps the first of a text's equal substrings, for quicker lookups in a long one."""
+        keys, numbers = tf.unique(tf.strings.as_string(self.rows) + " " + self.values)
+        first = tf.math.unsorted_segment_min(tf.range(tf.size(numbers)), numbers, tf.size(keys))
+        return Matches(tf.gather(self.values, first), tf.gather(self.rows, first), self.size)
+
     def follows(self, flags: tf.Tensor) -> tf.Tensor:
         """Returns a mask [W] that is true where the same text's previous substring is flagged."""
         return (
             tf.pad(tf.where(flags, self.rows, -1), [[1, 0]], constant_values=-1)[:-1] == self.rows
         )
+
+    def pairs(self) -> "Matches":
+        """Returns each substring but a text's first, after the one before it and a space."""
+        before = tf.concat([[""], self.values], axis=0)[:-1]
+        is_later = self.follows(tf.ones_like(self.rows, tf.bool))
+        return self.with_values(before + " " + self.values).where(is_later)
 
     def count(self, flags: tf.Tensor | None = None) -> tf.Tensor:
         """Returns how many substrings each text has, [B], or the sum of their `flags`."""

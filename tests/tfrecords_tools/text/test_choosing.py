@@ -1,0 +1,83 @@
+import random
+import re
+
+import pytest
+import tensorflow as tf
+
+from tests.haystacks import NEWS, PLACES, haystack
+from tests.helpers import odd_texts
+from tests.news_words import news_words
+from tfrecords_tools.text.choosing import NEWS_WORDS, Chooser
+from tfrecords_tools.text.conventions import Conventions
+from tfrecords_tools.text.splitting import Splitter
+
+MOST = 120
+DECISION = "The council voted to close the town library for good on 1 March."
+
+
+@pytest.fixture(scope="module")
+def shortened():
+    chooser = Chooser(MOST)
+    return lambda texts: [x.decode() for x in chooser.shortened(tf.constant(texts)).numpy()]
+
+
+def sentences_of(text):
+    return re.split(r"(?<=\.) ", text)
+
+
+def test_texts_that_fit_stay_as_they_are(shortened):
+    texts = ["", "One.  One.\tOne.", haystack(DECISION, 1, 0, words=80)]
+    assert shortened(texts) == texts
+
+
+def test_a_long_text_gives_whole_sentences_that_fit_whatever_its_batch(shortened):
+    texts = [haystack(news, 0.7, seed, 200 * seed + 200) for seed, (_, news) in enumerate(NEWS)]
+    found = shortened(texts)
+    assert found[:3] == [shortened([text])[0] for text in texts[:3]]
+    words = Splitter(Conventions(keeps_spacing=True))(tf.constant(found), MOST)
+    assert not any(words.cut) and min(words.words.row_lengths().numpy()) > 0.8 * MOST
+    for text, chosen in zip(texts, map(sentences_of, found), strict=True):
+        assert len(set(chosen)) == len(chosen) and set(chosen) <= set(sentences_of(text))
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_decision_in_routine_comes_first_from_any_place(shortened, place):
+    texts = [haystack(DECISION, PLACES[place], 0, words) for words in (3000, 30_000)]
+    assert all(text.startswith(DECISION) for text in shortened(texts))
+
+
+def test_long_minutes_that_fit_lose_nothing_but_begin_with_their_decision():
+    minutes, story = haystack(DECISION, 1, 0, 600), " ".join([news for _, news in NEWS] * 2)
+    found = [x.decode() for x in Chooser(800).shortened(tf.constant([minutes, story])).numpy()]
+    assert found[0].startswith(DECISION) and found[1] == story
+    assert sorted(sentences_of(found[0])) == sorted(sentences_of(minutes))
+
+
+def test_a_news_story_keeps_its_opening_and_its_order(shortened):
+    story = [news for _, news in NEWS]
+    places = [story.index(sentence) for sentence in sentences_of(shortened([" ".join(story)])[0])]
+    assert places[0] == 0 and places == sorted(places) and len(places) < len(story)
+
+
+def test_each_sentence_of_a_conversation_keeps_its_speaker_and_its_order(shortened):
+    rng, said = random.Random(0), sentences_of(haystack(DECISION, 1, 0, 900))
+    speakers = [rng.choice(["Ada", "Project Manager", "#Person1#"]) for _ in said[::3]]
+    turns = [f"{name}: {' '.join(said[3 * at : 3 * at + 3])}" for at, name in enumerate(speakers)]
+    speaker, places = None, []
+    for sentence in sentences_of(shortened([" ".join(turns)])[0]):
+        label, _, words = sentence.rpartition(": ")
+        speaker = label or speaker
+        places.append(said.index(words))
+        assert speaker == speakers[places[-1] // 3]
+    assert places == sorted(places) and said[places[-1]] == DECISION
+
+
+def test_any_long_text_gives_some_of_itself(shortened):
+    texts = [(text + " ") * 200 for text in odd_texts(0, 30)] + ["? " * 500, "x" * 9000, "橋" * 900]
+    for text, found in zip(texts, shortened(texts), strict=True):
+        assert found.strip() or not re.search(r"\w", text)
+
+
+@pytest.mark.slow
+def test_the_news_words_are_those_that_the_corpora_give(real_data):
+    assert NEWS_WORDS.read_text(encoding="utf-8") == news_words(real_data)

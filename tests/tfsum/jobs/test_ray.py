@@ -1,0 +1,75 @@
+"""Jobs on Ray. It probes outside addresses as it starts, so it runs where only loopback exists."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import ROOT, lines, run, write
+from tests.two_nodes import DRIVER
+from tfsum import InputError, check, summarize
+
+# It brings loopback up, and its own process ids end whatever Ray leaves running.
+_UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc", "-r"]
+_LOOPBACK = """
+import fcntl, os, socket, struct, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sh22x", b"lo", 0x41))
+sys.exit(os.spawnv(os.P_WAIT, sys.executable, [sys.executable, *sys.argv[1:]]))
+"""
+
+
+@pytest.fixture
+def isolated():
+    """Returns a function that runs Python in a network namespace, and a short folder for Ray."""
+    pytest.importorskip("ray", reason="the extra tfsum[ray] is not installed")
+
+    def python(*arguments):
+        command = [*_UNSHARE, sys.executable, "-c", _LOOPBACK, *map(str, arguments)]
+        quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": folder, "PYTHONPATH": str(ROOT)}
+        return subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | quiet, timeout=600
+        )
+
+    with tempfile.TemporaryDirectory() as folder:  # A socket's path may have only 107 bytes.
+        try:
+            tried = python("-c", "")
+        except FileNotFoundError:
+            pytest.skip("no network namespace can be made without unshare")
+        if tried.returncode:
+            pytest.skip(f"no network namespace can be made: {tried.stderr.strip()}")
+        yield python, Path(folder)
+
+
+@pytest.mark.slow
+def test_two_nodes_outlive_their_driver_and_a_worker_and_match_one_process(isolated, demo, tiny_t5):
+    python, folder = isolated
+    texts = write(folder / "texts.txt", lines(demo / "train.src")[:400])
+    flags = [f"--pretrained={tiny_t5('flan')}", f"--input={texts}", "--max_length=8", "--n_best=2"]
+    done = python(ROOT / "tests/two_nodes.py", folder, *flags)
+    assert done.returncode == 0, done.stderr
+    seen = json.loads(done.stdout.splitlines()[-1])
+    assert 2 <= seen.pop("kept") < 100 and "Going on after" in done.stderr
+    assert seen == {"written early": False, "workers": 2, "exit code": 0}
+    assert python("-c", DRIVER, *flags, f"--output={folder}/plain.csv").returncode == 0
+    assert (folder / "on-ray.csv").read_bytes() == (folder / "plain.csv").read_bytes()
+
+
+@pytest.mark.slow
+def test_check_runs_on_this_machine_s_cores(isolated):
+    python, folder = isolated
+    table = write(folder / "in.csv", ["source,summary", "Leeds won 2 games.,Leeds win 3 games"])
+    flags = ["--judge=none", f"--input={table}", f"--output={folder}/out.csv"]
+    done = python("-m", "tfsum.check", "--ray_address=local", *flags)
+    assert done.returncode == 0, done.stderr
+    assert lines(folder / "out.csv")[1].endswith("number: 3")
+
+
+def test_ray_is_refused_for_a_pipe_before_it_starts(tiny_t5, tmp_path):
+    with pytest.raises(InputError, match="needs files or folders"):
+        run(summarize, pretrained=tiny_t5("t5"), ray_address="local", output=tmp_path / "a.txt")
+    with pytest.raises(InputError, match="goes with --ray_address"):
+        run(check, input=write(tmp_path / "a.csv", ["source,summary", "a,b"]), ray_workers=2)

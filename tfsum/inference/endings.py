@@ -1,0 +1,36 @@
+"""Keeps a summary from stopping in mid-sentence.
+
+In shapes, B is the texts, and n is the summaries of each.
+"""
+
+import tensorflow as tf
+
+from tfrecords_tools.text.sentences import ends_a_sentence, without_last_sentence
+from tfsum.search.beam import Limits
+from tfsum.search.budget import within_budget
+from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
+
+# Under a budget, a stop after fewer words than five is a headline's, as in "Smith wins. Jones out".
+_AFTER_A_SENTENCE = r"(?:[^ ]+ ){4}.*(?:[.!?]|<s>).*|.*[。！？].*"
+
+
+def reached_limit(ids: tf.Tensor, source: tf.Tensor, limits: Limits) -> tf.Tensor:
+    """Marks the hypotheses [B, n, T] that were stopped by the length limit of sources [B, S]."""
+    by_source = tf.math.count_nonzero(source, 1, keepdims=True, dtype=tf.int32) + EXTRA_LENGTH
+    most = tf.where(limits.max_length > 0, limits.max_length + 1, by_source)
+    return tf.math.count_nonzero(ids, 2, dtype=tf.int32) >= most
+
+
+def ended(
+    summary: tf.Tensor, raw: tf.Tensor, was_stopped: tf.Tensor, decoding: Decoding
+) -> list[tf.Tensor]:
+    """Fits both spellings of summaries to the budget, and drops a sentence that a limit broke off.
+
+    A summary's only sentence stays. The third result marks the summaries that lost one.
+    """
+    summary, raw = (within_budget(text, decoding) for text in (summary, raw))
+    if decoding.budget:
+        was_stopped |= tf.strings.regex_full_match(raw, _AFTER_A_SENTENCE)
+    is_broken = was_stopped & ~ends_a_sentence(raw)
+    whole = [tf.where(is_broken, without_last_sentence(text), text) for text in (summary, raw)]
+    return [*whole, whole[1] != raw]

@@ -1,0 +1,128 @@
+"""Products in 8-bit integers, by the oneDNN kernel that TensorFlow has built in for x86-64.
+
+Each row of a matrix and each state has a scale of its own, and the sums are exact. So no state's
+product depends on the others of its batch, or on the processor.
+"""
+
+import functools
+import math
+
+import numpy as np
+import scipy.linalg
+import tensorflow as tf
+from tensorflow.python.framework import kernels, op_def_library
+
+# The public `QuantizedMatMulWithBias` packs its weights anew in each call, which takes longer than
+# a product with 32 states. This op packs them once.
+_OP = "_QuantizedMatMul"
+_LEVELS = 127
+# Without VNNI, the processor adds two products in 16 bits, which weights of 8 bits would overflow.
+_WEIGHT_LEVELS = 63
+_ROTATED = 64  # The most values that are rotated together.
+_TINY = 1e-30
+
+
+def has_kernel() -> bool:
+    return bool(kernels.get_registered_kernels_for_op(_OP).kernel)
+
+
+class Int8Rows(tf.Module):
+    """A matrix [outputs, inputs] whose rows are stored as integers up to `levels`, with scales."""
+
+    def __init__(self, rows: tf.Tensor, levels: int = _LEVELS) -> None:
+        super().__init__()
+        scales = _peaks(rows) / levels
+        self.integers = tf.Variable(tf.cast(tf.round(rows / scales), tf.int8), trainable=False)
+        self.scales = tf.Variable(scales[:, 0], trainable=False)
+
+    def rows(self, ids: tf.Tensor) -> tf.Tensor:
+        """Returns the rows of `ids` in float32."""
+        integers, scales = (tf.gather(x, ids) for x in (self.integers, self.scales))
+        return tf.cast(integers, tf.float32) * scales[..., None]
+
+
+class Int8Matrix(Int8Rows):
+    """Maps float32 states [..., inputs] to their products with each row, [..., outputs].
+
+    Args:
+        rows: The float32 matrix, [outputs, inputs].
+        spreads: Whether to turn both sides by one rotation first. That leaves their products as
+            they are, and spreads a state's few large values, which would take up all its levels.
+    """
+
+    def __init__(self, rows: tf.Tensor, spreads: bool = False) -> None:
+        self._rotation = _rotation(math.gcd(rows.shape[1], _ROTATED)) if spreads else None
+        super().__init__(_turned(rows, self._rotation), _WEIGHT_LEVELS)
+        # A kernel keeps the first weights that it packs. So each matrix has a function of its own,
+        # which all its callers share. Run eagerly, all matrices would get one kernel.
+        self._times = tf.function(
+            functools.partial(_product, self.integers, self.scales),
+            [tf.TensorSpec([None, rows.shape[1]], tf.int8)],
+            autograph=False,
+            experimental_attributes={"_noinline": True},
+        )
+
+    def rows(self, ids: tf.Tensor) -> tf.Tensor:
+        return _turned(super().rows(ids), None if self._rotation is None else self._rotation.T)
+
+    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+        outputs, inputs = self.integers.shape
+        if x.shape.rank != 2:
+            shape = tf.concat([tf.shape(x)[:-1], [outputs]], axis=0)
+            return tf.reshape(self(tf.reshape(x, [-1, inputs])), shape)
+        x = _turned(x, self._rotation)
+        # In a graph, the products that share an input also share these ops.
+        peaks = _peaks(x)
+        # A cast rounds down what is positive, in a fraction of the time that `tf.round` takes.
+        shifted = tf.cast(x * (_LEVELS / peaks) + 128.5, tf.uint8)
+        integers = tf.bitcast(tf.bitwise.bitwise_xor(shifted, tf.constant(128, tf.uint8)), tf.int8)
+        return self._times(integers) * (peaks / _LEVELS)
+
+
+def _rotation(size: int) -> np.ndarray:
+    """Returns an orthogonal Hadamard matrix with mixed signs, after Ashkboos et al. (2024)."""
+    signs = np.where(np.arange(size) ** 2 % 67 < 34, 1, -1)
+    return (signs[:, None] * scipy.linalg.hadamard(size) / math.sqrt(size)).astype(np.float32)
+
+
+def _turned(x: tf.Tensor, rotation: np.ndarray | None) -> tf.Tensor:
+    """Rotates each run of a few values in the last axis."""
+    if rotation is None:
+        return x
+    turned = tf.reshape(tf.reshape(x, [-1, len(rotation)]) @ rotation, tf.shape(x))
+    return tf.ensure_shape(turned, x.shape)
+
+
+def _peaks(rows: tf.Tensor) -> tf.Tensor:
+    most, least = (f(rows, axis=1, keepdims=True) for f in (tf.reduce_max, tf.reduce_min))
+    return tf.maximum(tf.maximum(most, -least), _TINY)
+
+
+def _product(weights: tf.Variable, scales: tf.Variable, x: tf.Tensor) -> tf.Tensor:
+    """Returns x · weightsᵀ · scales in float32. The op takes a scale as the range of 127 levels."""
+    outputs, most = weights.shape[0], scales * _LEVELS
+    ranges = [tf.constant(-127.0), tf.constant(127.0), -most, most]
+    operands = [tf.bitcast(each, tf.qint8) for each in (x, weights)]
+    # TensorFlow makes no Python function for an op whose name begins with an underscore.
+    *_, (product,) = op_def_library._apply_op_helper(
+        _OP,
+        name="product",
+        device_inputs=[],
+        host_inputs=[*operands, tf.zeros([outputs]), *ranges],
+        Tdevice_outputs=[],
+        Thost_outputs=[tf.float32],
+        T1=tf.qint8,
+        T2=tf.qint8,
+        Tbias=tf.float32,
+        U=tf.float32,
+        Tout=tf.float32,
+        transpose_a=False,
+        transpose_b=True,
+        is_weight_const=True,
+        is_bias_const=True,
+        fused_ops=["BiasAdd", "Dequantize"],
+        input_quant_mode="SCALED",
+        output_quant_mode="SCALED",
+        leakyrelu_alpha=0.0,
+    )
+    return tf.ensure_shape(product, [None, outputs])

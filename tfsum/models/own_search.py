@@ -1,0 +1,52 @@
+"""How a pretrained model searches when it is used as it is. This module imports no TensorFlow."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.hub import GENERATION, Snapshot
+from tfsum.settings.decoding import MOST_LENGTH, Decoding
+from tfsum.settings.pretrained import Wording
+
+_NAMES = {
+    "num_beams": "beam_size",
+    "no_repeat_ngram_size": "block_ngrams",
+    "length_penalty": "length_penalty",
+}
+# The model's own least length gives way to any of these.
+_CEILINGS = {"max_length", "max_chars", "budget_bytes", "budget_words"}
+
+
+def own_search(name: str, wording: Wording | None, asked: Mapping[str, Any]) -> Decoding:
+    """Returns T5's usual search, changed by `generation_config.json` and by what is `asked`."""
+    if asked.get("shortlist"):
+        raise InputError(
+            "a shortlist is learned from a corpus: fine-tune, or leave out --shortlist"
+        )
+    snapshot = Snapshot.find(name)
+    translates = wording and wording.translates
+    usual = Decoding(shortlist=0, max_length=200, block_ngrams=0 if translates else 3)
+    try:
+        keys = _from_keys(snapshot.generation())
+        if asked.keys() & _CEILINGS:
+            keys.pop("min_length", None)
+        own = usual.replaced({key: keys[key] for key in keys.keys() - asked.keys()})
+    except (InputError, TypeError) as error:
+        raise InputError(f"{snapshot.folder / GENERATION} can't be used: {error}") from error
+    changes = {"beam_size": max(own.beam_size, asked.get("n_best", 1))}
+    if asked.get("min_length", 0) > own.max_length:
+        changes["max_length"] = 0
+    return own.replaced({**changes, **asked})
+
+
+def _from_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Converts the keys of `transformers`, whose lengths count special tokens too."""
+    changes = {ours: keys[theirs] for theirs, ours in _NAMES.items() if theirs in keys}
+    if "length_penalty" in keys:
+        changes["length_offset"] = 0
+    forced = int("forced_bos_token_id" in keys)
+    for name, specials in (("min", forced), ("max", forced + ("forced_eos_token_id" in keys))):
+        whole = keys.get(f"{name}_length")  # It counts the decoder's first input too.
+        if (new := keys.get(f"{name}_new_tokens", whole and whole - 1)) is not None:
+            changes[f"{name}_length"] = min(max(new - specials, 1), MOST_LENGTH)
+    return changes

@@ -1,0 +1,145 @@
+"""What the models of all pretrained families have in common."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfrecords_tools.features.featurizer import PIECE_WORDS, PIECES
+from tfsum.layers.embedding import Classes, EmbeddingSharedWeights
+from tfsum.layers.feature_embedding import AddedFeatures
+from tfsum.layers.layout import Layout
+from tfsum.layers.lvt import LvtEmbedding
+from tfsum.layers.stacks import Memory
+from tfsum.models.interface import Batch
+from tfsum.models.transformer import Transformer
+from tfsum.models.weights import TOKEN_TABLES
+from tfsum.settings.pretrained import PretrainedSettings
+
+
+class PretrainedTransformer(Transformer):
+    """A Transformer on a model's own pieces, with a task's wording, adapters and corrected LVT.
+
+    A family overrides `make_encoder` and `make_decoder`, whose stacks encode the positions.
+
+    Attributes:
+        window: The most pieces of a source that the encoder reads at once, or 0 for no limit.
+    """
+
+    unit = PIECES
+    word_index = PIECE_WORDS
+    settings: PretrainedSettings
+
+    def __init__(self, settings: Any, sizes: Mapping[str, int], **kwargs: Any) -> None:
+        super().__init__(settings, {**sizes, PIECES: settings.table_rows}, **kwargs)
+        self.add_own_layers()
+        # These options suit only tables that are updated row by row. Without LVT, the softmax's
+        # table is updated as a whole.
+        lazy = TOKEN_TABLES if settings.lvt else TOKEN_TABLES[1:]
+        self.without_momentum = self.one_moment_per_row = lazy
+        if settings.lora_rank:
+            self.add_adapters(settings.lora_rank)
+
+    def add_own_layers(self) -> None:
+        """Adds any further layers that are pretrained, before adapters would freeze them."""
+
+    @property
+    def window(self) -> int:
+        return 0
+
+    @property
+    def wording_ids(self) -> tuple[Sequence[int], Sequence[int]]:
+        return self.settings.prefix_ids, self.settings.suffix_ids
+
+    def make_embedding(self) -> EmbeddingSharedWeights:
+        settings = self.settings
+        if not settings.lvt:
+            return super().make_embedding()
+        return LvtEmbedding(
+            self.vocab_size,
+            settings.hidden_size,
+            settings.lvt_size,
+            corrected=True,
+            negatives=settings.lvt_negatives,
+            ranked=False,
+            dtype=self.dtype_policy,
+        )
+
+    def make_feature_embedding(self, counts: list[int]) -> AddedFeatures:
+        return AddedFeatures(self.settings.hidden_size, counts, dtype=self.dtype_policy)
+
+    def positions(self, places: tf.Tensor) -> tf.Tensor:
+        return tf.zeros([tf.size(places), self.settings.hidden_size])
+
+    def encode_sources(self, batch: Batch, training: bool = False) -> Memory:
+        """Encodes each source in the task's wording.
+
+        The windows of a long one are encoded apart, and the decoder attends to them together.
+        """
+        if not self.window:
+            return super().encode_sources(self._worded(batch), training)
+        size, (windows, is_used) = tf.shape(batch["source"])[0], self._in_windows(batch)
+        windows = self._worded(windows)
+        is_token = (windows["source"] != 0) & is_used
+        read = {**windows, "source": self._drop_words(windows["source"], training=training)}
+        encoded = self.encode(read, Layout.of(is_token), training)
+        together = Layout.of(tf.reshape(is_token, [size, -1]))
+        return self.decoder_stack.project_memory(encoded, together)
+
+    def _in_windows(self, batch: Batch) -> tuple[Batch, tf.Tensor]:
+        """Splits sources [B, S] into as few even windows as fit, [B·n, T], each with its own EOS.
+
+        Also returns which windows [B·n, 1] are in use. A source's first always is.
+        """
+        source = batch["source"]
+        length = tf.math.count_nonzero(source, 1, keepdims=True, dtype=tf.int32) - 1
+        count = tf.maximum(-(-length // self.window), 1)
+        number = tf.range(tf.reduce_max(count) + 1)
+        edges = tf.minimum(number, count) * length // count
+        start, end = edges[:, :-1, None], edges[:, 1:, None]
+        place = start + tf.range(tf.reduce_max(end - start) + 1)
+        # Each window's EOS is a copy of the source's, and its padding a copy of an added 0.
+        place = tf.where(place < end, place, length[:, None] + tf.cast(place > end, tf.int32))
+
+        def split(name: str) -> tf.Tensor:
+            if name not in ("source", PIECE_WORDS):
+                return tf.repeat(batch[name], tf.size(number) - 1, axis=0)
+            windows = tf.gather(tf.pad(batch[name], [[0, 0], [0, 1]]), place, batch_dims=1)
+            return tf.reshape(windows, [-1, tf.shape(place)[2]])
+
+        is_used = tf.reshape(number[:-1] < count, [-1, 1])
+        return {name: split(name) for name in ("source", *self.features)}, is_used
+
+    def _worded(self, batch: Batch) -> Batch:
+        """Puts the task's wording round each source. Like EOS, it has no word features."""
+        source = batch["source"]
+        size, length = tf.shape(source)[0], tf.shape(source)[1]
+        prefix, suffix = (tf.tile(tf.constant([x], tf.int32), [size, 1]) for x in self.wording_ids)
+        # Each row's suffix moves from behind the padding to the place of its EOS.
+        count = len(self.wording_ids[1])
+        place = tf.range(length + count)
+        past = place - (tf.math.count_nonzero(source, 1, keepdims=True, dtype=tf.int32) - 1)
+        order = tf.where(past < 0, place, tf.where(past < count, length + past, place - count))
+
+        def surrounded(before: tf.Tensor, rows: tf.Tensor, after: tf.Tensor) -> tf.Tensor:
+            return tf.concat(
+                [before, tf.gather(tf.concat([rows, after], 1), order, batch_dims=1)], 1
+            )
+
+        batch = {**batch, "source": surrounded(prefix, source, suffix)}
+        if self.features:
+            end = tf.reduce_max(batch[PIECE_WORDS], axis=1, keepdims=True)
+            batch[PIECE_WORDS] = surrounded(0 * prefix + end, batch[PIECE_WORDS], 0 * suffix + end)
+        return batch
+
+    def training_classes(self, batch: Batch, layout: Layout) -> Classes:
+        if not self.settings.lvt:
+            return super().training_classes(batch, layout)
+        return self._lvt().batch_classes(batch["source"], batch["target"], layout)
+
+    def observe_batches(self, batches: tf.data.Dataset) -> None:
+        if self.settings.lvt:
+            self._lvt().observe(batches)
+
+    def _lvt(self) -> Any:
+        return self.embedding_softmax_layer

@@ -1,0 +1,33 @@
+"""Tells whether a model is still the same, without loading it."""
+
+import hashlib
+from pathlib import Path
+
+from tfrecords_tools.base.files import FEATURIZER
+from tfrecords_tools.base.hub import Snapshot
+from tfrecords_tools.records.hashes import json_digest
+from tfsum.store.model_dir import CHECKPOINTS, FROZEN, JUDGE
+
+_FOLDERS = (".", FEATURIZER, FROZEN, Path(JUDGE).parent.name, *CHECKPOINTS.values())
+# A checkpoint's index has a checksum of each weight.
+_TELLING = (".index", ".npz", "model.json", "calibration.json", "featurizer.json", "judge.json")
+
+
+def stored_identity(model_dir: Path) -> str:
+    folders = [folder for name in _FOLDERS if (folder := model_dir / name).is_dir()]
+    files = [x for folder in folders for x in sorted(folder.iterdir()) if x.name.endswith(_TELLING)]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+def pretrained_identity(snapshot: Snapshot) -> str:
+    """Returns the hub's commit, or else a hash of a folder's files."""
+    if snapshot.revision:
+        return snapshot.revision
+    kinds = (".safetensors", ".json", ".model", ".txt")
+    files = [path for path in sorted(snapshot.folder.iterdir()) if path.suffix in kinds]
+    return json_digest(*map(file_digest, files))
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
