@@ -1,4 +1,3 @@
-import contextlib
 import functools
 import gc
 import os
@@ -16,7 +15,7 @@ import tensorflow as tf  # noqa: E402
 from selenium import webdriver  # noqa: E402
 
 import tfsum  # noqa: E402
-from tests.helpers import lines, run, write  # noqa: E402
+from tests.helpers import lines, optimizing_graphs, run, write  # noqa: E402
 from tests.tiny_bart import write_bart  # noqa: E402
 from tests.tiny_t5 import train_pieces, write_t5  # noqa: E402
 from tfrecords_tools import prepare  # noqa: E402
@@ -30,16 +29,6 @@ tf.config.set_logical_device_configuration(
 # On inputs as small as the tests', optimizing a graph takes longer than running it. The commands
 # that tests start as processes still optimize theirs, as does the training of the shared models.
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-
-
-@contextlib.contextmanager
-def optimizing_graphs():
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
-    try:
-        yield
-    finally:
-        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-
 
 # The default shortlist would hold all of the demo's words.
 EXTRA_FLAGS = {

@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import os
 import random
@@ -132,6 +133,15 @@ def small_model(name="bpe", seed=0, precision="float32", **changes):
         "lvt_negatives": 8,
     }
     return build_model(ModelSettings(model=name, **settings | changes), SIZES, precision)
+
+
+@contextlib.contextmanager
+def optimizing_graphs():
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 
 def random_batch(model, seed, size=4, source=7, target=5):

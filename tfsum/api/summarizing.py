@@ -116,8 +116,6 @@ class _Summarizing(Work):
         flags = {name: getattr(choice, name) for name in ("checkpoint", "prefix", "suffix")}
         flags |= {f"{name}_column": options.phrase_columns.get(name) for name in PHRASE_SETTINGS}
         flags |= {"raw_output": options.raw_output, "quantization": self._computing.quantization}
-        if self._computing.quantization:  # Rounding to int8 can magnify a batch's last digits.
-            flags["batch_size"] = options.batch_size
         return {
             "the model": model,
             "the judge": judge,
@@ -132,9 +130,8 @@ class _Summarizing(Work):
 
         def items(block: Block) -> tuple[list["Item"], bool]:
             nonlocal read
-            start = block.number * self.block_rows
-            own = itertools.islice(parses, start - read, None)  # It skips the finished rows'.
-            read = start + len(block.rows)
+            own = itertools.islice(parses, block.start - read, None)  # It skips the finished rows'.
+            read = block.start + len(block.rows)
             return list(self._items(block.rows, own)), block.number == 0
 
         found = self._summarizer.in_blocks(map(items, blocks), options.batch_size, options.checks)

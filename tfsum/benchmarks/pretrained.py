@@ -40,6 +40,7 @@ T5_TEXTS = 64  # The number of texts in a turn of `decode_t5`.
 _HEADLINE_PIECES = 18
 # Each peer's fastest batch size for T5 without a vmap.
 _TRANSFORMERS_BATCH, _T5_CT2_BATCH, _INT8_BATCH = 64, 32, 16
+_FLAN_BATCHES = (8, 16, 32)  # CTranslate2's fastest depends on the processor.
 FLAN, BART = "google/flan-t5-base", "facebook/bart-large-cnn"
 # The articles in a turn of `decode_bart`, the pieces of each, and those of each summary.
 _ARTICLES, _ARTICLE_PIECES, _SUMMARY_PIECES = 8, 500, 60
@@ -140,18 +141,23 @@ def int8_suite(texts: Path | None, rounds: int) -> Iterator[tuple[str, Compariso
         subject = _synthetic_t5_subject(FLAN)
         settings = settings.replaced(dict.fromkeys(("min_length", "max_length"), _HEADLINE_PIECES))
     ours = batches_by_round(subject.sources, T5_TEXTS, rounds, BATCH_SIZE)
-    theirs = batches_by_round(_worded(subject), T5_TEXTS, rounds, _INT8_BATCH)
+    batches = partial(batches_by_round, _worded(subject), T5_TEXTS, rounds)
     with tempfile.TemporaryDirectory() as scratch:
         write_for_ct2(subject, settings, folder := Path(scratch, "model"))
+        ct2 = partial(peers.ct2_decoding, folder, settings, False)
+        theirs: dict[str, Rival] = {
+            f"ctranslate2 in batches of {size}": partial(ct2, batches(size), "int8")
+            for size in _FLAN_BATCHES
+        }
         rivals: dict[str, Rival] = {
             "tfsum in int8": our_search(subject, settings, ours, in_int8=True),
             "float32": our_search(subject, settings, ours),
-            "ctranslate2": partial(peers.ct2_decoding, folder, settings, False, theirs, "int8"),
         }
-        speeds, outputs = time_in_turns(rivals, rounds)
-    for peer in ("float32", "ctranslate2"):
-        sides = {name: speeds[name] for name in ("tfsum in int8", peer)}
-        mean, peer_mean = (mean_length(outputs[name]) for name in sides)
+        speeds, outputs = time_in_turns(rivals | theirs, rounds)
+    fastest_first = sorted(theirs, key=lambda name: -speeds[name].median)
+    for peer, names in (("float32", ["float32"]), ("ctranslate2", fastest_first)):
+        sides = {name: speeds[name] for name in ("tfsum in int8", *names)}
+        mean, peer_mean, *_ = (mean_length(outputs[name]) for name in sides)
         yield (
             f"int8_vs_{peer}",
             Comparison.of(sides, "texts", mean_ids=mean, peer_mean_ids=peer_mean),

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfrecords_tools.text.sentences import ends_a_sentence, without_last_sentence
 from tfsum.search.beam import Limits
 from tfsum.search.budget import within_budget
-from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
+from tfsum.settings.decoding import Decoding
 
 # Under a budget, a stop after fewer words than five is a headline's, as in "Smith wins. Jones out".
 _AFTER_A_SENTENCE = r"(?:[^ ]+ ){4}.*(?:[.!?]|<s>).*|.*[。！？].*"
@@ -16,9 +16,7 @@ _AFTER_A_SENTENCE = r"(?:[^ ]+ ){4}.*(?:[.!?]|<s>).*|.*[。！？].*"
 
 def reached_limit(ids: tf.Tensor, source: tf.Tensor, limits: Limits) -> tf.Tensor:
     """Marks the hypotheses [B, n, T] that were stopped by the length limit of sources [B, S]."""
-    by_source = tf.math.count_nonzero(source, 1, keepdims=True, dtype=tf.int32) + EXTRA_LENGTH
-    most = tf.where(limits.max_length > 0, limits.max_length + 1, by_source)
-    return tf.math.count_nonzero(ids, 2, dtype=tf.int32) >= most
+    return tf.math.count_nonzero(ids, 2, dtype=tf.int32) >= limits.most_steps(source)[:, None]
 
 
 def ended(

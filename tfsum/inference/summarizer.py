@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Unpack
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.iterating import one_ahead
+from tfrecords_tools.base.iterating import chunks, one_ahead
 from tfrecords_tools.base.keywords import naming_keywords
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.featurizer import Featurizer
@@ -40,7 +40,7 @@ from tfsum.store.shortlist import Shortlist
 Text = str | Mapping[str, Any]  # A string, or a dictionary of `text` and its own demands.
 
 _SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
-_BATCH_WORDS, _WINDOW_CHARACTERS = 8192, 2**25  # These limits bound the memory in use.
+_BATCH_WORDS = 8192  # This limit bounds the memory in use.
 _USUAL_DECODER = 12 * 768  # A decoder with more layers times width gets fewer words in a batch.
 # A first call with at most this many texts runs eagerly. Tracing would take several times as long.
 _EAGER_TEXTS = 8
@@ -67,17 +67,6 @@ def sorted_batches(lengths: Sequence[int], batch_size: int, at_least: int = 2) -
             batches.append([])
         batches[-1].append(row)
     return batches
-
-
-def _window(items: Iterator[Item], count: int) -> list[Item]:
-    """Returns the next `count` items, or fewer if their texts are very long."""
-    window, size = [], 0
-    for item in itertools.islice(items, count):
-        window.append(item)
-        size += len(item.text)
-        if size > _WINDOW_CHARACTERS:
-            break
-    return window
 
 
 def _encoded(value: Any) -> Any:
@@ -155,7 +144,7 @@ class Summarizer:
         Args:
             texts: Raw texts. One with demands of its own is a dictionary, such as `{"text":
                 "...", "must_include": "Leeds"}`.
-            batch_size: The most texts in a batch. In float32 on a CPU, only the speed changes.
+            batch_size: The most texts in a batch. On a CPU, only the speed changes.
             raw_output: Whether to spell the summaries as the training corpus does.
             **demands: `max_chars`, `must_include`, `never`, `faithful` or `diversity` for this
                 call, in place of the model's own.
@@ -221,8 +210,8 @@ class Summarizer:
         """Yields each item's result in order, keeping a bounded number of texts in memory."""
         if batch_size < 1:
             raise InputError(f"batch_size must be at least 1, not {batch_size}")
-        items = iter(items)
-        while window := _window(items, _SORTED_BATCHES * batch_size):
+        count = _SORTED_BATCHES * batch_size
+        for window in chunks(items, count, lambda item: len(item.text)):
             (results,) = self.in_blocks([(window, self._is_new)], batch_size, checks)
             self._is_new &= not any(item.text.strip() for item in window)
             yield from results

@@ -5,7 +5,6 @@ import functools
 import hashlib
 import itertools
 import json
-import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -67,27 +66,27 @@ class _Job:
 
     def cells(self, added: list[str]) -> Iterator[list[Any]]:
         """Finishes all blocks, and then yields each row's cells."""
-        work, digest, total = self._work, hashlib.sha256(), 0
-        for texts in self._table.texts(self._columns):
-            digest.update(json.dumps(texts).encode())
-            total += 1
+        work, digest, sizes = self._work, hashlib.sha256(), {}
+        for block in self._blocks():
+            digest.update(json.dumps(block.rows).encode())
+            sizes[block.number] = len(block.rows)
         identity = {"the input": digest.hexdigest(), **work.identity(), "the new columns": added}
         self._parts = parts = Parts(self._folder, identity)
-        numbers = range(math.ceil(total / work.block_rows))
-        sizes = {n: min(work.block_rows, total - n * work.block_rows) for n in numbers}
         kept = {n for n in parts.finished if len(parts.read(n)) == sizes.get(n)}
-        done = sum(sizes[number] for number in kept)
+        done, total = sum(sizes[number] for number in kept), sum(sizes.values())
         if done:
             say(f"Going on after {done:,} of {total:,} rows, which {parts.folder} has kept")
-        blocks = blocks_of(self._table.texts(self._columns), work.block_rows)
-        missing = (block for block in blocks if block.number not in kept)
+        missing = (block for block in self._blocks() if block.number not in kept)
         bar = tqdm(None, work.doing, total, leave=False, unit="row", disable=None, initial=done)
         with bar, contextlib.closing(self._finished(missing, len(sizes) - len(kept))) as finished:
             for number, outcomes in finished:
                 parts.save(number, outcomes)
                 bar.update(len(outcomes))
-        stored = itertools.chain.from_iterable(map(parts.read, numbers))
+        stored = itertools.chain.from_iterable(map(parts.read, sizes))
         yield from (outcome.cells for outcome in work.reported(stored))
+
+    def _blocks(self) -> Iterator[Block]:
+        return blocks_of(self._table.texts(self._columns), self._work.block_rows)
 
     def _finished(self, blocks: Iterator[Block], count: int) -> Any:
         """Yields the number and the outcomes of each of `count` blocks, as they are finished."""

@@ -1,10 +1,10 @@
 """What a job computes, and the blocks in which it does so."""
 
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from tfrecords_tools.base.iterating import chunks
 from tfrecords_tools.tables.cells import Cell
 
 # Rows in a block, which is a minute or a few of work for a pretrained model or for a small one.
@@ -15,6 +15,7 @@ class Block(NamedTuple):
     """Consecutive rows of the input. Each row is the texts of the columns that are read."""
 
     number: int
+    start: int  # The number of rows before it.
     rows: list[Sequence[str]]
 
 
@@ -58,6 +59,7 @@ class Work(ABC):
 
 
 def blocks_of(rows: Iterable[Sequence[str]], size: int) -> Iterator[Block]:
-    rows = iter(rows)
-    chunks = iter(lambda: list(itertools.islice(rows, size)), [])
-    return itertools.starmap(Block, enumerate(chunks))
+    start = 0
+    for number, chunk in enumerate(chunks(rows, size, lambda row: sum(map(len, row)))):
+        yield Block(number, start, chunk)
+        start += len(chunk)

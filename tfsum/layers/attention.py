@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfsum.layers import steady
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.layout import Layout, wide
 from tfsum.layers.projection import Projection
@@ -66,7 +67,18 @@ class AttentionMap(keras.layers.Layer):
     def _heads(self, x: tf.Tensor, layout: Layout, *projections: Projection) -> list[tf.Tensor]:
         """Applies all `projections` to tokens [N, d] at once. Each result is [B, H, T, d/H]."""
         joined = Projection.jointly(projections, x)
-        return layout.split_heads(joined, len(projections), self.num_heads)
+        heads = layout.split_heads(joined, len(projections), self.num_heads)
+        return list(map(self._rounded, heads, projections)) if self._is_steady else heads
+
+    @property
+    def _is_steady(self) -> bool:
+        return bool(self.to_queries.int8)
+
+    def _rounded(self, heads: tf.Tensor, projection: Projection) -> tf.Tensor:
+        """Rounds keys and values for `steady`'s sums, once for all steps that attend to them."""
+        if projection is self.to_queries:
+            return heads
+        return steady.vectors(heads) if projection is self.to_keys else steady.values(heads)
 
     def attention_weights(
         self, queries: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor, places: tf.Tensor | None = None
@@ -77,18 +89,24 @@ class AttentionMap(keras.layers.Layer):
         positions `places` [B, T], which default to 0, 1, 2 and so on.
         """
         queries *= self.head_size**-0.5
+        if self._is_steady:
+            queries = steady.vectors(queries)
         scores = tf.matmul(queries, keys, transpose_b=True)
         if self.relative_distance:
             if places is None:
                 size, _, length, _ = tf.unstack(tf.shape(queries))
                 places = tf.broadcast_to(tf.range(length), [size, length])
             scores += self._relative_scores(queries, places)
-        return tf.cast(tf.nn.softmax(tf.cast(scores, tf.float32) + bias), queries.dtype)
+        softmax = steady.softmax if self._is_steady else tf.nn.softmax
+        return tf.cast(softmax(tf.cast(scores, tf.float32) + bias), queries.dtype)
 
     def _relative_scores(self, queries: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
         limit, places = self.relative_distance, wide(places)
         distances = tf.clip_by_value(places[:, None, :] - places[:, :, None], -limit, limit) + limit
-        each = tf.einsum("bhid,rd->birh", queries, tf.cast(self.relative_keys.value, queries.dtype))
+        keys = tf.cast(self.relative_keys.value, queries.dtype)
+        each = tf.einsum(
+            "bhid,rd->birh", queries, steady.vectors(keys) if self._is_steady else keys
+        )
         return tf.transpose(tf.gather(each, distances, axis=2, batch_dims=2), [0, 3, 1, 2])
 
     def call(
@@ -205,7 +223,15 @@ class SelfAttention(Attention):
         scores = tf.reduce_sum(tf.cast(products, tf.float32), axis=2, keepdims=True)
         if bias is not None:
             scores += bias
-        weights = tf.exp(scores - tf.reduce_max(scores, axis=0))
-        weights = tf.cast(weights / tf.reduce_sum(weights, axis=0), x.dtype)
+        weights = (
+            steady.applied(_softmax_down, scores) if self._is_steady else _softmax_down(scores)
+        )
+        weights = tf.cast(weights, x.dtype)
         mixed = tf.reduce_sum(weights * tf.reshape(values, by_head), axis=0)
         return self._output(mixed), (keys, values)
+
+
+def _softmax_down(scores: tf.Tensor) -> tf.Tensor:
+    """Returns the softmax over the first axis."""
+    weights = tf.exp(scores - tf.reduce_max(scores, axis=0))
+    return weights / tf.reduce_sum(weights, axis=0)

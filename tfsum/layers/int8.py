@@ -12,10 +12,14 @@ import scipy.linalg
 import tensorflow as tf
 from tensorflow.python.framework import kernels, op_def_library
 
+from tfsum.layers import steady
+
 # The public `QuantizedMatMulWithBias` packs its weights anew in each call, which takes longer than
 # a product with 32 states. This op packs them once.
 _OP = "_QuantizedMatMul"
 _LEVELS = 127
+# States are stored plus this, without a sign. With one, oneDNN sums the weights anew in each call.
+_ZERO = 128
 # Without VNNI, the processor adds two products in 16 bits, which weights of 8 bits would overflow.
 _WEIGHT_LEVELS = 63
 _ROTATED = 64  # The most values that are rotated together.
@@ -51,45 +55,77 @@ class Int8Matrix(Int8Rows):
     """
 
     def __init__(self, rows: tf.Tensor, spreads: bool = False) -> None:
-        self._rotation = _rotation(math.gcd(rows.shape[1], _ROTATED)) if spreads else None
-        super().__init__(_turned(rows, self._rotation), _WEIGHT_LEVELS)
+        size = math.gcd(rows.shape[1], _ROTATED)
+        self._rotation = _rotation(size) if spreads else None
+        super().__init__(_turned(rows, self._rotation) / size if spreads else rows, _WEIGHT_LEVELS)
+        sums = tf.cast(tf.reduce_sum(tf.cast(self.integers, tf.int32), axis=1), tf.float32)
+        self.offsets = tf.Variable(-_ZERO * sums * self.scales, trainable=False)
         # A kernel keeps the first weights that it packs. So each matrix has a function of its own,
         # which all its callers share. Run eagerly, all matrices would get one kernel.
         self._times = tf.function(
-            functools.partial(_product, self.integers, self.scales),
-            [tf.TensorSpec([None, rows.shape[1]], tf.int8)],
+            functools.partial(_product, self.integers, self.scales, self.offsets),
+            [tf.TensorSpec([None, rows.shape[1]], tf.uint8)],
             autograph=False,
             experimental_attributes={"_noinline": True},
         )
 
-    def rows(self, ids: tf.Tensor) -> tf.Tensor:
-        return _turned(super().rows(ids), None if self._rotation is None else self._rotation.T)
-
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
+        if x.shape.rank == 2:
+            return self._of_matrix(x)
         outputs, inputs = self.integers.shape
-        if x.shape.rank != 2:
-            shape = tf.concat([tf.shape(x)[:-1], [outputs]], axis=0)
-            return tf.reshape(self(tf.reshape(x, [-1, inputs])), shape)
-        x = _turned(x, self._rotation)
+        shape = tf.concat([tf.shape(x)[:-1], [outputs]], axis=0)
+        return tf.reshape(self._of_matrix(tf.reshape(x, [-1, inputs])), shape)
+
+    def _of_matrix(self, x: tf.Tensor) -> tf.Tensor:
+        if self._rotation is not None:
+            x = _turned(steady.vectors(x), self._rotation)
         # In a graph, the products that share an input also share these ops.
         peaks = _peaks(x)
         # A cast rounds down what is positive, in a fraction of the time that `tf.round` takes.
-        shifted = tf.cast(x * (_LEVELS / peaks) + 128.5, tf.uint8)
-        integers = tf.bitcast(tf.bitwise.bitwise_xor(shifted, tf.constant(128, tf.uint8)), tf.int8)
+        integers = tf.cast(x * (_LEVELS / peaks) + (_ZERO + 0.5), tf.uint8)
         return self._times(integers) * (peaks / _LEVELS)
 
 
+class Int8Table(Int8Matrix):
+    """An output table, whose rounding would otherwise do more harm than all other matrices'.
+
+    The rows' mean stays in float32. Where a state's values are large and the rows' are small, or
+    the other way round, they meet halfway (Xiao et al., 2023).
+
+    Args:
+        rows: The float32 table, [outputs, inputs].
+        gains: The usual size of each of a state's values, [inputs].
+    """
+
+    def __init__(self, rows: tf.Tensor, gains: tf.Tensor) -> None:
+        mean, variance = tf.nn.moments(rows, [0])
+        sizes = [x + 0.01 * tf.reduce_mean(x) + _TINY for x in (tf.abs(gains), tf.sqrt(variance))]
+        balance = tf.sqrt(sizes[0] / sizes[1])
+        super().__init__((rows - mean) * balance, spreads=True)
+        self.mean, self.balance = (tf.Variable(x, trainable=False) for x in (mean, balance))
+
+    def rows(self, ids: tf.Tensor) -> tf.Tensor:
+        integers, scales = (tf.gather(x, ids) for x in (self.integers, self.scales))
+        turned_back = _turned(tf.cast(integers, tf.float32), tf.transpose(self._rotation))
+        return turned_back * scales[..., None] / self.balance + self.mean
+
+    def _of_matrix(self, x: tf.Tensor) -> tf.Tensor:
+        common = tf.reduce_sum(x * self.mean, axis=1, keepdims=True)
+        return super()._of_matrix(x / self.balance) + common
+
+
 def _rotation(size: int) -> np.ndarray:
-    """Returns an orthogonal Hadamard matrix with mixed signs, after Ashkboos et al. (2024)."""
+    """Returns a Hadamard matrix with mixed signs, after Ashkboos et al. (2024).
+
+    It is √size times a rotation. Its entries are ±1, so that its sums are exact.
+    """
     signs = np.where(np.arange(size) ** 2 % 67 < 34, 1, -1)
-    return (signs[:, None] * scipy.linalg.hadamard(size) / math.sqrt(size)).astype(np.float32)
+    return (signs[:, None] * scipy.linalg.hadamard(size)).astype(np.float32)
 
 
-def _turned(x: tf.Tensor, rotation: np.ndarray | None) -> tf.Tensor:
+def _turned(x: tf.Tensor, rotation: tf.Tensor) -> tf.Tensor:
     """Rotates each run of a few values in the last axis."""
-    if rotation is None:
-        return x
-    turned = tf.reshape(tf.reshape(x, [-1, len(rotation)]) @ rotation, tf.shape(x))
+    turned = tf.reshape(tf.reshape(x, [-1, rotation.shape[0]]) @ rotation, tf.shape(x))
     return tf.ensure_shape(turned, x.shape)
 
 
@@ -98,20 +134,22 @@ def _peaks(rows: tf.Tensor) -> tf.Tensor:
     return tf.maximum(tf.maximum(most, -least), _TINY)
 
 
-def _product(weights: tf.Variable, scales: tf.Variable, x: tf.Tensor) -> tf.Tensor:
-    """Returns x · weightsᵀ · scales in float32. The op takes a scale as the range of 127 levels."""
+def _product(
+    weights: tf.Variable, scales: tf.Variable, offsets: tf.Variable, x: tf.Tensor
+) -> tf.Tensor:
+    """Returns x · weightsᵀ · scales + offsets in float32. The op takes a scale as a range."""
     outputs, most = weights.shape[0], scales * _LEVELS
-    ranges = [tf.constant(-127.0), tf.constant(127.0), -most, most]
-    operands = [tf.bitcast(each, tf.qint8) for each in (x, weights)]
+    ranges = [tf.constant(0.0), tf.constant(255.0), -most, most]
+    operands = tf.bitcast(x, tf.quint8), tf.bitcast(weights, tf.qint8), tf.identity(offsets)
     # TensorFlow makes no Python function for an op whose name begins with an underscore.
     *_, (product,) = op_def_library._apply_op_helper(
         _OP,
         name="product",
         device_inputs=[],
-        host_inputs=[*operands, tf.zeros([outputs]), *ranges],
+        host_inputs=[*operands, *ranges],
         Tdevice_outputs=[],
         Thost_outputs=[tf.float32],
-        T1=tf.qint8,
+        T1=tf.quint8,
         T2=tf.qint8,
         Tbias=tf.float32,
         U=tf.float32,

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfsum.layers import steady
 from tfsum.layers.gradients import custom_gradient
 
 EPSILON = 1e-6
@@ -32,7 +33,7 @@ class LayerNormalization(keras.layers.Layer):
         @custom_gradient
         def standardized(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
             centred = x - _mean(x)
-            scale = tf.math.rsqrt(_mean(tf.square(centred)) + self.epsilon)
+            scale = steady.applied(tf.math.rsqrt, _mean(tf.square(centred)) + self.epsilon)
             y = centred * scale
             return (
                 y,
@@ -64,7 +65,7 @@ class RmsNormalization(keras.layers.Layer):
     def call(self, x: tf.Tensor) -> tf.Tensor:
         @custom_gradient
         def normalized(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
-            scale = tf.math.rsqrt(_mean(tf.square(x)) + self.epsilon)
+            scale = steady.applied(tf.math.rsqrt, _mean(tf.square(x)) + self.epsilon)
             y = x * scale
             return y, lambda upstream: (upstream - y * _mean(upstream * y)) * scale
 

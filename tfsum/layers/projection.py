@@ -11,6 +11,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfsum.layers import steady
 from tfsum.layers.int8 import Int8Matrix
 
 _IS_UNDOING = contextvars.ContextVar("is_undoing", default=False)
@@ -63,7 +64,9 @@ class Projection:
         if not (factors := self._factors()):
             return y
         down, up = (tf.cast(factor.value, x.dtype) for factor in factors)
-        return y + x @ down @ up if self.adapter else y - x @ down @ up
+        times = steady.product if self.int8 else tf.matmul
+        change = times(times(x, down), up)
+        return y + change if self.adapter else y - change
 
     @staticmethod
     def jointly(projections: Sequence["Projection"], x: tf.Tensor) -> tf.Tensor:

@@ -159,6 +159,10 @@ class DecoderStack(Stack):
         attentions = [self._attention(kind) for kind in (SelfAttention, Attention)]
         return [*attentions, self.make_feed_forward()]
 
+    def last_normalization(self) -> keras.layers.Layer:
+        """Returns the normalization whose output the decoder returns."""
+        return self.output_normalization
+
     def project_memory(self, encoded: tf.Tensor, layout: Layout) -> Memory:
         """Projects the encoder's output once, for all steps and beams."""
         layers = [attention.layer.keys_values(encoded, layout) for _, attention, _ in self.layers]

@@ -8,10 +8,9 @@ import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError
 from tfsum.layers.embedding import EmbeddingSharedWeights
-from tfsum.layers.int8 import Int8Matrix, Int8Rows, has_kernel
+from tfsum.layers.int8 import Int8Matrix, Int8Rows, Int8Table, has_kernel
 from tfsum.models.weights import named_projections
 
-_STACKS = ("encoder_stack/", "decoder_stack/")
 # Rounding the inputs of these kernels, and of the output table, does nearly all the harm.
 _HAS_OUTLIERS = re.compile("decoder_stack/.*/output_layer/")
 
@@ -25,18 +24,19 @@ def check_int8_runs() -> None:
 
 
 def quantize(model: Any) -> None:
-    """Quantizes the stacks' projections and the token tables, unless that has been done."""
+    """Quantizes the token tables and all projections but the pointer's, if it hasn't yet."""
     output = model.embedding_softmax_layer
     if output.int8:
         return
     for name, projection in named_projections(model).items():
-        if name.startswith(_STACKS):
+        if not name.startswith("pointer/"):
             kernel = tf.reshape(projection.weight.value, [projection.inputs, -1])
             projection.int8 = Int8Matrix(tf.transpose(kernel), bool(_HAS_OUTLIERS.match(name)))
             _release(projection.weight)
+    gains = model.decoder_stack.last_normalization().gamma.value
     for table in _tables(model):
         rows = tf.convert_to_tensor(table.table.value)
-        table.int8 = Int8Matrix(rows, spreads=True) if table is output else Int8Rows(rows)
+        table.int8 = Int8Table(rows, gains) if table is output else Int8Rows(rows)
         _release(table.table)
 
 

@@ -55,6 +55,12 @@ class Limits(NamedTuple):
     def of(cls, settings: Decoding) -> "Limits":
         return cls(settings.beam_size, settings.min_length, settings.max_length)
 
+    def most_steps(self, source: tf.Tensor) -> tf.Tensor:
+        """Returns the most tokens, EOS included, that the summary of each source [B, S] gets."""
+        by_source = tf.math.count_nonzero(source, axis=1, dtype=tf.int32) + EXTRA_LENGTH
+        by_source = tf.maximum(by_source, self.min_length + 1)
+        return tf.where(self.max_length > 0, self.max_length + 1, by_source)
+
 
 class Continuations(NamedTuple):
     """N hypotheses for each of A sources, each of which extends an open hypothesis by one token.
@@ -174,8 +180,8 @@ class BeamSearch:
         limits: Limits,
     ) -> None:
         self._model, self._candidates, self._constraints = model, candidates, constraints
-        self._settings = settings
-        self._beams, self._shortest, self._longest = limits
+        self._settings, self._limits = settings, limits
+        self._beams, _, self._longest = limits
         # Trying twice the beam leaves a full beam open, even if every hypothesis also tries EOS.
         self._tried = tf.where(self._beams == 1, 1, 2 * self._beams)
 
@@ -203,15 +209,13 @@ class BeamSearch:
         beams = self._first_beams(candidates.width(own))
         known = {**batch, "source": candidates.known(source)}
         memory, cache = self._model.start_decoding(known, beams)
-        by_source = tf.math.count_nonzero(source, axis=1, dtype=tf.int32) + EXTRA_LENGTH
-        by_source = tf.maximum(by_source, self._shortest + 1)
         columns_of = functools.partial(candidates.columns, own=own.ids)
         start = Start(source, own.source_columns, candidates.all_ids(own.ids), columns_of)
         state = Open(
             row=tf.range(size),
             goes_on=tf.ones([size], tf.bool),
             is_settled=tf.zeros([size], tf.bool),
-            limit=tf.where(self._longest > 0, self._longest + 1, by_source),
+            limit=self._limits.most_steps(source),
             own=own,
             memory=memory,
             constraints=[constraint.start(start) for constraint in self._constraints],

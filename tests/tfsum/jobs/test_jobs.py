@@ -8,6 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from tests.helpers import lines, run, run_process, snapshot, write
+from tfrecords_tools.base import iterating
 from tfsum import InputError, check, summarize
 from tfsum.api import checking, summarizing
 from tfsum.jobs.parts import Parts
@@ -98,13 +99,26 @@ def test_another_job_is_refused_by_its_difference_and_the_parts_stay(
         ({"pretrained": tiny_t5("t5")}, "the model has changed"),
         ({"judge": model}, "the judge has changed"),
         ({"max_length": 3}, "--max_length was 2 and is now 3"),
-        ({"quantization": "int8"}, "--quantization was None and is now 'int8'; .*"),
+        ({"quantization": "int8"}, "--quantization was None and is now 'int8'"),
     ):
         with pytest.raises(InputError, match=f"another job: {cause}\\. Run"):
             run(summarize, **flags | changes)
     assert snapshot(tmp_path / "out.txt.parts") == before and not flags["output"].exists()
     run(summarize, **flags | {"batch_size": 1, "pretrained": tiny_t5("flan")})
     assert len(lines(flags["output"])) == 6
+
+
+def test_long_texts_end_a_block_sooner(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(iterating, "_MOST_CHARACTERS", 100)
+    rows = pairs(7)
+    rows[1]["source"] *= 10
+    flags = {"judge": "none", "output": tmp_path / "out.jsonl"}
+    flags["input"] = write(tmp_path / "in.jsonl", map(json.dumps, rows))
+    with stop_at_save(monkeypatch, 1):
+        run(check, **flags)
+    run(check, **flags)
+    assert "Going on after 2 of 7 rows" in capsys.readouterr().err
+    assert warned(map(json.loads, lines(flags["output"]))) == [(n, n % 2 == 1) for n in range(7)]
 
 
 def test_check_goes_on_and_repeats_a_damaged_block(tmp_path, monkeypatch, capsys):

@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
+import scipy.special
 import tensorflow as tf
 
 import tfsum
-from tests.helpers import lines, random_batch, run, run_process, small_model
+from tests.helpers import lines, optimizing_graphs, random_batch, run, run_process, small_model
 from tfsum import api, export
-from tfsum.layers import int8
-from tfsum.layers.int8 import Int8Matrix
+from tfsum.layers import int8, steady
+from tfsum.layers.int8 import Int8Matrix, Int8Table
 from tfsum.layers.layout import Layout
 from tfsum.models import quantizing
+from tfsum.models.pretrained import load_pretrained
 from tfsum.models.quantizing import quantize, variables_of
 from tfsum.serving.predictor import Predictor
 
@@ -48,7 +50,6 @@ def test_a_rotation_keeps_an_outlier_from_rounding_the_rest_away():
     plain, spread = (Int8Matrix(tf.constant(rows), spreads) for spreads in (False, True))
     errors = [np.linalg.norm(each(tf.constant(x)) - x @ rows.T) for each in (plain, spread)]
     assert errors[1] < 0.6 * errors[0]
-    np.testing.assert_allclose(spread.rows(tf.constant([[3, 1]]))[0], rows[[3, 1]], atol=0.06)
 
 
 @pytest.mark.slow
@@ -76,6 +77,59 @@ def test_every_model_stays_close_to_its_float32(name, changes):
     assert 0 < np.linalg.norm(logits() - exact) < 0.05 * np.linalg.norm(exact)
 
 
+def test_a_table_is_not_harmed_by_its_mean_or_by_the_gains_of_its_states():
+    rng = np.random.default_rng(0)
+    gains = rng.lognormal(0, 1, 128).astype(np.float32)
+    x = rng.normal(size=(20, 128)).astype(np.float32) * gains
+    rows = (rng.normal(size=(90, 128)) + 3 * rng.normal(size=128)).astype(np.float32) / gains
+    plain, table = Int8Matrix(tf.constant(rows), True), Int8Table(tf.constant(rows), gains)
+    errors = [np.linalg.norm(each(tf.constant(x)) - x @ rows.T) for each in (plain, table)]
+    assert errors[1] < 0.1 * errors[0]
+    np.testing.assert_allclose(
+        table.rows(tf.constant([3, 1])) * gains, rows[[3, 1]] * gains, atol=0.1
+    )
+
+
+def test_rounded_operands_stay_close_and_give_the_sums_of_float64():
+    rng = np.random.default_rng(0)
+
+    def random(*shape):
+        return (rng.normal(size=shape) * rng.lognormal(0, 2, (*shape[:-1], 1))).astype(np.float32)
+
+    x, scores, values = random(50, 300), random(3, 2, 5, 900), random(3, 2, 900, 16)
+    rows, weights, rounded = steady.vectors(x), steady.softmax(scores), steady.values(values)
+    for a, b in ((rows, tf.transpose(rows)), (weights + weights[::-1], rounded)):
+        assert ((a @ b).numpy() == a.numpy().astype(float) @ b.numpy().astype(float)).all()
+    assert (np.abs(rows - x) < np.linalg.norm(x, axis=1, keepdims=True) / 2**11).all()
+    np.testing.assert_allclose(weights, scipy.special.softmax(scores, axis=-1), atol=2**-14)
+    assert (np.abs(rounded - values) <= np.abs(values).max((2, 3), keepdims=True) / 2**9).all()
+
+
+@pytest.mark.parametrize("name", ["fre_lm2h", "umst", "flan", "bart"])
+def test_a_text_has_the_same_states_to_the_last_bit_in_any_batch(name, tiny_t5, tiny_bart):
+    if name in ("flan", "bart"):
+        model, _ = load_pretrained(str(tiny_bart if name == "bart" else tiny_t5(name)))
+    else:
+        model = small_model(name, **({"rpr": True, "graph_layer": "gat"} if name == "umst" else {}))
+    quantize(model)
+    batch = random_batch(model, 0, size=7, source=45)
+    target = batch.pop("target")
+
+    @tf.function(input_signature=[{x: tf.TensorSpec([None, None], tf.int32) for x in batch}])
+    def states(sources):
+        memory, cache = model.start_decoding(sources, 1)
+        for position in range(2):
+            ids = tf.repeat(target[0, position], tf.shape(sources["source"])[0])
+            hidden, cache = model.decode_step(ids, tf.constant(position), memory, cache)
+        return hidden
+
+    with optimizing_graphs():
+        together = states(batch).numpy()
+        for row, length in enumerate(np.count_nonzero(batch["source"], axis=1)):
+            alone = states({name: x[row : row + 1, :length] for name, x in batch.items()})
+            assert (alone.numpy() == together[row]).all()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("family", ["flan", "bart"])
 def test_an_export_holds_each_weight_once_and_answers_as_python(
@@ -91,7 +145,7 @@ def test_an_export_holds_each_weight_once_and_answers_as_python(
     )
     run(export, export_dir=tmp_path, quantization="int8", **flags)
     served = Predictor(tmp_path)([text.encode() for text in texts], {})
-    assert [(x["summary"], pytest.approx(x["score"], rel=0.02)) for x in served] == found
+    assert [(x["summary"], pytest.approx(x["score"], rel=1e-4)) for x in served] == found
     stored = tf.train.load_checkpoint(str(tmp_path / "1/variables/variables"))
     shapes, kinds = stored.get_variable_to_shape_map(), stored.get_variable_to_dtype_map()
     size = sum(np.prod(shapes[x]) * kinds[x].size for x in shapes if kinds[x] != tf.string)

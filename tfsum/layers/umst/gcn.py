@@ -9,6 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfsum.layers import steady
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.layout import Layout
 from tfsum.layers.projection import Dense
@@ -39,7 +40,8 @@ class SparseGraphConvolution(keras.layers.Layer):
     def normalized_edges(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
         """Returns Â: the graph, with each edge divided by the root of both ends' degrees."""
         degrees = tf.gather(row_sums(graph), graph.indices)
-        return graph.with_values(graph.values * tf.math.rsqrt(tf.reduce_prod(degrees, axis=1)))
+        scales = steady.applied(tf.math.rsqrt, tf.reduce_prod(degrees, axis=1))
+        return graph.with_values(graph.values * scales)
 
     def call(self, x: tf.Tensor, graph: tf.SparseTensor, training: bool = False) -> tf.Tensor:
         weights = self.normalized_edges(x, graph)
@@ -66,7 +68,8 @@ class GraphAttention(SparseGraphConvolution):
             tf.gather(halves[:, 0], rows) + tf.gather(halves[:, 1], columns), _LEAK
         )
         highest = tf.math.unsorted_segment_max(tf.stop_gradient(scores), rows, graph.dense_shape[0])
-        return _row_normalized(graph.with_values(tf.exp(scores - tf.gather(highest, rows))))
+        weights = steady.applied(tf.exp, scores - tf.gather(highest, rows))
+        return _row_normalized(graph.with_values(weights))
 
 
 class GraphPooling(keras.layers.Layer):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfsum.layers import steady
 from tfsum.layers.gradients import custom_gradient
 from tfsum.layers.layout import Layout
 
@@ -47,7 +48,7 @@ class Grouping(NamedTuple):
 
     def down(self, x: tf.Tensor) -> tf.Tensor:
         """Pools the subwords' states [N, d] into the words' states [M, d], as Gᵀ·x / √n."""
-        return product(self.members.with_values(tf.math.rsqrt(self.own_sizes())), x)
+        return product(self.members.with_values(steady.applied(tf.math.rsqrt, self.own_sizes())), x)
 
     def up(self, u: tf.Tensor) -> tf.Tensor:
         """Copies each word's state in `u` [M, d] to its subwords, as G·u [N, d]."""

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfsum.layers import steady
 from tfsum.layers.attention import Attention, AttentionMap
 from tfsum.layers.umst.graphs import Grouping
 
@@ -64,7 +65,7 @@ class RectifiedSelfAttention(Attention):
         """
         layout = grouping.subwords
         sizes = tf.gather(grouping.own_sizes(), layout.row)[:, None, None, :]
-        bias = layout.padding_bias() - tf.math.log(sizes)
+        bias = layout.padding_bias() - steady.applied(tf.math.log, sizes)
         lifted = self.word_map(grouping.up(u), layout, bias, grouping.ids)
         return lifted if self.normalized_lift else lifted * tf.cast(sizes, lifted.dtype)
 

@@ -81,6 +81,9 @@ class BartEncoder(_BartStack, EncoderStack):
 class BartDecoder(_BartStack, DecoderStack):
     """BART's decoder."""
 
+    def last_normalization(self) -> keras.layers.Layer:
+        return self.layers[-1][-1].layer_norm
+
     def call(
         self, x: tf.Tensor, layout: Layout, memory: Memory, training: bool = False
     ) -> tf.Tensor:
