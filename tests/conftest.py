@@ -13,6 +13,7 @@ import nltk  # noqa: E402
 import pytest  # noqa: E402
 import tensorflow as tf  # noqa: E402
 from selenium import webdriver  # noqa: E402
+from tensorflow.python.util import tf_stack  # noqa: E402
 
 import tfsum  # noqa: E402
 from tests.helpers import lines, optimizing_graphs, run, write  # noqa: E402
@@ -29,6 +30,9 @@ tf.config.set_logical_device_configuration(
 # On inputs as small as the tests', optimizing a graph takes longer than running it. The commands
 # that tests start as processes still optimize theirs, as does the training of the shared models.
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+# TensorFlow records the Python stack for each op that it traces, and pytest's stack is deep. Keeping
+# one saves a tenth of the tracing. Remove this line to see where a failing op was defined.
+tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
 
 # The default shortlist would hold all of the demo's words.
 EXTRA_FLAGS = {

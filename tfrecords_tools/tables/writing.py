@@ -87,6 +87,7 @@ def write_table(
     target = output_path(output) if output else contextlib.nullcontext(Path())
     with naming_full_disk(output or "standard output"), target as path:
         rows, ahead = itertools.tee(_checked_rows(table, columns, kind, layout))
+        has_no_header = kind == table.kind and not layout.columns
         layout.columns |= {n: Column(n, {of}, _ADDED_LENGTHS[of]) for n, of in added.items()}
         done = zip(rows, compute(row.texts for row in ahead), strict=True)
         records = (row.cells | dict(zip(added, new, strict=True)) for row, new in done)
@@ -94,7 +95,8 @@ def write_table(
             (write_parquet if kind == "parquet" else write_workbook)(path, records, layout)
         elif kind in ("csv", "tsv"):
             separator = layout.separator if kind == table.kind else {"csv": ",", "tsv": "\t"}[kind]
-            lines = (joined_cells(cells, separator) + "\n" for cells in layout.grid(records))
+            grid = () if has_no_header else layout.grid(records)  # An empty file stays empty.
+            lines = (joined_cells(cells, separator) + "\n" for cells in grid)
             bom = "\ufeff" * layout.has_bom
             _write_text(output, path, itertools.chain(bom, lines), layout.encoding)
         elif kind == "lines":

@@ -161,6 +161,15 @@ def test_a_folder_of_shards_gives_one_that_is_marked_complete_last(tmp_path, mon
         run(check, **flags | {"input": tmp_path / "in/*/*.parquet", "output": tmp_path / "in"})
 
 
+def test_an_empty_file_gives_an_empty_shard(tmp_path):
+    (tmp_path / "in").mkdir()
+    write(tmp_path / "in/a.csv", ["source,summary", "Leeds won 2 games.,Leeds win 3 games"])
+    (tmp_path / "in/b.csv").touch()
+    run(check, judge="none", input=tmp_path / "in", output=tmp_path / "out")
+    assert lines(tmp_path / "out/a.csv")[1].endswith("number: 3")
+    assert (tmp_path / "out/b.csv").read_bytes() == b""
+
+
 @pytest.fixture
 def bucket(monkeypatch):
     """A client of a bucket named `desk`, on an S3 server of this process's own."""
