@@ -30,7 +30,7 @@ tf.config.set_logical_device_configuration(
 # On inputs as small as the tests', optimizing a graph takes longer than running it. The commands
 # that tests start as processes still optimize theirs, as does the training of the shared models.
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-# TensorFlow records the Python stack for each op that it traces, and pytest's stack is deep. Keeping
+# TensorFlow records the Python stack for each op that it traces, and pytest's is deep. Keeping
 # one saves a tenth of the tracing. Remove this line to see where a failing op was defined.
 tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
 
