@@ -66,9 +66,11 @@ class AttentionMap(keras.layers.Layer):
 
     def _heads(self, x: tf.Tensor, layout: Layout, *projections: Projection) -> list[tf.Tensor]:
         """Applies all `projections` to tokens [N, d] at once. Each result is [B, H, T, d/H]."""
+        if self._is_steady:
+            heads = (layout.split_heads(each(x), 1, self.num_heads)[0] for each in projections)
+            return list(map(self._rounded, heads, projections))
         joined = Projection.jointly(projections, x)
-        heads = layout.split_heads(joined, len(projections), self.num_heads)
-        return list(map(self._rounded, heads, projections)) if self._is_steady else heads
+        return layout.split_heads(joined, len(projections), self.num_heads)
 
     @property
     def _is_steady(self) -> bool:
@@ -81,17 +83,23 @@ class AttentionMap(keras.layers.Layer):
         return steady.vectors(heads) if projection is self.to_keys else steady.values(heads)
 
     def attention_weights(
-        self, queries: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor, places: tf.Tensor | None = None
+        self,
+        queries: tf.Tensor,
+        keys: tf.Tensor,
+        bias: tf.Tensor,
+        places: tf.Tensor | None = None,
+        is_transposed: bool = False,
     ) -> tf.Tensor:
         """Returns the attention weights, [B, H, T, S].
 
         `bias` is float32, and broadcasts to that shape. Relative distances are measured between the
-        positions `places` [B, T], which default to 0, 1, 2 and so on.
+        positions `places` [B, T], which default to 0, 1, 2 and so on. With `is_transposed`, the
+        keys are [B, H, d/H, S].
         """
         queries *= self.head_size**-0.5
         if self._is_steady:
             queries = steady.vectors(queries)
-        scores = tf.matmul(queries, keys, transpose_b=True)
+        scores = tf.matmul(queries, keys, transpose_b=not is_transposed)
         if self.relative_distance:
             if places is None:
                 size, _, length, _ = tf.unstack(tf.shape(queries))
@@ -180,14 +188,13 @@ class Attention(AttentionMap):
     def step(self, x: tf.Tensor, source: KeysValues, bias: tf.Tensor) -> tf.Tensor:
         """Attends to each source from one position of its K hypotheses, `x` [B·K, d].
 
-        The hypotheses are treated as K queries, so they share their source's keys and values.
+        The hypotheses are treated as K queries, so they share their source's keys and values. The
+        keys are transposed, as `Memory.for_steps` leaves them.
         """
         shape = [tf.shape(bias)[0], -1, self.num_heads, self.head_size]
         queries = tf.transpose(tf.reshape(self.to_queries(x), shape), [0, 2, 1, 3])
-        mixed = tf.transpose(
-            self.attention_weights(queries, source[0], bias) @ source[1], [0, 2, 1, 3]
-        )
-        return self._output(mixed)
+        weights = self.attention_weights(queries, source[0], bias, is_transposed=True)
+        return self._output(tf.transpose(weights @ source[1], [0, 2, 1, 3]))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "dropout": self.dropout}

@@ -41,8 +41,13 @@ class Int8Rows(tf.Module):
 
     def rows(self, ids: tf.Tensor) -> tf.Tensor:
         """Returns the rows of `ids` in float32."""
-        integers, scales = (tf.gather(x, ids) for x in (self.integers, self.scales))
-        return tf.cast(integers, tf.float32) * scales[..., None]
+        integers, scales = self._gathered(ids)
+        return integers * scales
+
+    def _gathered(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # Once a variable has been gathered from directly, each read of all of it makes a copy.
+        integers, scales = (tf.gather(x.value(), ids) for x in (self.integers, self.scales))
+        return tf.cast(integers, tf.float32), scales[..., None]
 
 
 class Int8Matrix(Int8Rows):
@@ -105,9 +110,8 @@ class Int8Table(Int8Matrix):
         self.mean, self.balance = (tf.Variable(x, trainable=False) for x in (mean, balance))
 
     def rows(self, ids: tf.Tensor) -> tf.Tensor:
-        integers, scales = (tf.gather(x, ids) for x in (self.integers, self.scales))
-        turned_back = _turned(tf.cast(integers, tf.float32), tf.transpose(self._rotation))
-        return turned_back * scales[..., None] / self.balance + self.mean
+        integers, scales = self._gathered(ids)
+        return _turned(integers, tf.transpose(self._rotation)) * scales / self.balance + self.mean
 
     def _of_matrix(self, x: tf.Tensor) -> tf.Tensor:
         common = tf.reduce_sum(x * self.mean, axis=1, keepdims=True)

@@ -71,8 +71,7 @@ class Projection:
     @staticmethod
     def jointly(projections: Sequence["Projection"], x: tf.Tensor) -> tf.Tensor:
         """Returns several kernels' results side by side, from one product if they are plain."""
-        # Joined kernels would be a second copy of frozen or quantized weights.
-        if projections[0]._factors() or projections[0].int8:
+        if projections[0]._factors():  # Joined kernels would be a second copy of frozen weights.
             return tf.concat([each(x) for each in projections], axis=1)
         y = x @ tf.concat([each._matrix(x.dtype) for each in projections], axis=1)
         return _with_biases(y, projections)

@@ -16,6 +16,8 @@ from tfsum.models.transformer import Transformer
 from tfsum.models.weights import TOKEN_TABLES
 from tfsum.settings.pretrained import PretrainedSettings
 
+_TOKENS_AT_ONCE = 640  # In int8, the encoder reads this many, or one whole text.
+
 
 class PretrainedTransformer(Transformer):
     """A Transformer on a model's own pieces, with a task's wording, adapters and corrected LVT.
@@ -70,6 +72,27 @@ class PretrainedTransformer(Transformer):
 
     def positions(self, places: tf.Tensor) -> tf.Tensor:
         return tf.zeros([tf.size(places), self.settings.hidden_size])
+
+    def encode(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
+        """In int8, encodes a few texts at a time, whose states stay in the processor's cache.
+
+        That saves a fifth of the time. In float32 the products take so long that it saves nothing.
+        """
+        if not self.embedding_softmax_layer.int8:
+            return super().encode(batch, layout, training)
+        x = self.encoder_input(batch, layout)
+        is_token = tf.boolean_mask(layout.is_token, tf.reduce_any(layout.is_token, axis=1))
+        texts = tf.maximum(_TOKENS_AT_ONCE // tf.shape(is_token)[1], 1)
+
+        def encoded(first: tf.Tensor) -> tf.Tensor:
+            start = tf.math.count_nonzero(is_token[:first], dtype=tf.int32)
+            group = Layout.of(is_token[first : first + texts])
+            return self.encoder_stack(x[start : start + tf.size(group.example)], group)
+
+        firsts, width = tf.range(0, tf.shape(is_token)[0], texts), x.shape[1]
+        each = tf.RaggedTensorSpec([None, width], x.dtype, ragged_rank=0)
+        groups = tf.map_fn(encoded, firsts, fn_output_signature=each, parallel_iterations=1)
+        return tf.reshape(groups.flat_values, [-1, width])
 
     def encode_sources(self, batch: Batch, training: bool = False) -> Memory:
         """Encodes each source in the task's wording.

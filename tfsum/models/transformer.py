@@ -233,7 +233,8 @@ class Transformer(keras.Model):
         width = self.settings.num_heads * self.settings.head_size
         shape = [0, tf.shape(batch["source"])[0] * beams, width]
         empty = tf.zeros(shape, self.compute_dtype)
-        return self.encode_sources(batch), [(empty, empty)] * self.settings.decoder_layers
+        memory = self.encode_sources(batch).for_steps()
+        return memory, [(empty, empty)] * self.settings.decoder_layers
 
     def decode_step(
         self,

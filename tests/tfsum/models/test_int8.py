@@ -9,7 +9,7 @@ from tfsum import api, export
 from tfsum.layers import int8, steady
 from tfsum.layers.int8 import Int8Matrix, Int8Table
 from tfsum.layers.layout import Layout
-from tfsum.models import quantizing
+from tfsum.models import pretrained_transformer, quantizing
 from tfsum.models.pretrained import load_pretrained
 from tfsum.models.quantizing import quantize, variables_of
 from tfsum.serving.predictor import Predictor
@@ -106,7 +106,10 @@ def test_rounded_operands_stay_close_and_give_the_sums_of_float64():
 
 
 @pytest.mark.parametrize("name", ["fre_lm2h", "umst", "flan", "bart"])
-def test_a_text_has_the_same_states_to_the_last_bit_in_any_batch(name, tiny_t5, tiny_bart):
+def test_a_text_has_the_same_states_to_the_last_bit_in_any_batch(
+    name, tiny_t5, tiny_bart, monkeypatch
+):
+    monkeypatch.setattr(pretrained_transformer, "_TOKENS_AT_ONCE", 150)  # Makes several groups.
     if name in ("flan", "bart"):
         model, _ = load_pretrained(str(tiny_bart if name == "bart" else tiny_t5(name)))
     else:
@@ -128,6 +131,16 @@ def test_a_text_has_the_same_states_to_the_last_bit_in_any_batch(name, tiny_t5, 
         for row, length in enumerate(np.count_nonzero(batch["source"], axis=1)):
             alone = states({name: x[row : row + 1, :length] for name, x in batch.items()})
             assert (alone.numpy() == together[row]).all()
+
+
+def test_a_window_that_no_text_uses_is_left_out_of_the_encoder(tiny_bart, monkeypatch):
+    monkeypatch.setattr(pretrained_transformer, "_TOKENS_AT_ONCE", 1)
+    model, _ = load_pretrained(str(tiny_bart))
+    quantize(model)
+    source = np.zeros([2, 2 * model.window + 5], np.int32)
+    source[0, :3], source[1] = [7, 8, 1], [9] * (2 * model.window + 4) + [1]
+    keys = [model.encode_sources({"source": x}).layers[0][0] for x in (source, source[:1, :3])]
+    assert (keys[0][:1, :, :4].numpy() == keys[1].numpy()).all()
 
 
 @pytest.mark.slow
