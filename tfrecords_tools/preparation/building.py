@@ -1,8 +1,9 @@
 """Learns the featurizer and writes the records: the part of preparation that needs TensorFlow."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ from tfrecords_tools.features.vocabulary import learn_subwords, learn_words
 from tfrecords_tools.preparation import learning
 from tfrecords_tools.preparation.holding_out import hold_out
 from tfrecords_tools.preparation.settings import Preparation
-from tfrecords_tools.preparation.spool import Spool
+from tfrecords_tools.preparation.spool import Spool, Texts
+from tfrecords_tools.preparation.threads import in_threads
 from tfrecords_tools.records.manifest import NO_TEACHER, Split
 from tfrecords_tools.records.stories import Stories
 from tfrecords_tools.records.writer import ShardWriter
@@ -77,11 +79,7 @@ def build(
     splits = {}
     for split in (split for split in SPLITS if split in spool.rows):
         count = len(spool.rows[split])
-        records: Iterable[dict[str, Any]]
-        if spool.has_parses(split):
-            records = (writer.encode_parsed(split, *batch) for batch in spool.batches(split))
-        else:
-            records = writer.encode(split, learning.dataset(spool, split))
+        records = in_threads(functools.partial(_encoded, writer, split), spool.batches(split))
         splits[split] = Split(
             examples=count,
             read=spool.read[split],
@@ -101,6 +99,10 @@ def build(
         "sizes": {kind: len(listed) for kind, listed in tokens.items()},
         "splits": splits,
     }
+
+
+def _encoded(writer: ShardWriter, split: str, batch: Texts) -> dict[str, Any]:
+    return writer.encode(split, *batch)
 
 
 def _conventions(spool: Spool) -> Conventions:

@@ -18,7 +18,8 @@ from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.alignment import project
 from tfrecords_tools.features.tfidf import occurrences, term_frequency
 from tfrecords_tools.preparation.settings import Preparation
-from tfrecords_tools.preparation.spool import BATCH_BYTES, Spool
+from tfrecords_tools.preparation.spool import Spool
+from tfrecords_tools.preparation.threads import in_threads
 from tfrecords_tools.records.hashes import reading_hashes
 from tfrecords_tools.text.conventions import CLOSE_QUOTE, OPEN_QUOTE, UNKNOWN
 from tfrecords_tools.text.spacing import DOUBLE_QUOTES
@@ -30,28 +31,19 @@ _TAUGHT_WORDS = 200_000
 _COUNTED_BYTES = 2**21
 
 
-def dataset(spool: Spool, split: str, batch_bytes: int = BATCH_BYTES) -> tf.data.Dataset:
-    """Returns a split as a dataset of (sources, targets) batches."""
-    strings = tf.TensorSpec([None], tf.string)
-    return tf.data.Dataset.from_generator(
-        lambda: (batch[:2] for batch in spool.batches(split, batch_bytes)),
-        output_signature=(strings, strings),
-    )
-
-
 def _mapped(
     spool: Spool, split: str, function: Callable[..., tuple[Any, ...]], doing: str
 ) -> Iterator[list[Any]]:
     """Yields the results of a `tf.function` of (sources, targets) for each batch of a split."""
-    batches = dataset(spool, split, _COUNTED_BYTES).map(
-        tf.autograph.experimental.do_not_convert(lambda *pair: (tf.size(pair[0]), function(*pair))),
-        tf.data.AUTOTUNE,
+    found = in_threads(
+        lambda batch: (len(batch.sources), function(batch.sources, batch.targets)),
+        spool.batches(split, _COUNTED_BYTES),
     )
     total = len(spool.rows[split])
     with tqdm(None, f"{doing} {split}", total, unit="pair", disable=None, leave=False) as bar:
-        for size, results in batches.as_numpy_iterator():
+        for size, results in found:
             bar.update(size)
-            yield results
+            yield [x.numpy() for x in results]
 
 
 class Survey(NamedTuple):

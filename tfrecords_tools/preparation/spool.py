@@ -19,7 +19,7 @@ from tfrecords_tools.text.conventions import INVISIBLE
 from tfrecords_tools.text.marks import with_line_breaks, with_separators, without_marks
 
 _VISIBLE = re.compile(f"[^{INVISIBLE}]")
-BATCH_BYTES = 2**18
+_BATCH_BYTES = 2**18
 EMPTY = "empty source or target"
 
 
@@ -114,7 +114,7 @@ class Spool:
         self.read.update({split: len(rows), "train": -len(rows)})
         self.dropped[split] = Counter()
 
-    def batches(self, split: str, batch_bytes: int = BATCH_BYTES) -> Iterator[Texts]:
+    def batches(self, split: str, batch_bytes: int = _BATCH_BYTES) -> Iterator[Texts]:
         """Yields batches of about `batch_bytes` of text."""
         batch, size = Texts([], [], []), 0
         for row in self.rows[split]:

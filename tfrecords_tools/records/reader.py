@@ -60,7 +60,9 @@ class DataDir:
                 .interleave(_records, cycle_length=_OPEN_SHARDS)
                 .shuffle(_SHUFFLE_BUFFER, seed, reshuffle_each_iteration=False)
             )
-        return records.map(lambda record: schema.parse(record, names))
+        options = tf.data.Options()
+        options.autotune.enabled = False  # Timing each small record takes longer than parsing it.
+        return records.map(lambda record: schema.parse(record, names)).with_options(options)
 
     def _pieces(self, split: str, part: Part) -> tuple[list[str], np.ndarray, np.ndarray]:
         """Returns the shards that hold `part`, and how many records to skip and take from each."""

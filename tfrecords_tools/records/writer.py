@@ -38,23 +38,19 @@ class ShardWriter:
             for given in ([], [ANNOTATIONS_SPEC])
         )
 
-    def encode(self, split: str, pairs: tf.data.Dataset) -> Iterator[dict[str, Any]]:
-        """Yields a batch of records for each batch of `pairs`, annotated by the annotator."""
-        records = tf.autograph.experimental.do_not_convert(
-            lambda *batch: self._annotating(split == "train", *batch)
-        )
-        return pairs.map(records, num_parallel_calls=tf.data.AUTOTUNE).as_numpy_iterator()
-
-    def encode_parsed(
+    def encode(
         self,
         split: str,
         sources: Sequence[bytes],
         targets: Sequence[bytes],
         parses: Sequence[Parsed],
     ) -> dict[str, Any]:
-        """Returns the records of one batch, annotated with the parses that came with it."""
-        given = self.featurizer.given_annotations(sources, parses)
-        records = self._annotated(split == "train", sources, targets, given)
+        """Returns the records of one batch. If it came without parses, the annotator makes them."""
+        if parses:
+            given = self.featurizer.given_annotations(sources, parses)
+            records = self._annotated(split == "train", sources, targets, given)
+        else:
+            records = self._annotating(split == "train", sources, targets)
         return {name: x.numpy() for name, x in records.items()}
 
     def _records(
