@@ -98,19 +98,11 @@ def test_adapters_are_stored_apart_and_merged_on_conversion(tiny_t5, pieces_dir,
 def test_a_fine_tuned_model_is_fine_tuned_again(trained, demo, tmp_path):
     corpus = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
     flags = {"init_from": trained("pretrained"), "model_dir": tmp_path, "train_steps": 1}
-    run(
-        train,
-        "--flagfile=configs/pretrained.flags",
-        "--nolvt",
-        "--nofaithful",
-        "--judge=none",
-        "--peak_learning_rate=1e-9",  # So its one step can't tip a near tie.
-        **flags,
-        **corpus,
-    )
+    recipe = "--flagfile=configs/pretrained.flags", "--nolvt", "--nofaithful", "--judge=none"
+    run(train, *recipe, **flags, **corpus)
     texts = lines(demo / "test.src")[:10]
-    assert tfsum.load(tmp_path, shortlist=0).summarize(texts) == tfsum.load(
-        trained("pretrained"), faithful=False, shortlist=0
+    assert tfsum.load(tmp_path, shortlist=64).summarize(texts) == tfsum.load(
+        trained("pretrained"), faithful=False
     ).summarize(texts)
 
 

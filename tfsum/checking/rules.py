@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import Vocabulary
 from tfrecords_tools.text.cleaning import rewrite
-from tfrecords_tools.text.sentences import ends_a_sentence
+from tfrecords_tools.text.sentences import ends_a_sentence, sentences
 from tfsum.checking import english
 from tfsum.checking.amounts import AMOUNT
 from tfsum.checking.facts import FactChecker
@@ -95,16 +95,21 @@ class WholeWords(Rule):
         return Verdict(*tf.split(~self._has_broken(both, tf.tile(source, [2])), 2))
 
 
-class WholeSentences(Rule):
-    """Makes a second search stop at a sentence's end, where `is_asked` [B]."""
+class WholeEnding(Rule):
+    """Makes a second search end as well as the summaries [B] that it replaces.
 
-    name = "whole_sentences"
+    It must not dangle, as in "Nurses strike for". Of several sentences, the last must be whole.
+    """
 
-    def __init__(self, is_asked: tf.Tensor) -> None:
-        self._is_asked = is_asked
+    name = "whole_ending"
+
+    def __init__(self, replaced: tf.Tensor) -> None:
+        self._may_dangle = tf.strings.regex_full_match(replaced, _DANGLING)
+        self._has_sentences = (sentences(replaced).count() > 1) & ends_a_sentence(replaced)
 
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
-        holds = ends_a_sentence(text) | ~tf.gather(self._is_asked, source)
+        holds = ends_a_sentence(text) | ~tf.gather(self._has_sentences, source)
+        holds &= ~tf.strings.regex_full_match(text, _DANGLING) | tf.gather(self._may_dangle, source)
         return Verdict(holds, tf.ones_like(holds))
 
 
