@@ -12,7 +12,8 @@ from typing import TypeVar
 
 import tensorflow as tf
 
-Batch, Result = TypeVar("Batch"), TypeVar("Result")
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
 _MOST_THREADS = 8
 
 
