@@ -27,9 +27,13 @@ FLAGS = [
 ]
 # With Adam's usual epsilon, rounding noise in a gradient near zero becomes a whole step.
 EPSILON = 1e-5
+# The workers run the same unoptimized graphs as this process. Fused ops would round otherwise, and
+# now and then put a ReLU's input on the other side of zero.
 TRAIN = f"""
 import runpy
+import tensorflow as tf
 from tfsum.settings.training import Training
+tf.config.optimizer.set_experimental_options({{"disable_meta_optimizer": True}})
 Training.adam_epsilon = {EPSILON}
 runpy.run_module("tfsum.train", run_name="__main__")
 """
