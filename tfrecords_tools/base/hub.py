@@ -111,11 +111,21 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
 
     The hub's client draws the progress bar, and falls back on its cache when it is offline.
     """
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, utils
+
+    class Bar(utils.tqdm):
+        """Stays hidden unless the download takes a while, as it doesn't from the cache."""
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs | {"delay": 2, "leave": False})
 
     try:
         repository = name.partition("@")[0]
-        return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
+        return Path(
+            snapshot_download(
+                repository, revision=revision, allow_patterns=patterns, tqdm_class=Bar
+            )
+        )
     except Exception as error:  # The client passes on the errors of the libraries that it uses.
         raise InputError(f"--pretrained={name} {_explained(error)}") from error
 
