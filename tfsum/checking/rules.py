@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import Vocabulary
 from tfrecords_tools.text.cleaning import rewrite
-from tfrecords_tools.text.sentences import ends_a_sentence, sentences
+from tfrecords_tools.text.sentences import ends_a_sentence
 from tfsum.checking import english
 from tfsum.checking.amounts import AMOUNT
 from tfsum.checking.facts import FactChecker
@@ -24,6 +24,11 @@ class Verdict(NamedTuple):
 
     holds: tf.Tensor
     may_hold: tf.Tensor
+
+
+def dangles(text: tf.Tensor) -> tf.Tensor:
+    """Marks the texts that break off, at a word such as "of" or at a comma."""
+    return tf.strings.regex_full_match(text, _DANGLING)
 
 
 class Rule(ABC):
@@ -51,8 +56,7 @@ class MaxChars(Rule):
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
         most = tf.gather(self._most, source)
         fits = tf.strings.length(text, unit="UTF8_CHAR") <= most
-        dangles = tf.strings.regex_full_match(text, _DANGLING)
-        return Verdict((fits & ~dangles) | (most == 0), fits | (most == 0))
+        return Verdict((fits & ~dangles(text)) | (most == 0), fits | (most == 0))
 
 
 class MustInclude(Rule):
@@ -95,21 +99,16 @@ class WholeWords(Rule):
         return Verdict(*tf.split(~self._has_broken(both, tf.tile(source, [2])), 2))
 
 
-class WholeEnding(Rule):
-    """Makes a second search end as well as the summaries [B] that it replaces.
+class WholeSentences(Rule):
+    """Makes a second search stop at a sentence's end, where `is_asked` [B]."""
 
-    It must not dangle, as in "Nurses strike for". Of several sentences, the last must be whole.
-    """
+    name = "whole_sentences"
 
-    name = "whole_ending"
-
-    def __init__(self, replaced: tf.Tensor) -> None:
-        self._may_dangle = tf.strings.regex_full_match(replaced, _DANGLING)
-        self._has_sentences = (sentences(replaced).count() > 1) & ends_a_sentence(replaced)
+    def __init__(self, is_asked: tf.Tensor) -> None:
+        self._is_asked = is_asked
 
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
-        holds = ends_a_sentence(text) | ~tf.gather(self._has_sentences, source)
-        holds &= ~tf.strings.regex_full_match(text, _DANGLING) | tf.gather(self._may_dangle, source)
+        holds = ends_a_sentence(text) | ~tf.gather(self._is_asked, source)
         return Verdict(holds, tf.ones_like(holds))
 
 

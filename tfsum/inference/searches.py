@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.text.joining import as_written
 from tfrecords_tools.text.matching import find_all
-from tfrecords_tools.text.sentences import first_sentence
+from tfrecords_tools.text.sentences import ends_a_sentence, first_sentence, sentences
 from tfrecords_tools.tokenizers.interface import Sources, Tokenizer
 from tfrecords_tools.tokenizers.readability import MOST_UNKNOWN
 from tfsum.checking.facts import FactChecker
@@ -23,7 +23,7 @@ from tfsum.checking.rules import (
     MustInclude,
     Never,
     Rule,
-    WholeEnding,
+    WholeSentences,
     WholeWords,
 )
 from tfsum.checking.wholeness import BrokenWords
@@ -273,10 +273,11 @@ class Searches:
         sources = self.checker.cleaned(demands.must_include + ". " + text)
         words = self._tokenizer.featurizer.vocabularies["words"]
         others.append(WholeWords(BrokenWords(sources, demands.never, self.checker, words)))
-        others.append(WholeEnding(summary))
+        others.append(WholeSentences((sentences(summary).count() > 1) & ends_a_sentence(summary)))
         phrases = required.phrases.texts[:, :_STEERED_PHRASES]
         phrase_ids = read.ids_of(in_case_of(phrases, self.checker.cleaned(text)))
-        editor = Editor(read, others, required, phrase_ids[:, :, :_STEERED_TOKENS], earlier)
+        steered = phrase_ids[:, :, :_STEERED_TOKENS]
+        editor = Editor(read, others, required, steered, earlier, summary)
         candidates = Candidates(self._model, self._shortlist, decoding.shortlist)
         guided = GuidedSearch(self._model, candidates, constraints, decoding, limits, editor)
         return self._spelled(read, guided.run(read.batch()), limits)

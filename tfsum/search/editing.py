@@ -7,7 +7,7 @@ import tensorflow as tf
 from tfrecords_tools.features.vocabulary import EOS_ID
 from tfrecords_tools.text.spacing import SPACED_LETTER
 from tfrecords_tools.tokenizers.interface import Sources
-from tfsum.checking.rules import MustInclude, Rule
+from tfsum.checking.rules import MustInclude, Rule, dangles
 from tfsum.search.guided import RULED_OUT, Guide
 
 _WORD_CHARACTER = rf"(?:{SPACED_LETTER}|[\pM\pN])"
@@ -25,6 +25,7 @@ class Editor(Guide):
         required: The phrases that a summary must include.
         phrase_ids: [B, P, L]: the ids of the first P required phrases, padded with 0 to L tokens.
         earlier: [B, n]: n earlier summaries of each source, which must not be repeated.
+        replaced: [B]: the summaries to replace. A new one may dangle only if the old one does.
     """
 
     def __init__(
@@ -34,9 +35,10 @@ class Editor(Guide):
         required: MustInclude,
         phrase_ids: tf.Tensor,
         earlier: tf.Tensor,
+        replaced: tf.Tensor,
     ) -> None:
         self._read, self._rules, self._required = read, rules, required
-        self._phrase_ids, self._earlier = phrase_ids, earlier
+        self._phrase_ids, self._earlier, self._may_dangle = phrase_ids, earlier, dangles(replaced)
         self.wanted = tf.reshape(phrase_ids, [tf.shape(phrase_ids)[0], -1])
 
     def suggestions(self, ids: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
@@ -57,6 +59,8 @@ class Editor(Guide):
         likeliest = tf.repeat(text[::each], each)
         may_end = holds & ~tf.reduce_any(is_missing, axis=1) & ~stops_inside_word(text, likeliest)
         may_end &= tf.reduce_all(text[:, None] != tf.gather(self._earlier, of_each), axis=1)
+        # This is no `Rule`, which would also move half-written hypotheses to a lower bank.
+        may_end &= ~dangles(text) | tf.gather(self._may_dangle, of_each)
 
         phrases = tf.gather(self._phrase_ids, of_each)
         lengths = tf.math.count_nonzero(phrases, axis=2, dtype=tf.int32)

@@ -10,7 +10,7 @@ from tests.helpers import odd_texts
 from tfrecords_tools.features.vocabulary import RESERVED, Vocabulary
 from tfsum.checking.facts import FactChecker
 from tfsum.checking.phrases import Phrases, in_case_of
-from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, WholeEnding, WholeWords
+from tfsum.checking.rules import Faithful, MaxChars, MustInclude, Never, WholeWords
 from tfsum.checking.wholeness import BrokenWords, is_closed
 
 KEPT, OPEN, BROKEN = (True, True), (False, True), (False, False)
@@ -47,18 +47,6 @@ def test_max_chars_counts_characters_and_allows_no_dangling_end():
     expected |= {"Acme wins $": OPEN, "Gagne 5 €": KEPT}
     assert_verdicts(MaxChars(tf.constant([11])), expected)
     assert_verdicts(MaxChars(tf.constant([0])), dict.fromkeys(expected, KEPT))
-
-
-def test_a_second_search_ends_as_well_as_the_summary_that_it_replaces():
-    expected = {
-        "Nurses strike for 15% raise": (KEPT, OPEN, KEPT),
-        "The strike goes on": (KEPT, KEPT, KEPT),
-        "Nurses struck. They want 15% more.": (OPEN, OPEN, KEPT),
-    }
-    for replaced, verdicts in expected.items():
-        texts = "Nurses strike", "Nurses strike for", "Nurses struck."
-        rule = WholeEnding(tf.constant([replaced]))
-        assert_verdicts(rule, dict(zip(texts, verdicts, strict=True)))
 
 
 def test_phrases_are_whole_words_in_any_case():

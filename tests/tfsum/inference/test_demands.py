@@ -139,6 +139,7 @@ def test_faithful_takes_no_number_from_elsewhere(loaded, texts):
     assert with_new_numbers(faithful=False)
     assert not with_new_numbers(faithful=True)
     faithful = model.summarize(strange)
+    assert not any(summary.endswith((" for", " to", " by", " of")) for summary in faithful)
     already_met = [
         {"text": text, "must_include": summary.split()[-1], "max_chars": len(summary)}
         for text, summary in zip(strange, faithful, strict=True)

@@ -133,6 +133,15 @@ def test_a_text_has_the_same_states_to_the_last_bit_in_any_batch(
             assert (alone.numpy() == together[row]).all()
 
 
+def test_the_product_with_an_adapter_is_the_same_in_any_batch():
+    rng = np.random.default_rng(0)
+    x, factor = (rng.normal(size=shape).astype(np.float32) for shape in ((70, 300), (300, 16)))
+    together = steady.product(x, factor).numpy()
+    np.testing.assert_allclose(together, x @ factor, atol=0.3)
+    for rows in (slice(5, 6), slice(3, 40)):
+        assert (steady.product(x[rows], factor).numpy() == together[rows]).all()
+
+
 def test_a_window_that_no_text_uses_is_left_out_of_the_encoder(tiny_bart, monkeypatch):
     monkeypatch.setattr(pretrained_transformer, "_TOKENS_AT_ONCE", 1)
     model, _ = load_pretrained(str(tiny_bart))
