@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.processor import halve_threads
 from tfsum.serving.lifecycle import serve
 from tfsum.serving.web import Service, Serving, is_loopback
 from tfsum.settings.device import Device
-from tfsum.settings.processor import halve_threads
 
 
 def main(argv: Sequence[str]) -> None:

@@ -5,12 +5,13 @@ than a small corpus does.
 """
 
 import collections
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import tensorflow as tf
+
+from tfrecords_tools.base.processor import cores
 
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
@@ -24,7 +25,7 @@ def in_threads(function: Callable[[Batch], Result], batches: Iterable[Batch]) ->
         with tf.device("CPU"):
             return function(batch)
 
-    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    threads = min(cores(), _MOST_THREADS)
     started: collections.deque[Future[Result]] = collections.deque()
     with ThreadPoolExecutor(threads) as pool:
         for number, batch in enumerate(batches):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.base.iterating import one_ahead
+from tfrecords_tools.base.processor import halve_threads
 from tfrecords_tools.base.settings import Given
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
@@ -25,7 +26,6 @@ from tfsum.settings.decoding import PHRASE_SETTINGS, Decoding
 from tfsum.settings.device import Computing
 from tfsum.settings.judging import Judging
 from tfsum.settings.pretrained import ModelChoice, PretrainedSettings
-from tfsum.settings.processor import halve_threads
 from tfsum.settings.ray_cluster import RayCluster
 from tfsum.store.identity import file_digest, pretrained_identity, stored_identity
 from tfsum.store.model_dir import Description, decoding_of, stored_judge

@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 from tqdm import trange
 
+from tfrecords_tools.base.processor import halve_threads
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfsum.benchmarks import peers, tf_models, workload
@@ -34,7 +35,6 @@ from tfsum.models.transformer import Transformer
 from tfsum.search.beam import search
 from tfsum.settings.configs import Size
 from tfsum.settings.decoding import BATCH_SIZE, OFFICIAL_SEARCH, Decoding, SavedWeights
-from tfsum.settings.processor import halve_threads
 from tfsum.store.checkpoints import load_model
 from tfsum.store.shortlist import Shortlist
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from tfrecords_tools.base.processor import cores
 from tfsum.benchmarks.timing import Rounds, Turn, Work, training_turn
 from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
 from tfsum.settings.model import ModelSettings, plain_layers
-from tfsum.settings.processor import cores
 from tfsum.settings.training import Training
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4

@@ -9,11 +9,11 @@ import tensorflow as tf
 import tf_keras
 from official.legacy.transformer import metrics, optimizer, transformer
 
+from tfrecords_tools.base.processor import halve_threads
 from tfsum.benchmarks.timing import Rounds, Turn, decoding_turn, training_turn, two_at_once
 from tfsum.converters.official import official_params
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.processor import halve_threads
 from tfsum.settings.training import Training
 
 _IDS = tf.TensorSpec([None, None], tf.int32)

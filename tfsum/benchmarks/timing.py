@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from tfsum.settings.processor import cores, processor_facts
+from tfrecords_tools.base.processor import cores, processor_facts
 
 _REST = 0.25  # Seconds between turns, since OpenMP's idle threads spin for 0.2.
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from tfrecords_tools.base.command import set_up_tensorflow
 from tfrecords_tools.base.errors import InputError, first_line
+from tfrecords_tools.base.processor import cores
 from tfsum.jobs.work import Block, Outcome, Work
-from tfsum.settings.processor import cores
 from tfsum.settings.ray_cluster import RayCluster
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tfrecords_tools.base.errors import InputError
-from tfsum.settings.processor import cores
+from tfrecords_tools.base.processor import cores
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ import tensorflow as tf
 from official.common.distribute_utils import get_distribution_strategy
 
 from tfrecords_tools.base.errors import InputError, first_line, say
+from tfrecords_tools.base.processor import processor_facts
 from tfsum.hardware import check_card, use_device
 from tfsum.settings.cluster import Cluster
-from tfsum.settings.processor import processor_facts
 
 # The compute capabilities of Volta and of Ampere. Turing's GTX 16 cards have no tensor cores.
 _FIRST_WITH_TENSOR_CORES, _FIRST_WITH_BFLOAT16 = (7, 0), (8, 0)

@@ -7,9 +7,9 @@ import tensorflow as tf
 
 import tfsum
 from tests.helpers import run, run_process, write
+from tfrecords_tools.base import processor
 from tfrecords_tools.base.errors import InputError
 from tfsum import attention, convert, export, serve, summarize
-from tfsum.settings import processor
 from tfsum.training import monitor
 from tfsum.training.devices import choose_precision, choose_strategy
 
