@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import functools
 import os
@@ -13,10 +14,12 @@ import tensorflow as tf
 
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.table import Table
+from tfsum.layers.room import FixedRoom
 from tfsum.models.catalogue import build_model
 from tfsum.search.beam import Hypotheses, search
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
+from tfsum.training.feeding import as_sent
 
 ROOT = Path(__file__).parent.parent
 SIZES = {"words": 200, "subwords": 50, "tags": 5, "entities": 5}
@@ -160,6 +163,13 @@ def random_batch(model, seed, size=4, source=7, target=5):
     for name in (name for name in model.features if name not in batch):
         batch[name] = rng.integers(1, SIZES["tags"] + 1, (size, source)) * (batch["source"] > 1)
     return {name: tf.constant(values, tf.int32) for name, values in batch.items()}
+
+
+def in_fixed_room(model, batch, rows=6, width=16, **sizes):
+    """The batch as a compiled step takes it: padded, with empty rows, and with room to spare."""
+    padded = {n: tf.pad(x, [[0, rows - len(x)], [0, width - x.shape[1]]]) for n, x in batch.items()}
+    usual = collections.defaultdict(lambda: 48, vocabulary=96, subwords=160, phrases=144)
+    return as_sent(model.arrange(padded, FixedRoom(usual | sizes)))
 
 
 def random_structure(rng, source):

@@ -45,6 +45,7 @@ def main(argv: Sequence[str]) -> None:
     from tfrecords_tools.records.display import describe_examples
     from tfrecords_tools.records.reader import DataDir
 
+    command.quiet_tensorflow()
     data = DataDir(options.data_dir)
     if options.pairs:
         for split in [options.split] if options.split else manifest.splits:
@@ -63,6 +64,7 @@ def _score_annotator(data_dir: Path, treebank: Path) -> None:
     from tfrecords_tools.features.featurizer import Featurizer
     from tfrecords_tools.preparation.learning import respell_treebank
 
+    command.quiet_tensorflow()
     featurizer = Featurizer.read(data_dir)
     shares = agreement(featurizer.annotator, respell_treebank(sentences, featurizer.splitter))
     print(f"{sum(len(sentence.words) for sentence in sentences):,} words, punctuation included")

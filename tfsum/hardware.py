@@ -8,6 +8,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from tfrecords_tools.base.command import quiet_tensorflow
 from tfrecords_tools.base.errors import InputError, first_line
 
 USE_CPU = "To run on the CPU all the same, pass --device=cpu or set CUDA_VISIBLE_DEVICES=-1"
@@ -23,6 +24,7 @@ def use_device(device: str, needs_working_card: bool = False) -> list[tf.config.
             Training asks for that, since a run meant for a GPU would take weeks on the CPU.
             It must call `check_card` itself, because its workers have to meet before any op runs.
     """
+    quiet_tensorflow()
     if device == "cpu":
         try:
             tf.config.set_visible_devices([], "GPU")

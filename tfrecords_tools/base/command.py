@@ -1,6 +1,8 @@
 """Runs a command as a process, with a quiet start and with user errors free of tracebacks."""
 
 import atexit
+import contextlib
+import ctypes
 import gc
 import io
 import logging
@@ -15,6 +17,7 @@ from tfrecords_tools.base.errors import InputError, library_message, say
 # The wait before a lost signal is sent again. `_repeat_lost_signal` must have returned by then,
 # because an exception raised inside it would be lost too.
 _RETRY_SECONDS = 0.05
+_SET_MIN_LOG_LEVEL = "_ZN4absl12lts_2025012714SetMinLogLevelENS0_18LogSeverityAtLeastE"
 
 
 def set_up_tensorflow() -> None:
@@ -25,6 +28,19 @@ def set_up_tensorflow() -> None:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # Otherwise the first process takes all of a GPU's memory, and leaves none for a second.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+
+def quiet_tensorflow() -> None:
+    """Imports TensorFlow, and holds all of its C++ log to `TF_CPP_MIN_LOG_LEVEL`.
+
+    The lines on a GPU and on XLA go through Abseil, which ignores that variable, and whose own
+    `SetMinLogLevel` has no Python binding. A build without that symbol just prints them.
+    """
+    import tensorflow as tf
+
+    with contextlib.suppress(OSError, AttributeError, ValueError):
+        library = ctypes.CDLL(f"{tf.sysconfig.get_lib()}/libtensorflow_framework.so.2")
+        library[_SET_MIN_LOG_LEVEL](int(os.environ.get("TF_CPP_MIN_LOG_LEVEL", "0")))
 
 
 def run(main: Callable[[Sequence[str]], None]) -> None:

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 # Rewords each message that is written. During a call from Python, it names keywords for flags.
 WORDING: ContextVar[Callable[[str], str]] = ContextVar("wording", default=str)
+_NO_CAUSE = re.compile(r"\s+File |Graph execution error|Detected at node|<stack|\d+ root error")
 
 
 class InputError(ValueError):
@@ -22,6 +23,13 @@ def library_message(error: BaseException) -> str:
 
 def first_line(error: BaseException) -> str:
     return library_message(error).split("\n")[0][:300]
+
+
+def graph_cause(error: BaseException) -> str:
+    """Returns the cause of an error in a graph, which follows the stack of the op that failed."""
+    lines = library_message(error).split("\n")
+    told = (line.strip() for line in lines if line.strip() and not _NO_CAUSE.match(line))
+    return next(told, "no cause is given")[:300]
 
 
 def say(message: str) -> None:

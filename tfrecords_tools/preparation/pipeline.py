@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfrecords_tools.base.command import quiet_tensorflow
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.files import FEATURIZER, check_replaceable, naming_full_disk, staged
 from tfrecords_tools.base.hub import Snapshot
@@ -99,6 +100,7 @@ def prepare(
                 return _reuse(data_dir, recorded, (recipe, untaught, old), is_auto)
             _check_only_ours(data_dir)
 
+        quiet_tensorflow()
         from tfrecords_tools.preparation.building import build  # Imports TensorFlow.
 
         with staged(data_dir) as folder:

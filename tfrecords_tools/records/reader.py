@@ -29,11 +29,18 @@ class Part(NamedTuple):
 
 
 WHOLE = Part(0, 1)
+# Some shards, and how many records to skip in each and then to take.
+Pieces = tuple[list[str], np.ndarray, np.ndarray]
 
 
 @tf.autograph.experimental.do_not_convert
 def _records(shard: tf.Tensor, skipped: tf.Tensor, taken: tf.Tensor) -> tf.data.Dataset:
     return tf.data.TFRecordDataset(shard).skip(skipped).take(taken)
+
+
+def read_pieces(pieces: Pieces) -> tf.data.Dataset:
+    """Returns the pieces' serialized records, in their stored order."""
+    return tf.data.Dataset.from_tensor_slices(pieces).flat_map(_records)
 
 
 class DataDir:
@@ -51,12 +58,13 @@ class DataDir:
         self, split: str, names: Sequence[str], seed: int | None = None, part: Part = WHOLE
     ) -> tf.data.Dataset:
         """Returns the named features of each pair, shuffled by `seed` or else in stored order."""
-        pieces = tf.data.Dataset.from_tensor_slices(self._pieces(split, part))
+        pieces = self.pieces(split, part)
         if seed is None:
-            records = pieces.flat_map(_records)
+            records = read_pieces(pieces)
         else:
             records = (
-                pieces.shuffle(len(pieces), seed, reshuffle_each_iteration=False)
+                tf.data.Dataset.from_tensor_slices(pieces)
+                .shuffle(len(pieces[0]), seed, reshuffle_each_iteration=False)
                 .interleave(_records, cycle_length=_OPEN_SHARDS)
                 .shuffle(_SHUFFLE_BUFFER, seed, reshuffle_each_iteration=False)
             )
@@ -64,8 +72,7 @@ class DataDir:
         options.autotune.enabled = False  # Timing each small record takes longer than parsing it.
         return records.map(lambda record: schema.parse(record, names)).with_options(options)
 
-    def _pieces(self, split: str, part: Part) -> tuple[list[str], np.ndarray, np.ndarray]:
-        """Returns the shards that hold `part`, and how many records to skip and take from each."""
+    def pieces(self, split: str, part: Part) -> Pieces:
         total, shards = self.manifest.splits[split].examples, self.shards(split)
         if total < part.parts:
             raise InputError(f"{self.path} has {total} {split} pairs, for {part.parts} workers")

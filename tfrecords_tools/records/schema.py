@@ -42,3 +42,9 @@ def parse(record: tf.Tensor, names: Sequence[str]) -> dict[str, tf.Tensor]:
     ids = tf.io.FixedLenSequenceFeature([], tf.int64, allow_missing=True)
     parsed = tf.io.parse_single_example(record, {n: text if n in TEXTS else ids for n in names})
     return {n: parsed[n] if n in TEXTS else tf.cast(parsed[n], tf.int32) for n in names}
+
+
+def parse_lists(records: tf.Tensor, names: Sequence[str]) -> dict[str, tf.RaggedTensor]:
+    """Parses the named lists of many records at once, each as int32 [records, (length)]."""
+    parsed = tf.io.parse_example(records, dict.fromkeys(names, tf.io.RaggedFeature(tf.int64)))
+    return {name: tf.cast(values, tf.int32) for name, values in parsed.items()}

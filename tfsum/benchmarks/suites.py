@@ -2,12 +2,14 @@
 
 import dataclasses
 import importlib.util
+import os
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.base.settings import Settings, listed, setting
-from tfsum.benchmarks.timing import Comparison
+from tfsum.benchmarks.timing import Comparison, Setup
 from tfsum.settings.configs import Size
 
 _SUITES = (
@@ -20,10 +22,12 @@ _SUITES = (
     "decode_bart",
     "int8",
     "umst",
+    "batches",
     "prepare",
     "summarize",
     "serve",
 )
+_COMPILED_SUITES = ("train", "lvt", "umst", "finetune", "lora")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,10 +35,23 @@ class Benchmark(Settings):
     """The benchmark."""
 
     suite: str = setting("all", "Runs this suite of measurements.", choices=("all", *_SUITES))
-    sizes: str = setting(
-        "small,base",
+    device: str = setting(
+        "cpu",
+        "Times this device. A GPU has the suites train, lvt, umst, finetune and lora, in 16 bits.",
+        choices=("cpu", "gpu"),
+    )
+    jit_compile: bool = setting(
+        False, "Times a GPU's suites, with their compiled updates, on the CPU and in float32."
+    )
+    peer_python: Path | None = setting(
+        None,
+        "Runs PyTorch's sides of the training suites in this Python, of version 3.11 or later.",
+    )
+    sizes: str | None = setting(
+        None,
         "Times models of these sizes, which are names of flagfiles in configs/, separated by "
-        "commas. PyTorch, vocabulary growth and decoding are timed only at the first size.",
+        "commas. PyTorch, vocabulary growth and decoding are timed only at the first size. The "
+        "default is small,base, or base for compiled updates.",
     )
     rounds: int | None = setting(
         None,
@@ -50,28 +67,81 @@ class Benchmark(Settings):
     input: Path | None = setting(
         None, "A file of texts, one on each line, for the model in --model_dir or the int8 suite."
     )
+    data_dir: Path | None = setting(None, "The prepared corpus that the batches suite reads.")
     json: bool = setting(False, "Prints the results as one JSON object.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.model_dir is None) != (self.input is None) and self.suite != "int8":
             raise InputError("--model_dir and --input go together")
+        if self.suite == "batches" and not self.data_dir:
+            raise InputError("the batches suite needs a --data_dir")
+        if self.compiles and self.suite not in ("all", *_COMPILED_SUITES):
+            raise InputError(
+                f"--suite={self.suite} times the CPU, uncompiled. A GPU's suites are "
+                f"{', '.join(_COMPILED_SUITES)}"
+            )
+
+    @property
+    def compiles(self) -> bool:
+        return self.jit_compile or self.device == "gpu"
 
 
 def comparisons(options: Benchmark) -> Iterator[tuple[str, Comparison]]:
     """Runs the chosen suites, and yields each comparison with its name as soon as it is made."""
-    sizes = list(map(Size.named, listed(options.sizes)))
+    usual = "base" if options.compiles else "small,base"
+    names = usual if options.sizes is None else options.sizes
+    sizes = list(map(Size.named, listed(names)))
     if not sizes:
         raise InputError("--sizes names no flagfile")
-    for suite in _SUITES if options.suite == "all" else [options.suite]:
-        yield from _run(suite, sizes, options)
+    setup = _set_up(options)
+    every, run = (_COMPILED_SUITES, _run_compiled) if options.compiles else (_SUITES, _run)
+    for suite in every if options.suite == "all" else [options.suite]:
+        yield from run(suite, sizes, options, setup)
 
 
-def _run(suite: str, sizes: list[Size], options: Benchmark) -> Iterator[tuple[str, Comparison]]:
+def _set_up(options: Benchmark) -> Setup:
+    """Chooses a card's precision, and leaves the card itself to the rivals' processes."""
+    setup = Setup(options.device, "float32", options.compiles, options.peer_python)
+    if options.device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        return setup
+    from tfsum.hardware import use_device
+    from tfsum.training.devices import choose_precision
+
+    use_device("gpu", needs_working_card=True)
+    dtype = choose_precision("auto").removeprefix("mixed_")
+    use_device("cpu")
+    return setup._replace(dtype=dtype)
+
+
+def _run_compiled(
+    suite: str, sizes: list[Size], options: Benchmark, setup: Setup
+) -> Iterator[tuple[str, Comparison]]:
+    from tfsum.benchmarks import compiled
+
+    rounds = options.rounds or 5
+    if suite in ("finetune", "lora"):
+        if _has_peers(setup, "torch", "transformers", *["peft"] * (suite == "lora")):
+            yield from compiled.t5_suite(suite == "lora", rounds, setup)
+        return
+    for size in sizes:
+        if suite == "train":
+            yield from compiled.train_suite(size, rounds, setup, _has_peers(setup, "torch"))
+        elif suite == "lvt":
+            yield from compiled.lvt_suite(size, rounds, setup)
+        else:
+            yield from compiled.umst_suite(size, rounds, setup)
+
+
+def _run(
+    suite: str, sizes: list[Size], options: Benchmark, setup: Setup
+) -> Iterator[tuple[str, Comparison]]:
     from tfrecords_tools.annotation.teachers import load_teacher
     from tfsum.benchmarks import (
         commands,
         decoding,
+        feeding,
         finetuning,
         preparing,
         pretrained,
@@ -91,11 +161,14 @@ def _run(suite: str, sizes: list[Size], options: Benchmark) -> Iterator[tuple[st
         else:
             yield from preparing.prepare_suite(rounds)
     elif suite == "finetune":
-        if _is_installed("torch") and _is_installed("transformers"):
-            yield from finetuning.finetune_suite(rounds)
+        if _has_peers(setup, "torch", "transformers"):
+            yield from finetuning.finetune_suite(rounds, setup)
     elif suite == "lora":
-        if all(map(_is_installed, ("torch", "transformers", "peft"))):
-            yield from finetuning.lora_suite(rounds)
+        if _has_peers(setup, "torch", "transformers", "peft"):
+            yield from finetuning.lora_suite(rounds, setup)
+    elif suite == "batches":
+        if options.data_dir:
+            yield from feeding.batches_suite(options.data_dir, sizes[0], rounds)
     elif suite == "decode_t5":
         # Under --suite=all, --model_dir is the bpe model for `decode`, so it isn't used here.
         model_dir = options.model_dir if options.suite == suite else None
@@ -123,15 +196,24 @@ def _run(suite: str, sizes: list[Size], options: Benchmark) -> Iterator[tuple[st
     else:
         for index, size in enumerate(sizes):
             if suite == "train":
-                yield from training.train_suite(size, rounds, not index and _is_installed("torch"))
+                with_torch = not index and _has_peers(setup, "torch")
+                yield from training.train_suite(size, rounds, setup, with_torch)
             elif suite == "lvt":
                 yield from training.lvt_suite(size, rounds, with_growth=not index)
             else:
                 yield from training.umst_suite(size, rounds)
 
 
-def _is_installed(peer: str) -> bool:
-    found = importlib.util.find_spec(peer) is not None
+def _has_peers(setup: Setup, *peers: str) -> bool:
+    return all(_is_installed(peer, setup.peer_python) for peer in peers)
+
+
+def _is_installed(peer: str, python: Path | None = None) -> bool:
+    if python:
+        program = f"import importlib.util as u; exit(u.find_spec('{peer}') is None)"
+        found = subprocess.run([python, "-c", program]).returncode == 0
+    else:
+        found = importlib.util.find_spec(peer) is not None
     if not found:
         warn(f"{peer} is not installed, so it is left out: pip install -e '.[bench]'")
     return found

@@ -1,6 +1,6 @@
 """tf-models' Transformer as a rival, in the same TensorFlow with the same oneDNN."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,35 +9,68 @@ import tensorflow as tf
 import tf_keras
 from official.legacy.transformer import metrics, optimizer, transformer
 
+from tfrecords_tools.base.command import quiet_tensorflow
 from tfrecords_tools.base.processor import halve_threads
-from tfsum.benchmarks.timing import Rounds, Turn, decoding_turn, training_turn, two_at_once
+from tfsum.benchmarks.timing import (
+    ON_CPU,
+    Rounds,
+    Setup,
+    Turn,
+    decoding_turn,
+    training_turn,
+    two_at_once,
+)
 from tfsum.converters.official import official_params
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.training import Training
 
 _IDS = tf.TensorSpec([None, None], tf.int32)
+_SIDES = ("source", "target")
 
 
-def updates(settings: ModelSettings, training: Training, vocab_size: int, rounds: Rounds) -> Turn:
+def updates(
+    settings: ModelSettings,
+    training: Training,
+    vocab_size: int,
+    rounds: Rounds,
+    setup: Setup = ON_CPU,
+) -> Turn:
     """Returns a turn of tf-models' own training step, without metrics and with fused Adam."""
-    model = transformer.Transformer(official_params(settings, vocab_size))
+    quiet_tensorflow()
+    earlier = tf_keras.mixed_precision.global_policy()
+    tf_keras.mixed_precision.set_global_policy(setup.precision)
+    try:
+        params = {**official_params(settings, vocab_size), "dtype": tf.as_dtype(setup.dtype)}
+        model = transformer.Transformer(params)
+        model(
+            [rounds[0][0][side][:1] for side in _SIDES], training=False
+        )  # That builds its layers.
+    finally:
+        tf_keras.mixed_precision.set_global_policy(earlier)
     schedule = optimizer.LearningRateSchedule(
         training.learning_rate, settings.hidden_size, training.warmup_steps
     )
     adam = tf_keras.optimizers.legacy.Adam(
         schedule, training.adam_beta1, training.adam_beta2, training.adam_epsilon
     )
+    if setup.dtype == "float16":
+        adam = tf_keras.mixed_precision.LossScaleOptimizer(adam)
 
-    @tf.function(input_signature=[_IDS, _IDS])
-    def update(source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+    def update(ids: Sequence[tf.Tensor]) -> tf.Tensor:
+        source, target = (tf.cast(side, tf.int32) for side in ids)
         with tf.GradientTape() as tape:
             logits = model([source, target], training=True)
             loss = metrics.transformer_loss(logits, target, training.label_smoothing, vocab_size)
         adam.minimize(loss, model.trainable_variables, tape=tape)
         return loss
 
-    return training_turn(lambda batch: float(update(batch["source"], batch["target"])), rounds)
+    def placed(batch: Mapping[str, np.ndarray]) -> list[tf.Tensor]:
+        """int64 stays on a GPU, where int32 would be copied to it at each step."""
+        return [tf.identity(batch[side].astype(np.int64)) for side in _SIDES]
+
+    any_shape = None if setup.compiles else [[tf.TensorSpec([None, None], tf.int64)] * 2]
+    return training_turn(tf.function(update, any_shape, jit_compile=setup.compiles), rounds, placed)
 
 
 def decoding(

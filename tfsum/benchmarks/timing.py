@@ -4,6 +4,7 @@ Each rival runs in its own process, so that it has its own peak memory and its o
 """
 
 import contextlib
+import dataclasses
 import logging
 import multiprocessing
 import os
@@ -19,6 +20,7 @@ import numpy as np
 from tqdm import tqdm
 
 from tfrecords_tools.base.processor import cores, processor_facts
+from tfsum.benchmarks.other_python import OtherPython
 
 _REST = 0.25  # Seconds between turns, since OpenMP's idle threads spin for 0.2.
 
@@ -40,6 +42,41 @@ class Work(NamedTuple):
 Rounds = Sequence[Sequence[Mapping[str, np.ndarray]]]  # The training batches of each round.
 Turn = Callable[[int], Work]  # Takes the round's number. Round 0 is the warm-up.
 Rival = Callable[[], Turn]  # Sets a rival up. It must pickle, as a `functools.partial` does.
+
+
+class Setup(NamedTuple):
+    """How the sides of a training suite compute.
+
+    Attributes:
+        device: `cpu` or `gpu`.
+        dtype: The type of the arithmetic. Weights are float32.
+        compiles: Whether a side compiles its update, with XLA or `torch.compile`.
+        peer_python: The Python for PyTorch's sides, if it isn't this one.
+    """
+
+    device: str = "cpu"
+    dtype: str = "float32"
+    compiles: bool = False
+    peer_python: Path | None = None
+
+    @property
+    def precision(self) -> str:
+        """The name of Keras's policy."""
+        return self.dtype if self.dtype == "float32" else f"mixed_{self.dtype}"
+
+
+ON_CPU = Setup()
+
+
+@dataclasses.dataclass(frozen=True)
+class InPython:
+    """A rival that runs in another Python, if one is named."""
+
+    python: Path | None
+    rival: Rival
+
+    def __call__(self) -> Turn:
+        return self.rival()
 
 
 class Speed(NamedTuple):
@@ -91,14 +128,20 @@ def real_tokens(batch: Mapping[str, np.ndarray]) -> int:
     return int(np.count_nonzero(batch["source"]) + np.count_nonzero(batch["target"]))
 
 
-def training_turn(update: Callable[[Mapping[str, np.ndarray]], float], rounds: Rounds) -> Turn:
+def training_turn(
+    update: Callable[[Any], Any], rounds: Rounds, placed: Callable[[Any], Any] = lambda batch: batch
+) -> Turn:
     """Returns a turn that updates on each batch of a round, and outputs their mean losses.
 
-    Each round has its own batches, because training too keeps meeting new ones.
+    Each round has its own batches, because training too keeps meeting new ones. They are
+    `placed` on the device beforehand, and the losses are fetched only after the last update.
     """
+    ready = [list(map(placed, batches)) for batches in rounds]
+    tokens = [sum(map(real_tokens, batches)) for batches in rounds]
 
     def turn(number: int) -> Work:
-        return Work(sum(map(real_tokens, rounds[number])), [update(b) for b in rounds[number]])
+        losses = [update(batch) for batch in ready[number]]
+        return Work(tokens[number], list(map(float, losses)))
 
     return turn
 
@@ -131,7 +174,7 @@ def time_in_turns(
     rates: dict[str, list[float]] = {name: [] for name in rivals}
     outputs: dict[str, list[Any]] = {name: [] for name in rivals}
     with contextlib.ExitStack() as stack:
-        workers = {name: stack.enter_context(_worker()) for name in rivals}
+        workers = {name: stack.enter_context(_worker_for(rival)) for name, rival in rivals.items()}
         for started in [workers[n].submit(_set_up, n, rival) for n, rival in rivals.items()]:
             started.result()
         numbers = range(0 if warms_up else 1, rounds + 1)
@@ -145,6 +188,10 @@ def time_in_turns(
         peaks = {name: worker.submit(peak_gib).result() for name, worker in workers.items()}
     speeds = {n: Speed(statistics.median(r), min(r), max(r), peaks[n]) for n, r in rates.items()}
     return speeds, outputs
+
+
+def _worker_for(rival: Rival) -> Executor:
+    return OtherPython(rival.python) if isinstance(rival, InPython) and rival.python else _worker()
 
 
 def _worker() -> Executor:
@@ -174,5 +221,11 @@ def peak_gib(process: int | str = "self") -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 2**20
 
 
-def hardware() -> str:
-    return f"{processor_facts().get('model name', os.uname().machine)}, {cores()} cores"
+def hardware(device: str) -> str:
+    host = f"{processor_facts().get('model name', os.uname().machine)}, {cores()} cores"
+    if device == "cpu":
+        return host
+    import tensorflow as tf
+
+    card = tf.config.experimental.get_device_details(tf.config.list_physical_devices("GPU")[0])
+    return f"{card.get('device_name', 'an unnamed GPU')}; {host}"

@@ -1,58 +1,128 @@
 """The suites `train`, `lvt` and `umst`, which time whole updates, with the loss and optimizer."""
 
+import collections
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfsum.benchmarks import peers, tf_models, workload
+from tfrecords_tools.base.command import quiet_tensorflow
+from tfsum.benchmarks import tf_models, torch_training, workload
 from tfsum.benchmarks.timing import (
+    ON_CPU,
     Comparison,
+    InPython,
+    Rival,
     Rounds,
+    Setup,
+    Speed,
     Turn,
     Work,
     real_tokens,
     time_in_turns,
     training_turn,
 )
+from tfsum.layers.room import FixedRoom, MeasuringRoom, Room
 from tfsum.models.catalogue import build_model
-from tfsum.models.interface import Model
+from tfsum.models.interface import Batch, Model
 from tfsum.settings.configs import Size
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.training import Training
+from tfsum.training.feeding import as_sent
 from tfsum.training.step import Totals, TrainStep
 
 WORDS = 123_000
-_MATMUL_SIZE = 2048
+_MATMULS = {"cpu": (2048, 3), "gpu": (8192, 100)}  # The matrices' side, and the products in a turn.
 # The target's length for each source length: a translation, and a news article's highlights.
 _UMST_LENGTHS = {30: 30, 400: 56}
 
 
-def updates(settings: ModelSettings, training: Training, vocab_size: int, rounds: Rounds) -> Turn:
+def updates(
+    settings: ModelSettings,
+    training: Training,
+    vocab_size: int,
+    rounds: Rounds,
+    setup: Setup = ON_CPU,
+) -> Turn:
     """Returns a turn of tfsum's updates to a new model."""
+    quiet_tensorflow()
     sizes = {"words": vocab_size, "subwords": vocab_size, "tags": workload.TAGS}
-    return model_updates(build_model(settings, sizes), training, rounds)
+    return model_updates(build_model(settings, sizes, setup.precision), training, rounds, setup)
 
 
-def model_updates(model: Model, training: Training, rounds: Rounds) -> Turn:
-    spec = dict.fromkeys(rounds[0][0], tf.TensorSpec([None, None], tf.int32))
-    strategy = tf.distribute.OneDeviceStrategy("CPU:0")
-    step, numbers = TrainStep(model, strategy, training, spec), itertools.count()
+def model_updates(model: Model, training: Training, rounds: Rounds, setup: Setup = ON_CPU) -> Turn:
+    strategy = tf.distribute.OneDeviceStrategy(f"{setup.device}:0")
+    step = TrainStep(model, strategy, dataclasses.replace(training, jit_compile=setup.compiles))
+    numbers = itertools.count()
 
-    def update(batch: Mapping[str, np.ndarray]) -> float:
-        totals = Totals.read(step(iter([batch]), next(numbers)))
+    def update(batch: Batch) -> "_MeanLoss":
+        return _MeanLoss(step(iter([batch]), next(numbers)))
+
+    if not setup.compiles:
+        return training_turn(update, rounds)
+    return training_turn(update, rounds, _in_one_room(model, [b for turn in rounds for b in turn]))
+
+
+class _MeanLoss(NamedTuple):
+    """A step's totals, which stay on the device until they are read as a number."""
+
+    vector: tf.Tensor
+
+    def __float__(self) -> float:
+        totals = Totals(*self.vector.numpy().tolist())
         return totals.loss / totals.target_tokens
 
-    return training_turn(update, rounds)
+
+def _in_one_room(model: Model, batches: Sequence[Batch]) -> Callable[[Batch], Batch]:
+    """Returns a function that arranges a batch as `FixedBatches` does, on the device."""
+
+    def arranged(batch: Batch, room: Room) -> Batch:
+        with tf.device("CPU:0"):
+            names = ("source", "target", *model.features)
+            return as_sent(model.arrange({name: tf.constant(batch[name]) for name in names}, room))
+
+    sizes = collections.Counter[str]()
+    for batch in batches:
+        arranged(batch, room := MeasuringRoom())
+        sizes |= collections.Counter({name: int(size) for name, size in room.sizes.items()})
+    return lambda batch: tf.nest.map_structure(tf.identity, arranged(batch, FixedRoom(sizes)))
 
 
-def matmul() -> Turn:
+def torch_rival(
+    settings: ModelSettings, training: Training, vocab_size: int, rounds: Rounds, setup: Setup
+) -> Rival:
+    given = SimpleNamespace(**vars(settings)), training.label_smoothing, vocab_size, rounds, setup
+    return InPython(setup.peer_python, partial(torch_training.transformer_updates, *given))
+
+
+def matmul(setup: Setup = ON_CPU) -> Turn:
     """Returns a turn of large square matrix products, counted in floating-point operations."""
-    x = tf.random.normal([_MATMUL_SIZE] * 2)
-    return lambda _: Work(sum(2 * _MATMUL_SIZE * (x @ x).shape.num_elements() for _ in range(3)))
+    quiet_tensorflow()
+    size, count = _MATMULS[setup.device]
+    x = tf.random.normal([size, size], dtype=setup.dtype)
+
+    def turn(_: int) -> Work:
+        for _ in range(count):
+            product = x @ x
+        return Work(count * 2 * size**3, float(product[0, 0]))  # Reading it waits for a GPU.
+
+    return turn
+
+
+def share_of_peak(
+    settings: ModelSettings, rounds: Rounds, speeds: Mapping[str, Speed]
+) -> dict[str, float]:
+    """Returns the speed of the side `matmul`, and the share of it that `tfsum` puts to use."""
+    timed = [batch for turn in rounds[1:] for batch in turn]
+    done = sum(operations(settings, workload.SUBWORDS, batch) for batch in timed)
+    peak = speeds["matmul"].median
+    share = done / sum(map(real_tokens, timed)) * speeds["tfsum"].median / peak
+    return {"matmul_peak_gflops": peak / 1e9, "share_of_matmul_peak": share}
 
 
 def operations(settings: ModelSettings, vocab_size: int, batch: Mapping[str, np.ndarray]) -> int:
@@ -74,27 +144,21 @@ def _rounds(size: Size, vocab_size: int, rounds: int) -> Rounds:
     return [batches[start : start + each] for start in range(0, len(batches), each)]
 
 
-def train_suite(size: Size, rounds: int, with_torch: bool) -> Iterator[tuple[str, Comparison]]:
+def train_suite(
+    size: Size, rounds: int, setup: Setup, with_torch: bool
+) -> Iterator[tuple[str, Comparison]]:
     batches = _rounds(size, workload.SUBWORDS, rounds)
     given = size.model, size.training, workload.SUBWORDS, batches
-    rivals = {"tfsum": updates, "tf-models": tf_models.updates}
+    rivals: dict[str, Rival] = {
+        "tfsum": partial(updates, *given),
+        "tf-models": partial(tf_models.updates, *given),
+    }
     if with_torch:
-        rivals["torch"] = peers.torch_updates
-    sides = {name: partial(rival, *given) for name, rival in rivals.items()}
-    speeds, _ = time_in_turns({**sides, "matmul": matmul}, rounds)
-    timed = [batch for turn in batches[1:] for batch in turn]
-    done = sum(operations(size.model, workload.SUBWORDS, batch) for batch in timed)
-    peak = speeds["matmul"].median
-    share = done / sum(map(real_tokens, timed)) * speeds["tfsum"].median / peak
-    yield (
-        f"train_vs_official_{size.name}",
-        Comparison.of(
-            {name: speeds[name] for name in ("tfsum", "tf-models")},
-            "tokens",
-            matmul_peak_gflops=peak / 1e9,
-            share_of_matmul_peak=share,
-        ),
-    )
+        rivals["torch"] = torch_rival(*given, setup)
+    speeds, _ = time_in_turns({**rivals, "matmul": matmul}, rounds)
+    both = {name: speeds[name] for name in ("tfsum", "tf-models")}
+    facts = share_of_peak(size.model, batches, speeds)
+    yield f"train_vs_official_{size.name}", Comparison.of(both, "tokens", **facts)
     if with_torch:
         yield "train_vs_torch", Comparison.of({n: speeds[n] for n in ("tfsum", "torch")}, "tokens")
 

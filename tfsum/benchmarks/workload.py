@@ -93,3 +93,26 @@ def multiscale_batch(source: int, target: int, tokens: int, vocab_size: int) -> 
     earlier = np.arange(words) - rng.integers(0, np.maximum(place, 1), (size, words))
     batch["heads"] = np.where((place > 0) & (np.arange(words) < words - 1), earlier, 0)
     return {name: values.astype(np.int32) for name, values in batch.items()}
+
+
+def one_bucket(
+    vocab_size: int, size: int, sources: Sequence[int], targets: Sequence[int], count: int
+) -> list[Arrays]:
+    """Returns `count` batches of `size` pairs, with every model's features, that are equally full.
+
+    Each cycles through the given lengths, which count EOS.
+    """
+    rng, longest = np.random.default_rng(0), max(sources)
+    words = multiscale_batch(longest, 2, size * longest, vocab_size)
+    batches = []
+    for _ in range(count):
+        batch = {}
+        for side, lengths in (("source", sources), ("target", targets)):
+            left = rng.permutation(np.resize(lengths, size))[:, None] - np.arange(max(lengths))
+            ids = len(RESERVED) + zipf(rng, vocab_size - len(RESERVED), left.size)
+            batch[side] = np.select([left > 1, left == 1], [ids.reshape(left.shape), EOS_ID])
+        for name, values in (("tags", TAGS), ("tf_bins", BINS), ("idf_bins", BINS)):
+            batch[name] = rng.integers(1, values + 1, (size, longest)) * (batch["source"] > EOS_ID)
+        batch.update(word_ids=words["word_ids"] * (batch["source"] > 0), heads=words["heads"])
+        batches.append({name: values.astype(np.int32) for name, values in batch.items()})
+    return batches

@@ -8,17 +8,16 @@ import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import UNKNOWN_ID
+from tfsum.layers.compiling import is_compiling
 
 # The length of a run is prime, so that runs start at every offset into a tensor's last axis.
 _RUNS, _RUN_LENGTH = 512, 509
+# The distance between two replicas' seeds. It is odd, since XLA keeps only a seed's low 32 bits.
+_SEED_STEP = 1_000_000_007
 
 
 class Dropout(keras.layers.Layer):
-    """Dropout that builds each mask from random picks out of a fixed pool of short masks (runs).
-
-    Drawing a random number for every value would cost up to a quarter of a step. Keras's own
-    `Dropout` also draws the same mask on every replica, so this one adds the replica's id to the
-    seed.
+    """Dropout with the replica's id in its seed. Keras's own draws one mask on every replica.
 
     Args:
         rate: The share of values to zero while training.
@@ -33,12 +32,7 @@ class Dropout(keras.layers.Layer):
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
         if not training or not self.rate:
             return x
-        seed = next_seed(self.seed_generator)
-        picks = tf.random.stateless_uniform(
-            [tf.size(x) // _RUN_LENGTH + 1], seed, maxval=_RUNS, dtype=tf.int32
-        )
-        mask = tf.reshape(tf.gather(_pool(self.rate, x.dtype), picks), [-1])[: tf.size(x)]
-        return x * tf.reshape(mask, tf.shape(x))
+        return x * _mask(x, self.rate, next_seed(self.seed_generator))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "rate": self.rate}
@@ -57,7 +51,23 @@ class WordDropout(Dropout):
 def next_seed(generator: keras.random.SeedGenerator) -> tf.Tensor:
     """Returns the generator's next seed, offset so that each replica gets a different one."""
     replica = tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64)
-    return tf.cast(generator.next(), tf.int64) + replica * tf.constant([2**32, 0], tf.int64)
+    return tf.cast(generator.next(), tf.int64) + replica * tf.constant([_SEED_STEP, 0], tf.int64)
+
+
+def _mask(x: tf.Tensor, rate: float, seed: tf.Tensor) -> tf.Tensor:
+    """Returns a mask for `x`, with a share `rate` of zeros and a mean of 1.
+
+    Unless it is compiled, drawing a random number for every value costs up to a quarter of a step.
+    The mask is then made of random picks out of a fixed pool of short masks (runs).
+    """
+    if is_compiling():  # A draw in 16 bits would round the rate.
+        is_kept = tf.random.stateless_uniform(tf.shape(x), seed, dtype=tf.float32) >= rate
+        return tf.cast(is_kept, x.dtype) / (1 - rate)
+    picks = tf.random.stateless_uniform(
+        [tf.size(x) // _RUN_LENGTH + 1], seed, maxval=_RUNS, dtype=tf.int32
+    )
+    mask = tf.reshape(tf.gather(_pool(rate, x.dtype), picks), [-1])[: tf.size(x)]
+    return tf.reshape(mask, tf.shape(x))
 
 
 @functools.cache

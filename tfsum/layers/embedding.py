@@ -4,10 +4,14 @@ In shapes, N is the number of target tokens without padding, and d is the hidden
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
+
+from tfsum.layers.layout import Layout
+from tfsum.layers.room import Room
 
 
 class Copying(NamedTuple):
@@ -26,14 +30,18 @@ class Classes(NamedTuple):
     Attributes:
         rows: The output embedding of each class, [classes, d].
         labels: The right class of each token, [N].
+        is_real: 1 for a token that counts and 0 for a filler, float32 [N].
         offsets: Corrections to the logits, float32 [N, classes] without a gradient, or None.
         copying: The pointer's probabilities, or None if the model doesn't copy.
+        is_class: Whether each row is a class, and not zeros that pad them, or None if all are.
     """
 
     rows: tf.Tensor
     labels: tf.Tensor
+    is_real: tf.Tensor
     offsets: tf.Tensor | None = None
     copying: Copying | None = None
+    is_class: tf.Tensor | None = None
 
 
 class EmbeddingSharedWeights(keras.layers.Layer):
@@ -87,6 +95,20 @@ class EmbeddingSharedWeights(keras.layers.Layer):
 
     def all_rows(self) -> tf.Tensor:
         return tf.cast(tf.convert_to_tensor(self.table.value), self.compute_dtype)
+
+    def all_classes(self, target: tf.Tensor, layout: Layout) -> Classes:
+        """Returns the whole vocabulary as the softmax's classes for the ids `target` [B, T]."""
+        return Classes(self.all_rows(), layout.pick(target), layout.is_real())
+
+    def observe(self, batches: tf.data.Dataset) -> None:
+        """Takes any statistics that `training_classes` needs from one epoch of batches."""
+
+    def arrange(self, source: tf.Tensor, target: tf.Tensor, room: Room) -> dict[str, Any]:
+        """Returns the further entries of a batch that `training_classes` needs."""
+        return {}
+
+    def training_classes(self, batch: Mapping[str, Any], layout: Layout) -> Classes:
+        return self.all_classes(batch["target"], layout)
 
     def get_config(self) -> dict[str, Any]:
         names = ("vocab_size", "hidden_size", "width", "lazy")

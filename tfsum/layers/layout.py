@@ -24,7 +24,8 @@ def wide(indices: tf.Tensor) -> tf.Tensor:
 class Layout(NamedTuple):
     """Maps between a padded batch [B, T] and its N packed tokens.
 
-    Only attention needs the tokens in their padded form.
+    Only attention needs the tokens in their padded form. To give N a fixed size, a few positions of
+    the padding may follow the tokens as fillers. No token sees a filler, and the loss ignores them.
 
     Attributes:
         is_token: Whether each position holds a token rather than padding, [B, T].
@@ -46,6 +47,18 @@ class Layout(NamedTuple):
         counted = tf.cumsum(tf.cast(tf.reshape(is_token, [-1]), tf.int32))
         row = tf.reshape(tf.maximum(counted - 1, 0), tf.shape(is_token))
         return cls(is_token, example, position, row)
+
+    def filled(self, size: tf.Tensor) -> "Layout":
+        """Adds fillers until N is `size`, or until every position is taken."""
+        fillers = tf.cast(tf.where(~self.is_token)[: size - tf.size(self.example)], tf.int32)
+        return self._replace(
+            example=tf.concat([self.example, fillers[:, 0]], axis=0),
+            position=tf.concat([self.position, fillers[:, 1]], axis=0),
+        )
+
+    def is_real(self) -> tf.Tensor:
+        """Returns float32 [N], which is 1 for a token and 0 for a filler."""
+        return tf.cast(self.pick(self.is_token), tf.float32)
 
     def pick(self, padded: tf.Tensor) -> tf.Tensor:
         """Packs a padded tensor [B, T, ...] into [N, ...], dropping the padding."""

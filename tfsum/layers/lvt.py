@@ -6,18 +6,39 @@ C is a batch's own vocabulary, and q is the probability that a word is in C. In 
 batch size, and S and T are the lengths of the sources and the targets.
 """
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
+from tfrecords_tools.base.processor import cores
 from tfrecords_tools.features.vocabulary import RESERVED
 from tfsum.layers.embedding import Classes, EmbeddingSharedWeights
 from tfsum.layers.layout import Layout
 from tfsum.layers.projection import Projection
 from tfsum.layers.public import PublicLayer, check_same_length, register
+from tfsum.layers.room import EXACT, Room
+
+_MARGIN = 0.1  # Batches with as many tokens differ by a few per cent in their number of words.
+
+
+class BatchVocabulary(NamedTuple):
+    """A batch's own vocabulary C.
+
+    Attributes:
+        words: The ids in C, and then any zeros that pad it to a fixed size.
+        is_word: Whether each of them is in C.
+        source: The source's ids as positions in C, [B, S].
+        target: The target's ids as positions in C, [B, T].
+    """
+
+    words: tf.Tensor
+    is_word: tf.Tensor
+    source: tf.Tensor
+    target: tf.Tensor
 
 
 class LvtEmbedding(EmbeddingSharedWeights):
@@ -60,16 +81,26 @@ class LvtEmbedding(EmbeddingSharedWeights):
                 shape=(vocab_size,), initializer="zeros", trainable=False, autocast=False
             )
 
-    def candidates(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def top_up(self) -> tf.Tensor:
+        """Returns the most frequent words, as they stand in the weights when this is called.
+
+        They are a constant, so that `tf.data` never has to fetch them from a GPU.
+        """
+        if self.ranked:
+            return tf.range(min(self.lvt_size, self.vocab_size))
+        with tf.init_scope():
+            frequent = self.frequent.numpy()
+        return tf.constant(frequent, tf.int32)
+
+    def candidates(
+        self, source: tf.Tensor, target: tf.Tensor, frequent: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
         """Returns C, and `source` and `target` as positions in C.
 
-        C holds the reserved ids and every word of the batch, topped up with the most frequent.
+        C holds the reserved ids and every word of the batch, topped up from `frequent`.
         """
         parts = [tf.range(len(RESERVED)), tf.reshape(source, [-1]), tf.reshape(target, [-1])]
         own, positions = tf.unique(tf.concat(parts, axis=0))
-        frequent = tf.range(min(self.lvt_size, self.vocab_size))
-        if not self.ranked:
-            frequent = tf.cast(self.frequent.value, tf.int32)
         topped_up, _ = tf.unique(tf.concat([own, frequent], axis=0))
         _, in_source, in_target = tf.split(positions, [tf.size(part) for part in parts])
         return (
@@ -92,7 +123,10 @@ class LvtEmbedding(EmbeddingSharedWeights):
             self.frequent.assign(np.argsort(-counts, kind="stable")[: self.lvt_size])
         if not self.corrected:
             return
-        vocabularies = batches.map(lambda b: self.candidates(b["source"], b["target"])[0])
+        vocabularies = batches.map(
+            lambda batch: self.candidates(batch["source"], batch["target"], self.top_up())[0],
+            num_parallel_calls=cores(),
+        )
         counts, total = np.zeros(self.vocab_size), 0
         for words in tqdm(vocabularies, "counting LVT candidates", disable=None, leave=False):
             counts[words.numpy()] += 1
@@ -100,26 +134,36 @@ class LvtEmbedding(EmbeddingSharedWeights):
         undrawn = (1 - 1 / self.vocab_size) ** self.negatives
         self.log_q.assign(np.log(1 - (1 - np.maximum(counts, 1) / total) * undrawn))
 
-    def batch_words(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Returns the same as `candidates`, with the random negatives added to C."""
+    def batch_vocabulary(
+        self, source: tf.Tensor, target: tf.Tensor, frequent: tf.Tensor, room: Room = EXACT
+    ) -> BatchVocabulary:
+        """Returns the `candidates` with the random negatives."""
         # The batch is the seed, so replicas, accumulation and resuming don't change its negatives.
         seed = [tf.reduce_sum(tf.cast(ids, tf.int64)) for ids in (source, target)]
         drawn = tf.random.stateless_uniform([self.negatives], seed, 0, self.vocab_size, tf.int32)
-        words, source, target = self.candidates(source, target)
-        return tf.unique(tf.concat([words, drawn], axis=0))[0], source, target
+        words, source, target = self.candidates(source, target, frequent)
+        words, _ = tf.unique(tf.concat([words, drawn], axis=0))
+        count = tf.size(words)
+        size = room.size("vocabulary", count, _MARGIN)
+        padded = tf.pad(words, [[0, size - count]])
+        return BatchVocabulary(padded, tf.range(size) < count, source, target)
 
-    def batch_classes(self, source: tf.Tensor, target: tf.Tensor, layout: Layout) -> Classes:
-        """Returns C as the softmax classes for the ids `source` [B, S] and `target` [B, T]."""
-        words, source, target = self.batch_words(source, target)
-        offsets = None
+    def arrange(self, source: tf.Tensor, target: tf.Tensor, room: Room) -> dict[str, Any]:
+        return {"vocabulary": self.batch_vocabulary(source, target, self.top_up(), room)}
+
+    def training_classes(self, batch: Mapping[str, Any], layout: Layout) -> Classes:
+        """Returns C as the softmax's classes."""
+        words, is_word, source, target = batch["vocabulary"]
+        rows, offsets = tf.where(is_word[:, None], self.rows(words), 0), None
         if self.corrected:
             # Given the example, its source and the target so far are always in C: their q is 1.
             first_seen = tf.gather(_first_seen(source, target, tf.size(words)), layout.example)
             is_sampled = tf.cast(
                 first_seen >= tf.cast(layout.position[:, None], tf.float32), tf.float32
             )
-            offsets = tf.stop_gradient(is_sampled * -tf.gather(self.log_q.value, words))
-        return Classes(self.rows(words), layout.pick(target), offsets)
+            log_q = tf.where(is_word, tf.gather(self.log_q.value, words), 0.0)
+            offsets = tf.stop_gradient(is_sampled * -log_q)
+        return Classes(rows, layout.pick(target), layout.is_real(), offsets, is_class=is_word)
 
     def get_config(self) -> dict[str, Any]:
         names = ("lvt_size", "corrected", "negatives", "ranked")
@@ -242,9 +286,11 @@ class LvtOutput(PublicLayer):
         layout = Layout.of(batch["target"] != 0)
         if training:
             tf.debugging.assert_positive(self.is_adapted.value, "call LvtOutput.adapt before fit")
-            classes = self.embedding.batch_classes(batch["source"], batch["target"], layout)
+            frequent = tf.cast(self.embedding.frequent.value, tf.int32)  # `adapt` may run again.
+            words = self.embedding.batch_vocabulary(batch["source"], batch["target"], frequent)
+            classes = self.embedding.training_classes({"vocabulary": words}, layout)
         else:
-            classes = Classes(self.embedding.all_rows(), layout.pick(batch["target"]))
+            classes = self.embedding.all_classes(batch["target"], layout)
         logits = tf.cast(Projection(classes.rows)(layout.pick(states)), tf.float32)
         if classes.offsets is not None:
             logits += classes.offsets

@@ -5,12 +5,15 @@ tensor with other code. In float32 that moves a result by a millionth. In int8, 
 would magnify such a difference until it changed words.
 
 So operands are rounded to a few bits, with which float32 sums are exact in any order. Functions
-such as `exp` run in float64, whose last digits the cast back drops.
+such as `exp` run in float64, whose last digits the cast back drops. A compiled program is never in
+int8, and is spared that.
 """
 
 from collections.abc import Callable
 
 import tensorflow as tf
+
+from tfsum.layers.compiling import is_compiling
 
 _FLOAT_BITS = 24
 _WEIGHT_BITS = 14
@@ -20,7 +23,7 @@ _EXPONENT = 0x7F800000
 
 
 def applied(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> tf.Tensor:
-    return tf.cast(function(tf.cast(x, tf.float64)), x.dtype)
+    return function(x) if is_compiling() else tf.cast(function(tf.cast(x, tf.float64)), x.dtype)
 
 
 def vectors(x: tf.Tensor) -> tf.Tensor:

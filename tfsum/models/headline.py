@@ -3,14 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-import tensorflow as tf
-
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.features.tfidf import BINS
-from tfsum.layers.embedding import Classes, EmbeddingSharedWeights
-from tfsum.layers.layout import Layout
+from tfsum.layers.embedding import EmbeddingSharedWeights
 from tfsum.layers.lvt import LvtEmbedding
-from tfsum.models.interface import Batch
 from tfsum.models.transformer import Transformer
 from tfsum.settings.model import ModelSettings
 
@@ -69,19 +65,9 @@ class FreLvtPaper(FreLm2h):
             self.vocab_size, width, size, self.corrected, negatives, dtype=self.dtype_policy
         )
 
-    @property
-    def lvt(self) -> Any:
-        return self.embedding_softmax_layer
-
-    def training_classes(self, batch: Batch, layout: Layout) -> Classes:
-        return self.lvt.batch_classes(batch["source"], batch["target"], layout)
-
 
 class FreLvt(FreLvtPaper):
     """`FreLvtPaper`, with its training logits corrected for how often a word is a candidate."""
 
     corrected = True
     without_momentum = ("embedding_softmax_layer/table",)
-
-    def observe_batches(self, batches: tf.data.Dataset) -> None:
-        self.lvt.observe(batches)

@@ -12,10 +12,12 @@ import tensorflow as tf
 
 from tfsum.layers.embedding import Classes
 from tfsum.layers.projection import Projection
+from tfsum.layers.room import EXACT, Room
 from tfsum.settings.model import ModelSettings
 
 # A batch maps "source", "target" and the model's features to int32 [B, length], padded with 0.
-Batch = Mapping[str, tf.Tensor]
+# `Model.arrange` adds entries that are nests of tensors.
+Batch = Mapping[str, Any]
 # A training batch for a model that copies also has these two entries. They repeat the source's and
 # the target's ids, but give each distinct unknown word its own negative number.
 COPY_KEYS = ("source_copy_keys", "target_copy_keys")
@@ -64,8 +66,17 @@ class Model(Protocol):
     def observe_batches(self, batches: tf.data.Dataset) -> None:
         """Lets a new model take any statistics that it needs from one epoch of batches."""
 
+    def arrange(self, batch: Batch, room: Room = EXACT) -> Batch:
+        """Adds all that `predictions` needs whose shape depends on the batch's values.
+
+        It reads no variable, so it can run in `tf.data`. A row may be all padding.
+        """
+
     def predictions(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, Classes]:
-        """Returns the states [N, d] that predict the target tokens, and the softmax's classes."""
+        """Returns the states [N, d] that predict the target tokens, and the softmax's classes.
+
+        A batch that isn't arranged yet gets exactly the room that it needs.
+        """
 
     def start_decoding(self, batch: Batch, beams: int) -> tuple[Memory, Cache]:
         """Encodes the sources, and makes an empty cache for `beams` hypotheses of each."""

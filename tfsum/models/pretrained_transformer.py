@@ -6,11 +6,11 @@ from typing import Any
 import tensorflow as tf
 
 from tfrecords_tools.features.featurizer import PIECE_WORDS, PIECES
-from tfsum.layers.embedding import Classes, EmbeddingSharedWeights
+from tfsum.layers.embedding import EmbeddingSharedWeights
 from tfsum.layers.feature_embedding import AddedFeatures
 from tfsum.layers.layout import Layout
 from tfsum.layers.lvt import LvtEmbedding
-from tfsum.layers.stacks import Memory
+from tfsum.layers.room import EXACT, Room
 from tfsum.models.interface import Batch
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import TOKEN_TABLES
@@ -94,33 +94,32 @@ class PretrainedTransformer(Transformer):
         groups = tf.map_fn(encoded, firsts, fn_output_signature=each, parallel_iterations=1)
         return tf.reshape(groups.flat_values, [-1, width])
 
-    def encode_sources(self, batch: Batch, training: bool = False) -> Memory:
-        """Encodes each source in the task's wording.
+    def arrange_sources(self, batch: Batch, room: Room = EXACT) -> Batch:
+        """Puts each source in the task's wording.
 
         The windows of a long one are encoded apart, and the decoder attends to them together.
         """
         if not self.window:
-            return super().encode_sources(self._worded(batch), training)
-        size, (windows, is_used) = tf.shape(batch["source"])[0], self._in_windows(batch)
+            return super().arrange_sources(self._worded(batch), room)
+        size, (windows, is_used) = tf.shape(batch["source"])[0], self._in_windows(batch, room)
         windows = self._worded(windows)
         is_token = (windows["source"] != 0) & is_used
-        read = {**windows, "source": self._drop_words(windows["source"], training=training)}
-        encoded = self.encode(read, Layout.of(is_token), training)
-        together = Layout.of(tf.reshape(is_token, [size, -1]))
-        return self.decoder_stack.project_memory(encoded, together)
+        together = room.layout("source", tf.reshape(is_token, [size, -1]))
+        return {**windows, "layout": room.layout("source", is_token), "memory_layout": together}
 
-    def _in_windows(self, batch: Batch) -> tuple[Batch, tf.Tensor]:
+    def _in_windows(self, batch: Batch, room: Room) -> tuple[Batch, tf.Tensor]:
         """Splits sources [B, S] into as few even windows as fit, [B·n, T], each with its own EOS.
 
         Also returns which windows [B·n, 1] are in use. A source's first always is.
         """
         source = batch["source"]
-        length = tf.math.count_nonzero(source, 1, keepdims=True, dtype=tf.int32) - 1
+        length, longest = _lengths(source), tf.shape(source)[1] - 1
         count = tf.maximum(-(-length // self.window), 1)
-        number = tf.range(tf.reduce_max(count) + 1)
+        number = tf.range(tf.maximum(-(-longest // self.window), 1) + 1)
         edges = tf.minimum(number, count) * length // count
         start, end = edges[:, :-1, None], edges[:, 1:, None]
-        place = start + tf.range(tf.reduce_max(end - start) + 1)
+        widest = tf.minimum(longest, self.window)
+        place = start + tf.range(room.width(tf.reduce_max(end - start), widest) + 1)
         # Each window's EOS is a copy of the source's, and its padding a copy of an added 0.
         place = tf.where(place < end, place, length[:, None] + tf.cast(place > end, tf.int32))
 
@@ -141,7 +140,7 @@ class PretrainedTransformer(Transformer):
         # Each row's suffix moves from behind the padding to the place of its EOS.
         count = len(self.wording_ids[1])
         place = tf.range(length + count)
-        past = place - (tf.math.count_nonzero(source, 1, keepdims=True, dtype=tf.int32) - 1)
+        past = place - _lengths(source)
         order = tf.where(past < 0, place, tf.where(past < count, length + past, place - count))
 
         def surrounded(before: tf.Tensor, rows: tf.Tensor, after: tf.Tensor) -> tf.Tensor:
@@ -155,14 +154,7 @@ class PretrainedTransformer(Transformer):
             batch[PIECE_WORDS] = surrounded(0 * prefix + end, batch[PIECE_WORDS], 0 * suffix + end)
         return batch
 
-    def training_classes(self, batch: Batch, layout: Layout) -> Classes:
-        if not self.settings.lvt:
-            return super().training_classes(batch, layout)
-        return self._lvt().batch_classes(batch["source"], batch["target"], layout)
 
-    def observe_batches(self, batches: tf.data.Dataset) -> None:
-        if self.settings.lvt:
-            self._lvt().observe(batches)
-
-    def _lvt(self) -> Any:
-        return self.embedding_softmax_layer
+def _lengths(source: tf.Tensor) -> tf.Tensor:
+    """Returns how many ids each row has before its EOS, [B, 1]. A row of padding has none."""
+    return tf.maximum(tf.math.count_nonzero(source, 1, keepdims=True, dtype=tf.int32) - 1, 0)

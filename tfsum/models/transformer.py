@@ -21,6 +21,7 @@ from tfsum.layers.layout import Layout
 from tfsum.layers.length import LengthEmbedding
 from tfsum.layers.pointer import Pointer, mixture
 from tfsum.layers.projection import Projection
+from tfsum.layers.room import EXACT, Room
 from tfsum.layers.stacks import DecoderStack, EncoderStack, Memory, Stack
 from tfsum.models.interface import COPY_KEYS, Batch
 from tfsum.models.weights import TOKEN_TABLES, named_projections, named_weights
@@ -35,8 +36,9 @@ class Transformer(keras.Model):
     are implemented here, since any model may have them.
 
     A subclass overrides what it needs of the `make_` methods, `source_table`, `target_table`,
-    `positions`, `embed_source`, `encode` and `training_classes`. Sources and targets pass between
-    these methods as packed tokens without padding, [N, d].
+    `positions`, `embed_source` and `encode`. Sources and targets pass between these methods as
+    packed tokens, [N, d]. So that they compile, any op whose shape depends on the batch's values
+    belongs in `arrange_sources`.
 
     Args:
         settings: The model's size.
@@ -141,7 +143,8 @@ class Transformer(keras.Model):
         if not self.settings.word_features:
             return x
         if self.word_index:
-            layout = layout._replace(position=layout.pick(batch[self.word_index]) - 1)
+            words = tf.maximum(layout.pick(batch[self.word_index]), 1)  # A filler has no word.
+            layout = layout._replace(position=words - 1)
         features = [layout.pick(batch[name]) for name in self.settings.word_features]
         return self.feature_embedding(x[:, : self.feature_embedding.word_width], features)
 
@@ -157,11 +160,28 @@ class Transformer(keras.Model):
         x = self.encoder_input(batch, layout, training)
         return self.encoder_stack(x, layout, training=training)
 
+    def arrange_sources(self, batch: Batch, room: Room = EXACT) -> Batch:
+        """Returns the batch that `encode` reads, with its `layout`.
+
+        If the decoder attends to the encoded tokens in other rows, that is its `memory_layout`.
+        """
+        sources = {name: batch[name] for name in ("source", *self.features)}
+        return {**sources, "layout": room.layout("source", batch["source"] != 0)}
+
+    def arrange(self, batch: Batch, room: Room = EXACT) -> Batch:
+        return {
+            **batch,
+            "sources": self.arrange_sources(batch, room),
+            "layout": room.layout("target", batch["target"] != 0),
+            **self.embedding_softmax_layer.arrange(batch["source"], batch["target"], room),
+        }
+
     def encode_sources(self, batch: Batch, training: bool = False) -> Memory:
-        """Encodes the sources for the decoder."""
-        layout = Layout.of(batch["source"] != 0)
-        read = {**batch, "source": self._drop_words(batch["source"], training=training)}
-        encoded = self.encode(read, layout, training)
+        """Encodes the sources of any batch for the decoder."""
+        sources = batch.get("sources") or self.arrange_sources(batch)
+        read = {**sources, "source": self._drop_words(sources["source"], training=training)}
+        encoded = self.encode(read, sources["layout"], training)
+        layout = sources.get("memory_layout", sources["layout"])
         memory = self.decoder_stack.project_memory(encoded, layout)
         if self.settings.copy:
             return memory._replace(pointer=self.pointer.keys(encoded, layout))
@@ -195,7 +215,9 @@ class Transformer(keras.Model):
     def first_logits(self, source: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         """Returns the logits [B, X] of ids [X] as the first token, for sources with no wording."""
         batch = {"source": source, "target": tf.ones_like(source[:, :1])}
-        memory = Transformer.encode_sources(self, batch)
+        memory = self.encode_sources(
+            {"sources": {"source": source, "layout": Layout.of(source != 0)}}
+        )
         hidden = self.decode(batch, Layout.of(batch["target"] != 0), memory)
         return tf.cast(self.output_projection(ids)(hidden), tf.float32)
 
@@ -209,21 +231,21 @@ class Transformer(keras.Model):
     train_step = train_on_batch = fit
 
     def predictions(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, Classes]:
-        layout, memory = Layout.of(batch["target"] != 0), self.encode_sources(batch, training)
-        hidden = self.decode(batch, layout, memory, training)
-        classes = (type(self) if training else Transformer).training_classes(self, batch, layout)
+        batch = batch if "layout" in batch else self.arrange(batch)
+        layout, memory = batch["layout"], self.encode_sources(batch, training)
+        hidden, output = self.decode(batch, layout, memory, training), self.embedding_softmax_layer
+        if training:
+            classes = output.training_classes(batch, layout)
+        else:
+            classes = output.all_classes(batch["target"], layout)
         if self.settings.copy:
             sides = COPY_KEYS if COPY_KEYS[0] in batch else ("source", "target")
             copying = self.pointer.copying(hidden, layout, memory, *(batch[s] for s in sides))
             classes = classes._replace(copying=copying)
         return hidden, classes
 
-    def training_classes(self, batch: Batch, layout: Layout) -> Classes:
-        """Returns the softmax's classes for training, which here are the whole vocabulary."""
-        return Classes(self.embedding_softmax_layer.all_rows(), layout.pick(batch["target"]))
-
     def observe_batches(self, batches: tf.data.Dataset) -> None:
-        """Does nothing, because the base model needs no statistics."""
+        self.embedding_softmax_layer.observe(batches)
 
     def observe_tokens(self, token_bytes: Callable[[tf.Tensor], tf.Tensor]) -> None:
         if self.settings.length_control:

@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfsum.layers.layout import Layout
+from tfsum.layers.room import EXACT, Room
 from tfsum.layers.umst.encoder import ClassEmbedding, MultiscaleEncoderStack
 from tfsum.layers.umst.rectified_attention import Maps
 from tfsum.models.interface import Batch
@@ -28,15 +29,22 @@ class Umst(Transformer):
     def make_encoder(self) -> MultiscaleEncoderStack:
         return MultiscaleEncoderStack(self.settings, dtype=self.dtype_policy)
 
+    def arrange_sources(self, batch: Batch, room: Room = EXACT) -> Batch:
+        structure = self.encoder_stack.structure(batch["word_ids"], batch.get("heads"), room)
+        return {**super().arrange_sources(batch, room), "structure": structure}
+
     def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
         x = super().embed_source(batch, layout)
-        return x + self.class_embedding(batch["word_ids"]) if self.settings.class_embedding else x
+        if not self.settings.class_embedding:
+            return x
+        return x + self.class_embedding(batch["structure"].grouping.own_sizes() > 1)
 
     def encode(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
         x = self.encoder_input(batch, layout, training)
-        return self.encoder_stack(x, batch["word_ids"], batch.get("heads"), training=training)
+        return self.encoder_stack(x, structure=batch["structure"], training=training)
 
     def attention_maps(self, batch: Batch) -> list[Maps]:
         """Returns the attention maps of each encoder layer. It must be called eagerly."""
-        x = self.encoder_input(batch, Layout.of(batch["source"] != 0))
-        return list(self.encoder_stack.maps(x, batch["word_ids"], batch.get("heads")))
+        sources = self.arrange_sources(batch)
+        x = self.encoder_input(sources, sources["layout"])
+        return list(self.encoder_stack.maps(x, sources["structure"]))

@@ -1,6 +1,7 @@
 """The settings of training. The defaults are tf-models' base parameter set."""
 
 import dataclasses
+import re
 from pathlib import Path
 from typing import ClassVar
 
@@ -114,13 +115,18 @@ class Training(Settings):
         "Scales an update's gradients down to at most this global norm. 0 turns that off.",
         at_least=0,
     )
-    precision: str = setting(
-        "float32",
+    precision: str | None = setting(
+        None,
         "Computes in this precision, while the weights stay float32. auto uses 16 bits if the "
-        "devices have hardware for them.",
+        "devices have hardware for them. The default is auto on a GPU, and float32 on the CPU.",
         choices=("float32", "mixed_float16", "mixed_bfloat16", "auto"),
     )
     device: str = device_setting()
+    jit_compile: bool | None = setting(
+        None,
+        "Compiles each update with XLA, for batches of a few fixed shapes. By default, this is on "
+        "for a GPU and off for the CPU.",
+    )
     checkpoint_steps: int = setting(
         5000, "Validates the model and saves a checkpoint once in this many steps.", at_least=1
     )
@@ -144,12 +150,25 @@ class Training(Settings):
     log_steps: int = setting(
         100, "Adds a point to the training curves once in this many steps.", at_least=1
     )
+    profile_steps: str | None = setting(
+        None, "Records the steps from a first to a last, as in 20,30, for TensorBoard's profiler."
+    )
     seed: int = setting(1, "Seeds everything that is random in training.", at_least=0, below=2**31)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.init_from and self.embeddings:
             raise InputError("--init_from brings its own embeddings: leave out --embeddings")
+        if self.profile_steps and not self.profiled:
+            raise InputError(
+                f"--profile_steps={self.profile_steps}: give a first and a last step, as in 20,30"
+            )
+
+    @property
+    def profiled(self) -> range:
+        """The steps of `profile_steps`, which count from 1."""
+        found = re.fullmatch(r"\s*([1-9][0-9]*)\s*,\s*([0-9]+)\s*", self.profile_steps or "")
+        return range(int(found[1]), int(found[2]) + 1) if found else range(0)
 
     def for_the_record(self) -> dict[str, object]:
         """Returns the settings as a dictionary that JSON can hold."""

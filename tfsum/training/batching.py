@@ -4,8 +4,10 @@ import bisect
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import UNKNOWN_ID
@@ -41,17 +43,14 @@ def bucketed(pairs: tf.data.Dataset, bounds: list[int], batch_tokens: int) -> tf
     )
 
 
-@tf.autograph.experimental.do_not_convert
-def _with_copy_keys(pair: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-    """Replaces the hashes of a pair's unknown words with the `COPY_KEYS` entries.
+def pairs_in_batch(lengths: np.ndarray, batch_tokens: int) -> np.ndarray:
+    """Returns how many pairs a batch holds, for pairs whose longer sides have these lengths."""
+    bounds = bucket_bounds(lengths.max())
+    return np.take(_batch_sizes(bounds, batch_tokens), np.searchsorted(bounds, lengths, "right"))
 
-    Unknown words without a hash all count as the same word.
-    """
-    pair = dict(pair)
-    hashes, ids = pair.pop("unknown"), tf.concat([pair["source"], pair["target"]], axis=0)
-    places = tf.where(ids == UNKNOWN_ID)[: tf.size(hashes)]
-    keys, length = tf.tensor_scatter_nd_update(ids, places, -1 - hashes), tf.size(pair["source"])
-    return {**pair, **dict(zip(COPY_KEYS, (keys[:length], keys[length:]), strict=True))}
+
+def epoch_seed(seed: int, epoch: int) -> int:
+    return seed * 100_003 + epoch + 1
 
 
 class Batches:
@@ -85,10 +84,8 @@ class Batches:
     def epoch(self, seed: int | None = None, part: Part = WHOLE) -> tf.data.Dataset:
         """Returns batches that hold every pair once, shuffled by `seed` or else in stored order."""
         records = self._data.examples(self._split, list(self._names.values()), seed, part)
-        pairs = records.map(lambda record: {name: record[key] for name, key in self._names.items()})
-        if "unknown" in self._names:
-            pairs = pairs.map(_with_copy_keys)
-        batches = bucketed(pairs, self._bounds, self._batch_tokens)
+        batches = bucketed(records.map(self._renamed), self._bounds, self._batch_tokens)
+        batches = batches.map(self._with_copy_keys)
         if seed is None:
             return batches
         # Bucketing emits its partly filled batches last, from the shortest texts to the longest.
@@ -99,14 +96,33 @@ class Batches:
         """Yields `part`'s batches without end, starting at batch number `position`.
 
         Each epoch is shuffled differently.
-
-        Batches are prefetched into host memory. TensorFlow keeps a function's int32 arguments there
-        even beside a GPU, so batches sent ahead to the card would only be copied back.
         """
         per_epoch = self.per_epoch
         if position and part != WHOLE:  # The manifest has lengths only for the whole split.
             per_epoch = sum(1 for _ in self.epoch(None, part))
         first, skipped = divmod(position, per_epoch)
         for epoch in itertools.count(first):
-            batches = self.epoch(seed * 100_003 + epoch + 1, part)
+            batches = self.epoch(epoch_seed(seed, epoch), part)
             yield from batches.skip(skipped if epoch == first else 0).prefetch(8)
+
+    @tf.autograph.experimental.do_not_convert
+    def _renamed(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        """Names a record's lists as a batch does. Hashes become negative, unlike any padding."""
+        lists = {name: record[key] for name, key in self._names.items()}
+        return {name: -1 - x if name == "unknown" else x for name, x in lists.items()}
+
+    @tf.autograph.experimental.do_not_convert
+    def _with_copy_keys(self, batch: Batch) -> Batch:
+        """Replaces any hashes of the pairs' unknown words with the `COPY_KEYS` entries.
+
+        Unknown words without a hash all count as the same word.
+        """
+        if "unknown" not in batch:
+            return batch
+        batch = dict(batch)
+        ids, length = tf.concat([batch["source"], batch["target"]], 1), tf.shape(batch["source"])[1]
+        earlier = tf.cumsum(tf.cast(ids == UNKNOWN_ID, tf.int32), axis=1, exclusive=True)
+        hashes = tf.concat([batch.pop("unknown"), tf.zeros_like(ids)], axis=1)
+        hashes = tf.gather(hashes, earlier, batch_dims=1)
+        keys = tf.where((ids == UNKNOWN_ID) & (hashes < 0), hashes, ids)
+        return {**batch, **dict(zip(COPY_KEYS, (keys[:, :length], keys[:, length:]), strict=True))}

@@ -128,9 +128,10 @@ def _train(
     from tfrecords_tools.records.reader import DataDir
     from tfsum.models import catalogue
     from tfsum.training import run
-    from tfsum.training.devices import choose_strategy
+    from tfsum.training.devices import choose_strategy, with_device_defaults
 
     strategy = choose_strategy(training.device)
+    training = with_device_defaults(training)
     if corpus:
         annotates = bool(folders.data_dir) or model.reads_annotations
         manifest = _prepare(corpus, start, data_dir, model_dir if saved else None, annotates)

@@ -22,8 +22,10 @@ from tfsum.store.model_dir import EVENTS, has_checkpoint
 from tfsum.training.batching import Batches
 from tfsum.training.clock import Clock
 from tfsum.training.consensus import Consensus
+from tfsum.training.fixed_batches import FixedBatches
 from tfsum.training.monitor import SYNC_SECONDS, Monitor
 from tfsum.training.optimizer import learning_rate
+from tfsum.training.profiling import Profiler
 from tfsum.training.step import TrainStep
 from tfsum.training.validation import Validation
 
@@ -65,8 +67,13 @@ class Trainer:
         self._cluster, self._consensus = consensus.cluster, consensus
         self._model, self._settings, self._validation = model, settings, validation
         self._data, self._model_dir, self._clock = data, model_dir, clock
-        self._train = Batches(data, "train", model, settings.batch_tokens)
-        self._step = TrainStep(model, strategy, settings, self._train.spec)
+        given = data, "train", model, settings.batch_tokens
+        self._train = (
+            FixedBatches(*given, strategy, self._cluster.workers)
+            if settings.jit_compile
+            else Batches(*given)
+        )
+        self._step = TrainStep(model, strategy, settings)
         self._saved = {
             name: tf.Variable(value, dtype=tf.float64, trainable=False)
             for name, value in vars(_Progress()).items()
@@ -146,12 +153,15 @@ class Trainer:
         with self._data.reporting_damage():
             if not now.step:
                 self._model.observe_batches(self._train.epoch(self._settings.seed))
-            monitor = Monitor(self._model_dir / EVENTS if self._cluster.is_chief else None)
-            with contextlib.closing(monitor):
+            events, is_chief = self._model_dir / EVENTS, self._cluster.is_chief
+            monitor = Monitor(events if is_chief else None)
+            profiler = Profiler(events / "train", self._settings.profiled if is_chief else range(0))
+            self._step.on_compiling = monitor.note_compiling
+            with contextlib.closing(monitor), contextlib.closing(profiler):
                 if self._validation and not now.step:
                     self._begin(monitor, self._validation)
                 with _deferred_interrupts() as interrupted:
-                    self._loop(monitor, interrupted)
+                    self._loop(monitor, profiler, interrupted)
 
     def _begin(self, monitor: Monitor, validation: Validation) -> None:
         """Validates weights that aren't random, so that training must beat them."""
@@ -163,23 +173,27 @@ class Trainer:
         if is_pretrained or is_imported or self._settings.init_from:
             self._validate(monitor, validation)
 
-    def _loop(self, monitor: Monitor, interrupted: list[int]) -> None:
+    def _loop(self, monitor: Monitor, profiler: Profiler, interrupted: list[int]) -> None:
         now, settings = self._now, self._settings
         part = Part(*self._cluster)
         batches = self._train.stream(settings.seed, int(now.batches) // part.parts, part)
-        first_step, first_seconds = now.step, self._clock.seconds()
+        first_step, first_seconds, compiling = now.step, self._clock.seconds(), 0.0
         warned = self._warn_of_warmup(self._last_step)
         while not self._is_done():
             began, done = time.monotonic(), self._share_done()
-            totals = self._step(batches, int(now.step), done)
+            with profiler.step(int(now.step) + 1):
+                totals = self._step(batches, int(now.step), done)
+                took = time.monotonic() - began
             now.step += 1
             now.batches += self._step.batches_per_step
             seconds = self._clock.seconds()
             step, steps_here = int(now.step), now.step - first_step
             if steps_here == 1:  # The first step builds the graph, so later estimates skip it.
                 pace, first_seconds = seconds - first_seconds, seconds
+            elif monitor.is_compiling:
+                compiling += took
             else:
-                pace = (seconds - first_seconds) / (steps_here - 1)
+                pace = (seconds - first_seconds - compiling) / (steps_here - 1)
             if step == 1 and self._validation:
                 self._validation.plan = self._validation.plan._replace(ready=seconds)
                 self._validation.plan.write(self._model_dir)
@@ -187,13 +201,13 @@ class Trainer:
             if steps_here == _STEPS_TO_ESTIMATE and not warned and settings.train_minutes:
                 self._warn_of_warmup(round(step + left / pace))
             left += self._validation_seconds() or 0
-            monitor.record(step, totals, time.monotonic() - began, self._share_done(), left)
+            monitor.record(step, totals, took, self._share_done(), left)
             stop = self._agree(pace, interrupted) if step >= self._next_agreement else 0
 
             is_due = step % settings.checkpoint_steps == 0 or self._is_done()
             if is_due or step % settings.log_steps == 0:
                 rate = learning_rate(step - 1, self._model.settings.hidden_size, settings, done)
-                monitor.log_training(rate, now.batches / self._train.per_epoch)
+                monitor.log_training(float(rate), now.batches / self._train.per_epoch)
             if self._validation and (is_due or stop):
                 monitor.read_results()
                 has_time = self._clock.has_time_to_validate(self._validation_seconds() or 0)

@@ -10,7 +10,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfsum.layers.embedding import Classes, Copying
+from tfsum.layers.compiling import is_compiling
+from tfsum.layers.embedding import Classes
 from tfsum.layers.layout import MASKED
 from tfsum.layers.projection import Projection
 from tfsum.models.interface import Batch, Model
@@ -29,13 +30,13 @@ def plain_loss(hidden: tf.Tensor, classes: Classes) -> tf.Tensor:
         return [tf.concat([right, _softmax(hidden, classes, part)[1]], axis=0)]
 
     last, right = _before_last_chunk(add, classes, tf.zeros([0]))
-    return _cross_entropy(add(last, right)[0], classes.copying)
+    return _cross_entropy(add(last, right)[0], classes)
 
 
 def summed_cross_entropy(model: Model, batch: Batch) -> tf.Tensor:
     """Returns a batch's cross-entropy over the whole vocabulary, and its number of targets."""
     hidden, classes = model.predictions(batch)
-    return tf.stack([plain_loss(hidden, classes), _float(tf.shape(hidden)[0])])
+    return tf.stack([plain_loss(hidden, classes), tf.reduce_sum(classes.is_real)])
 
 
 def smoothed_loss(
@@ -51,7 +52,8 @@ def smoothed_loss(
     probability is scored against the mixture of the softmax and the pointer.
     """
     labels, offsets, copying = classes.labels, classes.offsets, classes.copying
-    count = tf.shape(classes.rows)[0]
+    size, is_real = tf.shape(classes.rows)[0], classes.is_real
+    count = size if classes.is_class is None else tf.math.count_nonzero(classes.is_class)
     # The gradient, for one token with state h, label y and probabilities p = softmax(z), where the
     # logits are z = h·Wᵀ + offsets. The smoothed target puts `low` on every class and `peak` more
     # on y, and the lows add up to 1 - peak. So, but for a constant,
@@ -77,17 +79,17 @@ def smoothed_loss(
 
     @tf.custom_gradient
     def compute(hidden: tf.Tensor, rows: tf.Tensor) -> tuple[Any, Any]:
-        states, label_rows = _float(hidden), _float(tf.gather(rows, labels))
+        states, label_rows = _float(hidden) * is_real[:, None], _float(tf.gather(rows, labels))
         all_states, all_rows = tf.reduce_sum(states, axis=0), tf.reduce_sum(_float(rows), axis=0)
         label_logits = tf.reduce_sum(states * label_rows)
         all_logits = tf.reduce_sum(all_states * all_rows)
         if offsets is not None:
-            label_logits += tf.reduce_sum(tf.gather_nd(offsets, _at(labels)))
-            all_logits += tf.reduce_sum(offsets)
-        spread, bias = _spread(rows) if offsets is None else (rows, None)
+            label_logits += tf.reduce_sum(tf.gather_nd(offsets, _at(labels)) * is_real)
+            all_logits += tf.reduce_sum(tf.reduce_sum(offsets, axis=1) * is_real)
+        spread = _spread(classes._replace(rows=rows))
 
         def softmax(part: slice) -> tuple[tf.Tensor, tf.Tensor]:
-            probabilities, right = _softmax(hidden, classes._replace(rows=spread), part, bias)
+            probabilities, right = _softmax(hidden, spread, part)
             return tf.cast(probabilities, rows.dtype), right
 
         def of_classes(probabilities: tf.Tensor, weighted: tf.Tensor) -> tf.Tensor:
@@ -97,7 +99,7 @@ def smoothed_loss(
             probabilities, more = softmax(part)
             return (
                 tf.concat([right, more], axis=0),
-                tf.concat([d_hidden, _float(probabilities @ spread)], axis=0),
+                tf.concat([d_hidden, _float(probabilities @ spread.rows)], axis=0),
                 d_rows + of_classes(probabilities, states[part] * (1 - peak + pull(more, part))),
             )
 
@@ -110,52 +112,48 @@ def smoothed_loss(
 
         # Outside the loop, the last chunk's product for the rows overlaps with the other gradients.
         def gradient(upstream: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            of_hidden = tf.concat([d_hidden, _float(probabilities @ spread)], axis=0) * on_softmax
-            of_hidden = (of_hidden - low * all_rows - on_label * label_rows) * upstream
+            of_hidden = tf.concat([d_hidden, _float(probabilities @ spread.rows)], axis=0)
+            of_hidden = of_hidden * on_softmax - low * all_rows - on_label * label_rows
+            of_hidden *= is_real[:, None] * upstream
             scaled = states * upstream
-            of_rows = (of_classes(probabilities, (scaled * on_softmax)[last]) + d_rows * upstream)[
-                :count
-            ]
-            of_rows = tf.tensor_scatter_nd_sub(of_rows, labels[:, None], on_label * scaled)
+            of_rows = of_classes(probabilities, (scaled * on_softmax)[last]) + d_rows * upstream
+            of_rows = tf.tensor_scatter_nd_sub(of_rows[:size], labels[:, None], on_label * scaled)
             return tf.cast(of_hidden, hidden.dtype), tf.cast(of_rows, rows.dtype)
 
-        even = (1 - peak) * (_cross_entropy(right) + label_logits) - low * all_logits
-        return (even - entropy * _float(tf.size(labels)), right), gradient
+        generated = _cross_entropy(right, classes._replace(copying=None))
+        even = (1 - peak) * (generated + label_logits) - low * all_logits
+        return (even - entropy * tf.reduce_sum(is_real), right), gradient
 
     # `even` is the loss of the target's uniform part alone, but it carries the whole gradient that
     # flows through the softmax.
     even, right = compute(hidden, classes.rows)
-    plain = _cross_entropy(tf.stop_gradient(right), copying)
+    plain = _cross_entropy(tf.stop_gradient(right), classes)
     return even + peak * plain, tf.stop_gradient(plain)
 
 
-def _cross_entropy(right: tf.Tensor, copying: Copying | None = None) -> tf.Tensor:
-    if copying is not None:
-        right = copying.gate * right + copying.copied
-        # The pointer's gradient divides by this, and must stay finite under loss scaling.
-        return -tf.reduce_sum(tf.math.log(right + _TINY**0.5))
-    return -tf.reduce_sum(tf.math.log(right + _TINY))
+def _cross_entropy(right: tf.Tensor, classes: Classes) -> tf.Tensor:
+    least = _TINY
+    if classes.copying is not None:
+        right = classes.copying.gate * right + classes.copying.copied
+        least **= 0.5  # The pointer's gradient divides by it, and must survive loss scaling.
+    return -tf.reduce_sum(tf.math.log(right + least) * classes.is_real)
 
 
-def _spread(rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
-    """Adds unused rows if the number of rows is a multiple of `_CACHE_STRIDE`.
-
-    Returns the rows, and a bias that gives the unused ones no probability, or None if there are
-    none.
-    """
-    if rows.shape[0] is None or rows.shape[0] % _CACHE_STRIDE:
-        return rows, None
-    bias = tf.pad(tf.zeros(rows.shape[0]), [[0, _SPARE]], constant_values=MASKED)
-    return tf.concat([rows, tf.zeros([_SPARE, rows.shape[1]], rows.dtype)], axis=0), bias
+def _spread(classes: Classes) -> Classes:
+    """Adds unused rows if all rows are classes, and they are a multiple of `_CACHE_STRIDE`."""
+    count, width = classes.rows.shape
+    is_plain = classes.offsets is None and classes.is_class is None
+    if not is_plain or count is None or count % _CACHE_STRIDE:
+        return classes
+    rows = tf.concat([classes.rows, tf.zeros([_SPARE, width], classes.rows.dtype)], axis=0)
+    return classes._replace(rows=rows, is_class=tf.range(count + _SPARE) < count)
 
 
-def _softmax(
-    hidden: tf.Tensor, classes: Classes, part: slice, bias: tf.Tensor | None = None
-) -> tuple[tf.Tensor, tf.Tensor]:
+def _softmax(hidden: tf.Tensor, classes: Classes, part: slice) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the probabilities of all classes, and of the labels, for the tokens in `part`."""
     logits = _float(Projection(classes.rows)(hidden[part]))
-    if bias is not None:
-        logits = tf.nn.bias_add(logits, bias)
+    if classes.is_class is not None:
+        logits = tf.nn.bias_add(logits, tf.where(classes.is_class, 0.0, MASKED))
     probabilities = tf.nn.softmax(
         logits if classes.offsets is None else logits + classes.offsets[part]
     )
@@ -165,8 +163,11 @@ def _softmax(
 def _before_last_chunk(add: Callable[..., Any], classes: Classes, *first: Any) -> list[Any]:
     """Cuts the tokens into even chunks, and folds `add` over all but the last, from `first`.
 
-    Returns the last chunk's slice, followed by the folded values.
+    Returns the last chunk's slice, followed by the folded values. A compiled step has one chunk:
+    a GPU has the memory, and XLA has no arrays that grow in a loop.
     """
+    if is_compiling():
+        return [slice(None), *first]
     tokens = tf.size(classes.labels)
     chunks = (tokens - 1) // tf.maximum(CHUNK_LOGITS // tf.shape(classes.rows)[0], 1) + 1
     size = (tokens - 1) // chunks + 1

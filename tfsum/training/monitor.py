@@ -23,6 +23,9 @@ class Monitor:
 
     They are `train`, `validation`, and the two that it is compared with: `first-words` and `start`.
     TensorBoard draws values that share a tag in one chart.
+
+    Attributes:
+        is_compiling: Whether the step under way has had to compile. No speed includes such a step.
     """
 
     def __init__(self, folder: Path | None) -> None:
@@ -31,9 +34,19 @@ class Monitor:
         self._writers: dict[str, Any] = {}
         self._bar = tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None)
         self._step, self._status = 0, ""
-        self._totals, self._seconds = Totals(), 0.0
+        self._totals, self._timed_tokens, self._seconds = Totals(), 0.0, 0.0
+        self.is_compiling, self._untimed = False, set[int]()
         self._unread: dict[int, tf.Tensor] = {}  # Each step's totals, still on the device.
         self._read_at, self._left = time.monotonic(), 0.0
+
+    def note_compiling(self) -> None:
+        """Says that the step under way is compiling."""
+        if not self.is_compiling:
+            self.is_compiling = True
+            status = "compiling the update for a new shape of batch, which may take minutes"
+            self._bar.set_description_str(status)
+            if self._bar.disable:
+                say(status)
 
     def record(
         self, step: int, totals: tf.Tensor, seconds: float, done: float, left: float
@@ -43,7 +56,11 @@ class Monitor:
         Reading the totals makes the host wait for the GPU, so they are read only once a second.
         """
         self._step, self._left, self._unread[step] = step, left, totals
-        self._seconds += seconds
+        if self.is_compiling:
+            self.is_compiling = False
+            self._untimed.add(step)
+        else:
+            self._seconds += seconds
         if time.monotonic() - self._read_at >= SYNC_SECONDS:
             self.read_results()
         self._bar.update(min(done, 1.0) - self._bar.n)
@@ -53,20 +70,21 @@ class Monitor:
         if not self._unread:
             return
         began = time.monotonic()
-        for step in list(self._unread):
-            totals = Totals.read(self._unread.pop(step))
+        unread, self._unread = self._unread, {}
+        for step, totals in zip(unread, Totals.read(list(unread.values())), strict=True):
             if not math.isfinite(totals.loss):
                 raise InputError(
                     f"the loss is {totals.loss} at step {step:,}, which was not saved: "
                     "lower --learning_rate, raise --warmup_steps or use --precision=float32"
                 )
             self._totals = self._totals.plus(totals)
+            self._timed_tokens += totals.tokens * (step not in self._untimed)
         self._read_at = time.monotonic()
         self._seconds += self._read_at - began
         self._status = (
             f"step {self._step:,}, loss {self._totals.loss / self._totals.target_tokens:.3f}, "
-            f"{self._totals.tokens / self._seconds:,.0f} tokens/s, "
-            f"{tqdm.format_interval(self._left)} left"
+            + f"{self._timed_tokens / self._seconds:,.0f} tokens/s, " * bool(self._timed_tokens)
+            + f"{tqdm.format_interval(self._left)} left"
         )
         self._bar.set_description_str(self._status, refresh=False)
 
@@ -79,11 +97,12 @@ class Monitor:
             cross_entropy=totals.cross_entropy / totals.target_tokens,
             loss=totals.loss / totals.target_tokens,
             learning_rate=rate,
-            tokens_per_second=totals.tokens / self._seconds,
             seconds=self._seconds,
             epoch=epoch,
         )
-        self._totals, self._seconds = Totals(), 0.0
+        if self._timed_tokens:
+            self._plot("train", tokens_per_second=self._timed_tokens / self._seconds)
+        self._totals, self._timed_tokens, self._seconds = Totals(), 0.0, 0.0
         if self._bar.disable:  # Not a terminal: a log file gets lines instead.
             say(self._status)
 
@@ -122,7 +141,7 @@ class Monitor:
                     if self._folder
                     else tf.summary.create_noop_writer()
                 )
-            with self._writers[run].as_default():
+            with self._writers[run].as_default(), tf.device("CPU:0"):
                 yield
         except tf.errors.OpError as error:
             raise InputError(f"{self._folder} can't be written: {first_line(error)}") from error

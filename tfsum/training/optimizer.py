@@ -5,13 +5,18 @@ from typing import TypeAlias
 
 import tensorflow as tf
 
+from tfsum.layers.compiling import is_compiling
 from tfsum.models.weights import TOKEN_TABLES
 from tfsum.settings.training import Training
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
+# The id of the rows that pad a sparse gradient in a compiled step. XLA skips a write out of range.
+_NO_ROW = tf.int32.max
 
 
-def learning_rate(step: int, hidden_size: int, settings: Training, done: float = 0.0) -> float:
+def learning_rate(
+    step: float | tf.Tensor, hidden_size: int, settings: Training, done: float | tf.Tensor = 0.0
+) -> tf.Tensor:
     """Returns the learning rate at `step`, which rises linearly through the warm-up.
 
     It then falls with the inverse square root of the step. The linear schedule instead scales it by
@@ -19,16 +24,39 @@ def learning_rate(step: int, hidden_size: int, settings: Training, done: float =
     """
     warmup = settings.warmup_steps
     peak = settings.peak_learning_rate or settings.learning_rate / (hidden_size * warmup) ** 0.5
+    warmth = tf.cast(step, tf.float32) / warmup
     if settings.schedule == "linear":
-        return peak * min(step / warmup, 1) * max(1 - done, 0)
-    return peak * (step / warmup if step < warmup else (warmup / step) ** 0.5)
+        return peak * tf.minimum(warmth, 1) * tf.maximum(1 - tf.cast(done, tf.float32), 0)
+    return peak * tf.minimum(warmth, tf.math.rsqrt(warmth))
 
 
 def merge_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
-    """Returns a sparse gradient with one row for each id, by summing the rows of repeated ids."""
-    ids, positions = tf.unique(gradient.indices)
+    """Returns a sparse gradient with one row for each id, by summing the rows of repeated ids.
+
+    In a compiled step it keeps its size, and ends in rows of zeros that belong to no id.
+    """
+    if is_compiling():
+        order = tf.argsort(gradient.indices)
+        ordered, count = tf.gather(gradient.indices, order), tf.size(order)
+        ranks = tf.cumsum(tf.cast(ordered != tf.roll(ordered, 1, 0), tf.int32))
+        ranks -= ranks[0]
+        ids = tf.tensor_scatter_nd_update(tf.fill([count], _NO_ROW), ranks[:, None], ordered)
+        positions = tf.scatter_nd(order[:, None], ranks, [count])
+    else:
+        ids, positions = tf.unique(gradient.indices)
     return tf.IndexedSlices(
         tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(ids)), ids
+    )
+
+
+def padded_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
+    """Pads a sparse gradient to a power of two, so that a compiled update meets few sizes."""
+    count = tf.size(gradient.indices)
+    powers = tf.constant([2**power for power in range(31)])
+    spare = tf.reduce_min(tf.where(powers >= count, powers, _NO_ROW)) - count
+    return tf.IndexedSlices(
+        tf.pad(gradient.values, [[0, spare], [0, 0]]),
+        tf.pad(gradient.indices, [[0, spare]], constant_values=_NO_ROW),
     )
 
 

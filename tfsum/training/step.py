@@ -1,20 +1,35 @@
 """One update under `tf.distribute`, with gradient accumulation, clipping and loss scaling."""
 
-from collections.abc import Callable, Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools.base.errors import InputError, graph_cause
+from tfsum.layers.compiling import compiled
 from tfsum.models.interface import Batch, Model
 from tfsum.models.weights import named_weights
 from tfsum.settings.training import Training
+from tfsum.training.feeding import as_computed
 from tfsum.training.loss import smoothed_loss
-from tfsum.training.optimizer import Gradient, LazyAdam, learning_rate, merge_rows
+from tfsum.training.optimizer import Gradient, LazyAdam, learning_rate, merge_rows, padded_rows
 
 # The float16 loss scale multiplies a batch's summed loss. So 16 here equals Keras's initial scale
 # of 2^15 on the mean loss of 2,048 tokens.
 _FIRST_SCALE = 16.0
 _SCALE_GROWTH_STEPS = 2000
+_DONE_GRAIN = 2**-10
+# XLA's ways to fail. A lack of memory and a lost worker have their own messages.
+_COMPILER_ERRORS = (
+    tf.errors.InvalidArgumentError,
+    tf.errors.UnimplementedError,
+    tf.errors.InternalError,
+    tf.errors.NotFoundError,
+    tf.errors.FailedPreconditionError,
+    tf.errors.UnknownError,
+)
 
 
 class Totals(NamedTuple):
@@ -26,9 +41,9 @@ class Totals(NamedTuple):
     tokens: float = 0.0  # Source and target tokens, without padding.
 
     @classmethod
-    def read(cls, vector: tf.Tensor) -> "Totals":
-        """Fetches what a `TrainStep` has returned. On a GPU, this waits for that step to end."""
-        return cls(*vector.numpy().tolist())
+    def read(cls, vectors: list[tf.Tensor]) -> list["Totals"]:
+        """Fetches what some steps have returned. On a GPU, this waits for them to end."""
+        return [cls(*row) for row in tf.stack(vectors).numpy().tolist()]
 
     def plus(self, other: "Totals") -> "Totals":
         return Totals(*(a + b for a, b in zip(self, other, strict=True)))
@@ -44,18 +59,17 @@ class TrainStep:
     Gradients are summed over replicas and accumulated batches, then divided once by all their
     target tokens. So two replicas equal one that accumulates the same two batches.
 
+    With `jit_compile`, its batches must be arranged in a fixed room. An update from one batch is
+    then one XLA program. For several, the gradients and the update are compiled apart, with the
+    all-reduce between them. All is traced once, and compiled for each shape.
+
     Attributes:
         state: The optimizer's and the loss scaler's variables, which a checkpoint needs to resume.
         batches_per_step: The number of batches in one update, over all workers.
+        on_compiling: It is called before a step compiles for a new shape.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        strategy: tf.distribute.Strategy,
-        settings: Training,
-        spec: Mapping[str, tf.TensorSpec],
-    ) -> None:
+    def __init__(self, model: Model, strategy: tf.distribute.Strategy, settings: Training) -> None:
         self._model, self._strategy, self._settings = model, strategy, settings
         self._variables = {
             name: weight.value
@@ -76,15 +90,14 @@ class TrainStep:
         }
         self._replicas = len(strategy.extended.worker_devices)  # This worker's devices.
         self.batches_per_step = strategy.num_replicas_in_sync * settings.accumulate_steps
-        each, scalar = [spec] * self._replicas, tf.TensorSpec([], tf.float32)
-        if settings.accumulate_steps == 1:  # In one graph, updates overlap with gradients.
-            self._update = _graph(self._compute_and_apply, each, scalar, scalar)
-        else:
-            self._compute = _graph(self._compute_all, each)
-            traced = self._compute.get_concrete_function().structured_outputs
-            sums = tf.nest.map_structure(tf.type_spec_from_value, traced)
-            self._add = _graph(self._add_all, sums, sums)
-            self._update = _graph(self._apply_all, sums, scalar, scalar)
+        self.on_compiling: Callable[[], None] = lambda: None
+        self._shapes: set[Any] = set()
+        self._programs: dict[Callable[..., Any], Any] = {}
+        self._graphs: dict[Callable[..., Any], Any] = {}
+        # Copying a number to a GPU waits for all that is queued there. So the graph counts the
+        # steps, and the share done is sent only when it has changed by `_DONE_GRAIN`.
+        self._next_step: dict[int, tf.Tensor] = {}
+        self._on_device = functools.lru_cache(1)(lambda value: tf.identity(float(value)))
 
     def __call__(self, batches: Iterator[Batch], step: int, done: float = 0.0) -> tf.Tensor:
         """Makes update number `step`, counted from 0, from this worker's next batches.
@@ -93,36 +106,75 @@ class TrainStep:
         `Totals.read`. The vector stays on the device, so that the host can start the next step
         without waiting for this one.
         """
+        counter = self._next_step[step] if step in self._next_step else tf.identity(np.int64(step))
+        progress = counter, self._on_device(done - done % _DONE_GRAIN)
         work = [next(batches) for _ in range(self._replicas)]
-        if self._settings.accumulate_steps > 1:
-            work = self._compute(work)
+        if self._settings.accumulate_steps == 1:  # In one graph, updates overlap with gradients.
+            totals, counter = self._on_batches(self._compute_and_apply, work, *progress)
+        else:
+            sums = self._on_batches(self._compute_all, work)
             for _ in range(self._settings.accumulate_steps - 1):
-                new = self._compute([next(batches) for _ in range(self._replicas)])
-                work = self._add(work, new)
-        rate = learning_rate(step, self._model.settings.hidden_size, self._settings, done)
-        return self._update(work, rate, step + 1.0)
+                work = [next(batches) for _ in range(self._replicas)]
+                sums = self._graph(self._add_all, sums, self._on_batches(self._compute_all, work))
+            totals, counter = self._graph(self._apply_all, sums, *progress)
+        self._next_step = {step + 1: counter}
+        return totals
+
+    def _on_batches(self, function: Callable[..., Any], batches: list[Batch], *args: Any) -> Any:
+        shapes = [tuple(tuple(x.shape) for x in tf.nest.flatten(batch)) for batch in batches]
+        return self._graph(function, batches, *args, shapes=shapes)
+
+    def _graph(
+        self, function: Callable[..., Any], *args: Any, shapes: Sequence[Any] = ((),)
+    ) -> Any:
+        """Calls `function` as a graph that is traced once. `shapes` are each replica's."""
+        if function not in self._graphs:
+            signature = tf.nest.map_structure(_of_any_size, args)
+            self._graphs[function] = tf.function(function, signature, autograph=False)
+        new = {(function, *each) for each in enumerate(shapes)} - self._shapes
+        if not (new and self._settings.jit_compile):
+            return self._graphs[function](*args)
+        self._shapes |= new
+        self.on_compiling()
+        try:
+            return self._graphs[function](*args)
+        except _COMPILER_ERRORS as error:
+            raise InputError(
+                f"XLA can't compile the update ({graph_cause(error)}). To train without it, give "
+                "--nojit_compile"
+            ) from error
+
+    def _program(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Returns `function`, compiled if the settings say so."""
+        if not self._settings.jit_compile:
+            return function
+        return self._programs.setdefault(function, compiled(function))
 
     def _run(self, function: Any, each: list[Any], *shared: tf.Tensor) -> list[Any]:
         """Calls `function` on every replica's device, with that replica's item of `each`."""
         values = self._strategy.experimental_distribute_values_from_function(
             lambda context: each[context.replica_id_in_sync_group % self._replicas]
         )
-        function = tf.autograph.experimental.do_not_convert(function)
-        results = self._strategy.run(function, (values, *shared))
+        unconverted = tf.autograph.experimental.do_not_convert(lambda *args: function(*args))
+        results = self._strategy.run(unconverted, (values, *shared))
         return list(self._strategy.experimental_local_results(results))
 
     def _loss_scale(self) -> tf.Tensor:
         return self._scale.read_value() if self._is_scaled else tf.constant(1.0)
 
-    def _compute_and_apply(
-        self, batches: list[Batch], rate: tf.Tensor, step: tf.Tensor
-    ) -> tf.Tensor:
-        return self._apply_all(self._compute_all(batches), rate, step)
+    def _compute_and_apply(self, batches: list[Batch], step: tf.Tensor, done: tf.Tensor) -> Any:
+        if self.batches_per_step > 1:
+            return self._apply_all(self._compute_all(batches), step, done)
+        return self._update(self._program(self._compute_and_apply_one), batches, step, done)
+
+    def _compute_and_apply_one(self, batch: Batch, scale: tf.Tensor, *progress: tf.Tensor) -> Any:
+        return self._apply_one(self._compute_one(batch, scale), scale, *progress)
 
     def _compute_all(self, batches: list[Batch]) -> list[_Sums]:
-        return self._run(self._compute_one, batches, self._loss_scale())
+        return self._run(self._program(self._compute_one), batches, self._loss_scale())
 
     def _compute_one(self, batch: Batch, scale: tf.Tensor) -> _Sums:
+        batch = as_computed(batch)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(self._variables)
             hidden, classes = self._model.predictions(batch, training=True)
@@ -130,60 +182,88 @@ class TrainStep:
             scaled = loss * scale if self._is_scaled else loss
         gradients = tape.gradient(scaled, self._variables)
         if self.batches_per_step > 1:  # Merging leaves fewer rows to keep and to send.
-            gradients = _with_merged_rows(gradients)
-        targets = tf.cast(tf.size(classes.labels), tf.float32)
+            gradients = _for_sparse(merge_rows, gradients)
+        targets = tf.reduce_sum(classes.is_real)
         sources = tf.math.count_nonzero(batch["source"], dtype=tf.float32)
         return gradients, tf.stack([loss, cross_entropy, targets, sources + targets])
 
     def _add_all(self, left: list[_Sums], right: list[_Sums]) -> list[_Sums]:
         """Adds each replica's sums on its own device, so gradients cross devices only once."""
-        pairs = list(zip(left, right, strict=True))
-        return self._run(lambda pair: tf.nest.map_structure(_add, *pair), pairs)
+        return self._run(self._add_one, list(zip(left, right, strict=True)))
 
-    def _apply_all(self, sums: list[_Sums], rate: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
+    def _add_one(self, both: tuple[_Sums, _Sums]) -> _Sums:
+        """Sparse gradients are joined outside the program, where their sizes don't matter."""
+        pairs = list(zip(*map(tf.nest.flatten, both), strict=True))
+        dense = [pair for pair in pairs if isinstance(pair[0], tf.Tensor)]
+        added = iter(self._program(_add_each)(dense))
+        each = [next(added) if isinstance(a, tf.Tensor) else _joined(a, b) for a, b in pairs]
+        return tf.nest.pack_sequence_as(both[0], each)
+
+    def _apply_all(self, sums: list[_Sums], step: tf.Tensor, done: tf.Tensor) -> Any:
+        return self._update(self._reduce_and_apply_one, sums, step, done)
+
+    def _update(
+        self, function: Callable[..., Any], each: list[Any], step: tf.Tensor, done: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Updates every replica by `function`. Returns the totals, and the next step's number."""
         scale = self._loss_scale()
-        totals, is_finite = self._run(self._apply_one, sums, scale, rate, step)[0]
+        totals, is_finite = self._run(function, each, scale, step, done)[0]
         if self._is_scaled:  # An overflow halves the scale, and a long run without one doubles it.
             good_steps = (self._good_steps + 1) * tf.cast(is_finite, tf.int64)
             growth = tf.where(good_steps % _SCALE_GROWTH_STEPS == 0, 2.0, 1.0)
             self._scale.assign(scale * tf.where(is_finite, growth, 0.5))
             self._good_steps.assign(good_steps)
-        return totals
+        return totals, step + 1
 
-    def _apply_one(
-        self, sums: _Sums, scale: tf.Tensor, rate: tf.Tensor, step: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Updates this replica's weights. Returns the totals, and whether the update was made."""
+    def _reduce_and_apply_one(self, sums: _Sums, *shared: tf.Tensor) -> Any:
         if self._strategy.num_replicas_in_sync > 1:  # Sparse gradients stay sparse in this sum.
             sums = tf.distribute.get_replica_context().all_reduce("sum", sums)
+        if self._settings.jit_compile:
+            sums = _for_sparse(padded_rows, sums[0]), sums[1]
+        return self._program(self._apply_one)(sums, *shared)
+
+    def _apply_one(
+        self, sums: _Sums, scale: tf.Tensor, step: tf.Tensor, done: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Updates this replica's weights. Returns the totals, and whether the update was made."""
         gradients, totals = sums
-        factor = 1 / (Totals(*tf.unstack(totals)).target_tokens * scale)
+        rate = learning_rate(step, self._model.settings.hidden_size, self._settings, done)
+        factor = 1 / (Totals(*tf.unstack(totals, len(Totals()))).target_tokens * scale)
         if limit := self._settings.clip_norm:
-            gradients = _with_merged_rows(gradients)
+            gradients = _for_sparse(merge_rows, gradients)
             factor = tf.minimum(factor, limit / tf.linalg.global_norm(list(gradients.values())))
         gradients = {name: tf.math.scalar_mul(factor, g) for name, g in gradients.items()}
+        number = tf.cast(step, tf.float32) + 1
         if not self._is_scaled:
-            self._optimizer.apply(gradients, rate, step)
+            self._optimizer.apply(gradients, rate, number)
             return totals, tf.constant(True)
         checks = [tf.reduce_sum(getattr(g, "values", g)) for g in gradients.values()]
         is_finite = tf.math.is_finite(tf.add_n(checks))
-        self._optimizer.apply_if(is_finite, gradients, rate, step)
+        self._optimizer.apply_if(is_finite, gradients, rate, number)
         return totals, is_finite
 
 
-def _graph(function: Callable[..., Any], *signature: Any) -> Any:
-    return tf.function(function, input_signature=signature, autograph=False)
+def _of_any_size(value: Any) -> tf.TypeSpec:
+    """Returns a spec that fits `value` at any size. A sparse gradient keeps its width."""
+    if isinstance(value, tf.IndexedSlices):
+        shape = [None, value.values.shape[1]]
+        return tf.IndexedSlicesSpec(shape, value.dtype, value.indices.dtype)
+    return tf.TensorSpec([None] * len(value.shape), value.dtype)
 
 
-def _with_merged_rows(gradients: Mapping[str, Gradient]) -> dict[str, Gradient]:
+def _for_sparse(
+    change: Callable[[tf.IndexedSlices], tf.IndexedSlices], gradients: Mapping[str, Gradient]
+) -> dict[str, Gradient]:
     return {
-        name: merge_rows(gradient) if isinstance(gradient, tf.IndexedSlices) else gradient
+        name: change(gradient) if isinstance(gradient, tf.IndexedSlices) else gradient
         for name, gradient in gradients.items()
     }
 
 
-def _add(left: Gradient, right: Gradient) -> Gradient:
-    if isinstance(left, tf.IndexedSlices):
-        values = tf.concat([left.values, right.values], 0)
-        return tf.IndexedSlices(values, tf.concat([left.indices, right.indices], 0))
-    return left + right
+def _add_each(pairs: list[tuple[tf.Tensor, tf.Tensor]]) -> list[tf.Tensor]:
+    return [left + right for left, right in pairs]
+
+
+def _joined(left: tf.IndexedSlices, right: tf.IndexedSlices) -> tf.IndexedSlices:
+    values = tf.concat([left.values, right.values], 0)
+    return tf.IndexedSlices(values, tf.concat([left.indices, right.indices], 0))

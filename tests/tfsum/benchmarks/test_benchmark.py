@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -18,9 +20,9 @@ from tfrecords_tools.corpus.parses import depth
 from tfsum import benchmark
 from tfsum.benchmarks import (
     commands,
+    compiled,
     decoding,
     finetuning,
-    peers,
     preparing,
     pretrained,
     suites,
@@ -91,14 +93,16 @@ def test_a_rival_has_its_own_process_and_padding_and_warm_up_do_not_count():
 
 
 @pytest.mark.parametrize(
-    "rival", [tf_models.updates, pytest.param(peers.torch_updates, marks=pytest.mark.peers)]
+    "rival", [tf_models.updates, pytest.param(training.torch_rival, marks=pytest.mark.peers)]
 )
-def test_a_rival_learns_the_batches_that_it_is_timed_on(rival):
-    if rival is peers.torch_updates:
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_rival_learns_the_batches_that_it_is_timed_on(rival, dtype):
+    if rival is training.torch_rival:
         pytest.importorskip("torch", reason="make peers installs PyTorch")
     _, model, settings = Size.named("tiny")
     rounds = [workload.training_batches(100, 256, 1) * 20]
-    losses = rival(model, settings, 100, rounds)(0).output
+    turn = rival(model, settings, 100, rounds, timing.Setup(dtype=dtype))
+    losses = (turn() if rival is training.torch_rival else turn)(0).output
     assert losses[-1] < 0.9 * losses[0]
 
 
@@ -191,8 +195,60 @@ def test_both_sides_of_finetune_start_at_one_loss_and_learn(tiny_t5, kind, rank)
     )  # LVT holds all of so small a table.
     rounds = [workload.briefs(settings.table_rows, 4, 1) * 6]
     ours = finetuning.updates(settings, snapshot, rounds)(0).output
-    config = T5Family().config_files(settings, ())["config.json"]
-    theirs = peers.t5_updates(config, str(snapshot.folder), 1e-4, rank, rounds)(0).output
+    theirs = finetuning.t5_rival(settings, snapshot, rounds, timing.ON_CPU)()(0).output
     assert ours[0] == pytest.approx(theirs[0], abs=1e-3)
     assert ours[-1] < ours[0]
     assert theirs[-1] < theirs[0]
+
+
+def test_the_batches_of_a_gpus_suites_have_one_shape_and_as_many_tokens():
+    batches = workload.one_bucket(100, 10, range(28, 33), range(5, 17), 3)
+    assert {(b["source"].shape, b["target"].shape) for b in batches} == {((10, 32), (10, 16))}
+    assert set(map(timing.real_tokens, batches)) == {2 * sum(range(28, 33)) + sum(range(5, 15))}
+    assert (batches[0]["source"] != batches[1]["source"]).any()
+    for row in batches[0]["source"]:
+        assert np.flatnonzero(row <= 1)[0] == np.count_nonzero(row) - 1
+
+
+@pytest.mark.slow
+def test_a_gpus_train_suite_runs_compiled_on_the_cpu(report, monkeypatch):
+    monkeypatch.setattr(compiled, "BATCH_TOKENS", [128])
+    monkeypatch.setattr(compiled, "TURN_BATCHES", 2)
+    monkeypatch.setattr(workload, "SUBWORDS", 100)
+    monkeypatch.setattr(suites, "_has_peers", lambda *_: False)  # Its compiler takes minutes.
+    found = report(suite="train", jit_compile=True)
+    details = found["details"]["train_vs_official_tiny_128"]
+    ours, *theirs = (side["median"] for side in details["sides"].values())
+    assert set(details["sides"]) == {"tfsum", "tf-models with XLA", "tf-models"}
+    assert found["ratios"] == {"train_vs_official_tiny_128": ours / max(theirs)}
+    assert details["share_of_matmul_peak"] > 0
+
+
+def test_the_batches_suite_counts_shapes_and_padding(report, data_dir):
+    details = report(suite="batches", data_dir=data_dir)["details"]
+    assert set(details) == {"batches_fre_lvt_tiny", "batches_umst_tiny"}
+    for facts in details.values():
+        assert 1 <= facts["shapes"] <= 4
+        assert 0 < facts["real_share_in_attention"] < facts["real_share_of_tokens"] <= 1
+
+
+def test_a_rival_may_live_in_a_python_without_tensorflow(tmp_path, monkeypatch):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
+    (packages,) = tmp_path.glob("lib/*/site-packages")
+    for path in Path(np.__file__).parents[1].iterdir():
+        if path.name in ("numpy", "numpy.libs", "tqdm"):
+            (packages / path.name).symlink_to(path)
+    monkeypatch.chdir(tmp_path)
+    python, rounds = tmp_path / "bin/python", [[{"source": np.ones(3), "target": np.ones(1)}]] * 2
+    rival = timing.InPython(python, partial(training_turn, len, rounds))
+    assert timing.time_in_turns({"only": rival}, rounds=1)[1] == {"only": [[2]]}
+    assert not suites._is_installed("torch", python)
+    with pytest.raises(InputError, match="a rival has failed in .*bin/python"):
+        timing.time_in_turns({"only": timing.InPython(python, training.matmul)}, rounds=1)
+
+
+def test_a_gpu_that_is_missing_and_a_suite_that_it_lacks_are_named():
+    with pytest.raises(InputError, match="--device=gpu: "):
+        run(benchmark, device="gpu", suite="train")
+    with pytest.raises(InputError, match="A GPU's suites are train, lvt"):
+        run(benchmark, device="gpu", suite="serve")

@@ -5,6 +5,7 @@ import tensorflow as tf
 
 from tests.helpers import small_model, two_devices
 from tfsum.layers.attention import Attention
+from tfsum.layers.compiling import compiled
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.embedding import EmbeddingSharedWeights
 from tfsum.layers.feature_embedding import FeatureEmbedding
@@ -14,6 +15,7 @@ from tfsum.layers.length import LengthEmbedding
 from tfsum.layers.lvt import LvtEmbedding
 from tfsum.layers.normalization import LayerNormalization
 from tfsum.layers.pointer import Pointer
+from tfsum.layers.room import EXACT
 from tfsum.layers.umst.encoder import ClassEmbedding
 from tfsum.layers.umst.gcn import GraphAttention
 from tfsum.layers.umst.rectified_attention import RectifiedSelfAttention
@@ -38,11 +40,23 @@ def test_dropouts_masks_are_like_independent_draws(width):
     assert len(np.unique(masks, axis=0)) > 0.98 * len(masks)
 
 
-def test_replicas_draw_different_dropout_masks():
+def test_compiled_dropout_draws_every_value_anew_at_its_rate():
+    layer = Dropout(0.1, dtype="mixed_bfloat16")
+    drop = compiled(lambda x: tf.cast(layer(x, training=True), tf.float32))
+    first, second = (drop(tf.ones([2000, 509], tf.bfloat16)).numpy() for _ in range(2))
+    assert np.mean(first == 0) == pytest.approx(0.1, abs=0.001)
+    assert first.mean() == pytest.approx(1, abs=0.005)
+    assert np.mean((first == 0) & (second == 0)) == pytest.approx(0.01, abs=0.001)
+    assert len(np.unique(first, axis=0)) == 2000  # The pool has only 512 runs of this length.
+
+
+@pytest.mark.parametrize("program", [lambda function: function, compiled])
+def test_replicas_draw_different_dropout_masks(program):
     strategy = two_devices()
     with strategy.scope():
         layer = Dropout(0.5)
-    masks = tf.function(lambda: strategy.run(lambda: layer(tf.ones([2000]), training=True)))()
+    draw = program(lambda: layer(tf.ones([2000]), training=True))
+    masks = tf.function(lambda: strategy.run(lambda: draw()), autograph=False)()
     first, second = strategy.experimental_local_results(masks)
     assert np.mean(first == second) == pytest.approx(0.5, abs=0.05)
 
@@ -109,7 +123,8 @@ def test_feature_embedding_equals_its_formula(project):
 )
 def test_lvt_tops_up_with_frequent_words_and_never_loses_its_own(size, expected):
     source, target = tf.constant([[40, 4, 1]]), tf.constant([[30, 20, 40, 1]])
-    words, in_source, in_target = LvtEmbedding(50, 8, size, False).candidates(source, target)
+    layer = LvtEmbedding(50, 8, size, False)
+    words, in_source, in_target = layer.candidates(source, target, layer.top_up())
     assert sorted(words.numpy()) == sorted(expected)
     np.testing.assert_array_equal(tf.gather(words, in_source), source)
     np.testing.assert_array_equal(tf.gather(words, in_target), target)
@@ -126,9 +141,10 @@ def test_lvt_logits_equal_their_formula(corrected):
     target = np.array([[25, 20, 25, 1], [21, 1, 0, 0]], np.int32)
     places = np.argwhere(target).astype(np.int32)
     hidden = rng.normal(size=(len(places), 8)).astype(np.float32)
-    rows, labels, offsets, _ = layer.batch_classes(source, target, Layout.of(target > 0))
+    batch = layer.arrange(source, target, EXACT)
+    rows, labels, _, offsets, *_ = layer.training_classes(batch, Layout.of(target > 0))
     logits = hidden @ rows.numpy().T + (offsets if corrected else 0)
-    words = layer.candidates(source, target)[0].numpy()
+    words = batch["vocabulary"].words.numpy()
     for n, (row, position) in enumerate(places):
         certain = {*source[row], *target[row, :position]}
         expected = [

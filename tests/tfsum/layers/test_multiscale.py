@@ -114,7 +114,7 @@ def encode(model, ids, word_ids, heads):
 
 def encoded(model, batch):
     """The model's own output for each text."""
-    rows = model.encode(batch, Layout.of(batch["source"] != 0))
+    rows = model.encode(model.arrange_sources(batch), Layout.of(batch["source"] != 0))
     return np.split(rows, np.cumsum(np.count_nonzero(batch["source"], axis=1)))
 
 
@@ -165,9 +165,9 @@ def test_every_weight_of_every_ablation_has_a_name_and_a_gradient(changes):
 
 def test_graphs_hold_only_their_edges_and_drop_a_head_that_was_cut_off():
     words = Grouping.from_ids(tf.constant([[1, 1, 2, 3, 0], [1, 2, 3, 4, 4]]))
-    assert len(words.subword_graph().values) == (4 + 1 + 1) + (1 + 1 + 1 + 4)
-    graph = words.phrase_graph(tf.constant([[3, 9, 0, 0], [0, 1, 0, 0]]))
-    arcs = [edge for edge in graph.indices.numpy().tolist() if edge[0] != edge[1]]
+    assert len(words.subword_edges().weights) == (4 + 1 + 1) + (1 + 1 + 1 + 4)
+    graph = words.phrase_edges(tf.constant([[3, 9, 0, 0], [0, 1, 0, 0]])).matrix(7)
+    arcs = sorted(edge for edge in graph.indices.numpy().tolist() if edge[0] != edge[1])
     assert (arcs, len(graph.values)) == ([[3, 4], [4, 3]], 7 + 2)
 
 
@@ -181,12 +181,14 @@ def test_a_sparse_products_gradients_are_those_of_tensorflows_own():
             y = tf.square(multiply(matrix, x))
         results.append([y, *tape.gradient(y, [matrix.values, x])])
     for ours, theirs in zip(*results, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+        np.testing.assert_allclose(tf.convert_to_tensor(ours), theirs, atol=1e-5)
 
 
 def test_a_sparse_product_counts_past_256_in_bfloat16():
     words = Grouping.from_ids(tf.ones([1, 1024], tf.int32))
-    assert product(words.members, tf.ones([1024, 1], tf.bfloat16))[0, 0] == 1024
+    ones = tf.ones([1024, 1], tf.bfloat16)
+    assert product(tf.sparse.from_dense(tf.ones([1, 1024])), ones)[0, 0] == 1024
+    assert words.down(ones)[0, 0] == 1024**0.5
 
 
 @pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])

@@ -140,7 +140,9 @@ def test_the_encoder_is_that_of_umst():
     encoder.set_weights(model.encoder_stack.get_weights())
     states, is_token = tf.random.normal([4, 7, 32]), batch["source"] > 0
     structure = batch["word_ids"], batch["heads"]
-    expected = model.encoder_stack(states[is_token], *structure)
+    expected = model.encoder_stack(
+        states[is_token], structure=model.arrange_sources(batch)["structure"]
+    )
     np.testing.assert_allclose(encoder(states, *structure)[is_token], expected, atol=1e-6)
 
 

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from tests.helpers import SIZES, random_batch, small_model
 from tfrecords_tools.base.errors import InputError
+from tfsum.layers.room import EXACT
 from tfsum.models.catalogue import build_model
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import named_weights, random_states
@@ -49,7 +50,7 @@ def test_q_is_the_share_of_batches_that_hold_a_word():
     model = small_model("fre_lvt", lvt_size=6, lvt_negatives=0)
     batches = {"source": [[[50, 1]], [[50, 1]], [[60, 1]], [[3, 1]]], "target": [[[1]]] * 4}
     model.observe_batches(tf.data.Dataset.from_tensor_slices(batches))
-    q = np.exp(model.lvt.log_q.numpy()[[1, 4, 5, 50, 60, 70]])
+    q = np.exp(model.embedding_softmax_layer.log_q.numpy()[[1, 4, 5, 50, 60, 70]])
     np.testing.assert_allclose(q, [1, 1, 0.25, 0.5, 0.25, 0.25], rtol=1e-6)
 
 
@@ -59,9 +60,11 @@ def test_q_counts_the_random_negatives_too():
     model.observe_batches(
         tf.data.Dataset.from_tensor_slices({"source": ids[:, 0], "target": ids[:, 1]})
     )
-    drawn = tf.function(model.lvt.batch_words)
-    seen = np.bincount(np.concatenate([drawn(*pair)[0] for pair in ids])) / len(ids)
-    q = np.exp(model.lvt.log_q.numpy())
+    drawn = tf.function(lambda *pair: model.embedding_softmax_layer.arrange(*pair, EXACT))
+    seen = np.bincount(np.concatenate([drawn(*pair)["vocabulary"].words for pair in ids])) / len(
+        ids
+    )
+    q = np.exp(model.embedding_softmax_layer.log_q.numpy())
     assert np.abs(seen - q).max() < 0.08
     assert seen[100:].mean() == pytest.approx(q[100:].mean(), abs=0.01)
 

@@ -208,10 +208,7 @@ def test_lvt_tops_up_with_the_targets_most_frequent_and_changes_no_other_row(tin
     seen = {"source": [[9, 9, 9, 9, 9, 1]], "target": [[400, 400, 400, 300, 300, 1]]}
     model.observe_batches(tf.data.Dataset.from_tensors(seen))
     batch = {"source": tf.constant([[50, 51, 1]]), "target": tf.constant([[52, 1]])}
-    spec = dict.fromkeys(batch, tf.TensorSpec([None, None], tf.int32))
-    step = TrainStep(
-        model, tf.distribute.OneDeviceStrategy("CPU:0"), Training(warmup_steps=1), spec
-    )
+    step = TrainStep(model, tf.distribute.OneDeviceStrategy("CPU:0"), Training(warmup_steps=1))
     table = model.embedding_softmax_layer.table
     before = table.numpy()
     step(iter([batch]), 1)

@@ -10,8 +10,9 @@ from tests.helpers import run, run_process, write
 from tfrecords_tools.base import processor
 from tfrecords_tools.base.errors import InputError
 from tfsum import attention, convert, export, serve, summarize
+from tfsum.settings.training import Training
 from tfsum.training import monitor
-from tfsum.training.devices import choose_precision, choose_strategy
+from tfsum.training.devices import choose_precision, choose_strategy, with_device_defaults
 
 
 @pytest.fixture
@@ -62,15 +63,23 @@ def test_auto_is_bfloat16_on_a_processor_that_has_it(tmp_path, monkeypatch, flag
         ({"GTX 1080": (6, 1)}, "float32", "float32"),
         ({"GeForce GTX 1660": (7, 5)}, "float32", "float32"),
         ({"T4": (7, 5)}, "mixed_float16", "float32"),
-        ({"A100": (8, 0)}, "mixed_float16", "mixed_bfloat16"),
+        ({"A100": (8, 0)}, "mixed_bfloat16", "mixed_bfloat16"),
         ({"A100": (8, 0), "P40": (6, 1)}, "float32", "float32"),
     ],
 )
-def test_auto_is_float16_only_on_tensor_cores(monkeypatch, cards, usual, for_t5):
+def test_a_card_compiles_and_takes_the_16_bits_that_it_has(monkeypatch, cards, usual, for_t5):
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: list(cards))
     details = {name: {"device_name": name, "compute_capability": cards[name]} for name in cards}
     monkeypatch.setattr(tf.config.experimental, "get_device_details", details.get)
     assert (choose_precision("auto"), choose_precision("auto", False)) == (usual, for_t5)
+    default = with_device_defaults(Training())
+    assert (default.precision, default.jit_compile) == ("auto", True)
+    given = Training(precision="float32", jit_compile=False)
+    assert with_device_defaults(given) == given
+
+
+def test_the_cpu_neither_compiles_nor_takes_16_bits_unasked():
+    assert with_device_defaults(Training()) == Training(precision="float32", jit_compile=False)
 
 
 def test_the_other_commands_take_a_device(trained, demo, tmp_path):
@@ -123,3 +132,17 @@ def test_losses_are_read_in_bulk_and_the_first_broken_step_is_named(monkeypatch)
         watching.record(step, tf.constant([loss, loss, 1, 2]), 0.1, 0.1, 1.0)
     with pytest.raises(InputError, match="the loss is nan at step 2,"):
         watching.log_training(0.1, 0.1)
+
+
+def test_a_step_that_compiles_is_announced_and_left_out_of_the_speed(capsys):
+    watching = monitor.Monitor(None)
+    watching.note_compiling()
+    assert "compiling" in capsys.readouterr().err
+    watching.record(1, tf.constant([1.0, 1, 1, 9000]), 70, 0.1, 1.0)
+    watching.log_training(0.1, 0.1)
+    assert "tokens/s" not in capsys.readouterr().err
+    watching.note_compiling()
+    for step, (tokens, seconds) in enumerate([(9e6, 70e3), (3e6, 1e4), (1e6, 1e4)], 2):
+        watching.record(step, tf.constant([1.0, 1, 1, tokens]), seconds, 0.1, 1.0)
+    watching.log_training(0.1, 0.1)
+    assert ", 200 tokens/s" in capsys.readouterr().err

@@ -27,7 +27,7 @@ def test_the_fused_loss_and_its_gradients_equal_the_one_hot_formula(
     labels = tf.constant([3, 3, *rng.integers(0, count, 8), count - 1], tf.int32)
     gate, copied = tf.unstack(tf.constant(rng.random((2, 11)) * [[1], [0.01]], tf.float32))
     copying = Copying(gate, copied) if copies else None
-    classes = Classes(rows, labels, offsets if shifted else None, copying)
+    classes = Classes(rows, labels, tf.ones([11]), offsets if shifted else None, copying)
     inputs = [hidden, rows, *(copying or ())]
 
     def formula():
@@ -55,7 +55,7 @@ def test_the_fused_loss_and_its_gradients_equal_the_one_hot_formula(
 def test_a_hopeless_label_has_a_finite_loss_and_its_whole_gradient():
     hidden, classes = (
         tf.constant([[500.0]]),
-        Classes(tf.constant([[1.0], [-1.0]]), tf.constant([1])),
+        Classes(tf.constant([[1.0], [-1.0]]), tf.constant([1]), tf.ones([1])),
     )
     with tf.GradientTape() as tape:
         tape.watch(hidden)

@@ -26,9 +26,8 @@ def stepper(name, devices=1, precision="float32", **settings):
     strategy = two_devices() if devices == 2 else tf.distribute.OneDeviceStrategy("CPU:0")
     with strategy.scope():
         model = small_model(name, precision=precision)
-    spec = {key: tf.TensorSpec([None, None], tf.int32) for key in random_batch(model, 0)}
     training = Steady(precision=precision, **SETTINGS, **settings)
-    return model, TrainStep(model, strategy, training, spec)
+    return model, TrainStep(model, strategy, training)
 
 
 def values(model):
@@ -63,7 +62,7 @@ def test_accumulated_steps_equal_the_official_optimizer_on_joined_batches():
     variables = [weight.value for weight in twin.trainable_weights]
     for number in range(3):
         halves = [random_batch(model, 2 * number + half) for half in range(2)]
-        totals = Totals.read(step(iter(halves), number))
+        (totals,) = Totals.read([step(iter(halves), number)])
         joined = tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *halves)
         with tf.GradientTape() as tape:
             loss = metrics.transformer_loss(twin(joined), joined["target"], 0.1, twin.vocab_size)
@@ -79,13 +78,16 @@ def test_lvt_leaves_every_other_row_bit_identical(name, devices):
     stream = batches(model)
     for number in range(3):  # Gives moments to rows that the last step won't gather.
         step(stream, number)
-    rows = [model.lvt.table, *step.state["moments"]["embedding_softmax_layer/table"]]
+    rows = [
+        model.embedding_softmax_layer.table,
+        *step.state["moments"]["embedding_softmax_layer/table"],
+    ]
     before = [variable.numpy() for variable in rows]
     last = [next(stream) for _ in range(devices)]
     step(iter(last), 3)
     gathered = np.zeros(model.vocab_size, bool)
     for batch in last:
-        gathered[model.lvt.batch_words(batch["source"], batch["target"])[0]] = True
+        gathered[model.arrange(batch)["vocabulary"].words] = True
     assert before[1][~gathered].any()
     for old, variable in zip(before, rows, strict=True):
         assert variable.numpy()[~gathered].tobytes() == old[~gathered].tobytes()
@@ -126,14 +128,14 @@ def test_weight_decay_is_that_of_adamw(sparse):
 
 def test_a_peak_rate_is_reached_at_the_end_of_the_warm_up():
     settings = Training(peak_learning_rate=0.002, warmup_steps=100)
-    rates = [learning_rate(step, 512, settings) for step in (50, 100, 400)]
+    rates = [float(learning_rate(step, 512, settings)) for step in (50, 100, 400)]
     assert rates == pytest.approx([0.001, 0.002, 0.001])
 
 
 def test_the_schedule_is_the_official_one():
     official = LearningRateSchedule(2.0, 512, 16000)
     for step in (0, 1, 15999, 16000, 300000):
-        assert learning_rate(step, 512, Training()) == pytest.approx(
+        assert float(learning_rate(step, 512, Training())) == pytest.approx(
             float(official(step)), rel=1e-5
         )
 
@@ -143,7 +145,7 @@ def test_mixed_precision_follows_float32(precision, devices):
     losses = []
     for model, step in (stepper("fre_lvt", devices), stepper("fre_lvt", devices, precision)):
         same = [random_batch(model, 0)] * devices
-        losses.append([Totals.read(step(iter(same), number)).loss for number in range(5)])
+        losses.append([Totals.read([step(iter(same), number)])[0].loss for number in range(5)])
     assert model.compute_dtype == precision.removeprefix("mixed_")
     assert losses[1][-1] < 0.7 * losses[1][0]
     np.testing.assert_allclose(losses[1], losses[0], rtol=0.05)
@@ -176,8 +178,8 @@ def test_clipping_scales_the_gradients_down_to_their_global_norm():
 
 def test_each_replica_accumulates_on_its_own_device():
     model, step = stepper("fre_lvt", devices=2, accumulate_steps=2)
-    sums = step._compute([random_batch(model, seed) for seed in range(2)])
-    for number, own in enumerate(step._add(sums, sums)):
+    sums = step._graph(step._compute_all, [random_batch(model, seed) for seed in range(2)])
+    for number, own in enumerate(step._graph(step._add_all, sums, sums)):
         floats = [x for x in tf.nest.flatten(own, expand_composites=True) if x.dtype.is_floating]
         assert {x.backing_device[-5:] for x in floats} == {f"CPU:{number}"}
 
@@ -194,7 +196,7 @@ def test_no_int32_tensor_of_a_step_is_much_larger_than_its_batch(name, changes, 
     batch, sizes = random_batch(model, 0, size=4, source=60, target=60), []
 
     def note(op, inputs, attributes, outputs, *_, **__):
-        sizes.extend((np.prod(x.shape), op) for x in outputs if x.dtype == tf.int32)
+        sizes.extend((np.prod(x.shape), str(op)) for x in outputs if x.dtype == tf.int32)
 
     op_callbacks.add_op_callback(note)
     try:
@@ -208,5 +210,5 @@ def test_no_int32_tensor_of_a_step_is_much_larger_than_its_batch(name, changes, 
 
 def test_the_linear_schedule_reaches_zero_at_the_limit():
     settings = Training(schedule="linear", peak_learning_rate=0.01, warmup_steps=100)
-    rates = [learning_rate(step, 512, settings, step / 1000) for step in (50, 500, 1000)]
+    rates = [float(learning_rate(step, 512, settings, step / 1000)) for step in (50, 500, 1000)]
     assert rates == pytest.approx([0.005 * 0.95, 0.005, 0])

@@ -6,7 +6,7 @@ the number of subwords without padding, and d the hidden size.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -15,9 +15,10 @@ from tfsum.layers.embedding import EmbeddingSharedWeights
 from tfsum.layers.layout import Layout
 from tfsum.layers.normalization import LayerNormalization
 from tfsum.layers.public import PublicLayer, check_same_length, register
+from tfsum.layers.room import EXACT, Room
 from tfsum.layers.stacks import PrePostProcessingWrapper, Stack, make_feed_forward
 from tfsum.layers.umst.gcn import GraphAttention, GraphPooling, SparseGraphConvolution
-from tfsum.layers.umst.graphs import Grouping
+from tfsum.layers.umst.graphs import Edges, Grouping, Structure
 from tfsum.layers.umst.rectified_attention import Maps, RectifiedSelfAttention
 from tfsum.settings.model import ModelSettings
 
@@ -28,22 +29,14 @@ class ClassEmbedding(EmbeddingSharedWeights):
     def __init__(self, hidden_size: int, **kwargs: Any) -> None:
         super().__init__(3, hidden_size, **kwargs)
 
-    def call(self, word_ids: tf.Tensor) -> tf.Tensor:
-        """Returns the class embeddings [N, d], given each subword's word in `word_ids` [B, S]."""
-        classes = 1 + tf.cast(Grouping.from_ids(word_ids).own_sizes() > 1, tf.int32)
+    def call(self, is_piece: tf.Tensor) -> tf.Tensor:
+        """Returns the class embeddings [N, d], given which subwords are pieces, [N]."""
+        classes = 1 + tf.cast(is_piece, tf.int32)
         table = tf.cast(self.table.value, self.compute_dtype) * self.hidden_size**0.5
         return tf.one_hot(classes, 3, dtype=table.dtype) @ table
 
     def get_config(self) -> dict[str, Any]:
         return {**keras.layers.Layer.get_config(self), "hidden_size": self.hidden_size}
-
-
-class Structure(NamedTuple):
-    """A batch's words and graphs, shared by all layers. A graph that isn't used is None."""
-
-    grouping: Grouping
-    subword_graph: tf.SparseTensor | None
-    phrase_graph: tf.SparseTensor | None
 
 
 class MultiscaleLayer(keras.layers.Layer):
@@ -85,10 +78,10 @@ class MultiscaleLayer(keras.layers.Layer):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the subwords' states after W-GCN, and the words' after P-GCN and a layer norm."""
         if self.word_gcn is not None:
-            x = self.word_gcn(x, structure.subword_graph, training=training)
+            x = self.word_gcn(x, structure.subword_graph(), training=training)
         u = structure.grouping.down(x)
         if self.phrase_gcn is not None:
-            u = self.phrase_gcn(u, structure.phrase_graph, training=training)
+            u = self.phrase_gcn(u, structure.phrase_graph(), training=training)
         return x, self.word_norm(u)
 
     def call(self, x: tf.Tensor, *, structure: Structure, training: bool = False) -> tf.Tensor:
@@ -103,7 +96,7 @@ class MultiscaleLayer(keras.layers.Layer):
 
 
 class MultiscaleEncoderStack(Stack):
-    """Encodes subwords [N, d], given their `word_ids` [B, S] and the words' `heads` [B, words].
+    """Encodes subwords [N, d], given the `structure` of their words.
 
     Args:
         settings: The model's size.
@@ -120,25 +113,24 @@ class MultiscaleEncoderStack(Stack):
     def make_layer(self) -> MultiscaleLayer:
         return MultiscaleLayer(self._settings, dtype=self.dtype_policy)
 
-    def _structure(self, word_ids: tf.Tensor, heads: tf.Tensor | None) -> Structure:
-        grouping = Grouping.from_ids(word_ids)
-        return Structure(
-            grouping,
-            grouping.subword_graph() if self._settings.intra_group else None,
-            grouping.phrase_graph(heads, self.ends_in_eos) if self._settings.inter_group else None,
-        )
+    def structure(
+        self, word_ids: tf.Tensor, heads: tf.Tensor | None, room: Room = EXACT
+    ) -> Structure:
+        """Returns the structure of the subwords' `word_ids` [B, S] and the words' `heads`."""
+        grouping, graphs = Grouping.from_ids(word_ids, room), {}
+        if self._settings.intra_group:
+            graphs["subwords"] = grouping.subword_edges()
+        if self._settings.inter_group:
+            graphs["phrases"] = grouping.phrase_edges(heads, self.ends_in_eos)
+        return Structure.of(grouping, graphs, room)
 
-    def call(
-        self, x: tf.Tensor, word_ids: tf.Tensor, heads: tf.Tensor | None, training: bool = False
-    ) -> tf.Tensor:
-        structure = self._structure(word_ids, heads)
+    def call(self, x: tf.Tensor, *, structure: Structure, training: bool = False) -> tf.Tensor:
         for layer in self.layers:
             x = layer(x, structure=structure, training=training)
         return self.output_normalization(x)
 
-    def maps(self, x: tf.Tensor, word_ids: tf.Tensor, heads: tf.Tensor | None) -> Iterator[Maps]:
+    def maps(self, x: tf.Tensor, structure: Structure) -> Iterator[Maps]:
         """Yields each layer's attention maps. It must be called eagerly."""
-        structure = self._structure(word_ids, heads)
         for layer in self.layers:
             yield layer.maps(x, structure)
             x = layer(x, structure=structure)
@@ -227,9 +219,10 @@ class MultiscaleEncoder(PublicLayer):
         # Attention needs something to attend to, so a text of padding alone keeps its first place.
         is_token, is_first = word_ids > 0, tf.range(tf.shape(word_ids)[1]) == 0
         word_ids = tf.where(is_first & ~tf.reduce_any(is_token, 1, keepdims=True), 1, word_ids)
-        layout = Layout.of(word_ids > 0)
+        structure = self.stack.structure(word_ids, tf.cast(heads, tf.int32))
+        layout = structure.grouping.subwords
         subwords = tf.cast(layout.pick(states), self.compute_dtype)
-        encoded = self.stack(subwords, word_ids, tf.cast(heads, tf.int32), training=training)
+        encoded = self.stack(subwords, structure=structure, training=training)
         return layout.pad(encoded) * tf.cast(is_token[:, :, None], encoded.dtype)
 
     def compute_output_spec(
@@ -267,8 +260,8 @@ class MultiscaleGraphs(PublicLayer):
         _check_structure(word_ids, heads)
         grouping = Grouping.from_ids(word_ids)
         return (
-            _by_text(grouping.subword_graph(), grouping.subwords, word_ids),
-            _by_text(grouping.phrase_graph(heads, ends_in_eos=False), grouping.words, heads),
+            _by_text(grouping.subword_edges(), grouping.subwords, word_ids),
+            _by_text(grouping.phrase_edges(heads, ends_in_eos=False), grouping.words(), heads),
         )
 
     def compute_output_spec(self, word_ids: Any, heads: Any) -> tuple[keras.KerasTensor, ...]:
@@ -290,11 +283,12 @@ def _check_structure(word_ids: tf.Tensor, heads: tf.Tensor) -> None:
     tf.debugging.assert_less_equal(ids, tf.shape(heads)[1], message)
 
 
-def _by_text(graph: tf.SparseTensor, layout: Layout, padded: tf.Tensor) -> tf.SparseTensor:
+def _by_text(edges: Edges, layout: Layout, padded: tf.Tensor) -> tf.SparseTensor:
     """Splits a graph [N, N] over all of a batch's nodes into one graph for each text.
 
     The result is [batch, length, length], where `padded` is [batch, length].
     """
+    graph = tf.sparse.reorder(edges.matrix(tf.size(layout.example)))
     text = tf.gather(layout.example, graph.indices[:, :1])
     indices = tf.concat([text, tf.gather(layout.position, graph.indices)], axis=1)
     size, length = tf.unstack(tf.shape(padded, tf.int64))

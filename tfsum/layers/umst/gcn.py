@@ -14,7 +14,7 @@ from tfsum.layers.dropout import Dropout
 from tfsum.layers.layout import Layout
 from tfsum.layers.projection import Dense
 from tfsum.layers.public import PublicLayer, check_same_length, register
-from tfsum.layers.umst.graphs import product, row_sums
+from tfsum.layers.umst.graphs import degrees, product
 
 _LEAK = 0.2
 
@@ -39,8 +39,8 @@ class SparseGraphConvolution(keras.layers.Layer):
 
     def normalized_edges(self, x: tf.Tensor, graph: tf.SparseTensor) -> tf.SparseTensor:
         """Returns Â: the graph, with each edge divided by the root of both ends' degrees."""
-        degrees = tf.gather(row_sums(graph), graph.indices)
-        scales = steady.applied(tf.math.rsqrt, tf.reduce_prod(degrees, axis=1))
+        ends = tf.gather(degrees(graph), graph.indices)
+        scales = steady.applied(tf.math.rsqrt, tf.reduce_prod(ends, axis=1))
         return graph.with_values(graph.values * scales)
 
     def call(self, x: tf.Tensor, graph: tf.SparseTensor, training: bool = False) -> tf.Tensor:
@@ -69,7 +69,7 @@ class GraphAttention(SparseGraphConvolution):
         )
         highest = tf.math.unsorted_segment_max(tf.stop_gradient(scores), rows, graph.dense_shape[0])
         weights = steady.applied(tf.exp, scores - tf.gather(highest, rows))
-        return _row_normalized(graph.with_values(weights))
+        return _row_normalized(graph.with_values(graph.values * weights))
 
 
 class GraphPooling(keras.layers.Layer):
@@ -84,7 +84,7 @@ class GraphPooling(keras.layers.Layer):
 
 
 def _row_normalized(graph: tf.SparseTensor) -> tf.SparseTensor:
-    return graph.with_values(graph.values / tf.gather(row_sums(graph), graph.indices[:, 0]))
+    return graph.with_values(graph.values / tf.gather(degrees(graph), graph.indices[:, 0]))
 
 
 @register
@@ -154,4 +154,4 @@ def _joined(graphs: tf.SparseTensor, layout: Layout) -> tf.SparseTensor:
     count = tf.size(layout.example, tf.int64)
     loops = tf.stack([tf.range(count)] * 2, axis=1)
     values = tf.concat([weights[is_kept], tf.ones([count])], axis=0)
-    return tf.sparse.reorder(tf.SparseTensor(tf.concat([edges, loops], 0), values, [count, count]))
+    return tf.SparseTensor(tf.concat([edges, loops], 0), values, [count, count])

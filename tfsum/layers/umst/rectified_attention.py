@@ -70,7 +70,7 @@ class RectifiedSelfAttention(Attention):
         return lifted if self.normalized_lift else lifted * tf.cast(sizes, lifted.dtype)
 
     def maps(self, x: tf.Tensor, u: tf.Tensor, grouping: Grouping) -> Maps:
-        subwords, words = grouping.subwords, grouping.words
+        subwords, words = grouping.subwords, grouping.words()
         by_subwords = AttentionMap.call(self, x, subwords, subwords.padding_bias())
         fused = 0.5 * (by_subwords + self._lifted(u, grouping))
         return Maps(by_subwords, self.word_map(u, words, words.padding_bias()), fused)

@@ -7,6 +7,7 @@ import tensorflow as tf
 from tfrecords_tools.features.vocabulary import EOS_ID
 from tfsum.layers.attention import KeysValues
 from tfsum.layers.layout import Layout
+from tfsum.layers.room import EXACT, Room
 from tfsum.layers.stacks import Memory
 from tfsum.models.bart.layers import BartDecoder, BartEncoder
 from tfsum.models.bart.settings import BartSettings
@@ -41,13 +42,19 @@ class Bart(PretrainedTransformer):
     def make_decoder(self) -> BartDecoder:
         return BartDecoder(self.settings, dtype=self.dtype_policy)
 
+    def arrange(self, batch: Batch, room: Room = EXACT) -> Batch:
+        batch = super().arrange(batch, room)
+        if not self.settings.forces_first:
+            return batch
+        return {**batch, "longer_layout": _with_first(batch["layout"], room)}
+
     def decode(
         self, batch: Batch, layout: Layout, memory: Memory, training: bool = False
     ) -> tf.Tensor:
         if not self.settings.forces_first:
             return super().decode(batch, layout, memory, training)
         target = tf.pad(batch["target"], [[0, 0], [1, 0]], constant_values=_BOS_ID)
-        longer = Layout.of(tf.pad(layout.is_token, [[0, 0], [1, 0]], constant_values=True))
+        longer = batch.get("longer_layout") or _with_first(layout, EXACT)
         hidden = super().decode({**batch, "target": target}, longer, memory, training)
         return tf.gather(hidden, layout.pick(longer.row[:, 1:]))
 
@@ -69,3 +76,9 @@ class Bart(PretrainedTransformer):
             )
             start = tf.fill(tf.shape(ids), _BOS_ID)
         return step(tf.where(position == 0, start, ids), position, memory, cache, bytes_left)
+
+
+def _with_first(layout: Layout, room: Room) -> Layout:
+    """Returns the layout of the targets with `<s>` before each."""
+    is_token = tf.pad(layout.is_token, [[0, 0], [1, 0]], constant_values=True)
+    return room.layout("longer_target", is_token)
