@@ -117,4 +117,4 @@ def test_the_example_of_the_layers_learns_and_gives_the_same_outputs_in_a_fresh_
 
 @pytest.mark.slow
 def test_the_gpu_check_passes_on_the_cpu(tmp_path):
-    assert gpu_check.check("cpu", tmp_path, ["bpe"], steps=20)["bpe"] > 0
+    assert gpu_check.check_path("cpu", tmp_path, "bpe", "uncompiled", steps=20) > 0

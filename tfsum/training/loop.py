@@ -204,6 +204,8 @@ class Trainer:
             monitor.record(step, totals, took, self._share_done(), left)
             stop = self._agree(pace, interrupted) if step >= self._next_agreement else 0
 
+            if stop or self._is_done():
+                profiler.close()
             is_due = step % settings.checkpoint_steps == 0 or self._is_done()
             if is_due or step % settings.log_steps == 0:
                 rate = learning_rate(step - 1, self._model.settings.hidden_size, settings, done)

@@ -36,17 +36,25 @@ def merge_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
     In a compiled step it keeps its size, and ends in rows of zeros that belong to no id.
     """
     if is_compiling():
-        order = tf.argsort(gradient.indices)
-        ordered, count = tf.gather(gradient.indices, order), tf.size(order)
-        ranks = tf.cumsum(tf.cast(ordered != tf.roll(ordered, 1, 0), tf.int32))
-        ranks -= ranks[0]
-        ids = tf.tensor_scatter_nd_update(tf.fill([count], _NO_ROW), ranks[:, None], ordered)
-        positions = tf.scatter_nd(order[:, None], ranks, [count])
+        ids, positions = _unique_in_place(tf.cast(gradient.indices, tf.int32))
     else:
         ids, positions = tf.unique(gradient.indices)
     return tf.IndexedSlices(
         tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(ids)), ids
     )
+
+
+def _unique_in_place(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns what `tf.unique` does, but pads the distinct ids to the size of `ids`.
+
+    They are int64, because int32 that left the program would be fetched to the host.
+    """
+    order, count = tf.argsort(ids), tf.size(ids)
+    ordered = tf.gather(ids, order)
+    ranks = tf.cumsum(tf.cast(ordered != tf.roll(ordered, 1, 0), tf.int32))
+    ranks -= ranks[0]
+    distinct = tf.tensor_scatter_nd_update(tf.fill([count], _NO_ROW), ranks[:, None], ordered)
+    return tf.cast(distinct, tf.int64), tf.scatter_nd(order[:, None], ranks, [count])
 
 
 def padded_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:

@@ -107,6 +107,7 @@ class TrainStep:
         without waiting for this one.
         """
         counter = self._next_step[step] if step in self._next_step else tf.identity(np.int64(step))
+        done *= self._settings.schedule == "linear"  # No other reads it.
         progress = counter, self._on_device(done - done % _DONE_GRAIN)
         work = [next(batches) for _ in range(self._replicas)]
         if self._settings.accumulate_steps == 1:  # In one graph, updates overlap with gradients.
@@ -128,17 +129,17 @@ class TrainStep:
         self, function: Callable[..., Any], *args: Any, shapes: Sequence[Any] = ((),)
     ) -> Any:
         """Calls `function` as a graph that is traced once. `shapes` are each replica's."""
-        if function not in self._graphs:
-            signature = tf.nest.map_structure(_of_any_size, args)
-            self._graphs[function] = tf.function(function, signature, autograph=False)
         new = {(function, *each) for each in enumerate(shapes)} - self._shapes
-        if not (new and self._settings.jit_compile):
-            return self._graphs[function](*args)
         self._shapes |= new
-        self.on_compiling()
+        if compiles := bool(new and self._settings.jit_compile):
+            self.on_compiling()
+        if function not in self._graphs:
+            self._graphs[function] = _traced(function, args)
         try:
             return self._graphs[function](*args)
         except _COMPILER_ERRORS as error:
+            if not compiles:
+                raise
             raise InputError(
                 f"XLA can't compile the update ({graph_cause(error)}). To train without it, give "
                 "--nojit_compile"
@@ -217,7 +218,14 @@ class TrainStep:
 
     def _reduce_and_apply_one(self, sums: _Sums, *shared: tf.Tensor) -> Any:
         if self._strategy.num_replicas_in_sync > 1:  # Sparse gradients stay sparse in this sum.
-            sums = tf.distribute.get_replica_context().all_reduce("sum", sums)
+            shaped = {  # Only tensors of known shapes are packed into one message.
+                name: tf.ensure_shape(g, self._variables[name].shape)
+                for name, g in sums[0].items()
+                if isinstance(g, tf.Tensor)
+            }
+            sums = tf.distribute.get_replica_context().all_reduce(
+                "sum", (sums[0] | shaped, sums[1])
+            )
         if self._settings.jit_compile:
             sums = _for_sparse(padded_rows, sums[0]), sums[1]
         return self._program(self._apply_one)(sums, *shared)
@@ -241,6 +249,23 @@ class TrainStep:
         is_finite = tf.math.is_finite(tf.add_n(checks))
         self._optimizer.apply_if(is_finite, gradients, rate, number)
         return totals, is_finite
+
+
+def _traced(function: Callable[..., Any], example: tuple[Any, ...]) -> Callable[..., Any]:
+    """Returns `function` as a graph for arguments like `example`, of any size.
+
+    A `tf.function` takes over a millisecond to check a batch against its signature. A GPU would
+    stand idle for that, so the graph is called directly.
+    """
+    signature = tf.nest.map_structure(_of_any_size, example)
+    graph = tf.function(function, signature, autograph=False).get_concrete_function()
+    captured = graph.captured_inputs
+
+    def call(*args: Any) -> Any:
+        tensors = map(tf.convert_to_tensor, tf.nest.flatten(args, expand_composites=True))
+        return graph._call_flat(list(tensors), captured)
+
+    return call
 
 
 def _of_any_size(value: Any) -> tf.TypeSpec:

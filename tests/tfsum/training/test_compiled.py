@@ -6,22 +6,28 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.gpu_check import curve
 from tests.helpers import (
     SIZES,
+    assert_same_weights,
     in_fixed_room,
     random_batch,
     random_structure,
+    run,
+    run_process,
     small_model,
     two_devices,
 )
 from tests.tiny_bart import POSITIONS
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.features.vocabulary import RESERVED
+from tfsum import train
 from tfsum.layers.compiling import compiled
 from tfsum.models.pretrained import load_pretrained
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import named_weights
 from tfsum.settings.training import Training
+from tfsum.training import dealing
 from tfsum.training.feeding import as_computed
 from tfsum.training.loss import smoothed_loss
 from tfsum.training.optimizer import merge_rows, padded_rows
@@ -209,3 +215,46 @@ def test_a_failure_to_compile_names_its_cause_and_the_way_round(monkeypatch):
     step = TrainStep(model, tf.distribute.OneDeviceStrategy("CPU:0"), Training(jit_compile=True))
     with pytest.raises(InputError, match="(?s)can't compile.*AsString.*--nojit_compile"):
         step(iter([in_fixed_room(model, random_batch(model, 0))]), 0)
+
+
+SHORT_RUN = [
+    *("--flagfile=configs/headline.flags", "--flagfile=configs/tiny.flags", "--lvt_size=100"),
+    *("--hidden_size=32", "--filter_size=32", "--max_length=3", "--valid_examples=2"),
+]
+
+
+@pytest.mark.slow
+def test_a_compiled_run_with_dropout_resumes_exactly_and_moves_to_the_other_path(
+    data_dir, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(dealing, "_MOST_BUCKETS", 1)
+    whole, parts = tmp_path / "whole", tmp_path / "parts"
+    flags = {"data_dir": data_dir, "schedule": "inverse_sqrt", "warmup_steps": 5, "log_steps": 3}
+    run(train, *SHORT_RUN, "--jit_compile", model_dir=whole, train_steps=12, **flags)
+    run(train, *SHORT_RUN, "--jit_compile", model_dir=parts, train_steps=6, **flags)
+    run(train, *SHORT_RUN, "--jit_compile", model_dir=parts, train_steps=12, **flags)
+    assert_same_weights(parts, whole, atol=1e-6)
+    assert capsys.readouterr().err.count("compiling the update") == 3
+    run(train, *SHORT_RUN, model_dir=parts, train_steps=18, **flags)
+    assert "changed flags: train_steps=18 (was 12), jit_compile=False" in capsys.readouterr().err
+    losses = curve(parts, "loss")
+    assert len(losses) == 6
+    assert losses[5] < losses[3] < losses[0]
+
+
+@pytest.mark.slow
+def test_the_command_prints_none_of_tensorflows_log_and_writes_a_profile(data_dir, tmp_path):
+    flags = f"--data_dir={data_dir}", f"--model_dir={tmp_path}", "--train_steps=4"
+    own = "--flagfile=configs/tiny.flags", "--max_length=2", "--valid_examples=2"
+    done = run_process("-m", "tfsum.train", *own, *flags, "--jit_compile", "--profile_steps=3,9")
+    assert done.returncode == 0
+    assert b"compiling the update" in done.stderr
+    assert not re.search(rb"absl|[IWE]0000", done.stderr)
+    (profile,) = tmp_path.glob("events/train/plugins/profile/*/*.xplane.pb")
+    assert all(word in profile.read_bytes() for word in (b"step_num", b"XLA_Args"))
+
+
+@pytest.mark.parametrize("steps", ["5", "0,3", "9,3", "a,b"])
+def test_profile_steps_are_a_first_and_a_last(steps):
+    with pytest.raises(InputError, match="give a first and a last step"):
+        Training(profile_steps=steps)

@@ -16,7 +16,9 @@ from tfrecords_tools.records.reader import DataDir, Part
 from tfsum import train
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.training import Training
+from tfsum.training import loop
 from tfsum.training.batching import Batches
+from tfsum.training.fixed_batches import FixedBatches
 
 FLAGS = [
     "--flagfile=configs/tiny.flags",
@@ -87,6 +89,27 @@ def test_two_workers_outlive_a_kill_and_end_as_one_process_that_accumulates(
     monkeypatch.setattr(Batches, "stream", in_turns)
     monkeypatch.setattr(Training, "adam_epsilon", EPSILON)
     run(train, *FLAGS, data_dir=data_dir, model_dir=one, accumulate_steps=2)
+    assert_same_weights(two, one, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_two_compiled_workers_end_as_one_process_that_accumulates(data_dir, tmp_path, monkeypatch):
+    two, one = tmp_path / "two", tmp_path / "one"
+    flags = *FLAGS, "--jit_compile", "--train_steps=6", "--warmup_steps=1", f"--data_dir={data_dir}"
+    with workers(tmp_path, *flags, f"--model_dir={two}") as processes:
+        assert [process.wait(240) for process in processes] == [0, 0]
+
+    def for_two(*given):
+        batches = FixedBatches(*given[:-1], workers=2)
+        stream = batches.stream
+        batches.stream = lambda seed, position, _: itertools.chain.from_iterable(
+            zip(*(stream(seed, position, Part(number, 2)) for number in range(2)), strict=True)
+        )
+        return batches
+
+    monkeypatch.setattr(loop, "FixedBatches", for_two)
+    monkeypatch.setattr(Training, "adam_epsilon", EPSILON)
+    run(train, *flags, model_dir=one, accumulate_steps=2)
     assert_same_weights(two, one, atol=1e-5)
 
 
