@@ -57,7 +57,7 @@ bench: peers
 	$(BIN)/python -m pytest -m peers
 	$(BIN)/python -m tfsum.benchmark
 
-# Trains, resumes, decodes and exports every model family, and prints each one's tokens/s.
+# Compares every model family on the GPU with the CPU, compiled and not, and runs base.flags.
 gpu-check: $(INSTALLED)
 	$(BIN)/python -m tests.gpu_check gpu
 
