@@ -13,8 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.tiny_bart import write_bart
-from tests.tiny_t5 import train_pieces, write_t5
 from tfrecords_tools.base.command import quiet_tensorflow, set_up_tensorflow
 from tfrecords_tools.corpus.generated import write_demo_corpus
 
@@ -49,13 +47,16 @@ def curve(model_dir, tag):
     import tensorflow as tf
 
     files = sorted(map(str, (model_dir / "events/train").glob("events.*")))
-    events = (event for file in files for event in tf.compat.v1.train.summary_iterator(file))
+    events = map(tf.compat.v1.Event.FromString, tf.data.TFRecordDataset(files).as_numpy_iterator())
     points = [(e.step, v.tensor) for e in events for v in e.summary.value if v.tag == tag]
     return [float(tf.make_ndarray(value)) for _, value in sorted(points, key=lambda p: p[0])]
 
 
 def prepared(folder, name):
     """Prepares the generated corpus for a family. Returns the flags that name its data."""
+    from tests.tiny_bart import write_bart
+    from tests.tiny_t5 import train_pieces, write_t5
+
     corpus, data_dir = write_demo_corpus(folder / "corpus"), folder / f"data-{name}"
     texts = [
         *corpus.train_source.read_text().splitlines(),

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tfrecords_tools.base.command import quiet_tensorflow
 from tfrecords_tools.base.errors import InputError, first_few, say
 from tfrecords_tools.base.settings import Given, required, setting
 from tfrecords_tools.tables.cells import Cell
@@ -70,6 +71,7 @@ def open_inspector(judge: str | None, computing: Computing) -> "Inspector":
     from tfsum.store.judges import load_judge
 
     if not judge:
+        quiet_tensorflow()
         return Inspector(None)
     start_device(computing)
     model, pieces = load_judge(judge)
@@ -139,12 +141,14 @@ class Doubts:
 
     def __init__(self) -> None:
         self._unsupported: list[int] = []
-        self._total = self._unread = 0
+        self._total = self._unread = self._blank = 0
 
     def count(self, warnings: Sequence[str]) -> None:
         from tfsum.checking.inspection import NOT_CHECKED, UNSUPPORTED
+        from tfsum.checking.verdicts import BLANK
 
         self._total += 1
+        self._blank += BLANK in warnings
         self._unread += any(warning.startswith(NOT_CHECKED) for warning in warnings)
         if UNSUPPORTED in warnings:
             self._unsupported.append(self._total)
@@ -154,4 +158,5 @@ class Doubts:
         line = f"The judge doubts {count:,} of {self._total:,} summaries"
         if count:
             line += f", in {unit}(s) {first_few(self._unsupported)}"
-        say(line + f". {self._unread:,} are not in English, and not checked" * bool(self._unread))
+        line += f". {self._unread:,} are not in English, and not checked" * bool(self._unread)
+        say(line + f". {self._blank:,} are blank, or have a blank source" * bool(self._blank))

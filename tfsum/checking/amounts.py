@@ -1,101 +1,102 @@
-"""Finds numbers and amounts, and spells them so that two which mean the same are equal."""
+"""Finds amounts, and gives two the same key if their sign, currency, value and per cent agree."""
+
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from tfrecords_tools.text.cleaning import rewrite
 from tfrecords_tools.text.matching import Matches, find_all
-from tfsum.checking import english
+from tfsum.checking.numerals import ANY_NUMBER, ENGLISH_NUMBER, JOINT, SCALE, values_of
 
 # Each currency is its sign and a pattern of its names, which are compared as that sign.
 _CURRENCIES = (("$", "dollars?"), ("€", "euros?"), ("£", "pounds?"), ("₹", r"rupees?|rs\.?|inr"))
-# Each scale is its letter and a pattern of its names in English, French and German.
-_SCALES = (
-    ("m", "million(?:s|en)?|mln|mio|mn|m"),
-    ("b", "billion|milliard(?:s|en?)?|mrd|bln|bn"),
-    ("t", "trillion|tn"),
-    ("c", "crores?|cr"),
-    ("l", "lakhs?"),
-)
-_FRENCH = (
-    "deux,trois,quatre,cinq,six,sept,huit,neuf,dix,onze,douze,treize,quatorze,quinze,seize,"
-    "dix sept,dix huit,dix neuf,vingt"
-)
-_GERMAN = "zwei,drei,vier,fünf,sechs,sieben,acht,neun,zehn,elf,zwölf"
-_NUMBER_WORDS = {
-    **{word: n for words in (_FRENCH, _GERMAN) for n, word in enumerate(words.split(","), 2)},
-    **english.NUMBER_WORDS,
-}
-_FOREIGN_WORDS = "|".join(word for word in _NUMBER_WORDS if word not in english.NUMBER_WORDS)
-# Each round number is true of the amounts that match its pattern. Years are no thousands.
-_ROUND_NUMBERS = {
-    "dozens": r"\D?[2-9]\d",
-    "hundreds": r"\D?\d{3}",
-    "thousands": r"\D?(?:(?:1[0-8]|2[1-9]|[3-9]\d)\d\d|\d{5,6}|[\d.]+l)",
-    "millions": r"\D?(?:[\d.]+[mc]|\d{7,9})",
-    "billions": r"\D?[\d.]+b",
-}
-
-_JOINT = "\u00a0"  # It marks a space inside an amount. A cleaned text has only plain spaces.
-_NUMBER_WORD = "|".join(sorted(_NUMBER_WORDS, key=len, reverse=True))
-_SCALE = "|".join(names for _, names in _SCALES)
 _CURRENCY = "|".join(names for _, names in _CURRENCIES)
 _PERCENT = r" ?%|[ -](?:per ?cent|pour ?cent|prozent|pct)\pL*"
-AMOUNT = (
-    rf"(?i)−?(?:\p{{Sc}} ?|\b(?:rs\.?|inr) ?)?"
-    rf"(?:\p{{Nd}}+(?:[.,{_JOINT}]\p{{Nd}}+)*|\b(?:{_NUMBER_WORD.replace(' ', '[ -]')})\b)"
-    rf"(?:[ -]?(?:{_SCALE})\b|[千万萬亿億兆]+)?"
-    rf"(?:{_PERCENT}|{_JOINT}\p{{Sc}}|[ -](?:de |d['’])?(?:{_CURRENCY})\b)?"
-    rf"|\p{{Sc}}|\b(?:{'|'.join(_ROUND_NUMBERS)})\b"
+# Each round number is true of the values from the first up to the second.
+_ROUND_NUMBERS = {
+    "dozens": (20, 100),
+    "hundreds": (100, 1e3),
+    "thousands": (1e3, 1e6),
+    "millions": (1e6, 1e9),
+    "billions": (1e9, 1e12),
+}
+_YEAR = r"(?:19|20)\d\d"
+# RE2 sees a word's start after any letter but ASCII's, and would find `cent` in `récent`.
+_REST_OF_A_WORD = r"[^\PLa-z][a-z]+"
+_ENGLISH_AMOUNT, AMOUNT = (
+    rf"(?i)\b(?:{'|'.join(_ROUND_NUMBERS)})\b|"
+    rf"−?(?:\p{{Sc}} ?|\b(?:rs\.?|inr) ?)?(?:{number})"
+    rf"(?:{_PERCENT}|{JOINT}\p{{Sc}}|[ -](?:de |d['’])?(?:{_CURRENCY})\b)?|\p{{Sc}}"
+    for number in (ENGLISH_NUMBER, ANY_NUMBER)
 )
-_MINUS = (r"(^|[ (])-(\p{Sc}?\pN)", r"\1−\2")
+_MARKING = (
+    (r"(^|[ (])-(\p{Sc}?\.?\pN)", r"\1−\2"),
+    (r"(?i)(\bbetween (?:[a-z-]+ ){1,4})(and )", r"\1 \2"),  # That "and" joins no number's parts.
+)
 # Outside English, spaces group the digits, and a currency's sign follows its number.
 _FOREIGN_SPACES = (
-    *[(r"(\pN) (\pN{3})\b", rf"\1{_JOINT}\2")] * 2,
-    (rf"(?i)(\pN(?: ?(?:{_SCALE}))?) ?(?:de )?(\p{{Sc}})(\PN|$)", rf"\1{_JOINT}\2\3"),
+    *[(r"(\pN) (\pN{3})\b", rf"\1{JOINT}\2")] * 2,
+    (rf"(?i)(\pN(?:k| ?(?:{SCALE}))?) ?(?:de )?(\p{{Sc}})(\PN|$)", rf"\1{JOINT}\2\3"),
 )
-# These rewrites turn a lower-case amount into its currency's sign, its number and its scale.
-_SAME_AMOUNT = (
+# These rewrites put a lower-case amount's currency before its number, as a sign.
+_WITH_SIGNS = (
+    (_PERCENT, "%"),
     *(
-        (rf"^(.*?)\b(?:de |d['’])?(?:{names})(\PL.*|$)", rf"{sign}\1\2")
+        (rf"^(−?)(.*?)\b(?:de |d['’])?(?:{names})(\PL.*|$)", rf"\1{sign}\2\3")
         for sign, names in _CURRENCIES
     ),
-    (rf"^(.*){_JOINT}(\p{{Sc}})", r"\2\1"),
-    (_PERCENT, " %"),
-    *((rf"([ \-\pN])(?:{names})\b", rf"\1 {letter}") for letter, names in _SCALES),
-    (rf"[,{_JOINT}](\pN\pN)", r"\1"),
-    (",", "."),
-    (r"\.0+\b", ""),
-    ("-", " "),
+    (rf"^(−?)(.*){JOINT}(\p{{Sc}})", r"\1\3\2"),
+)
+# French and German swap the comma and the full stop, and their billion is a million millions.
+_FROM_CONTINENTAL = (
+    (r"(^|[^0-9])(0?)\.", r"\1\2,"),
+    (r"\.([0-9]{3})\b", r"\1"),
+    (r"^([^,]*),([^,]*)$", r"\1.\2"),
+    ("billion", "trillion"),
+)
+_GROUPS = (rf"[,{JOINT}](\pN\pN)", r"\1")
+# These have no value that float64 tells from all others, and are compared as they are written.
+_NO_VALUE = (
+    rf"\p{{Sc}}|{'|'.join(_ROUND_NUMBERS)}|.*(?:,|\..*\.|[1-9][0-9.]{{13,}}[1-9]|[^\P{{Nd}}0-9]).*"
 )
 
 
-def written_amounts(text: tf.Tensor, is_english: tf.Tensor) -> Matches:
-    """Returns the amounts in cleaned texts [B], as they are written."""
-    text = rewrite(tf.where(is_english, text, rewrite(text, _FOREIGN_SPACES)), [_MINUS])
-    found = find_all(text, AMOUNT)
-    is_other_word = found.lowered().match(_FOREIGN_WORDS) & tf.gather(is_english, found.rows)
-    return found.where(~is_other_word)
+class Amounts(NamedTuple):
+    """The amounts in some texts: as they are written, as keys, and as values or else NaN."""
+
+    written: Matches
+    keys: Matches
+    values: tf.Tensor
+
+
+def amounts_in(text: tf.Tensor, is_english: tf.Tensor) -> Amounts:
+    """Finds the amounts in cleaned texts [B]. `$2m` and `two million dollars` get one key."""
+    text = rewrite(text, _MARKING)
+    foreign = rewrite(tf.where(is_english, "", text), _FOREIGN_SPACES)
+    sides = (tf.where(is_english, text, ""), _ENGLISH_AMOUNT), (foreign, AMOUNT)
+    written = Matches.together([find_all(x, f"{each}|{_REST_OF_A_WORD}") for x, each in sides])
+    written = written.where(~written.match(f"(?i){_REST_OF_A_WORD}"))
+
+    plain = rewrite(written.lowered().values, _WITH_SIGNS)
+    is_continental = ~is_english & ~tf.strings.regex_full_match(foreign, r".*\p{Lo}.*")
+    is_continental = tf.gather(is_continental, written.rows)
+    plain = rewrite(tf.where(is_continental, rewrite(plain, _FROM_CONTINENTAL), plain), [_GROUPS])
+    has_value = ~tf.strings.regex_full_match(plain, _NO_VALUE)
+    values = values_of(tf.where(has_value, plain, ""))
+    key = rewrite(plain, [(r"[^−%\p{Sc}]", "")]) + tf.strings.as_string(values, 13, scientific=True)
+    keys = written.with_values(tf.where(has_value, key, plain))
+    return Amounts(written, keys, tf.where(has_value, values, float("nan")))
 
 
 def stated_amounts(sources: tf.Tensor, is_english: tf.Tensor) -> Matches:
-    """Returns the amounts that summaries of cleaned sources [B] may state, in normal spelling.
+    """Returns the keys of the amounts that summaries of cleaned sources [B] may state.
 
     A summary may leave out a minus or a per cent sign, and may say "thousands" for 3,000.
     """
-    exact = normalized(written_amounts(sources, is_english))
-    looser = [exact.rewritten([(signs, "")]) for signs in ("−", "%", "[−%]")]
-    rounded = exact.rewritten((f"^{pattern}$", word) for word, pattern in _ROUND_NUMBERS.items())
-    return Matches.together([exact, *looser, rounded])
-
-
-def normalized(amounts: Matches) -> Matches:
-    """Spells amounts so that `$2m`, `$2.0 million` and `two million dollars` are equal."""
-    text = rewrite(amounts.lowered().values, _SAME_AMOUNT)
-    around = rf"^(.*?)\b({_NUMBER_WORD})\b(.*)$"
-    before, word, after = (rewrite(text, [(around, rf"\{part}")]) for part in (1, 2, 3))
-    is_word = word[:, None] == list(_NUMBER_WORDS)
-    digits = tf.gather(list(map(str, _NUMBER_WORDS.values())), tf.argmax(is_word, axis=1))
-    has_word = tf.strings.regex_full_match(text, around)
-    return amounts.with_values(
-        rewrite(tf.where(has_word, before + digits + after, text), [(" ", "")])
-    )
+    written, keys, values = amounts_in(sources, is_english)
+    looser = [keys.rewritten([(signs, "")]) for signs in ("−", "%", "[−%]")]
+    is_count = ~keys.match(".*[−%].*") & ~written.match(_YEAR)
+    word = tf.zeros_like(keys.values)
+    for name, (least, limit) in _ROUND_NUMBERS.items():
+        word = tf.where(is_count & (least <= values) & (values < limit), name, word)
+    return Matches.together([keys, *looser, keys.with_values(word)])

@@ -1,4 +1,4 @@
-"""Finds where a summary departs from its source: names, numbers, quotations and reversals.
+"""Finds where a summary departs from its source: names, numbers and quotations.
 
 In shapes, B is the number of sources, and N is the number of summaries.
 """
@@ -13,19 +13,17 @@ from tfrecords_tools.text.lines import on_one_line
 from tfrecords_tools.text.lookup import index_table
 from tfrecords_tools.text.marks import MARK
 from tfrecords_tools.text.matching import Matches, find_all
-from tfsum.checking import english
-from tfsum.checking.amounts import normalized, stated_amounts, written_amounts
+from tfsum.checking import english, numerals
+from tfsum.checking.amounts import amounts_in, stated_amounts
 from tfsum.checking.language import Language
 from tfsum.checking.phrases import unaccented
 from tfsum.checking.quotations import new_quotations, quotable_runs
 
-KINDS = ("name", "number", "quotation", "negation", "reversal")
+KINDS = ("name", "number", "quotation")
 
 # An abbreviation with its dots, a negating clitic, a word, or a mark that a capital follows.
 _WORD = r"""(?:\pL\.){2,}|(?i:\b[a-z]+n['’]t\b)|\pL[\pL\pM]*|[.!?:;"“‘(|]|(?:^| )'"""
 _NO_WORD = r" ?\PL"
-_NEGATION = rf"{english.NEGATIONS}|cannot|.*n['’]t"
-_REFUSAL = rf"{_NEGATION}|{english.REFUSALS}"
 _ACRONYM_LENGTHS = (2, 3, 4, 5)
 _PLURAL = ("(...)s$", r"\1")
 _PEOPLE = "(...)(?:ian|an|ese|ish|i)"  # A word for a place's people, such as `Indian`.
@@ -35,7 +33,7 @@ class Facts(NamedTuple):
     """What B sources say, in the normalized spelling in which summaries are compared with it.
 
     Attributes:
-        names: All words, and the acronyms and clippings of the capitalized ones.
+        names: All words, the acronyms and clippings of the capitalized ones, and its dates' months.
         places: The stem that each word would share with the word for its people.
         peoples: That stem, for the words that can be a people's.
         lesser_titles: The titles that never stand without a word such as `deputy` or `former`.
@@ -64,19 +62,11 @@ class FactChecker(tf.Module):
         self._lowercase = lowercase
         self._html = HtmlReader()
         self._ordinary = index_table(english.ordinary_words(), first=0, default=-1)
-        sides = {
-            word: 2 * number + side
-            for number, pair in enumerate(english.OPPOSITES)
-            for side, words in enumerate(pair)
-            for word in words.split()
-        }
-        self._opposed = index_table(list(sides), first=1, default=0)
-        self._sides = tf.constant([-1, *sides.values()])
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
         """The lookup tables that a SavedModel must track."""
-        return [self._html.names, self._ordinary, self._opposed]
+        return [self._html.names, self._ordinary]
 
     def cleaned(self, text: tf.Tensor) -> tf.Tensor:
         """Cleans texts [B] as a model does, and only then drops what no model would read."""
@@ -88,18 +78,6 @@ class FactChecker(tf.Module):
         """Returns true for each word that is a lower-case English word and not a name."""
         return self._ordinary.lookup(words) >= 0
 
-    def departures(self, summary: tf.Tensor, source: tf.Tensor, facts: Facts) -> dict[str, Matches]:
-        """Returns, for each of `KINDS`, the words of summaries [N] that depart from sources [N].
-
-        Both are cleaned, and `facts` are those of the sources.
-        """
-        found = self.new_facts(summary, facts, tf.range(tf.size(source)))
-        words = find_all(summary, _WORD)
-        ours, theirs = words.lowered(), find_all(source, _WORD).lowered()
-        for kind, flag in (("negation", _changes_negation), ("reversal", self._reverses)):
-            found[kind] = words.where(flag(ours, theirs))
-        return found
-
     def facts(self, sources: tf.Tensor) -> Facts:
         """Returns the facts in cleaned source texts [B]."""
         words, language = find_all(sources, _WORD), Language.of(sources, self.is_ordinary)
@@ -110,7 +88,7 @@ class FactChecker(tf.Module):
         unqualified = names.where(is_title & ~names.follows(names.match(english.QUALIFIERS)))
         return Facts(
             language,
-            Matches.together([distinct, _short_forms(words).distinct()]),
+            Matches.together([distinct, _short_forms(words).distinct(), _months(sources)]),
             stems,
             stems.where(distinct.match(f".*{_PEOPLE}")),
             names.where(is_title & ~names.is_among(unqualified)),
@@ -124,15 +102,18 @@ class FactChecker(tf.Module):
         `source` [N] has the index in `facts` of each summary's source.
         """
         language = Language(*(tf.gather(flags, source) for flags in facts.language))
-        words, amounts = find_all(summary, _WORD), written_amounts(summary, language.is_english)
+        words, (amounts, keys, _) = (
+            find_all(summary, _WORD),
+            amounts_in(summary, language.is_english),
+        )
         names = _plain_names(words)
         stems = _place_stems(names)
         is_known = names.is_among(facts.names, source) | stems.is_among(facts.peoples, source)
         is_known |= names.match(f".*{_PEOPLE}") & stems.is_among(facts.places, source)
         is_promoted = names.is_among(facts.lesser_titles, source)
         is_promoted &= ~_text_has(names, english.QUALIFIERS, names.rows)
-        is_stated = normalized(amounts).is_among(facts.amounts, source)
-        is_stated |= amounts.lowered().match(english.VAGUE_NUMBERS)
+        is_stated = keys.is_among(facts.amounts, source)
+        is_stated |= amounts.lowered().match(numerals.VAGUE)
         return {
             "name": words.where((self._is_name(words, language) & ~is_known) | is_promoted),
             "number": amounts.where(~is_stated),
@@ -158,18 +139,6 @@ class FactChecker(tf.Module):
         is_name = (is_english & may_be & is_rare) | (has_capital & is_inside)
         return is_name & has_names & ~words.match(r"\pL|.*['’]t")
 
-    def _reverses(self, ours: Matches, theirs: Matches) -> tf.Tensor:
-        """Returns true for each summary word whose source has its opposite, and no word like it."""
-        our, their = (
-            tf.gather(self._sides, self._opposed.lookup(x.values)) for x in (ours, theirs)
-        )
-        said = theirs.with_values(tf.strings.as_string(their))
-        same, opposite = (
-            ours.with_values(tf.strings.as_string(side)).is_among(said)
-            for side in (our, tf.bitwise.bitwise_xor(our, 1))
-        )
-        return opposite & ~same
-
 
 def _text_has(words: Matches, pattern: str, rows: tf.Tensor) -> tf.Tensor:
     """Returns true for each index in `rows` whose text has a word that matches the pattern."""
@@ -185,6 +154,13 @@ def _short_forms(words: Matches) -> Matches:
     return Matches.together([acronyms, *clipped]).rewritten([_PLURAL])
 
 
+def _months(sources: tf.Tensor) -> Matches:
+    """Returns the names of the months in dates such as `2024-03-04`."""
+    dates = find_all(sources, r"\b[0-9]{4}-(?:0[1-9]|1[0-2])-[0-9]{2}\b")
+    numbers = tf.strings.to_number(tf.strings.substr(dates.values, 5, 2), tf.int32)
+    return dates.with_values(tf.gather(english.MONTHS.split(), numbers - 1))
+
+
 def _plain_names(words: Matches) -> Matches:
     """Spells names so that `US` and `U.S.` are equal, as are `Pelé` and `Pele`, or plurals."""
     return unaccented(words.lowered()).rewritten([(r"\.", ""), _PLURAL])
@@ -193,22 +169,3 @@ def _plain_names(words: Matches) -> Matches:
 def _place_stems(names: Matches) -> Matches:
     """Stems plain names so that `india` and `indian` are equal, as are `china` and `chinese`."""
     return names.rewritten([("(...)(?:ian|an|ese|ish|ia|[aeiy])$", r"\1")] * 2)
-
-
-def _changes_negation(ours: Matches, theirs: Matches) -> tf.Tensor:
-    """Returns true for each summary word that adds a negation to its source, or drops one.
-
-    A negation is added if the source denies nothing. One is dropped if the source has the word only
-    negated, and the summary denies nothing. `ours` is the summaries' words, and `theirs` the
-    sources'.
-    """
-    we_refuse, they_refuse = (_text_has(words, _REFUSAL, ours.rows) for words in (ours, theirs))
-    is_filler, is_negated = theirs.match(english.FILLERS), theirs.follows(theirs.match(_NEGATION))
-    for _ in range(2):
-        is_negated |= theirs.follows(is_negated & is_filler)
-    is_negated &= ~is_filler & ~theirs.match(_NO_WORD)
-    our_stems, stems = (x.rewritten([("(...)(?:ing|ed|es|s|e)$", r"\1")]) for x in (ours, theirs))
-    as_negated, as_stated = (
-        our_stems.is_among(stems.where(kept)) for kept in (is_negated, ~is_negated)
-    )
-    return (ours.match(_NEGATION) & ~they_refuse) | (as_negated & ~as_stated & ~we_refuse)

@@ -43,10 +43,9 @@ def warnings(
     is_english = facts.language.is_english & own.is_english
     has_capital = tf.strings.regex_full_match(summary, r".*\p{Lu}.*")
     has_names = facts.language.has_names & (is_english | has_capital)
-    can_read = {"name": has_names, "negation": is_english, "reversal": is_english}
-    found, doubts = checker.departures(summary, source, facts), []
-    for kind, flags in can_read.items():
-        found[kind] = found[kind].where(tf.gather(flags, found[kind].rows))
+    found, doubts = checker.new_facts(summary, facts, tf.range(tf.size(source))), []
+    found["name"] = found["name"].where(tf.gather(has_names, found["name"].rows))
+    can_read = {"name": has_names}
     if support is not None:
         can_read["support"] = support >= 0
         doubts = [tf.where(is_doubted(support), UNSUPPORTED, "")]

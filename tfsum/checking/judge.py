@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfrecords_tools.base.piece_files import SPACE
 from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.features.vocabulary import EOS_ID
+from tfrecords_tools.text.matching import Matches
 from tfrecords_tools.text.sentences import sentences
 from tfsum.checking.passages import passages
 from tfsum.layers.projection import without_adapters
@@ -50,12 +51,15 @@ class Judge:
     def __call__(self, summary: tf.Tensor, source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the support and the evidence of cleaned summaries [N] in cleaned sources [N].
 
-        Both are those of a summary's weakest sentence. One without a word has -1 and "".
+        Both are those of a summary's weakest sentence. One without a word has -1 and "". A
+        sentence that is one of the source's, word for word, is supported whatever the model says.
         """
         claims = sentences(summary)
         premise, evidence, new_words = passages(claims, source)
         log_odds = self._log_odds(premise, claims.values) - _NEW_WORD_COST * new_words
         each = tf.where(premise == "", 0.0, tf.sigmoid(log_odds))
+        is_copied = _as_words(claims).is_among(_as_words(sentences(source)))
+        each = tf.where(is_copied, 1.0, each)
         least = tf.math.unsorted_segment_min(each, claims.rows, claims.size)
         count = tf.size(each)
         places = tf.where(each == tf.gather(least, claims.rows), tf.range(count), count)
@@ -89,3 +93,8 @@ class Judge:
             shape_invariants=[tf.TensorShape([None])],
             parallel_iterations=1,
         )[0]
+
+
+def _as_words(found: Matches) -> Matches:
+    """Spells sentences without their case and last full stop. A question stays a question."""
+    return found.lowered().rewritten([(r" ?\.$", "")])

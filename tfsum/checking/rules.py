@@ -16,7 +16,7 @@ from tfsum.checking.wholeness import BrokenWords, GluedWords, is_closed
 
 _DANGLING = rf"(?:^|.* )(?:{english.DANGLING})|.*\pL \p{{Sc}}|.*[,;:&(\[/–—-]"
 # More tokens may yet change a text's last word, and the scale or currency of an amount before it.
-_UNSETTLED = rf"(?:(?:(?:{AMOUNT}) )+(?:de )?)?[^ ]*$"
+_UNSETTLED = rf"(?:(?:(?:{AMOUNT}) )+(?:(?:de|and|et) )?)?[^ ]*$"
 
 
 class Verdict(NamedTuple):

@@ -11,6 +11,9 @@ from tfsum.checking.inspection import NOT_CHECKED, UNSUPPORTED, judged, warnings
 from tfsum.checking.judge import Judge
 from tfsum.checking.rows import as_rows
 
+BLANK = "blank"
+# A text without a word, or what a program writes in place of a missing one.
+_NO_TEXT = r"(?i)[^\pL\pN]*(?:none|null|nan|n/a)?[^\pL\pN]*"
 _BATCH, _JUDGED_BATCH = 256, 16
 _TEXTS = tf.TensorSpec([None], tf.string)
 
@@ -54,8 +57,11 @@ class Inspector:
     def _inspect(self, summary: tf.Tensor, source: tf.Tensor) -> dict[str, tf.Tensor]:
         checker = self._checker
         pair = checker.cleaned(summary), checker.cleaned(source)
+        is_blank = tf.reduce_any(tf.strings.regex_full_match(pair, _NO_TEXT), axis=0)
+        pair = tf.where(is_blank, "", pair[0]), pair[1]
         verdict = judged(*pair, checker, self._judge) if self._judge else {}
-        return {"warnings": warnings(*pair, checker, verdict.get("support")), **verdict}
+        found = warnings(*pair, checker, verdict.get("support"))
+        return {"warnings": tf.where(is_blank, BLANK, found), **verdict}
 
     def __call__(self, pairs: Iterable[Sequence[str]]) -> Iterator[Verdict]:
         """Yields the verdict on each pair, in order."""
@@ -66,7 +72,7 @@ class Inspector:
 
 
 def warning_shares(found: Sequence[Verdict]) -> dict[str, float | None]:
-    """Returns the share of summaries, from 0 to 1, with each of `KINDS` and with `any` of them.
+    """Returns the share of summaries, from 0 to 1, with each of `KINDS` and with `any` warning.
 
     A kind's share is of the summaries that could be checked for it, and None if most could not.
     """
@@ -74,12 +80,17 @@ def warning_shares(found: Sequence[Verdict]) -> dict[str, float | None]:
         kind: _share([x.has(kind) for x in found if x.was_checked(kind)], len(found))
         for kind in KINDS
     }
-    return {**shares, "any": _share([any(map(x.has, KINDS)) for x in found], len(found))}
+    has_any = [any(map(x.has, (*KINDS, BLANK))) for x in found]
+    return {**shares, "any": _share(has_any, len(found))}
 
 
 def supported_share(found: Sequence[Verdict]) -> float | None:
-    """Returns the share of the judged summaries that are supported, or None if most weren't."""
-    return _share([not x.has(UNSUPPORTED) for x in found if x.support is not None], len(found))
+    """Returns the share of the judged summaries that are supported, or None if most weren't judged.
+
+    A blank one counts as unsupported.
+    """
+    counted = [x for x in found if x.support is not None or x.has(BLANK)]
+    return _share([not (x.has(UNSUPPORTED) or x.has(BLANK)) for x in counted], len(found))
 
 
 def _share(flags: list[bool], total: int) -> float | None:

@@ -5,11 +5,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+import regex
 
 from tfrecords_tools.text.marks import without_marks
 from tfsum.evaluation.bootstrap import RESAMPLES, Estimate, estimate
+from tfsum.evaluation.tokens import UNSPACED
 
 Rows = Sequence[Sequence[str]]  # Each row is a hypothesis followed by its references.
+# Of the letters. A Chinese word has two, and a name in Latin letters among them has many more.
+_LEAST_UNSPACED = 0.25
+_LEAST_HAN = 0.9  # Of those. Japanese is about half kana.
 
 
 class Bleu(NamedTuple):
@@ -27,10 +32,24 @@ class Bleu(NamedTuple):
     signature: str
 
 
-def _metric(**options: Any) -> Any:
+def _metric(rows: Rows, **options: Any) -> Any:
     from sacrebleu.metrics import BLEU  # Imported here so that --help doesn't wait for it.
 
-    return BLEU(force=True, **options)
+    return BLEU(force=True, **{"tokenize": _tokenizer(rows), **options})
+
+
+def _tokenizer(rows: Rows) -> str:
+    """Returns sacreBLEU's tokenizer for the script of the references.
+
+    Japanese and the other scripts without spaces get `char`, which needs no dictionary.
+    """
+    text = " ".join(reference for row in rows for reference in row[1:])
+    letters, unspaced, han = (
+        len(regex.findall(kind, text)) for kind in (r"\pL", f"[{UNSPACED}]", r"\p{Han}")
+    )
+    if unspaced <= _LEAST_UNSPACED * letters:
+        return "13a"
+    return "zh" if han >= _LEAST_HAN * unspaced else "char"
 
 
 def _streams(rows: Rows) -> tuple[list[str], list[tuple[str | None, ...]]]:
@@ -44,12 +63,12 @@ def _streams(rows: Rows) -> tuple[list[str], list[tuple[str | None, ...]]]:
 
 
 def corpus_bleu(rows: Rows) -> float:
-    return _metric().corpus_score(*_streams(rows)).score
+    return _metric(rows).corpus_score(*_streams(rows)).score
 
 
 def bleu_estimates(runs: Sequence[Rows]) -> dict[str, Estimate]:
     """Estimates the BLEU of a system with several runs, which sacreBLEU's bootstrap can't pool."""
-    metric = _metric(effective_order=True)
+    metric = _metric(runs[0], effective_order=True)
 
     def counts(row: Sequence[str]) -> list[int]:
         (hypothesis,), references = _streams([row])
@@ -69,7 +88,9 @@ def paired_bleu(rows: Rows, baseline: Rows) -> tuple[float, float]:
 
     hypotheses, references = _streams(rows)
     systems: list[Any] = [("baseline", _streams(baseline)[0]), ("system", hypotheses)]
-    test = PairedTest(systems, {"BLEU": _metric(references=references)}, None, "bs", RESAMPLES)
+    test = PairedTest(
+        systems, {"BLEU": _metric(rows, references=references)}, None, "bs", RESAMPLES
+    )
     theirs, ours = cast(list[Any], test()[1]["BLEU"])
     # sacreBLEU counts only resamples whose difference exceeds the observed one, so it would give
     # two equal systems its lowest p-value.
@@ -77,13 +98,13 @@ def paired_bleu(rows: Rows, baseline: Rows) -> tuple[float, float]:
 
 
 def bleu_report(rows: Rows) -> Bleu:
-    metric = _metric()
+    metric = _metric(rows)
     result = metric.corpus_score(*_streams(rows), n_bootstrap=RESAMPLES)
     # Compound splitting tokenizes a text, and then makes each hyphen inside a word its own token.
     split = [
         [re.sub(r"(\S)-(\S)", r"\1 ##AT##-##AT## \2", metric.tokenizer(text)) for text in row]
         for row in ([without_marks(text) for text in row] for row in rows)
     ]
-    compound_split = _metric(tokenize="none").corpus_score(*_streams(split)).score
+    compound_split = _metric(rows, tokenize="none").corpus_score(*_streams(split)).score
     signature = metric.get_signature().format()
     return Bleu(result.score, float(result._ci), compound_split, result._verbose, signature)

@@ -15,8 +15,8 @@ import regex
 from tfrecords_tools.text.marks import without_marks
 
 # In scripts that are written without spaces, each character is a word.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_WORD = regex.compile(rf"(?V1)[[{_UNSPACED}]&&[\pL\pN]]\pM*|[[\pL\pM\pN]--[{_UNSPACED}]]+")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(rf"(?V1)[[{UNSPACED}]&&[\pL\pN]]\pM*|[[\pL\pM\pN]--[{UNSPACED}]]+")
 _ACCENTED_SHARE = 0.1
 _UNKNOWN = re.compile(r"(?i:<unk>|\[unk\])|\bUNK\b")
 # Each entry between commas is a base form followed by its irregular forms.

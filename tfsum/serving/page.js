@@ -9,6 +9,7 @@ const EXPLANATIONS = {
   name: "The article doesn't have this name",
   number: "The article doesn't have this number",
   quotation: "The article doesn't have this quotation word for word",
+  // Exports of release 0.2.0 and earlier still give these two.
   negation: "A “not” may have been lost or added",
   reversal: "The article may say the opposite",
   "not checked": "These checks can't read this language, and were not made",

@@ -8,7 +8,7 @@ from tests.helpers import odd_texts
 from tfsum.checking import inspection
 from tfsum.checking.facts import FactChecker
 from tfsum.checking.opening import opening_share
-from tfsum.checking.verdicts import Inspector, warning_shares
+from tfsum.checking.verdicts import Inspector, Verdict, supported_share, warning_shares
 from tfsum.store.calibration import Calibration
 
 COUNCIL = "The council voted on Monday not to build a new bridge over the river Tay."
@@ -22,7 +22,7 @@ DEPUTY = "Deputy Secretary Ortiz has resigned, and thanked President Lee and a f
 BANKS = "5 banks grew by 3 percent in 2019, and hired 450 people."
 MAYOR = '"We can’t wait," the mayor said, "to raise the tax." She called it a fair one.'
 CASES = [
-    (COUNCIL, "Council wants to build new bridge over river Tay", "negation: build"),
+    (COUNCIL, "Council votes on two bridges over river Tay", "number: two"),
     (COUNCIL, "Council won't build bridge over the Tay", ""),
     (COUNCIL, "Council rejects building a bridge", ""),
     (COUNCIL, "Council votes on bridge over the Tyne in Perth", "name: Tyne, Perth"),
@@ -30,16 +30,13 @@ CASES = [
     (DEBT, "Zorbatek's debt rose 2.4 billion to € in May", "number: 2.4 billion, €"),
     (DEBT, "Zorbatek debt up €2.4bn to €318bn", ""),
     (DEBT, "Zorbatek's debt hits €318 million, $2.4bn more", "number: €318 million, $2.4bn"),
-    (DEBT, "Zorbater's debt didn't grow", "name: Zorbater; negation: didn't"),
-    (PLANT, "Sons close plant in Leeds", "negation: close"),
+    (DEBT, "Zorbater's debt didn't grow", "name: Zorbater"),
     (PLANT, "Lee & Sons will not close Leeds plant", ""),
-    (ECONOMY, "Reuters economy grows 0.3% in March", "reversal: grows"),
     (ECONOMY, "Economy falls 0.3% in March: Data", ""),
     (ECONOMY, "Economy shrinks 3% in April", "name: April; number: 3%"),
     (COURT, "India's SC fines 2 banks ₹120,000 and one US firm $2m", ""),
     (COURT, "Court fines three banks", "number: three"),
     ("Biden visits Pakistan in January.", "Pak awaits Bide in Jan", "name: Bide"),
-    ("Sales rose and costs fell.", "Costs drop", ""),
     ("Biden visited the plant on Monday.", "Trump visits plant", "name: Trump"),
     ("Russia has closed the border.", "China closes border", "name: China"),
     ("Niger has held an election.", "Nigeria holds election", "name: Nigeria"),
@@ -54,22 +51,20 @@ CASES = [
     (BANKS, "Banks hire thousands", "number: thousands"),
     ("The march drew 4,000 people in September.", "Thousands march in Sept", ""),
     ("Growth was -2.5 per cent in the spring.", "Growth of -2.5%, or 2.5% down", ""),
-    ("The farm will export its wheat.", "Farm to import wheat", "reversal: import"),
     (MAYOR, "Mayor: 'We can't wait' on tax, “a fair one”", ""),
     (MAYOR, "Mayor: 'We can't wait to raise the tax'", "quotation: We can t wait to raise the tax"),
     (MAYOR, 'Mayor calls the voters\' tax "just"', "quotation: just"),
     ("the mayor has raised the tax .", "mayor 's tax rise", ""),
     ("", "", ""),
 ]
-UNREAD = "not checked: negation, reversal"
-NO_NAMES = "not checked: name, negation, reversal"
+NO_NAMES = "not checked: name"
 SAINT = "La ville a reçu 500 000 euros, puis 2,5 millions d'euros pour trois écoles à Paris."
 FOREIGN_CASES = [
-    ("Он купил 5 домов в Москве.", "Он купил 6 домов в Киеве", f"name: Киеве; number: 6; {UNREAD}"),
-    (SAINT, "Colère à Paris : 500 000 € et 2,5 M€ pour 3 écoles", UNREAD),
-    (SAINT, "Colère à Lyon : 500 écoles", f"name: Lyon; number: 500; {UNREAD}"),
-    (SAINT, "Paris reçoit 2,5 milliards d'euros", f"number: 2,5 milliards d'euros; {UNREAD}"),
-    (SAINT, "Paris rénove douze écoles", f"number: douze; {UNREAD}"),
+    ("Он купил 5 домов в Москве.", "Он купил 6 домов в Киеве", "name: Киеве; number: 6"),
+    (SAINT, "Colère à Paris : 500 000 € et 2,5 M€ pour 3 écoles", ""),
+    (SAINT, "Colère à Lyon : 500 écoles", "name: Lyon; number: 500"),
+    (SAINT, "Paris reçoit 2,5 milliards d'euros", "number: 2,5 milliards d'euros"),
+    (SAINT, "Paris rénove douze écoles", "number: douze"),
     (
         "Der Stadtrat hat den Bau der Brücke beschlossen.",
         "Stadtrat beschließt Brückenbau",
@@ -97,7 +92,7 @@ def test_a_departure_from_the_source_is_named_with_its_words():
 def test_a_headline_in_the_rare_words_of_an_english_source_is_english():
     source = "An email that was sent by Susan Rice has been declassified."
     assert warnings(["Susan Rice email declassified"], [source]) == [""]
-    assert warnings(["메일 공개"], [source]) == ["not checked: name, negation, reversal"]
+    assert warnings(["메일 공개"], [source]) == [NO_NAMES]
 
 
 def test_the_checks_are_the_same_in_a_graph():
@@ -114,7 +109,7 @@ def test_in_lower_case_a_name_is_a_word_that_english_lacks():
 
 def test_a_copy_of_any_text_has_no_warning():
     texts = odd_texts(0, 300) + [source for source, *_ in CASES]
-    assert set(warnings(texts, texts)) <= {"", UNREAD, NO_NAMES}
+    assert set(warnings(texts, texts)) <= {"", NO_NAMES}
 
 
 @pytest.mark.parametrize("before", ['<img src="data:{}">', "<style>{}</style>"])
@@ -126,9 +121,20 @@ def test_the_checks_see_a_story_after_any_amount_of_html(before):
 
 def test_shares_count_summaries_and_not_words():
     sources, summaries, _ = zip(*CASES[:4], strict=True)
-    expected = {"name": 0.25, "number": 0, "negation": 0.25, "reversal": 0, "any": 0.5}
+    expected = {"name": 0.25, "number": 0.25, "any": 0.5}
     found = [*Inspector(None)(zip(summaries, sources, strict=True))]
     assert warning_shares(found) == {**expected, "quotation": 0}
+
+
+def test_a_pair_with_nothing_to_check_is_no_pass():
+    pairs = [(text, COUNCIL) for text in ("", " ", "...", "None", "<p></p>")]
+    pairs += [("Council votes", text) for text in ("", "…", "nan")] + [
+        ("None hurt", "None was hurt")
+    ]
+    found = [*Inspector(None)(pairs)]
+    assert [each.warnings for each in found] == [["blank"]] * 8 + [[]]
+    assert warning_shares(found)["any"] == 8 / 9
+    assert supported_share([*found[:2], *[Verdict(0.95, [], "")] * 3]) == 0.6
 
 
 def test_confidence_is_the_least_squares_fit_and_never_falls():

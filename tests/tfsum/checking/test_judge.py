@@ -88,6 +88,14 @@ def test_a_summary_is_as_good_as_its_weakest_sentence_in_any_batch(tiny):
     assert np.isfinite(support).all()
 
 
+def test_a_sentence_of_the_source_is_supported_but_no_part_of_one_and_no_answer_to_one(tiny):
+    source = f"Nobody says that rain fell. {REFUND} Did Leeds win?"
+    claims = [REFUND, REFUND.upper()[:-1], "Rain fell.", "Did Leeds win", f"{REFUND} Rain fell."]
+    support, evidence = tiny(tf.constant(claims), tf.constant([source] * 5))
+    assert (support.numpy() == 1).tolist() == [True, True, False, False, False]
+    assert decoded(evidence)[:2] == [REFUND, REFUND]
+
+
 @pytest.mark.peers
 def test_support_has_the_odds_that_transformers_gives_halved_for_each_new_word(hub, transformers):
     import torch
@@ -113,9 +121,9 @@ def test_a_real_judge_doubts_the_wrong_party_and_reads_no_french(hub, tmp_path, 
     run(check, judge=hub("google/flan-t5-base"), input=write(tmp_path / "in.jsonl", table), **flags)
     true, false, french, blank = map(json.loads, lines(flags["output"]))
     assert [*true] == ["text", "title", "support", "warnings", "evidence"]
-    assert (true["warnings"], false["warnings"], blank["warnings"]) == ("", "unsupported", "")
+    assert (true["warnings"], false["warnings"], blank["warnings"]) == ("", "unsupported", "blank")
     assert true["evidence"] == false["evidence"] == REFUND
-    assert french["warnings"] == "not checked: negation, reversal, support"
+    assert french["warnings"] == "not checked: support"
     assert french["support"] is blank["support"] is None
     assert "doubts 1 of 4 summaries, in row(s) 2. 1 are not in English" in capsys.readouterr().err
 

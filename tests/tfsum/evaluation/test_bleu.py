@@ -46,3 +46,18 @@ def test_both_kinds_of_bleu_equal_nltks_on_text_split_by_hand(tmp_path, capsys):
     printed = capsys.readouterr()
     assert "compound-split BLEU" in printed.out
     assert "look tokenized" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "reference", "tokenizer"),
+    [
+        ("市议会周一投票决定修建一座桥", "市议会周一投票决定修建一座新桥", "zh"),
+        ("市議会は月曜日に橋の建設を決めた", "市議会は月曜日に新しい橋の建設を決めた", "char"),
+        ("สภาลงมติสร้างสะพาน", "สภาลงมติสร้างสะพานใหม่", "char"),
+    ],
+)
+def test_a_script_without_spaces_is_scored_by_its_characters(hypothesis, reference, tokenizer):
+    found = bleu_report([(hypothesis, reference)])
+    assert found.score == pytest.approx(100 * corpus_bleu([[list(reference)]], [list(hypothesis)]))
+    assert f"tok:{tokenizer}" in found.signature
+    assert "tok:13a" in bleu_report([("a b c d", "The Chinese name of Peking is 北京.")]).signature

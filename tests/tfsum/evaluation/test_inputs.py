@@ -64,7 +64,7 @@ def test_sources_add_the_score_of_their_first_words(score, tmp_path):
     write(tmp_path / "out.txt", ["Acme up 5%", "Beta goes"])
     shares = score(hypotheses="out.txt", references="in.txt", sources="sources")["warnings"]
     assert shares.pop("quotation") == 0
-    assert shares == {"name": 0, "number": 0.5, "negation": 0, "reversal": 0, "any": 0.5}
+    assert shares == {"name": 0, "number": 0.5, "any": 0.5}
 
 
 def test_tables_in_another_order_are_refused(score, tmp_path):
@@ -157,9 +157,9 @@ def test_a_check_that_does_not_know_the_language_says_so(score, capsys, source, 
     flags = {"hypotheses": write(Path("a"), [summary]), "sources": write(Path("b"), [source])}
     shares = score(references="a", **flags)["warnings"]
     assert shares.pop("quotation") == 0
-    assert shares == {"name": name, "number": 1, "negation": None, "reversal": None, "any": 1}
+    assert shares == {"name": name, "number": 1, "any": 1}
     run(evaluate, references="a", **flags)
-    assert "negation not checked, reversal not checked" in capsys.readouterr().out
+    assert ("name not checked" in capsys.readouterr().out) == (name is None)
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ def test_the_checks_are_the_same_in_an_export_in_python_and_in_a_table(
     exported, trained, loaded, demo, tmp_path, name
 ):
     story = lines(demo / "test.src")[0]
-    banner = "We use cookies to improve your visit. Click to accept them."
+    banner = "Zxq vbnm qwrt plkj hgfd mnbv."
     texts = [story, story.replace(" ", " not ", 3), f"{story} " * 30, "Rain", banner, ""]
     checked = loaded(name).checked(texts)
     kinds = [{warning.split(":")[0] for warning in best.warnings} for best, *_ in checked]

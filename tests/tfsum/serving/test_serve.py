@@ -212,7 +212,7 @@ def test_the_page_shows_the_judges_verdict_as_text(port, browser):
     page, evidence = Page(browser, port), "The <b>firm</b> will refund $40."
     answer = {
         "summaries": ["Customer to refund $40", "Le client rembourse"],
-        "warnings": ["unsupported", "not checked: negation, reversal, support"],
+        "warnings": ["unsupported", "not checked: name, support"],
         "support": [0.124, -1],
         "evidence": [evidence, ""],
     }
@@ -222,7 +222,7 @@ def test_the_page_shows_the_judges_verdict_as_text(port, browser):
     assert page.texts("mark") == [evidence]
     doubted, unread = page.texts(".warnings")
     assert doubted.startswith("The article may not say this")
-    assert unread.endswith("were not made: negation, reversal, support.")
+    assert unread.endswith("were not made: name, support.")
 
 
 def test_the_page_says_what_went_wrong_and_drops_an_outdated_answer(port, browser):
