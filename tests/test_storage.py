@@ -18,6 +18,7 @@ from tfrecords_tools.base.remote import folder_path
 from tfrecords_tools.records.migrations import whole_test_pairs
 from tfrecords_tools.records.reader import DataDir
 from tfsum import export, train
+from tfsum.jobs.parts import Parts
 from tfsum.serving.predictor import Predictor
 from tfsum.store.model_dir import Description
 from tfsum.store.study_note import StudyNote
@@ -49,7 +50,8 @@ def test_stored_folders_open_whole(old, capsys):
     assert snapshot(old) == before
     steps = expected["steps"]
     flags = {"data_dir": old / "data", "model_dir": old / "model", "train_steps": steps + 1}
-    run(train, *expected["flags"], **flags)
+    upgraded = [flag for flag in expected["flags"] if flag != "--nomend"]  # As the changelog says.
+    run(train, *upgraded, **flags)
     said = capsys.readouterr().err
     assert f"at step {steps}:" in said
     assert f"changed flags: train_steps={steps + 1} (was {steps})" in said
@@ -98,7 +100,7 @@ def test_a_run_of_format_3_resumes_under_its_command_with_its_split(begun_3, cap
     assert "already holds this corpus" in said
     assert "Resuming bpe at step 2" in said
     assert snapshot(Path("model/data")) == before
-    assert json.loads(Path("model/model.json").read_text())["format_version"] == 4
+    assert json.loads(Path("model/model.json").read_text())["format_version"] == 5
 
 
 def test_a_run_of_format_3_at_its_limit_keeps_the_state_beside_its_weights(begun_3, capsys):
@@ -120,9 +122,21 @@ def test_data_of_format_3_is_not_taken_for_other_flags_or_another_corpus(begun_3
 def test_removed_flags_leave_stored_settings(begun_3):
     assert "adam_epsilon" in json.loads(Path("model/model.json").read_text())["training"]
     assert not {"adam_epsilon", "embeddings_encoding"} & {*Description.read(Path("model")).training}
-    note = {"name": "bpe", "sweep": [], "flags": {"adam_epsilon": "1e-9", "seed": "2"}}
+    note = {
+        "name": "bpe",
+        "sweep": [],
+        "flags": {"adam_epsilon": "1e-9", "mend": "False", "seed": "2"},
+    }
     write_json(Path("model/study.json"), {"format_version": 1, "reached": {}, **note})
     assert StudyNote.read(Path("model")).flags == {"seed": "2"}
+
+
+def test_the_parts_of_a_job_of_format_1_are_taken_up(tmp_path):
+    write_json(tmp_path / "job.json", {"format_version": 1, "--mend": True, "--beam_size": 4})
+    (tmp_path / "000000.part").write_text('[[["Ferry sails"], []]]')
+    assert Parts(tmp_path, {"--beam_size": 4}).read(0) == [(["Ferry sails"], [])]
+    with pytest.raises(InputError, match="another job: --beam_size was 4 and is now 2[.]"):
+        Parts(tmp_path, {"--beam_size": 2})
 
 
 @pytest.mark.slow

@@ -36,7 +36,7 @@ def load(
         prefix: The words before each text that tell a `pretrained` T5 its task. Without `suffix`,
             the default is `summarize:`.
         suffix: Such words after each text, as in `Write a title for this article:`.
-        judge: A Flan-T5 to judge and mend with, or `none`. The default is the model's own.
+        judge: A Flan-T5 to judge with, or `none`. The default is the model's own.
         device: Where to compute. The default, `auto`, takes the GPU if there is one.
         quantization: `int8` runs the model and its judge faster, on an x86-64 CPU.
         **decoding: Search settings such as `beam_size`, named as the flags of `tfsum.summarize`,

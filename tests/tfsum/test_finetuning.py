@@ -114,7 +114,7 @@ def test_a_study_compares_it_with_and_without_lvt(tiny_t5, demo, tmp_path):
     }
     models = "configs/pretrained.flags,configs/pretrained.flags+--nolvt"
     flags = {"pretrained": tiny_t5("t5"), "teacher": "textblob", "train_steps": 2, **QUICK}
-    flags.update(judge=tiny_t5("flan"), mend=False)
+    flags.update(judge=tiny_t5("flan"))
     run(study, models=models, output_dir=tmp_path, jobs=2, **flags, **corpus)
     stored = [json.loads(path.read_text())["model"] for path in tmp_path.glob("runs/*/model.json")]
     assert sorted((model["model"], model["lvt"]) for model in stored) == [("t5", 0), ("t5", 1)]

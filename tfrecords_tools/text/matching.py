@@ -86,12 +86,6 @@ class Matches:
             tf.pad(tf.where(flags, self.rows, -1), [[1, 0]], constant_values=-1)[:-1] == self.rows
         )
 
-    def pairs(self) -> "Matches":
-        """Returns each substring but a text's first, after the one before it and a space."""
-        before = tf.concat([[""], self.values], axis=0)[:-1]
-        is_later = self.follows(tf.ones_like(self.rows, tf.bool))
-        return self.with_values(before + " " + self.values).where(is_later)
-
     def count(self, flags: tf.Tensor | None = None) -> tf.Tensor:
         """Returns how many substrings each text has, [B], or the sum of their `flags`."""
         ones = tf.ones_like(self.rows, tf.float32) if flags is None else tf.cast(flags, tf.float32)

@@ -11,12 +11,10 @@ from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.text.matching import Matches, find_all
 from tfrecords_tools.tokenizers.interface import Tokenizer
 from tfsum.checking.familiarity import LEAST_WORDS, is_unfamiliar
-from tfsum.checking.inspection import joined, warnings, worded
+from tfsum.checking.inspection import joined, judged, warnings, worded
 from tfsum.checking.judge import Judge
 from tfsum.checking.opening import opening_share
-from tfsum.inference.mending import Mender
 from tfsum.inference.searches import (
-    DEMANDS,
     FLAGS,
     RANKED,
     TABLE,
@@ -34,12 +32,11 @@ from tfsum.settings.demands import Demands
 from tfsum.store.calibration import Calibration
 from tfsum.store.shortlist import Shortlist
 
-_JUDGED = {**RANKED, "support": RANKED["scores"], "evidence": TABLE}
 _READING = Reading(FLAGS, FLAGS, FLAGS)
 
 
 class Pipeline:
-    """Searches a pool of summaries, searches again to meet demands and to mend, and checks them.
+    """Searches a pool of summaries, searches again to meet demands, and checks them.
 
     Args:
         pool_size: How many summaries of each text are found and checked, up to the size of the
@@ -60,10 +57,8 @@ class Pipeline:
         self._tokenizer, self._calibration, self._n_best = tokenizer, calibration, decoding.n_best
         self.pool_size = max(pool_size, decoding.n_best)
         pooled = decoding.replaced({"n_best": self.pool_size})
-        self._mends = bool(judge) and decoding.mend
-        self.searches = Searches(model, tokenizer, shortlist, pooled, self._mends)
-        self._mender = Mender(self.searches, judge) if judge else None
-        self._checks = Stage(self._checked, TEXTS, _JUDGED if judge else RANKED, _READING, TABLE)
+        self.searches = Searches(model, tokenizer, shortlist, pooled)
+        self._checks = Stage(self._checked, TEXTS, RANKED, _READING, TABLE)
 
     def resources(self) -> list[Any]:
         """Returns the tables and variables that a SavedModel must track, besides the model's."""
@@ -101,12 +96,6 @@ class Pipeline:
                 return new, searches.unmet(text, demands, new["summaries"])
 
             pool, unmet = tf.cond(tf.reduce_any(is_open), revised, lambda: (pool, unmet))
-        if self._mender and (checks or self._mends):
-            is_wanted = [True] + [checks] * (self.pool_size - 1)
-            pool = pool | self._mender.verdicts(text, tf.where(is_wanted, pool["summaries"], ""))
-            if self._mends:
-                demands = demands or Demands(*(tf.zeros_like(text, x.dtype) for x in DEMANDS))
-                pool = self._mender.mended(text, demands, pool, unmet[:, 0] == "", **options)
         if checks:
             pool = pool | self._checks(text, pool, reading, unmet)
         shown = pool if checks else RANKED
@@ -116,22 +105,24 @@ class Pipeline:
     def _checked(
         self, text: tf.Tensor, ranked: Ranked, reading: Reading, unmet: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Returns the `warnings`, and the `confidence` if it is calibrated, each [B, n]."""
+        """Returns the `warnings`, any `confidence`, and a judge's verdicts, each [B, n]."""
         featurizer, checker = self._tokenizer.featurizer, self.searches.checker
         summaries = ranked["summaries"]
         flat, source = tf.reshape(summaries, [-1]), row_numbers(summaries)
         least = max(LEAST_WORDS, self._calibration.least_words if self._calibration else 0)
         is_odd = is_unfamiliar(Matches.of(featurizer.split_source(text).words), featurizer, least)
         cleaned = tf.gather(checker.cleaned(text), source)
-        support = tf.reshape(ranked["support"], [-1]) if self.judge else None
-        found = warnings(checker.cleaned(flat), cleaned, checker, support)
+        pair = checker.cleaned(flat), cleaned
+        output = judged(*pair, checker, self.judge) if self.judge else {}
+        found = warnings(*pair, checker, output.get("support"))
         flags = {"cut": reading.cut, "unreadable": reading.unreadable, "unfamiliar": is_odd}
         notes = [
             tf.where(tf.gather(flag, source) & (flat != ""), kind, "")
             for kind, flag in flags.items()
         ]
         demands = worded({"unmet": find_all(tf.reshape(unmet, [-1]), ".+")})
-        output = {"warnings": tf.reshape(joined([*demands, found, *notes]), tf.shape(summaries))}
+        output["warnings"] = joined([*demands, found, *notes])
+        output = {name: tf.reshape(values, tf.shape(summaries)) for name, values in output.items()}
         if self._calibration:
             opening = tf.reshape(opening_share(flat, cleaned), tf.shape(summaries))
             confidence = self._calibration.confidence(ranked["probabilities"], opening)

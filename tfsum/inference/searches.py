@@ -90,10 +90,9 @@ class Searches:
         tokenizer: Tokenizer,
         shortlist: Shortlist | None,
         decoding: Decoding,
-        mends: bool = False,
     ) -> None:
         self._model, self._tokenizer, self._shortlist = model, tokenizer, shortlist
-        self._decoding, self._seeks_others = decoding, mends or decoding.n_best > 1
+        self._decoding = decoding
         self.first = Stage(self._first, TEXTS)
         self.unmet = Stage(self._unmet, TEXTS, DEMANDS, TABLE)
         self.revised = Stage(self._revised, TEXTS, DEMANDS, RANKED, FLAGS)
@@ -264,7 +263,7 @@ class Searches:
         decoding, read = self._decoding, self._tokenizer.sources(text, given)
         limits = limits or Limits.of(decoding)
         constraints = constraints_of(decoding, limits, read.banned, read.sizes, whole_words=True)
-        if self._seeks_others:
+        if decoding.n_best > 1:
             constraints.append(Unlike(read.ids_of(earlier), demands.diversity, read.sizes))
         if not decoding.budget:  # Only a summary that was too long gets a length to aim for.
             was_long = tf.strings.length(summary, unit="UTF8_CHAR") > demands.max_chars

@@ -8,8 +8,9 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import read_versioned, reading, text_output, write_json
 from tfrecords_tools.base.remote import remove_folder
 from tfsum.jobs.work import Outcome
+from tfsum.store.migrations import JOB_STEPS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _JOB, _SUFFIX = "job.json", ".part"
 
 
@@ -31,7 +32,7 @@ class Parts:
             self._check_is_same_job()
 
     def _check_is_same_job(self) -> None:
-        theirs = read_versioned(self.folder / _JOB, "job's folder", FORMAT_VERSION)
+        theirs = read_versioned(self.folder / _JOB, "job's folder", FORMAT_VERSION, JOB_STEPS)
         differences = [
             f"{name} was {theirs.get(name)!r:.80} and is now {ours!r:.80}"
             if name.startswith("--")

@@ -146,11 +146,6 @@ class Decoding(Settings):
         "Allows a name or a number only as the source has it, and requires brackets and quotes to "
         "be closed.",
     )
-    mend: bool = setting(
-        True,
-        "Searches for a supported summary to replace one that the judge doubts, if there is a "
-        "judge.",
-    )
 
     def replaced(self, changes: Mapping[str, Any]) -> "Decoding":
         """Returns a copy with the changes. Setting a budget in bytes or words clears the other."""

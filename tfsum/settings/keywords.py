@@ -30,4 +30,3 @@ class DecodingKeywords(DemandKeywords, total=False):
     budget_bytes: int
     budget_words: int
     n_best: int
-    mend: bool

@@ -1,4 +1,4 @@
-"""Upgrades, in memory, an older model_dir and the note that a study keeps in it."""
+"""Upgrades, in memory, an older model_dir, the note that a study keeps in it, and a job's parts."""
 
 from pathlib import Path
 from typing import Any
@@ -17,14 +17,23 @@ def _from_2(model: dict[str, Any]) -> None:
 
 def _from_3(model: dict[str, Any]) -> None:
     """Format 4 added words after the source, adapters, the cost of stock phrases and the judge."""
-    model["decoding"].update(stock_phrase_cost=0.0, mend=True)
+    model["decoding"].update(stock_phrase_cost=0.0)
     _drop_removed_flags(model["training"])
     if "pretrained" in model["model"]:
         model["model"].update(suffix="", suffix_ids=[], lora_rank=0)
 
 
-MODEL_STEPS = {2: _from_2, 3: _from_3}  # Format 2 only added pretrained models.
-NOTE_STEPS = {1: lambda note: _drop_removed_flags(note["flags"])}
+def _from_4(model: dict[str, Any]) -> None:
+    """Format 5 dropped mending."""
+    model["decoding"].pop("mend", None)
+
+
+MODEL_STEPS = {2: _from_2, 3: _from_3, 4: _from_4}  # Format 2 only added pretrained models.
+NOTE_STEPS = {
+    1: lambda note: _drop_removed_flags(note["flags"]),
+    2: lambda note: note["flags"].pop("mend", None),
+}
+JOB_STEPS = {1: lambda job: job.pop("--mend", None)}
 
 
 def holds_training_state(checkpoint: Path) -> bool:

@@ -21,7 +21,7 @@ from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.migrations import MODEL_STEPS
 
-FORMAT_VERSION = 4  # docs/development.md says what each version adds.
+FORMAT_VERSION = 5  # docs/development.md says what each version adds.
 DESCRIPTION = "model.json"
 CHECKPOINTS = {"latest": "checkpoints", "best": "best"}
 EVENTS, OPTIMIZER, FROZEN = "events", "optimizer", "frozen"

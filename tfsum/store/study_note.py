@@ -6,7 +6,7 @@ from pathlib import Path
 from tfrecords_tools.base.files import read_versioned, reading, write_json
 from tfsum.store.migrations import NOTE_STEPS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 NOTE = "study.json"
 
 

@@ -2,7 +2,7 @@
 
 A batch has one pair in each row, but its layers compute on the packed tokens. So two things waste
 work: rows that are far wider than their pairs, which costs attention, and batches that hold fewer
-tokens than the fullest. A few buckets mend the first, and an even deal the second.
+tokens than the fullest. A few buckets cure the first, and an even deal the second.
 
 `lengths` is always [pairs, 2], with the source's number of ids and then the target's.
 """

@@ -33,7 +33,6 @@ QUICK = {
     "batch_tokens": 256,
     "max_length": 4,
     "faithful": False,
-    "mend": False,
 }
 
 

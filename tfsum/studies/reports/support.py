@@ -51,5 +51,5 @@ class Support:
     def note(self) -> str:
         return (
             f"Supported is the percentage that {self.name} doesn't doubt, of up to {_JUDGED_TEXTS} "
-            "texts. It flatters a model that mends with that same judge."
+            "texts."
         )
