@@ -34,7 +34,7 @@ def load(
             for a model that was trained with `average_checkpoints`, and `best` for any other.
         pretrained: In place of `model_dir`, a T5 or BART to use as it is, by its name or folder.
         prefix: The words before each text that tell a `pretrained` T5 its task. Without `suffix`,
-            the default is `summarize:`.
+            the default is the model's own, or else `summarize:`.
         suffix: Such words after each text, as in `Write a title for this article:`.
         judge: A Flan-T5 to judge with, or `none`. The default is the model's own.
         device: Where to compute. The default, `auto`, takes the GPU if there is one.

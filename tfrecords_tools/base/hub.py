@@ -9,6 +9,7 @@ from tfrecords_tools.base.files import read_object
 from tfrecords_tools.base.piece_files import HUB_FILES, SENTENCEPIECE, TOKENIZER, PieceFile
 
 CONFIG, GENERATION = "config.json", "generation_config.json"
+_OLD_DEFAULTS = {"max_length": 20, "num_beams": 1, "length_penalty": 1, "no_repeat_ngram_size": 0}
 _WEIGHTS = ("model.safetensors", "model-*.safetensors")
 _CONVERTER = "SFconvertbot"  # The hub's own account, which converts pickles in pull requests.
 
@@ -59,8 +60,14 @@ class Snapshot(NamedTuple):
         )
 
     def generation(self) -> dict[str, Any]:
-        """Returns the keys of `generation_config.json` that have a value."""
-        keys = read_object(self.folder / GENERATION) if (self.folder / GENERATION).is_file() else {}
+        """Returns the keys of `generation_config.json` that have a value.
+
+        An older model has them in `config.json`, among defaults that nobody chose.
+        """
+        if (self.folder / GENERATION).is_file():
+            keys = read_object(self.folder / GENERATION)
+        else:
+            keys = {name: x for name, x in self.config.items() if x != _OLD_DEFAULTS.get(name)}
         return {name: value for name, value in keys.items() if value is not None}
 
     def weight_files(self) -> list[Path]:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfrecords_tools.text.choosing import MOST_CHARACTERS
 from tfsum.checking.facts import KINDS, FactChecker
-from tfsum.checking.inspection import NOT_CHECKED, UNSUPPORTED, judged, warnings
+from tfsum.checking.inspection import NOT_CHECKED, UNSUPPORTED, joined, judged, warnings
 from tfsum.checking.judge import Judge
 from tfsum.checking.rows import as_rows
 
@@ -61,6 +62,8 @@ class Inspector:
         pair = tf.where(is_blank, "", pair[0]), pair[1]
         verdict = judged(*pair, checker, self._judge) if self._judge else {}
         found = warnings(*pair, checker, verdict.get("support"))
+        is_cut = tf.strings.length(pair[1], unit="UTF8_CHAR") >= MOST_CHARACTERS
+        found = joined([found, tf.where(is_cut, "cut", "")])
         return {"warnings": tf.where(is_blank, BLANK, found), **verdict}
 
     def __call__(self, pairs: Iterable[Sequence[str]]) -> Iterator[Verdict]:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.hub import GENERATION, Snapshot
+from tfrecords_tools.base.files import reading
+from tfrecords_tools.base.hub import CONFIG, GENERATION, Snapshot
 from tfsum.settings.decoding import MOST_LENGTH, Decoding
 from tfsum.settings.pretrained import Wording
 
@@ -17,13 +18,24 @@ _NAMES = {
 _CEILINGS = {"max_length", "max_chars", "budget_bytes", "budget_words"}
 
 
+def own_wording(snapshot: Snapshot) -> Wording | None:
+    """Returns the prompt that a model's `task_specific_params` give for summarization, if any."""
+    with reading(snapshot.folder / CONFIG):
+        task = dict(
+            dict(snapshot.config.get("task_specific_params") or {}).get("summarization", {})
+        )
+        wording = Wording(*(str(task.get(side) or "").strip() for side in Wording._fields))
+    return wording if any(wording) else None
+
+
 def own_search(name: str, wording: Wording | None, asked: Mapping[str, Any]) -> Decoding:
-    """Returns T5's usual search, changed by `generation_config.json` and by what is `asked`."""
+    """Returns T5's usual search, changed by the model's own and by what is `asked`."""
     if asked.get("shortlist"):
         raise InputError(
             "a shortlist is learned from a corpus: fine-tune, or leave out --shortlist"
         )
     snapshot = Snapshot.find(name)
+    wording = wording or own_wording(snapshot)
     translates = wording and wording.translates
     usual = Decoding(shortlist=0, max_length=200, block_ngrams=0 if translates else 3)
     try:
@@ -32,7 +44,8 @@ def own_search(name: str, wording: Wording | None, asked: Mapping[str, Any]) -> 
             keys.pop("min_length", None)
         own = usual.replaced({key: keys[key] for key in keys.keys() - asked.keys()})
     except (InputError, TypeError) as error:
-        raise InputError(f"{snapshot.folder / GENERATION} can't be used: {error}") from error
+        file = GENERATION if (snapshot.folder / GENERATION).is_file() else CONFIG
+        raise InputError(f"{snapshot.folder / file} can't be used: {error}") from error
     changes = {"beam_size": max(own.beam_size, asked.get("n_best", 1))}
     if asked.get("min_length", 0) > own.max_length:
         changes["max_length"] = 0

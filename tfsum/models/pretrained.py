@@ -12,6 +12,7 @@ from tfrecords_tools.features.piece_kinds import vocabulary_of
 from tfrecords_tools.features.pieces import PieceVocabulary
 from tfsum.models.catalogue import build_model
 from tfsum.models.families import family_of
+from tfsum.models.own_search import own_wording
 from tfsum.models.tensors import Tensors
 from tfsum.models.transformer import Transformer
 from tfsum.settings.pretrained import PretrainedSettings, Wording
@@ -46,13 +47,13 @@ def worded(
 def load_pretrained(name: str, wording: Wording | None = None) -> tuple[Transformer, Featurizer]:
     """Loads a pretrained model and its featurizer, for use without fine-tuning.
 
-    The default wording is the first of its family's.
+    The default wording is the model's own, or else the first of its family's.
     """
     snapshot = Snapshot.find(name)
     family = family_of(snapshot)
     pieces = vocabulary_of(snapshot.piece_file())
     settings = family.settings_class(**family.read_config(snapshot), lvt=False)
-    wording = wording or family.wordings[0]
+    wording = wording or own_wording(snapshot) or family.wordings[0]
     model = build_model(worded(settings, wording, pieces), {})
     take_weights(model, snapshot)
     return model, Featurizer.without_corpus(pieces, family.source_words, not wording.translates)

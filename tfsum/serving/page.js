@@ -1,5 +1,5 @@
-const [form, text, limits, progress, problem, summaries, template] =
-  ["form", "#text", "#limits", "#progress", "#problem", "#summaries", "template"]
+const [form, text, limits, progress, problem, outdated, summaries, template] =
+  ["form", "#text", "#limits", "#progress", "#problem", "#outdated", "#summaries", "template"]
     .map((name) => document.querySelector(name));
 
 const TIMEOUT_SECONDS = 60;
@@ -12,11 +12,13 @@ const EXPLANATIONS = {
   // Exports of release 0.2.0 and earlier still give these two.
   negation: "A “not” may have been lost or added",
   reversal: "The article may say the opposite",
-  "not checked": "These checks can't read this language, and were not made",
+  "not checked": "In this language, these could not be checked",
   cut: "The article is long, and only its beginning was read",
-  unreadable: "The model can't read many of this article's characters",
+  unreadable: "The model can't read many of this article's characters. If that is most of them, " +
+    "this is only the article's first sentence, copied",
   unfamiliar: "This text is unlike those that the model learned from",
 };
+const CHECK_LABELS = { name: "names", negation: "meaning", reversal: "meaning", support: "meaning" };
 const LIMIT_LABELS = {
   max_chars: "Most characters",
   must_include: "Must include",
@@ -24,7 +26,7 @@ const LIMIT_LABELS = {
   faithful: "Names and numbers",
 };
 // These read a list of phrases as tfsum/checking/phrases.py does. They serve only to name the
-// phrases that a summary lacks: the export gets the list as it was typed.
+// phrases that a summary has or lacks: the export gets the list as it was typed.
 const QUOTE = "[\"“”„«»'‘’‚‹›`「」『』]";
 const SEPARATOR = new RegExp(
   `[;|\\t，、；｜､،؛]|(?<!\\p{N}),|,(?!\\p{N}{2,3}\\b)|(?<=${QUOTE}) *(?=${QUOTE})`, "u");
@@ -33,14 +35,21 @@ const WORD = /(?:[^\P{L}\p{sc=Han}\p{sc=Hira}\p{sc=Kana}]|\p{M}|\p{N}(?:[.,]\p{N
 const STROKED = { ø: "o", ł: "l", đ: "d", ı: "i" };
 
 limits.hidden = form.dataset.signature !== "with_checks"; // An older export takes none.
+limits.elements.diversity.parentElement.hidden = form.dataset.summaries === "1";
+text.value ||= sessionStorage.getItem("text") ?? "";
 
 let pending = null; // The controller of the request whose answer is still wanted.
 
-function reset() {
+function cancel() {
   pending?.abort();
   pending = null;
-  summaries.replaceChildren();
   progress.textContent = problem.textContent = "";
+}
+
+function reset() {
+  cancel();
+  summaries.replaceChildren();
+  outdated.hidden = true;
 }
 
 // Turns "name: Leeds, Tay; cut" into kinds with their words.
@@ -48,7 +57,8 @@ function parseWarnings(warnings) {
   return warnings.split("; ").filter(Boolean).map((warning) => {
     const [kind, words] = warning.split(": ");
     const named = words?.split(", ") ?? [];
-    return { kind, words: kind === "unmet" ? named.map((name) => LIMIT_LABELS[name]) : named };
+    const labels = { unmet: LIMIT_LABELS, "not checked": CHECK_LABELS }[kind];
+    return { kind, words: labels ? [...new Set(named.map((name) => labels[name] ?? name))] : named };
   });
 }
 
@@ -58,14 +68,15 @@ function spacedWords(text) {
   return ` ${plain.replace(new RegExp(QUOTE, "gu"), "'").match(WORD)?.join(" ") ?? ""} `;
 }
 
-// Returns the required phrases that a summary lacks. One without accents is found with any.
-function lacking(summary) {
+// Returns the phrases of a limit that a summary has, or else those that it lacks. One without accents
+// is found with any.
+function phrasesOf(field, summary, areHad) {
   const written = spacedWords(summary);
   const bare = written.replace(/(?<=[\p{sc=Latin}\p{sc=Greek}])\p{M}+/gu, "")
     .replace(/./g, (letter) => STROKED[letter] ?? letter);
-  return limits.elements.must_include.value.split(SEPARATOR)
+  return field.value.split(SEPARATOR)
     .map((phrase) => phrase.trim().replace(QUOTED, "$1"))
-    .filter((phrase) => phrase && ![written, bare].some((words) => words.includes(spacedWords(phrase))));
+    .filter((phrase) => phrase && areHad === [written, bare].some((words) => words.includes(spacedWords(phrase))));
 }
 
 // Returns the summary as text nodes, with a <mark> for each of the words.
@@ -92,6 +103,19 @@ async function copy(paragraph, button) {
   }
 }
 
+// Quotes the evidence, above the article with that sentence marked. The server has cleaned the
+// sentence, so only its words are looked for.
+function showEvidence(details, evidence) {
+  details.querySelector("mark").textContent = evidence;
+  const words = evidence.match(/[\p{L}\p{N}]+/gu) ?? [];
+  const [article, found] = [text.value, text.value.match(new RegExp(words.join("[^\\p{L}\\p{N}]+"), "u"))];
+  const paragraph = details.querySelector(".article");
+  if (!found) return paragraph.append(article);
+  const mark = Object.assign(document.createElement("mark"), { textContent: found[0] });
+  paragraph.append(article.slice(0, found.index), mark, article.slice(found.index + found[0].length));
+  details.addEventListener("toggle", () => details.open && mark.scrollIntoView({ block: "nearest" }));
+}
+
 function show(summary, warnings, confidence, support, evidence) {
   const item = template.content.cloneNode(true);
   const [paragraph, button, facts, list] =
@@ -101,13 +125,19 @@ function show(summary, warnings, confidence, support, evidence) {
   button.addEventListener("click", () => copy(paragraph, button));
   facts.textContent = `${[...summary].length} characters` +
     (confidence === undefined ? "" : `, confidence ${confidence.toFixed(2)}`) +
-    (support >= 0 ? `, ${Math.round(100 * support)}% support from the article` : "");
-  item.querySelector(".evidence mark").textContent = evidence;
-  if (!evidence) item.querySelector(".evidence").remove();
+    (support >= 0 ? `, ${Math.floor(100 * support + 1e-4)}% support` : "");
+  item.querySelector(".meaning").textContent = support >= 0
+    ? "The meaning was checked against one passage, and not against the whole article."
+    : "The meaning was not checked. Read this against the article.";
+  if (evidence) showEvidence(item.querySelector(".evidence"), evidence);
+  else item.querySelector(".evidence").remove();
   for (const { kind, words } of found) {
     let textContent = `${EXPLANATIONS[kind] ?? kind}${words.length ? ": " : ""}${words.join(", ")}.`;
-    const phrases = kind === "unmet" && words.includes(LIMIT_LABELS.must_include) ? lacking(summary) : [];
-    if (phrases.length) textContent += ` This one lacks “${phrases.join("”, “")}”.`;
+    for (const [name, verb] of [["must_include", "lacks"], ["never", "has"]]) {
+      if (kind !== "unmet" || !words.includes(LIMIT_LABELS[name])) continue;
+      const phrases = phrasesOf(limits.elements[name], summary, verb === "has");
+      if (phrases.length) textContent += ` This one ${verb} “${phrases.join("”, “")}”.`;
+    }
     list.append(Object.assign(document.createElement("li"), { textContent }));
   }
   summaries.append(item);
@@ -128,7 +158,21 @@ async function predict(signal) {
   throw new Error(answer.error ?? `The server failed, with status ${response.status}. Try again.`);
 }
 
-form.addEventListener("input", reset);
+text.addEventListener("input", () => {
+  reset();
+  sessionStorage.setItem("text", text.value);
+});
+
+limits.addEventListener("input", () => {
+  cancel();
+  outdated.hidden = !summaries.children.length;
+});
+
+form.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  form.requestSubmit();
+});
 
 // A browser would join the lines of a pasted list with spaces, into one phrase.
 limits.addEventListener("paste", (event) => {

@@ -57,6 +57,7 @@ class Predictor:
         self.version = version_of(folder)
         self.kept_bytes = 6 * described["max_source_length"]  # About how much of a text is read.
         self._decoding = described["decoding"]
+        self.n_best = self._decoding.get("n_best", 1)
 
         import tensorflow as tf
         import tensorflow_text  # noqa: F401  Registers the tokenizer's ops.

@@ -191,5 +191,6 @@ class Service:
         name = _PAGE[request.path]
         signature = CHECKS_SIGNATURE if self.versions.current.has_checks else DEFAULT_SIGNATURE
         text = self._page_texts[name].replace("SIGNATURE_NAME", signature)
+        text = text.replace("N_BEST", str(self.versions.current.n_best))
         text = text.replace("MODEL_NAME", self._settings.model_name)
         return web.Response(text=text, content_type=_TYPES[Path(name).suffix])

@@ -130,7 +130,7 @@ class ModelChoice(Settings):
     prefix: str | None = setting(
         None,
         "The words before each source that tell a --pretrained T5 its task. Without --suffix, the "
-        "default is 'summarize:'.",
+        "default is the model's own, or else 'summarize:'.",
     )
     suffix: str | None = setting(
         None,

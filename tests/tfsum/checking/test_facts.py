@@ -137,6 +137,11 @@ def test_a_pair_with_nothing_to_check_is_no_pass():
     assert supported_share([*found[:2], *[Verdict(0.95, [], "")] * 3]) == 0.6
 
 
+def test_a_source_whose_end_the_checks_do_not_see_is_said_to_be_cut():
+    pairs = [("Council votes", f"{COUNCIL} " * count) for count in (5000, 6000)]
+    assert [each.warnings for each in Inspector(None)(pairs)] == [[], ["cut"]]
+
+
 def test_confidence_is_the_least_squares_fit_and_never_falls():
     rng, words = np.random.default_rng(0), [60] * 50
     signs = rng.random((2, 50))

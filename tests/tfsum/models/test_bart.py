@@ -12,6 +12,7 @@ import tfsum
 from tests.helpers import find, lines, random_batch, run
 from tests.tiny_bart import POSITIONS, ROWS
 from tfsum import convert, export, train
+from tfsum.models.own_search import own_search
 from tfsum.models.pretrained import load_pretrained
 from tfsum.models.weights import named_weights
 from tfsum.training.loss import plain_loss
@@ -122,6 +123,13 @@ def test_as_it_is_it_searches_by_its_own_keys_unless_a_flag_says_otherwise(tiny_
     (folder / "generation_config.json").write_text('{"num_beams": "four"}')
     with pytest.raises(tfsum.InputError, match="generation_config.json can't be used"):
         tfsum.load(pretrained=folder)
+
+
+def test_an_older_model_has_its_search_in_its_config(tiny_bart, tmp_path):
+    folder = changed(tiny_bart, tmp_path, num_beams=3, max_length=20, no_repeat_ngram_size=2)
+    (folder / "generation_config.json").unlink()
+    decoding = own_search(str(folder), None, {})
+    assert (decoding.beam_size, decoding.block_ngrams, decoding.max_length) == (3, 2, 200)
 
 
 @pytest.fixture(scope="module")

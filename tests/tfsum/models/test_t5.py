@@ -265,3 +265,11 @@ def test_every_weight_has_a_name_or_none_has():
     layer._hidden = layer.add_weight((1,), name="hidden")
     with pytest.raises(ValueError, match="no public attribute leads to .*hidden"):
         named_weights(layer)
+
+
+def test_as_it_is_a_model_takes_the_prompt_of_its_config_unless_it_is_given_one(tiny_t5, tmp_path):
+    path = shutil.copytree(tiny_t5("flan"), tmp_path / "t5") / "config.json"
+    tasks = {"task_specific_params": {"summarization": {"prefix": "", "suffix": " A title:"}}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | tasks))
+    assert load_pretrained(str(path.parent))[0].settings.wording == ("", "A title:")
+    assert load_pretrained(str(path.parent), Wording("tldr:"))[0].settings.wording == ("tldr:", "")

@@ -192,9 +192,12 @@ def test_the_page_shows_alternatives_with_their_checks(port, browser, loaded, de
     assert not page.texts(".summary")
     assert any("only its beginning" in each for each in page.submit(f"{text} " * 9, ".warnings"))
 
+    shown = page.texts(".summary")
     browser.find_element("name", "max_chars").send_keys("20")
-    assert not page.texts(".summary")
+    assert page.texts(".summary") == shown
+    assert "limits have changed" in page.texts("#outdated")[0]
     assert page.submit(text) == [x for x, _ in loaded("headline").n_best([text], max_chars=20)[0]]
+    assert page.texts("#outdated") == [""]
     browser.find_element("name", "must_include").send_keys("more than twenty characters")
     assert "meets this limit: Must include." in page.submit(text, ".warnings")[0]
 
@@ -213,16 +216,43 @@ def test_the_page_shows_the_judges_verdict_as_text(port, browser):
     answer = {
         "summaries": ["Customer to refund $40", "Le client rembourse"],
         "warnings": ["unsupported", "not checked: name, support"],
-        "support": [0.124, -1],
+        "support": [0.897, -1],
         "evidence": [evidence, ""],
     }
     page.run("window.fetch = async () => Response.json({predictions: [arguments[0]]})", answer)
-    page.submit("text")
-    assert page.texts(".facts") == ["22 characters, 12% support from the article", "19 characters"]
-    assert page.texts("mark") == [evidence]
+    page.submit("<i>Rain</i> fell.\nThe <b>firm</b>  will\nrefund $40. It said so.")
+    assert page.texts(".facts") == ["22 characters, 89% support", "19 characters"]
+    checked, unchecked = page.texts(".meaning")
+    assert "against one passage" in checked and "was not checked" in unchecked
+    browser.find_element("css selector", ".evidence summary").click()
+    assert page.texts("mark") == [evidence, "The <b>firm</b>  will\nrefund $40"]
+    assert not browser.find_elements("css selector", "b, i")
     doubted, unread = page.texts(".warnings")
     assert doubted.startswith("The article may not say this")
-    assert unread.endswith("were not made: name, support.")
+    assert unread.endswith("could not be checked: names, meaning.")
+
+
+def test_the_page_keeps_the_article_submits_by_keys_and_names_a_banned_word(port, browser):
+    page = Page(browser, port)
+    page.type("Mayor slams the plan")
+    page.run(
+        "document.querySelector('#text').value = ''"
+    )  # Or the browser itself would restore it.
+    browser.refresh()
+    assert browser.find_element("id", "text").get_property("value") == "Mayor slams the plan"
+    assert browser.find_element("name", "diversity").is_displayed()
+    answer = {"predictions": [{"summaries": ["Mayor slams plan"], "warnings": ["unmet: never"]}]}
+    page.run("window.fetch = async () => Response.json(arguments[0])", answer)
+    browser.find_element("name", "never").send_keys("shock, SLAMS")
+    page.type(Keys.CONTROL + Keys.ENTER)
+    assert page.wait_for(".warnings")[0].endswith("Never. This one has “SLAMS”.")
+
+
+def test_an_export_with_one_summary_has_no_menu_of_alternatives(exported, browser, tmp_path):
+    with running_server(exported("pretrained"), tmp_path / "log") as server:
+        Page(browser, server.port)
+        assert browser.find_element("name", "max_chars").is_displayed()
+        assert not browser.find_element("name", "diversity").is_displayed()
 
 
 def test_the_page_says_what_went_wrong_and_drops_an_outdated_answer(port, browser):
