@@ -4,6 +4,7 @@ Every family is trained compiled and uncompiled, and compared with the CPU. Each
 its own, as a user would start it, and must print none of TensorFlow's log.
 """
 
+import functools
 import re
 import shutil
 import subprocess
@@ -52,6 +53,7 @@ def curve(model_dir, tag):
     return [float(tf.make_ndarray(value)) for _, value in sorted(points, key=lambda p: p[0])]
 
 
+@functools.cache
 def prepared(folder, name):
     """Prepares the generated corpus for a family. Returns the flags that name its data."""
     from tests.tiny_bart import write_bart
