@@ -259,11 +259,11 @@ def _traced(function: Callable[..., Any], example: tuple[Any, ...]) -> Callable[
     """
     signature = tf.nest.map_structure(_of_any_size, example)
     graph = tf.function(function, signature, autograph=False).get_concrete_function()
-    captured = graph.captured_inputs
 
     def call(*args: Any) -> Any:
         tensors = map(tf.convert_to_tensor, tf.nest.flatten(args, expand_composites=True))
-        return graph._call_flat(list(tensors), captured)
+        # The captures are taken anew, since each all-reduce needs a key of its own.
+        return graph._call_flat(list(tensors), graph.captured_inputs)
 
     return call
 
