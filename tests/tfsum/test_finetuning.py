@@ -157,13 +157,16 @@ def test_one_model_must_be_chosen(keywords, message):
         tfsum.load(**keywords)
 
 
-@pytest.mark.parametrize(("capability", "expected"), [(7, "float32"), (8, "mixed_bfloat16")])
-def test_auto_never_gives_it_float16(monkeypatch, capability, expected):
+@pytest.mark.parametrize(
+    ("capability", "expected", "for_others"),
+    [(7, "float32", "mixed_float16"), (8, "mixed_bfloat16", "mixed_bfloat16")],
+)
+def test_auto_never_gives_it_float16(monkeypatch, capability, expected, for_others):
     details = {"compute_capability": (capability, 0)}
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a card"])
     monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda card: details)
     assert devices.choose_precision("auto", fits_float16=False) == expected
-    assert devices.choose_precision("auto") == "mixed_float16"
+    assert devices.choose_precision("auto") == for_others
 
 
 @pytest.mark.slow
