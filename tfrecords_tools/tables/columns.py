@@ -130,8 +130,8 @@ def _nested_text(row: dict[str, Any], column: str, where: str) -> str:
                 yield from texts(item, rest)
         elif isinstance(value, list):
             raise InputError(
-                f"{where}: {column!r} holds a list: put .* after the list's name to read all its "
-                "items as one text, or .0 for the first alone"
+                f"{where}: {column!r} holds a list: name one item with .0 or .1 after the list's "
+                "name"
             )
         elif isinstance(value, dict):
             key = next(iter(value), "KEY")[:40]
