@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from tfsum.benchmarks import finetuning, tf_models, training, workload
-from tfsum.benchmarks.timing import Comparison, Rounds, Setup, Speed, time_in_turns
+from tfsum.benchmarks.timing import Comparison, Rounds, Setup, Speed, in_rounds, time_in_turns
 from tfsum.models.t5.settings import T5Settings
 from tfsum.settings.configs import Size
 
@@ -36,7 +36,7 @@ def _rounds(
 ) -> Rounds:
     sources, targets = lengths
     batches = workload.one_bucket(vocab_size, pairs, sources, targets, TURN_BATCHES * (rounds + 1))
-    return [batches[at : at + TURN_BATCHES] for at in range(0, len(batches), TURN_BATCHES)]
+    return in_rounds(batches, TURN_BATCHES)
 
 
 def _against_fastest(speeds: dict[str, Speed], peers: Sequence[str], **facts: float) -> Comparison:

@@ -17,6 +17,7 @@ from tfsum.models.catalogue import build_model
 from tfsum.settings.configs import Size
 from tfsum.settings.model import ModelSettings
 from tfsum.training.batching import Batches
+from tfsum.training.feeding import shapes_of
 from tfsum.training.fixed_batches import FixedBatches
 
 
@@ -33,7 +34,7 @@ def epochs(data_dir: Path, settings: ModelSettings, batch_tokens: int, is_fixed:
         for batch in itertools.islice(stream, batches.per_epoch):
             counts["real"] += real_tokens(batch)
             if is_fixed:
-                shapes.add(tuple(tuple(x.shape) for x in tf.nest.flatten(batch)))
+                shapes.add(shapes_of(batch))
                 for layout in (batch["sources"]["layout"], batch["layout"]):
                     counts["tokens"] += len(layout.example)
                     counts["positions"] += int(np.prod(layout.is_token.shape))

@@ -18,6 +18,7 @@ from tfsum.benchmarks.timing import (
     Rounds,
     Setup,
     Turn,
+    in_rounds,
     time_in_turns,
 )
 from tfsum.benchmarks.training import model_updates
@@ -84,7 +85,7 @@ def compare(
     settings: T5Settings, snapshot: Snapshot | None, rounds: int, setup: Setup
 ) -> Comparison:
     batches = workload.briefs(settings.table_rows, _BATCH_PAIRS, _TURN_BATCHES * (rounds + 1))
-    turns = [batches[at : at + _TURN_BATCHES] for at in range(0, len(batches), _TURN_BATCHES)]
+    turns = in_rounds(batches, _TURN_BATCHES)
     peer = "peft" if settings.lora_rank else "transformers"
     rivals: dict[str, Rival] = {
         "tfsum": partial(updates, settings, snapshot, turns),

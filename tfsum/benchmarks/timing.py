@@ -124,6 +124,10 @@ class Comparison(NamedTuple):
         return {"unit": f"{self.unit}/s", "sides": sides, **self.facts}
 
 
+def in_rounds(batches: Sequence[Mapping[str, np.ndarray]], each: int) -> Rounds:
+    return [batches[start : start + each] for start in range(0, len(batches), each)]
+
+
 def real_tokens(batch: Mapping[str, np.ndarray]) -> int:
     return int(np.count_nonzero(batch["source"]) + np.count_nonzero(batch["target"]))
 

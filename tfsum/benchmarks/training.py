@@ -23,6 +23,7 @@ from tfsum.benchmarks.timing import (
     Speed,
     Turn,
     Work,
+    in_rounds,
     real_tokens,
     time_in_turns,
     training_turn,
@@ -74,7 +75,7 @@ class _MeanLoss(NamedTuple):
     vector: tf.Tensor
 
     def __float__(self) -> float:
-        totals = Totals(*self.vector.numpy().tolist())
+        (totals,) = Totals.read([self.vector])
         return totals.loss / totals.target_tokens
 
 
@@ -141,7 +142,7 @@ def operations(settings: ModelSettings, vocab_size: int, batch: Mapping[str, np.
 def _rounds(size: Size, vocab_size: int, rounds: int) -> Rounds:
     each = max(1, 512 // size.model.hidden_size) ** 2  # So that a turn lasts about a second.
     batches = workload.training_batches(vocab_size, size.training.batch_tokens, each * (rounds + 1))
-    return [batches[start : start + each] for start in range(0, len(batches), each)]
+    return in_rounds(batches, each)
 
 
 def train_suite(

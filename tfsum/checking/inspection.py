@@ -27,10 +27,6 @@ def judged(
     return {"support": support, "evidence": evidence}
 
 
-def is_doubted(support: tf.Tensor) -> tf.Tensor:
-    return (support >= 0) & (support < LEAST_SUPPORT)
-
-
 def warnings(
     summary: tf.Tensor, source: tf.Tensor, checker: FactChecker, support: tf.Tensor | None = None
 ) -> tf.Tensor:
@@ -48,7 +44,7 @@ def warnings(
     can_read = {"name": has_names}
     if support is not None:
         can_read["support"] = support >= 0
-        doubts = [tf.where(is_doubted(support), UNSUPPORTED, "")]
+        doubts = [tf.where(can_read["support"] & (support < LEAST_SUPPORT), UNSUPPORTED, "")]
     unread = [tf.where(flags | (summary == ""), "", kind) for kind, flags in can_read.items()]
     found[NOT_CHECKED] = find_all(tf.strings.join(unread, " "), "[^ ]+")
     return joined([*doubts, *worded(found)])

@@ -11,12 +11,16 @@ _BATCHES_AHEAD = 4  # On each device.
 
 def on_devices(batches: tf.data.Dataset, strategy: tf.distribute.Strategy) -> Iterator[Batch]:
     """Yields an endless dataset's batches, each on the next of this worker's devices in turn."""
-    endless = (
-        batches.repeat()
-    )  # Or else the workers would ask each other at every step if it is over.
+    # Unless it is known to be endless, the workers ask each other at every step if it is over.
+    endless = batches.repeat()
     options = tf.distribute.InputOptions(experimental_per_replica_buffer_size=_BATCHES_AHEAD)
     for each in strategy.distribute_datasets_from_function(lambda _: endless, options):
         yield from strategy.experimental_local_results(each)
+
+
+def shapes_of(batch: Batch) -> tuple[tuple[int, ...], ...]:
+    """Returns the shapes of a batch's arrays. A step is compiled for each such set."""
+    return tuple(tuple(x.shape) for x in tf.nest.flatten(batch))
 
 
 def as_sent(batch: Batch) -> Batch:

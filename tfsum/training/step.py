@@ -12,7 +12,7 @@ from tfsum.layers.compiling import compiled
 from tfsum.models.interface import Batch, Model
 from tfsum.models.weights import named_weights
 from tfsum.settings.training import Training
-from tfsum.training.feeding import as_computed
+from tfsum.training.feeding import as_computed, shapes_of
 from tfsum.training.loss import smoothed_loss
 from tfsum.training.optimizer import Gradient, LazyAdam, learning_rate, merge_rows, padded_rows
 
@@ -122,8 +122,7 @@ class TrainStep:
         return totals
 
     def _on_batches(self, function: Callable[..., Any], batches: list[Batch], *args: Any) -> Any:
-        shapes = [tuple(tuple(x.shape) for x in tf.nest.flatten(batch)) for batch in batches]
-        return self._graph(function, batches, *args, shapes=shapes)
+        return self._graph(function, batches, *args, shapes=list(map(shapes_of, batches)))
 
     def _graph(
         self, function: Callable[..., Any], *args: Any, shapes: Sequence[Any] = ((),)
