@@ -131,12 +131,21 @@ def test_removed_flags_leave_stored_settings(begun_3):
     assert StudyNote.read(Path("model")).flags == {"seed": "2"}
 
 
+def test_a_stored_translation_model_goes_sentence_by_sentence(begun_3):
+    stored = json.loads(Path("model/model.json").read_text())
+    assert not Description.read(Path("model")).decoding.by_sentence
+    stored["training"]["valid_protocol"] = "bleu"
+    write_json(Path("model/model.json"), stored)
+    assert Description.read(Path("model")).decoding.by_sentence
+
+
 def test_the_parts_of_a_job_of_format_1_are_taken_up(tmp_path):
     write_json(tmp_path / "job.json", {"format_version": 1, "--mend": True, "--beam_size": 4})
     (tmp_path / "000000.part").write_text('[[["Ferry sails"], []]]')
-    assert Parts(tmp_path, {"--beam_size": 4}).read(0) == [(["Ferry sails"], [])]
+    defaults = {"--by_sentence": False, "--min_support": 0.9}
+    assert Parts(tmp_path, {"--beam_size": 4, **defaults}).read(0) == [(["Ferry sails"], [])]
     with pytest.raises(InputError, match="another job: --beam_size was 4 and is now 2[.]"):
-        Parts(tmp_path, {"--beam_size": 2})
+        Parts(tmp_path, {"--beam_size": 2, **defaults})
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ def load(
     prefix: str | None = None,
     suffix: str | None = None,
     judge: str | os.PathLike[str] | None = None,
+    min_support: float | None = None,
     device: Literal["auto", "cpu", "gpu"] | None = None,
     quantization: Literal["int8"] | None = None,
     **decoding: Unpack[DecodingKeywords],
@@ -37,6 +38,7 @@ def load(
             the default is the model's own, or else `summarize:`.
         suffix: Such words after each text, as in `Write a title for this article:`.
         judge: A Flan-T5 to judge with, or `none`. The default is the model's own.
+        min_support: A summary with less support is `unsupported`. The default is the model's own.
         device: Where to compute. The default, `auto`, takes the GPU if there is one.
         quantization: `int8` runs the model and its judge faster, on an x86-64 CPU.
         **decoding: Search settings such as `beam_size`, named as the flags of `tfsum.summarize`,

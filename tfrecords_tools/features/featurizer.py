@@ -104,8 +104,7 @@ class Featurizer:
     def tables(self) -> list[tf.lookup.StaticHashTable]:
         """Returns the lookup tables that a SavedModel must track."""
         words = self.vocabularies["words"].table
-        news = [self._chooser.table] if self._chooser else []
-        return [*self.splitter.tables, self.restorer.common_words, words, *news]
+        return [*self.splitter.tables, self.restorer.common_words, words]
 
     @property
     def limit(self) -> str:

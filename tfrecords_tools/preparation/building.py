@@ -27,6 +27,7 @@ from tfrecords_tools.records.stories import Stories
 from tfrecords_tools.records.writer import ShardWriter
 from tfrecords_tools.text.conventions import Conventions, common_words, detect_conventions
 from tfrecords_tools.text.marks import without_marks
+from tfrecords_tools.text.markup import without_tags
 from tfrecords_tools.text.splitting import Splitter
 from tfrecords_tools.tokenizers.readability import check_readable
 
@@ -61,7 +62,7 @@ def build(
         taught_by, teacher = load_teacher(settings.teacher, settings.spacy_model)
     else:
         taught_by = NO_TEACHER
-    splitter = earlier.splitter if earlier else Splitter(_conventions(spool))
+    splitter = earlier.splitter if earlier else Splitter(_conventions(spool, settings))
     parent = Stories.read(settings.featurizer_from) if settings.featurizer_from else Stories.of()
     hold_out(spool, learning.survey(spool, splitter, settings), settings, parent).write(folder)
     featurizer = earlier or _learn(spool, splitter, settings, announce)
@@ -84,6 +85,7 @@ def build(
             examples=count,
             read=spool.read[split],
             dropped=dict(spool.dropped[split].items()),
+            stripped=_stripped(spool, split) if featurizer.conventions.reads_html else 0,
             **writer.write(split, records, count),
         )
     annotator = featurizer.annotator
@@ -105,11 +107,14 @@ def _encoded(writer: ShardWriter, split: str, batch: Texts) -> dict[str, Any]:
     return writer.encode(split, *batch)
 
 
-def _conventions(spool: Spool) -> Conventions:
+def _stripped(spool: Spool, split: str) -> int:
+    return sum(without_tags(text) != text for pair in spool.pairs(split) for text in pair)
+
+
+def _conventions(spool: Spool, settings: Preparation) -> Conventions:
     sample = itertools.islice(spool.batches("train"), _SAMPLE_BATCHES)
-    return detect_conventions(
-        [without_marks(t.decode()) for batch in sample for t in batch.sources + batch.targets]
-    )
+    texts = [without_marks(t.decode()) for batch in sample for t in batch.sources + batch.targets]
+    return detect_conventions(texts, settings.strip_html)
 
 
 def _learn(

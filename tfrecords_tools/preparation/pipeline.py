@@ -62,6 +62,10 @@ def prepare(
         earlier = read_featurizer(settings.featurizer_from)
         settings = dataclasses.replace(settings, max_source_length=earlier["max_source_length"])
         reads_whole = earlier["reads_whole"]
+        if earlier["conventions"]["keeps_lines"]:  # An older featurizer had no choice.
+            settings = dataclasses.replace(
+                settings, strip_html=earlier["conventions"]["reads_html"]
+            )
         labels = tuple(name for name in earlier["classes"] if name != "tags")
     elif labels and not (settings.treebank or corpus.train_annotations):
         raise InputError(
@@ -110,7 +114,7 @@ def prepare(
                 folder, spool, settings, treebank, piece_file, announce, annotates
             )
             if settings.test_size:
-                _write_test_table(spool, folder / TEST_TABLE)
+                _write_test_table(spool, folder / TEST_TABLE, settings.strip_html)
             split_off = [rows.tolist() for split, rows in spool.rows.items() if split not in named]
             fingerprint = json_digest(recipe, recorded, tokens, *split_off)
             manifest = Manifest(recipe=recipe, fingerprint=fingerprint, settings=recorded, **built)
@@ -143,11 +147,12 @@ def _with_parses(
         yield split, zip(pairs, parses, strict=True)
 
 
-def _write_test_table(spool: Spool, path: Path) -> None:
+def _write_test_table(spool: Spool, path: Path, strip_html: bool) -> None:
     """Writes the split-off test pairs as JSON lines, for `summarize` and `evaluate` to read."""
     with path.open("w", encoding="utf-8") as file:
         for source, target in spool.pairs("test"):
-            pair = {"source": source.replace(LINE_BREAK, "\n"), "target": without_markup(target)}
+            summary = without_markup(target) if strip_html else target
+            pair = {"source": source.replace(LINE_BREAK, "\n"), "target": summary}
             print(json.dumps(pair, ensure_ascii=False), file=file)
 
 

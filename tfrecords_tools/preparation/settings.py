@@ -23,6 +23,11 @@ class Preparation(Settings):
         "top. With auto, that is whole under --pretrained, and top for a model from scratch.",
         choices=("auto", "whole", "top"),
     )
+    strip_html: bool = setting(
+        True,
+        "Removes the tags from each text that is HTML, and decodes references such as &amp;. Turn "
+        "it off for a corpus that quotes markup, such as bug reports.",
+    )
     max_target_length: int = setting(
         256,
         "Drops any pair whose target has more than this many words.",

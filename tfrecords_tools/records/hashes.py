@@ -28,7 +28,7 @@ def text_hash(text: str) -> int:
 
 def source_hashes(source: str) -> tuple[int, int]:
     """Hashes a source's opening and its whole text, ignoring HTML, case, spaces and punctuation."""
-    text = unicodedata.normalize("NFKC", without_markup(source)).casefold()
+    text = unicodedata.normalize("NFKC", without_markup(source, in_prose=True)).casefold()
     letters = _NO_LETTERS.sub("", text) or text
     return text_hash(letters[:_OPENING]), text_hash(letters)
 

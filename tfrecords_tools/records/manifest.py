@@ -10,7 +10,7 @@ from tfrecords_tools.base.files import read_versioned, reading, write_json
 from tfrecords_tools.base.remote import file_size
 from tfrecords_tools.records import migrations
 
-FORMAT_VERSION = 4  # docs/development.md says what each version adds.
+FORMAT_VERSION = 5  # docs/development.md says what each version adds.
 MANIFEST, STORIES, TEST_TABLE = "manifest.json", "stories.npz", "test.jsonl"
 NO_TEACHER = "none"
 
@@ -24,6 +24,7 @@ class Split:
         read: The number of pairs that were read, or split off from the training pairs.
         dropped: The number of pairs that were dropped, by reason.
         cut: How many sources were cut short.
+        stripped: How many sources and targets lost HTML tags. Before format 5, none is counted.
         shards: Each file's size in bytes, by name.
         lengths: A histogram for each unit, whose entry N is the number of pairs whose longer side
             has N ids. It gives the number of batches in an epoch without reading any record.
@@ -35,6 +36,7 @@ class Split:
     cut: int
     shards: dict[str, int]
     lengths: dict[str, list[int]]
+    stripped: int = 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -105,6 +107,10 @@ class Manifest:
             if split.cut:
                 limit = self.settings["max_source_length"]
                 lines.append(f"  cut {split.cut:,}: source over --max_source_length={limit}")
+            if split.stripped:
+                lines.append(
+                    f"  removed HTML tags from {split.stripped:,} texts: --nostrip_html keeps them"
+                )
         units = [unit for unit in ("words", "subwords", "pieces") if unit in self.sizes]
         lines += [
             f"conventions: {self.conventions}",

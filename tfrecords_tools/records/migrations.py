@@ -22,7 +22,11 @@ def _from_3(manifest: dict[str, Any]) -> None:
     manifest["settings"] = {"test_size": 0, "reading": "top", **manifest["settings"]}
 
 
-STEPS = {3: _from_3}  # Formats 2 and 3 only added to what a manifest may hold.
+def _from_4(manifest: dict[str, Any]) -> None:
+    manifest["settings"] = {"strip_html": True, **manifest["settings"]}
+
+
+STEPS = {3: _from_3, 4: _from_4}  # Formats 2 and 3 only added to what a manifest may hold.
 
 
 def old_recipe(data_dir: Path, corpus: str, treebank: Any, parent: Path | None) -> str:

@@ -33,6 +33,14 @@ class MissingColumnError(InputError):
         return MissingColumnError(self._where, self._column, self._names, advice)
 
 
+class ListColumnError(InputError):
+    """A requested column holds lists, and the user must say which items are the text."""
+
+    def __init__(self, where: str, column: str, advice: str) -> None:
+        super().__init__(f"{where}: {column!r} holds a list: {advice}")
+        self.where, self.column = where, column
+
+
 def fold(name: str) -> str:
     return "_".join(name.casefold().split())
 
@@ -129,10 +137,7 @@ def _nested_text(row: dict[str, Any], column: str, where: str) -> str:
             for item in value if step == "*" else value[int(step) : int(step) + 1]:
                 yield from texts(item, rest)
         elif isinstance(value, list):
-            raise InputError(
-                f"{where}: {column!r} holds a list: name one item with .0 or .1 after the list's "
-                "name"
-            )
+            raise ListColumnError(where, column, "put .* after its name to join its items as lines")
         elif isinstance(value, dict):
             key = next(iter(value), "KEY")[:40]
             raise InputError(

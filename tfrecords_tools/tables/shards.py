@@ -16,7 +16,7 @@ COMPLETE = "_SUCCESS"  # Hadoop's name for the mark, which Spark and others look
 
 def names_shards(table: Table, output: Path) -> bool:
     """Returns whether `output` is a folder, or a new name without an extension for many files."""
-    if table.kind == "lines":
+    if table.kind in ("lines", "subtitles"):
         return False
     return output.is_dir() or not (table.is_one_file or output.suffix or output.exists())
 

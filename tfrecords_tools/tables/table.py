@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.remote import RemotePath
-from tfrecords_tools.tables.columns import Row
+from tfrecords_tools.tables.columns import Row, object_texts
 from tfrecords_tools.tables.json_tables import read_json
 from tfrecords_tools.tables.layout import Layout
+from tfrecords_tools.tables.limits import MOST_CHARACTERS, TOO_LONG
 from tfrecords_tools.tables.lines import read_lines
 from tfrecords_tools.tables.parquet import read_parquet
 from tfrecords_tools.tables.reading import Reading
@@ -20,6 +21,7 @@ _KINDS = {
     **dict.fromkeys((".tsv", ".tab", ".txt"), "tsv"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **{f".{kind}": kind for kind in ("csv", "json", "xlsx")},
+    **dict.fromkeys((".srt", ".vtt"), "subtitles"),
 }
 _NAMES = "end in .csv, .tsv, .json or .jsonl, with or without .gz, or in .xlsx or .parquet"
 _OTHER_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
@@ -30,7 +32,7 @@ def _suffix(path: Path) -> str:
 
 
 def table_kind(path: Path) -> str | None:
-    """Returns `csv`, `tsv`, `json`, `jsonl`, `xlsx`, `parquet` or None, from the file's suffix."""
+    """Returns the kind that the file's suffix names, such as `jsonl` or `subtitles`, or None."""
     return _KINDS.get(_suffix(path))
 
 
@@ -81,6 +83,8 @@ class Table(NamedTuple):
             layout.check_unused(["source"], str(where))
             return (Row((t,), {"source": t}, f"{where}, line {n}") for n, t in enumerate(lines, 1))
         kind = table_kind(path)
+        if kind == "subtitles":
+            return _as_one_row(path, columns, reading.encoding, layout)
         if kind == "parquet":
             return read_parquet(path, columns, layout)
         if kind == "xlsx":
@@ -92,6 +96,18 @@ class Table(NamedTuple):
         return read_separated(path, columns, reading, layout, "," if kind == "csv" else "\t")
 
 
+def _as_one_row(path: Path, columns: Sequence[str], encoding: str, layout: Layout) -> Iterator[Row]:
+    """Reads a file that is one text, as a row with the columns `file` and `source`."""
+    lines, size = [], 0
+    for line in read_lines(path, encoding):
+        lines.append(line)
+        if (size := size + len(line) + 1) > MOST_CHARACTERS:
+            raise InputError(f"{path} is {TOO_LONG}")
+    cells = {"file": path.name, "source": "\n".join(lines)}
+    layout.check_unused(cells, str(path))
+    yield Row(object_texts(cells, columns, str(path)), cells, str(path))
+
+
 def _tables_at(path: Path) -> list[Path]:
     if not path.is_dir():
         if not table_kind(path):
@@ -100,6 +116,8 @@ def _tables_at(path: Path) -> list[Path]:
     files = [file for file in files_in(path) if table_kind(file) and names_table(file)]
     if not files:
         raise InputError(f"{path} is a folder with no .story file and no table in it")
+    # A folder of tables may hold the subtitles that they were made from.
+    files = [file for file in files if table_kind(file) != "subtitles"] or files
     examples = {table_kind(file): file for file in reversed(files)}
     if len(examples) > 1:
         first, second, *_ = examples.values()

@@ -35,15 +35,17 @@ def output_kind(table: Table, output: Path | None) -> str:
     """
     named = output and table_kind(output)
     if output and names_table(output) and not output.is_dir():
-        if not named or (named in ("xlsx", "parquet") and output.suffix.lower() == ".gz"):
+        if named in (None, "subtitles") or (
+            named in ("xlsx", "parquet") and output.suffix.lower() == ".gz"
+        ):
             raise InputError(
                 f"--output={output}: end its name in .csv, .tsv, .json or .jsonl, with or without "
                 ".gz, or in .xlsx or .parquet"
             )
-        return named
+        return str(named)
     if named and any(map(names_table, table.files)):
         return "lines"
-    return {"xlsx": "csv", "parquet": "jsonl"}.get(table.kind, table.kind)
+    return {"xlsx": "csv", "parquet": "jsonl", "subtitles": "lines"}.get(table.kind, table.kind)
 
 
 def check_spares(output: Path | None, inputs: Iterable[Path | None]) -> None:

@@ -9,7 +9,7 @@ import tensorflow_text as tf_text
 
 from tfrecords_tools.text.conventions import BRACKETS, ESCAPES, JOINER
 from tfrecords_tools.text.lookup import index_table
-from tfrecords_tools.text.markup import REFERENCE, TAGS
+from tfrecords_tools.text.markup import BLOCK_TAG, REFERENCE, SIGN_OF_HTML, TAGS
 
 INVISIBLE_RULES = (
     (r"[\x{AD}\x{200B}\x{200E}\x{200F}\x{2060}\x{FEFF}]", ""),
@@ -53,7 +53,7 @@ def _valid(text: tf.Tensor) -> tf.Tensor:
 
 
 class HtmlReader(tf.Module):
-    """Removes the HTML tags from texts [B], and then decodes their character references."""
+    """Removes the tags of the texts [B] that are HTML, and decodes character references in all."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -61,11 +61,15 @@ class HtmlReader(tf.Module):
         self.names = index_table(list(named), first=1, default=0)
         self._characters = tf.constant(["", *named.values()])
 
-    def __call__(self, text: tf.Tensor) -> tf.Tensor:
+    def __call__(self, text: tf.Tensor, between_blocks: str = "") -> tf.Tensor:
+        """Returns the texts, with `between_blocks` wherever a paragraph or an item ended."""
         is_plain = tf.strings.regex_full_match(text, "[^&<]*")
+        marked = _valid(tf.where(is_plain, "", text))
+        is_html = rewrite(marked, [(SIGN_OF_HTML, "")]) != marked
+        blocks = [(BLOCK_TAG, rf"{between_blocks}\0")] if between_blocks else []
+        marked = tf.where(is_html, rewrite(marked, [*blocks, *TAGS]), marked)
         apart = [(_BOUNDARY, " "), (REFERENCE, rf"{_BOUNDARY}\0{_BOUNDARY}")]
-        marked = rewrite(_valid(tf.where(is_plain, "", text)), [*TAGS, *apart])
-        parts = tf.strings.split(marked, _BOUNDARY)
+        parts = tf.strings.split(rewrite(marked, apart), _BOUNDARY)
         read = tf.strings.reduce_join(parts.with_values(self._read(parts.values)), axis=1)
         return tf.where(is_plain, text, read)
 

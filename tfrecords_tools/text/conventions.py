@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from tfrecords_tools.text.lexicon import is_name, tags
 from tfrecords_tools.text.markup import without_tags
 
 UNKNOWN = "<unk>"
@@ -70,7 +71,7 @@ class Conventions:
         return ", ".join(facts)
 
 
-def detect_conventions(texts: Sequence[str]) -> Conventions:
+def detect_conventions(texts: Sequence[str], reads_html: bool = True) -> Conventions:
     text = "\n".join(without_tags(text).strip() for text in texts)
     chunks = Counter(text.split())
     with_capitals = sum(line != line.lower() for line in _NOT_PROSE.sub("", text).split("\n"))
@@ -94,20 +95,15 @@ def detect_conventions(texts: Sequence[str]) -> Conventions:
         quotes=max(_QUOTES, key=lambda pair: min(map(text.count, pair)) / (1 + (pair[0] == '"'))),
         spellings=spellings,
         whole_words=_whole_words(chunks) if tokenized else (),
-        reads_html=True,
+        reads_html=reads_html,
         keeps_spacing=not tokenized,
         keeps_lines=True,
     )
 
 
 def common_words(words: Sequence[str]) -> list[str]:
-    """Returns the words that TextBlob's English lexicon lists in lower case and not as names."""
-    from textblob.en import lexicon
-
-    def is_name(word: str) -> bool:
-        return lexicon.get(word, "").startswith("NNP")
-
-    return [w for w in words if w in lexicon and not is_name(w) and not is_name(w.capitalize())]
+    """Returns the words that the English lexicon lists in lower case and not as names."""
+    return [w for w in words if w in tags() and not is_name(w) and not is_name(w.capitalize())]
 
 
 def _digits(chunks: Counter[str]) -> str:

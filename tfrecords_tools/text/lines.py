@@ -3,21 +3,29 @@
 T5's vocabulary has no line break, and pretrained models read a full stop better than any new mark.
 """
 
-from collections.abc import Callable
-
 import tensorflow as tf
 
-from tfrecords_tools.text.cleaning import rewrite
+from tfrecords_tools.text.cleaning import HtmlReader, rewrite
+from tfrecords_tools.text.lexicon import tags
+from tfrecords_tools.text.lookup import index_table
 from tfrecords_tools.text.marks import LINE_BREAK, SPEAKER
-from tfrecords_tools.text.markup import BLOCK_TAG
-from tfrecords_tools.text.sentences import CLOSERS
+from tfrecords_tools.text.matching import Matches, find_all
 from tfrecords_tools.text.spacing import WIDE
+from tfrecords_tools.text.stops import CLOSERS
 
-_BREAKS = (
-    (rf"\r\n?|[\v\f\x{{85}}{LINE_BREAK}]", "\n"),
-    (r"\x{2029}", "\n\n"),
-    (BLOCK_TAG, "\n\n\\0"),
+_BREAKS = ((rf"\r\n?|[\v\f\x{{85}}{LINE_BREAK}]", "\n"), (r"\x{2029}", "\n\n"))
+_CUE, _PART = "\x02", "\x01"
+_TIME = r"(?:\d+:)?\d\d:\d\d[.,]\d{1,3}"
+_TIMING = rf"{_TIME} *--> *{_TIME}[^\n]*"
+# These rewrites take SRT and WebVTT to their spoken lines, with `_CUE` before each cue.
+_SUBTITLES = (
+    (r"(?m)^[ \t]+|[ \t]+$", ""),
+    (rf"(?:(?:^|\n\n)[^\n]*\n|\n\d+\n|^|\n){_TIMING}", f"\n{_CUE}"),
+    (rf"(?:^\x{{FEFF}}?WEBVTT|\n\n(?:NOTE|STYLE|REGION)\b)[^{_CUE}]*", "\n"),
+    (r"<v[^ <>]* ([^<>]*)>", r"\1: "),
+    (rf"</?(?:[biuv]|c[^ <>]*|font[^<>]*|{_TIME})>|\{{\\an\d\}}", ""),
 )
+_BROKEN_WORD = r"\pL+[-\x{AD}\x{2010}] *\n *\pL+"
 _STOPPED = rf".*[.!?…。！？।؟] ?{CLOSERS}*"
 _PUNCTUATED = rf"{_STOPPED}|.*[,:;，、：]|[^\pL\pN]*"
 _ITEM = rf"(?:[-*•·–>] |\(?(?:\d{{1,2}}|[a-z])[.)] |(?:\[?\d\d?:\d\d\S* )?{SPEAKER}).*"
@@ -28,15 +36,57 @@ _NARROW, _USUAL, _WIDEST = 25, 55, 135
 _FULL = 0.8  # Of a text's width. In a proportional font, full lines differ in their characters.
 
 
-def on_one_line(text: tf.Tensor, without_html: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
-    """Joins the lines of texts [B]. One that ends without punctuation gets a full stop.
+class LineJoiner(tf.Module):
+    """Joins the lines of texts [B], without their layout and, given a reader, their HTML."""
 
-    The last line gets none, and nor does one that was only wrapped.
+    def __init__(self, html: HtmlReader | None) -> None:
+        super().__init__()
+        self._html = html
+        words = dict.fromkeys(word.lower() for word in tags() if word.replace("-", "", 1).isalpha())
+        self.words = index_table(list(words), first=0, default=-1)
+
+    def __call__(self, text: tf.Tensor) -> tf.Tensor:
+        text = _without_cues(rewrite(text, _BREAKS))
+        text = self._html(text, "\n\n") if self._html else text
+        return _on_one_line(self._unhyphenated(text))
+
+    def _unhyphenated(self, text: tf.Tensor) -> tf.Tensor:
+        """Joins each word that a line's end broke. A compound, like `well-known`, keeps its hyphen.
+
+        Its halves are words, and the lexicon has it with a hyphen or not at all.
+        """
+        marked = rewrite(text, [(_PART, " "), (_BROKEN_WORD, rf"{_PART}\0{_PART}")])
+        parts = Matches.split(marked, _PART)
+        broken = tf.where(parts.match(_BROKEN_WORD), parts.values, "")
+        first, second = (rewrite(broken, [(rest, "")]) for rest in (r"(?s)\PL.*", r"(?s).*\PL"))
+        forms = tf.stack([first, second, first + second, first + "-" + second])
+        is_word = self.words.lookup(tf.strings.lower(forms, "utf-8")) >= 0
+        is_compound = is_word[0] & is_word[1] & (~is_word[2] | is_word[3])
+        is_compound |= tf.strings.regex_full_match(second, r"\p{Lu}\p{Ll}.*")
+        joined = first + tf.where(is_compound, "-", "") + second
+        return parts.with_values(tf.where(broken == "", parts.values, joined)).joined("")
+
+
+def _without_cues(text: tf.Tensor) -> tf.Tensor:
+    """Puts subtitles on one line, as they were spoken. Other texts stay as they are.
+
+    A line that the cue before also has was only rolled over, and is left out.
     """
-    lines = tf.strings.split(without_html(rewrite(text, _BREAKS)), "\n")
-    rows, size = lines.value_rowids(), lines.nrows()
+    has_cues = tf.strings.regex_full_match(text, rf"(?s)(?:.*\n)? *{_TIMING}\n.*")
+    spoken = rewrite(tf.where(has_cues, text, ""), [(f"[{_PART}{_CUE}]", " "), *_SUBTITLES])
+    lines = find_all(_CUE * 2 + spoken, rf"{_CUE}|[^\n{_CUE}]+")
+    is_cue = lines.values == _CUE
+    cue = tf.cumsum(tf.cast(is_cue, tf.int64))
+    ours, earlier = (Matches(lines.values, rows, lines.size) for rows in (cue, cue + 1))
+    return tf.where(has_cues, lines.where(~is_cue & ~ours.is_among(earlier)).joined(" "), text)
+
+
+def _on_one_line(text: tf.Tensor) -> tf.Tensor:
+    """Gives a full stop to each line without punctuation, unless it is the last or was wrapped."""
+    lines = Matches.split(text, "\n")
+    rows, size = lines.rows, lines.size
     # A text without a line break is left alone, which saves the patterns a pass over it.
-    is_alone = tf.gather(lines.row_lengths(), rows) == 1
+    is_alone = tf.gather(lines.count(), rows) == 1
     line = rewrite(tf.where(is_alone, "", lines.values), [(r"^[\s\pZ]+|[\s\pZ]+$", "")])
     number = tf.range(tf.size(line))
     last = tf.math.unsorted_segment_max(tf.where(line == "", -1, number), rows, size)
@@ -44,7 +94,7 @@ def on_one_line(text: tf.Tensor, without_html: Callable[[tf.Tensor], tf.Tensor])
     ends = is_open & ~_is_wrapped(line, is_open, rows, size)
     stop = tf.where(tf.strings.regex_full_match(line, f".*{WIDE}"), "。", ".")
     ended = tf.where(is_alone, lines.values, line + tf.where(ends, stop, ""))
-    return tf.strings.unsorted_segment_join(ended, rows, size, " ")
+    return lines.with_values(ended).joined(" ")
 
 
 def _is_wrapped(line: tf.Tensor, is_open: tf.Tensor, rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

@@ -7,7 +7,7 @@ MARK = r"</?[sStT]>"  # This pattern is valid in both Python and RE2.
 # A stored source has this, Unicode's line separator, for each line break. So a pair is one line.
 LINE_BREAK = "\u2028"
 SPEAKER = r"[^ :]+(?: [^ :]+){0,3} ?: "  # The label of a turn, such as `Project Manager: `.
-# English abbreviations, whose full stop doesn't end a sentence.
+# English abbreviations, whose full stop is part of the word. Stored vocabularies depend on them.
 ABBREVIATIONS = (
     "mr|mrs|ms|dr|prof|st|mt|jr|sr|sen|rep|gov|gen|col|lt|sgt|capt|rev|"
     "corp|inc|co|ltd|bros|dept|vs|etc|jan|feb|aug|sept|oct|nov|dec|"

@@ -45,18 +45,31 @@ TAGS = (
     (rf"(?i){_KNOWN_ELEMENT}|{_UNKNOWN_ELEMENT}|</{_NAME}>", " "),
 )
 BLOCK_TAG = rf"(?i)</?(?:{_BLOCK})(?:{_END}|{_ATTRIBUTES})"  # One that ends a line.
+# A text is HTML if it has one of these signs. Prose that talks about a tag, as in "a <select> in a
+# <table>", sets it off as it would a word.
+SIGN_OF_HTML = "(?is)" + "|".join(
+    [
+        rf"""[^ \t\n("'“‘`/]<(?:/{_NAME}|br ?/?)>""",  # A closing tag that touches the text before,
+        rf"<{_NAME}(?:{_SPACE}[^<>=]*=[^<>]*| ?/)?>(?:<|[a-rt-z0-9]|s[a-z])",  # or a tag, the next.
+        rf"</{_NAME}>{_SPACE}+<|[.!?>]{_SPACE}+<br ?/?>",
+        rf"^{_SPACE}*<.*</{_NAME}>{_SPACE}*$",
+        r"""<!doctype|<!--.*?--><|<[a-z][^<>]*(?:href|src)=["']?(?:http|/)""",
+    ]
+)
 REFERENCE = r"&(?:[A-Za-z][A-Za-z0-9]{1,31}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 
 
-def without_tags(text: str) -> str:
-    for pattern, replacement in TAGS if "<" in text else ():
-        text = re.sub(pattern, replacement, text)
+def without_tags(text: str, in_prose: bool = False) -> str:
+    """Drops the tags of a text that is HTML, or with `in_prose` those of any text."""
+    if "<" in text and (in_prose or re.search(SIGN_OF_HTML, text)):
+        for pattern, replacement in TAGS:
+            text = re.sub(pattern, replacement, text)
     return text
 
 
-def without_markup(text: str) -> str:
+def without_markup(text: str, in_prose: bool = False) -> str:
     """Drops tags and decodes character references, as `HtmlReader` does inside a graph."""
-    return re.sub(REFERENCE, _character, without_tags(text))
+    return re.sub(REFERENCE, _character, without_tags(text, in_prose))
 
 
 def _character(found: re.Match[str]) -> str:

@@ -32,6 +32,12 @@ class Matches:
         return cls(ragged.values, ragged.value_rowids(), ragged.nrows())
 
     @classmethod
+    def split(cls, text: tf.Tensor, separator: str) -> "Matches":
+        """Returns the parts of texts [B] between the separators, empty ones included."""
+        places, parts, _ = tf.raw_ops.StringSplitV2(input=text, sep=separator)
+        return cls(parts, places[:, 0], tf.size(text, tf.int64))
+
+    @classmethod
     def together(cls, parts: Sequence["Matches"]) -> "Matches":
         """Joins several `Matches` of the same B texts, out of order and so only for lookups."""
         values, rows = zip(*((part.values, part.rows) for part in parts), strict=True)

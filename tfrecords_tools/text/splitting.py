@@ -25,7 +25,7 @@ from tfrecords_tools.text.conventions import (
     UNKNOWN,
     Conventions,
 )
-from tfrecords_tools.text.lines import on_one_line
+from tfrecords_tools.text.lines import LineJoiner
 from tfrecords_tools.text.lookup import index_table
 from tfrecords_tools.text.marks import ABBREVIATIONS, MARK, SEPARATOR
 from tfrecords_tools.text.spacing import MARK_GAPS, MARK_GLUE, UNSPACED, plain_words
@@ -139,12 +139,18 @@ class Splitter(tf.Module):
         self.conventions = conventions
         self._rules = _AS_TYPED if conventions.keeps_spacing else _AS_TREEBANK
         self._html = HtmlReader() if conventions.reads_html else None
+        self._lines = LineJoiner(self._html) if conventions.keeps_lines else None
         whole = rewrite(tf.constant([UNKNOWN, SEPARATOR, *conventions.whole_words]), _UNESCAPING)
         self.whole_words = index_table(list(dict.fromkeys(whole.numpy())), first=0, default=-1)
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
-        return [self.whole_words, *([self._html.names] if self._html else [])]
+        tables = (
+            self.whole_words,
+            self._html and self._html.names,
+            self._lines and self._lines.words,
+        )
+        return [table for table in tables if table is not None]
 
     def without_html(self, text: tf.Tensor) -> tf.Tensor:
         """Removes the HTML from texts [B], if the conventions say so."""
@@ -153,9 +159,7 @@ class Splitter(tf.Module):
     def source_text(self, text: tf.Tensor) -> tf.Tensor:
         """Returns sources [B] without sentence tags and HTML, and with their lines joined."""
         text = tf.strings.regex_replace(text, MARK, " ")
-        if self.conventions.keeps_lines:
-            return on_one_line(text, self.without_html)
-        return self.without_html(text)
+        return self._lines(text) if self._lines else self.without_html(text)
 
     def __call__(self, text: tf.Tensor, max_words: int) -> Words:
         """Splits sources [B] into at most `max_words` words each."""

@@ -136,6 +136,7 @@ def check(
     sources: Iterable[str],
     *,
     judge: _Path | None = None,
+    min_support: float | None = None,
     device: Literal["auto", "cpu", "gpu"] | None = None,
     quantization: Literal["int8"] | None = None,
 ) -> list["Verdict"]:
@@ -146,6 +147,7 @@ def check(
         sources: The text that each summary is about.
         judge: A Flan-T5, as a Hugging Face name or a folder, or `none` for the word checks alone.
             The default is `google/flan-t5-large`.
+        min_support: A summary with less support is `unsupported`. The default is 0.9.
         device: Where to compute. The default, `auto`, takes the GPU if there is one.
         quantization: `int8` runs the judge faster, on an x86-64 CPU.
     """
@@ -154,10 +156,12 @@ def check(
     ours, theirs = MemoryTexts("summaries", summaries).texts, MemoryTexts("sources", sources).texts
     if len(ours) != len(theirs):
         raise InputError(f"summaries has {len(ours):,} texts, but sources has {len(theirs):,}")
-    keywords = {"judge": judge, "device": device, "quantization": quantization}
+    keywords: dict[str, Any] = {"judge": judge, "min_support": min_support}
+    keywords |= {"device": device, "quantization": quantization}
     with _call(keywords, [Judging, Computing]) as given:
-        name = given.settings(Judging).name(USUAL_JUDGE)
-        inspector = checking.open_inspector(name, given.settings(Computing))
+        judging, computing = given.settings(Judging), given.settings(Computing)
+        name = judging.name(USUAL_JUDGE)
+        inspector = checking.open_inspector(name, judging.threshold(), computing)
         return list(inspector(zip(ours, theirs, strict=True)))
 
 

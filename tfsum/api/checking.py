@@ -63,7 +63,7 @@ def start_device(device: Computing) -> None:
         check_int8_runs()
 
 
-def open_inspector(judge: str | None, computing: Computing) -> "Inspector":
+def open_inspector(judge: str | None, min_support: float, computing: Computing) -> "Inspector":
     """Returns what checks pairs of a summary and its source, under the named judge."""
     from tfsum.checking.judge import Judge
     from tfsum.checking.verdicts import Inspector
@@ -77,7 +77,7 @@ def open_inspector(judge: str | None, computing: Computing) -> "Inspector":
     model, pieces = load_judge(judge)
     if computing.quantization:
         quantize(model)
-    return Inspector(Judge(model, pieces))
+    return Inspector(Judge(model, pieces, min_support))
 
 
 def check_file(given: Given) -> None:
@@ -89,7 +89,7 @@ def check_file(given: Given) -> None:
     checks = ["support", "warnings", "evidence"] if judge else ["warnings"]
     names = free_names(table, columns, checks, "checked")
     added = {name: CHECKS[check] for name, check in zip(names, checks, strict=True)}
-    work = _Checking(judge, given.settings(Computing), checks)
+    work = _Checking(judge, given.settings(Judging).threshold(), given.settings(Computing), checks)
     run_job(work, table, columns, options.output, added, given.settings(RayCluster))
 
 
@@ -98,18 +98,22 @@ class _Checking(Work):
 
     doing = "checking"
 
-    def __init__(self, judge: str | None, computing: Computing, checks: Sequence[str]) -> None:
+    def __init__(
+        self, judge: str | None, min_support: float, computing: Computing, checks: Sequence[str]
+    ) -> None:
+        self._min_support = min_support
         self._judge, self._computing, self._checks = judge, computing, checks
         self.block_rows = SLOW_BLOCK if judge else QUICK_BLOCK
         self.takes_gpu = bool(judge) and computing.may_use_gpu
 
     @functools.cached_property
     def _inspector(self) -> "Inspector":
-        return open_inspector(self._judge, self._computing)
+        return open_inspector(self._judge, self._min_support, self._computing)
 
     def identity(self) -> dict[str, Any]:
         judge = self._judge and pretrained_identity(find_judge(self._judge))
-        return {"the judge": judge, "--quantization": self._computing.quantization}
+        flags = {"--min_support": self._min_support, "--quantization": self._computing.quantization}
+        return {"the judge": judge, **flags}
 
     def in_blocks(self, blocks: Iterable[Block]) -> Iterator[list[Outcome]]:
         return (list(self.streamed(block.rows)) for block in blocks)

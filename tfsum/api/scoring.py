@@ -57,7 +57,7 @@ def score(given: Given) -> Scores:
         from tfsum.checking.verdicts import supported_share, warning_shares  # Imports TensorFlow.
 
         pairs = zip(texts.hypotheses, texts.sources, strict=True)
-        found = list(open_inspector(judge, Computing())(pairs))
+        found = list(open_inspector(judge, given.settings(Judging).threshold(), Computing())(pairs))
         if judge:
             facts["supported"] = supported = supported_share(found)
             stated = "not checked" if supported is None else f"{supported:.1%}"

@@ -116,6 +116,7 @@ class _Summarizing(Work):
         flags = {name: getattr(choice, name) for name in ("checkpoint", "prefix", "suffix")}
         flags |= {f"{name}_column": options.phrase_columns.get(name) for name in PHRASE_SETTINGS}
         flags |= {"raw_output": options.raw_output, "quantization": self._computing.quantization}
+        flags["min_support"] = self._judging.threshold(stored_judge(choice.model_dir))
         return {
             "the model": model,
             "the judge": judge,

@@ -1,6 +1,9 @@
 """The English word lists that the checks use."""
 
 import functools
+from pathlib import Path
+
+from tfrecords_tools.text.lexicon import is_name, tags
 
 # A summary that ends in one of these words has stopped in the middle of a phrase.
 DANGLING = (
@@ -12,13 +15,20 @@ DANGLING = (
 AUXILIARIES = "do|does|did|is|are|was|were|has|have|had|ca|wo|sha|ai|could|would|should|must|need"
 # Words that are common in English, and in no language that is likely to be taken for it.
 FUNCTION_WORDS = "the|and|of|to|with|that|for|from|has|have|were|said|by|his|its|it|after"
-# Words of the dictionary that are a name whenever a headline gives them a capital.
-NAMES_TOO = (
-    "trump|bush|pence|khan|musk|warren|graham|booker|sanders|carter|nixon|cameron|johnson|john|"
-    "china|turkey|japan|brazil|jordan|chad|guinea|wales|jersey|morocco|panama|afghan|french|"
-    "apple|amazon|alphabet|ford|fox|twitter|pentagon|senate|congress|medicare|democrats?|"
-    "democratic|republicans?"
+# The long words that Title Case may leave without a capital.
+PREPOSITIONS = (
+    "about|above|across|after|against|along|among|around|before|behind|below|between|beyond|"
+    "despite|during|through|towards?|under|using|versus|within|without"
 )
+# A word with one of these endings is made from another, and is seldom a name.
+DERIVED = (
+    ".{3,}(?:ing|ed|[st]ion|[ai]ble|ive|it(?:y|ie)|ous|ly|ness|ent|[ae]nc[ey]|is[mt]|izer?|al|ic|"
+    "ular|ator|[ao]ry|ship|less|ful|metry|logy|graphy)s?"
+)
+# Two ordinary words may make a compound, such as `timeline`, and so may one with these before it.
+PREFIXES = "anti|bi|bio|co|de|dis|exo|geo|hyper|inter|micro|mis|multi|nano|non|pre|re|semi|sub|un"
+# Words of the dictionary that are usually names, such as `Bush`. tests/name_words.py counts them.
+NAME_WORDS = Path(__file__).with_name("name_words.txt")
 # A title means another person, or another time, when one of these words stands before it.
 QUALIFIERS = "deputy|vice|assistant|acting|interim|former|ex"
 TITLES = (
@@ -32,8 +42,13 @@ SHORT_WORDS = "a|am|an|as|at|be|by|do|go|he|i|if|in|is|it|me|my|no|of|on|or|so|t
 
 @functools.cache
 def ordinary_words() -> tuple[str, ...]:
-    """Returns the lower-case words of TextBlob's lexicon that are not tagged as proper nouns."""
-    from textblob.en import lexicon
+    """Returns the lexicon's lower-case words that are not tagged as proper nouns."""
+    return tuple(word for word in tags() if word.isalpha() and word.islower() and not is_name(word))
 
-    lower = (word for word in lexicon if word.isalpha() and word.islower())
-    return tuple(word for word in lower if not lexicon[word].startswith("NNP"))
+
+@functools.cache
+def names() -> tuple[str, ...]:
+    """Returns the words, in lower case, that are names wherever they have a capital."""
+    proper = {word.lower() for word in tags() if word.istitle() and is_name(word)}
+    usual = NAME_WORDS.read_text(encoding="utf-8").split()
+    return (*sorted(proper.difference(ordinary_words())), *usual)

@@ -9,10 +9,11 @@ import tensorflow as tf
 
 from tfrecords_tools.text.choosing import MOST_CHARACTERS
 from tfrecords_tools.text.cleaning import HtmlReader, legible, rewrite
-from tfrecords_tools.text.lines import on_one_line
+from tfrecords_tools.text.lines import LineJoiner
 from tfrecords_tools.text.lookup import index_table
 from tfrecords_tools.text.marks import MARK
 from tfrecords_tools.text.matching import Matches, find_all
+from tfrecords_tools.text.sentences import without_list_numbers
 from tfsum.checking import english, numerals
 from tfsum.checking.amounts import amounts_in, stated_amounts
 from tfsum.checking.language import Language
@@ -20,6 +21,7 @@ from tfsum.checking.phrases import unaccented
 from tfsum.checking.quotations import new_quotations, quotable_runs
 
 KINDS = ("name", "number", "quotation")
+ENDINGS = [(r"(...)(?:ing|ed|es|ly|ers?|s|e)$", r"\1")]
 
 # An abbreviation with its dots, a negating clitic, a word, or a mark that a capital follows.
 _WORD = r"""(?:\pL\.){2,}|(?i:\b[a-z]+n['’]t\b)|\pL[\pL\pM]*|[.!?:;"“‘(|]|(?:^| )'"""
@@ -61,22 +63,30 @@ class FactChecker(tf.Module):
         super().__init__()
         self._lowercase = lowercase
         self._html = HtmlReader()
+        self._lines = LineJoiner(self._html)
         self._ordinary = index_table(english.ordinary_words(), first=0, default=-1)
+        self._names = index_table(english.names(), first=0, default=-1)
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
         """The lookup tables that a SavedModel must track."""
-        return [self._html.names, self._ordinary]
+        return [self._html.names, self._lines.words, self._ordinary, self._names]
 
     def cleaned(self, text: tf.Tensor) -> tf.Tensor:
         """Cleans texts [B] as a model does, and only then drops what no model would read."""
-        text = on_one_line(rewrite(text, [(MARK, " ")]), self._html)
-        text = rewrite(legible(text), [("  +", " ")])
+        text = self._lines(rewrite(text, [(MARK, " ")]))
+        text = without_list_numbers(rewrite(legible(text), [("  +", " ")]))
         return tf.strings.substr(text, 0, MOST_CHARACTERS, unit="UTF8_CHAR")
 
     def is_ordinary(self, words: tf.Tensor) -> tf.Tensor:
         """Returns true for each word that is a lower-case English word and not a name."""
         return self._ordinary.lookup(words) >= 0
+
+    def is_inflected(self, words: Matches) -> tf.Tensor:
+        """Returns true for each lower-case word that is an ordinary one with an ending like -ed."""
+        stems = words.rewritten(ENDINGS).values
+        has_stem = self.is_ordinary(stems) | self.is_ordinary(stems + "e")
+        return has_stem & (stems != words.values) & ~words.match(".*e")
 
     def facts(self, sources: tf.Tensor) -> Facts:
         """Returns the facts in cleaned source texts [B]."""
@@ -115,29 +125,49 @@ class FactChecker(tf.Module):
         is_stated = keys.is_among(facts.amounts, source)
         is_stated |= amounts.lowered().match(numerals.VAGUE)
         return {
-            "name": words.where((self._is_name(words, language) & ~is_known) | is_promoted),
+            "name": words.where(
+                (self._is_name(summary, words, language) & ~is_known) | is_promoted
+            ),
             "number": amounts.where(~is_stated),
             "quotation": new_quotations(summary, facts.runs, source),
         }
 
-    def _is_name(self, words: Matches, language: Language) -> tf.Tensor:
+    def _is_name(self, summary: tf.Tensor, words: Matches, language: Language) -> tf.Tensor:
         """Returns true for each word that is taken to be a name.
 
-        A capitalized word inside a sentence is a name, unless an English text is in title case.
-        Elsewhere in English, a name is a word that isn't ordinary. With `lowercase`, it needs no
-        capital.
+        A capitalized word inside a sentence is a name, unless an English text is in Title Case.
+        Elsewhere in English, a name is a word that is known as one, or that isn't made of an
+        ordinary word. With `lowercase`, the latter needs no capital.
         """
         is_english, has_names = (tf.gather(flags, words.rows) for flags in language)
         has_capital, lower = words.match(r".*\p{Lu}.*"), words.lowered()
-        is_title = is_english & ~_text_has(words, r"\p{Ll}{5,}", words.rows)
+        telling = rewrite(summary, [(rf" (?:{english.PREPOSITIONS})\b", "")])
+        is_prose = tf.strings.regex_full_match(telling, r"(?:.* )?\p{Ll}{5}.*")
+        is_title = is_english & ~tf.gather(is_prose, words.rows)
         is_inside = words.follows(~words.match(_NO_WORD)) & ~is_title
         may_be = has_capital
         if self._lowercase is not False:
             is_lowered = self._lowercase or ~_text_has(words, r".*\p{Lu}.*", words.rows)
             may_be |= words.match(r".*\p{Ll}.*") & is_lowered
-        is_rare = ~self.is_ordinary(lower.values) | (has_capital & lower.match(english.NAMES_TOO))
+        is_plain = self.is_ordinary(lower.values)
+        is_listed = (self._names.lookup(lower.values) >= 0) & (has_capital | ~is_plain)
+        is_rare = is_listed | ~(is_plain | self._is_derived(lower))
         is_name = (is_english & may_be & is_rare) | (has_capital & is_inside)
         return is_name & has_names & ~words.match(r"\pL|.*['’]t")
+
+    def _is_derived(self, words: Matches) -> tf.Tensor:
+        """Marks the lower-case words that English could have made from its ordinary ones."""
+        stems = words.rewritten([_PLURAL]).values
+        halves = tf.stack([rewrite(stems, [(f"^(.{{{size}}})", r"\1 ")]) for size in range(2, 8)])
+        first, second = (rewrite(halves, [(rest, "")]) for rest in (" .*", "^[^ ]* ?"))
+        is_first, is_second = (
+            self.is_ordinary(half) & (tf.strings.length(half) > 3) for half in (first, second)
+        )
+        is_first |= tf.strings.regex_full_match(first, english.PREFIXES)
+        is_second |= self.is_ordinary(second + "s") & (tf.strings.length(second) > 2)
+        is_compound = tf.reduce_any(is_first & is_second, axis=0)
+        is_made = is_compound | self.is_inflected(words) | words.match(english.DERIVED)
+        return is_made & words.match(".{6,}")  # Short names, such as `Bider`, look made too often.
 
 
 def _text_has(words: Matches, pattern: str, rows: tf.Tensor) -> tf.Tensor:

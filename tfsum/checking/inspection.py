@@ -10,44 +10,35 @@ from tfsum.checking.facts import FactChecker
 from tfsum.checking.judge import Judge
 from tfsum.checking.language import Language
 
-LEAST_SUPPORT = 0.9  # docs/results.md says how it was chosen.
 NOT_CHECKED, UNSUPPORTED = "not checked", "unsupported"
 
 
-def judged(
-    summary: tf.Tensor, source: tf.Tensor, checker: FactChecker, judge: Judge
+def inspected(
+    summary: tf.Tensor, source: tf.Tensor, checker: FactChecker, judge: Judge | None
 ) -> dict[str, tf.Tensor]:
-    """Returns the `support` and `evidence` of summaries [N] in sources [N], which are cleaned.
+    """Returns the `warnings` of summaries [N] in cleaned sources [N], and what a judge finds.
 
-    They are -1 and "" for a summary that is blank or not in English.
-    """
-    theirs = Language.of(source, checker.is_ordinary)
-    is_english = theirs.is_english & Language.of(summary, checker.is_ordinary, source).is_english
-    support, evidence = judge(tf.where(is_english, summary, ""), source)
-    return {"support": support, "evidence": evidence}
-
-
-def warnings(
-    summary: tf.Tensor, source: tf.Tensor, checker: FactChecker, support: tf.Tensor | None = None
-) -> tf.Tensor:
-    """Returns the warnings about summaries [N] of sources [N], which are cleaned.
-
-    `support` [N] is what `judged` gives, if there is a judge.
+    That is `support` and `evidence`: -1 and "" for a summary that is blank or not in English.
     """
     facts = checker.facts(source)
-    own = Language.of(summary, checker.is_ordinary, source)
-    is_english = facts.language.is_english & own.is_english
+    theirs, own = (
+        facts.language,
+        Language.of(summary, checker.is_ordinary, (source, facts.language)),
+    )
+    is_english = theirs.is_english & own.is_english
     has_capital = tf.strings.regex_full_match(summary, r".*\p{Lu}.*")
-    has_names = facts.language.has_names & (is_english | has_capital)
-    found, doubts = checker.new_facts(summary, facts, tf.range(tf.size(source))), []
-    found["name"] = found["name"].where(tf.gather(has_names, found["name"].rows))
-    can_read = {"name": has_names}
-    if support is not None:
-        can_read["support"] = support >= 0
-        doubts = [tf.where(can_read["support"] & (support < LEAST_SUPPORT), UNSUPPORTED, "")]
+    # Another language spells its names in another way.
+    has_names = theirs.has_names & own.has_names & (theirs.is_english == own.is_english)
+    can_read = {"name": has_names & (is_english | has_capital)}
+    found, doubts, verdict = checker.new_facts(summary, facts, tf.range(tf.size(source))), [], {}
+    found["name"] = found["name"].where(tf.gather(can_read["name"], found["name"].rows))
+    if judge:
+        support, evidence = judge(tf.where(is_english, summary, ""), source)
+        verdict, can_read["support"] = {"support": support, "evidence": evidence}, support >= 0
+        doubts = [tf.where(can_read["support"] & (support < judge.min_support), UNSUPPORTED, "")]
     unread = [tf.where(flags | (summary == ""), "", kind) for kind, flags in can_read.items()]
     found[NOT_CHECKED] = find_all(tf.strings.join(unread, " "), "[^ ]+")
-    return joined([*doubts, *worded(found)])
+    return {"warnings": joined([*doubts, *worded(found)]), **verdict}
 
 
 def worded(found: Mapping[str, Matches]) -> list[tf.Tensor]:

@@ -36,10 +36,11 @@ class Judge:
 
     Args:
         model: A Flan-T5. It may be the writer itself, whose adapters the judge leaves out.
+        min_support: A summary with less support is doubted.
     """
 
-    def __init__(self, model: Transformer, pieces: PieceVocabulary) -> None:
-        self.model, self._pieces = model, pieces
+    def __init__(self, model: Transformer, pieces: PieceVocabulary, min_support: float) -> None:
+        self.model, self._pieces, self.min_support = model, pieces, min_support
         spelled = pieces.encode(tf.constant(_ANSWERS)).ids.to_list()
         self._answers = [next(i for i in ids if pieces.tokens[i] != SPACE) for ids in spelled]
 
@@ -54,11 +55,11 @@ class Judge:
         Both are those of a summary's weakest sentence. One without a word has -1 and "". A
         sentence that is one of the source's, word for word, is supported whatever the model says.
         """
-        claims = sentences(summary)
-        premise, evidence, new_words = passages(claims, source)
+        claims, theirs = sentences(summary), sentences(source)
+        premise, evidence, new_words = passages(claims, theirs)
         log_odds = self._log_odds(premise, claims.values) - _NEW_WORD_COST * new_words
         each = tf.where(premise == "", 0.0, tf.sigmoid(log_odds))
-        is_copied = _as_words(claims).is_among(_as_words(sentences(source)))
+        is_copied = _as_words(claims).is_among(_as_words(theirs))
         each = tf.where(is_copied, 1.0, each)
         least = tf.math.unsorted_segment_min(each, claims.rows, claims.size)
         count = tf.size(each)

@@ -32,27 +32,31 @@ class Language(NamedTuple):
         cls,
         text: tf.Tensor,
         is_ordinary: Callable[[tf.Tensor], tf.Tensor],
-        source: tf.Tensor | None = None,
+        source: "tuple[tf.Tensor, Language] | None" = None,
     ) -> "Language":
         """Reads cleaned texts [B].
 
-        Summaries come with their cleaned `source`, which is taken for English. They are given the
-        benefit of the doubt, and its words count as ordinary.
+        Summaries come with their cleaned `source` and its language. They are too short to tell by
+        themselves, so they are taken to be in that language unless their own words say otherwise.
         """
         words = find_all(text, _WORD)
-        is_known = is_ordinary(words.values)
+        is_known, is_foreign = is_ordinary(words.values), words.match(f"{_FRENCH}|{_GERMAN}")
         if source is not None:
-            is_known |= words.is_among(find_all(source, _WORD))
+            is_copied = words.is_among(find_all(source[0], _WORD))
+            in_english = tf.gather(source[1].is_english, words.rows)
+            is_known = tf.where(is_copied, in_english, is_known)
+            is_foreign &= ~(is_copied & in_english)
         lower, size = words.lowered(), tf.strings.length(words.values, unit="UTF8_CHAR")
         letters = tf.where(words.match(r"\p{Ll}.{2,}|\p{Lo}.*"), size, 0)
         known = words.count(tf.where(is_known, letters, 0))
         total, least = words.count(letters), _LEAST_FUNCTION_WORDS * words.count()
         is_english = known >= _LEAST_ORDINARY * total
-        # French and German share so many words with English that it takes their articles to tell.
-        is_english &= words.count(words.match(f"{_FRENCH}|{_GERMAN}")) < tf.maximum(least, 2)
-        is_english |= words.count(lower.match(english.FUNCTION_WORDS)) > least
         if source is not None:
-            is_english |= (total - known < _SHORT_TEXT) | (3 * known >= total)
+            may_be = (total - known < _SHORT_TEXT) | (3 * known >= total)
+            is_english = tf.where(source[1].is_english, may_be, is_english & (known > 0))
+        # French and German share so many words with English that it takes their articles to tell.
+        is_english &= words.count(is_foreign) < tf.maximum(least, 2)
+        is_english |= words.count(lower.match(english.FUNCTION_WORDS)) > least
         is_german = words.count(lower.match(_GERMAN)) > least
         is_uncased = 2 * words.count(tf.where(words.match(r"\p{Lo}.*"), size, 0)) > total
         is_english &= ~is_uncased

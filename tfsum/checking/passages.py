@@ -5,7 +5,6 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfrecords_tools.text.matching import Matches, find_all
-from tfrecords_tools.text.sentences import sentences
 from tfsum.checking.phrases import WORD
 
 _PREMISE_CHARACTERS = 1000
@@ -26,9 +25,8 @@ class Passages(NamedTuple):
     new_words: tf.Tensor
 
 
-def passages(claims: Matches, sources: tf.Tensor) -> Passages:
-    """Finds the passages for claims, whose `rows` are indices of cleaned sources [N]."""
-    theirs = sentences(sources)
+def passages(claims: Matches, theirs: Matches) -> Passages:
+    """Finds the passages for the claims of N summaries, among the sentences of their sources."""
     their_stems, our_stems = (
         find_all(each.values, WORD).lowered().rewritten([("^(.{5}).*", r"\1")]).ragged()
         for each in (theirs, claims)

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import Vocabulary
 from tfrecords_tools.text.cleaning import rewrite
-from tfrecords_tools.text.sentences import ends_a_sentence
+from tfrecords_tools.text.sentences import ends_a_sentence, without_list_numbers
 from tfsum.checking import english
 from tfsum.checking.amounts import AMOUNT
 from tfsum.checking.facts import FactChecker
@@ -17,6 +17,13 @@ from tfsum.checking.wholeness import BrokenWords, GluedWords, is_closed
 _DANGLING = rf"(?:^|.* )(?:{english.DANGLING})|.*\pL \p{{Sc}}|.*[,;:&(\[/–—-]"
 # More tokens may yet change a text's last word, and the scale or currency of an amount before it.
 _UNSETTLED = rf"(?:(?:(?:{AMOUNT}) )+(?:(?:de|and|et) )?)?[^ ]*$"
+# These take `U.S.` to `US`, `McDonald's` to `McDonalds`, and `cover-up` to `coverup` or `cover up`.
+_CLOSING_UP = (
+    (r"&#?\w+;", "'"),
+    (r"\b(\pL)\.", r"\1"),
+    (r"(\pL)['’‘ʼ`´]+(s\b|\p{Lu})|(\pL)[-‐‑–](\pL)", r"\1\2\3\4"),
+)
+_OPENING = ((r"(\pL)[-‐‑–](\pL)", r"\1 \2"),)
 
 
 class Verdict(NamedTuple):
@@ -74,16 +81,25 @@ class MustInclude(Rule):
 
 
 class Never(Rule):
-    """Forbids a summary to contain any phrase in its source's list, with or without accents."""
+    """Forbids a summary to contain any phrase in its source's list, however it is spelled.
+
+    Case and accents don't count, and nor do the dots, apostrophes and hyphens inside a word.
+    """
 
     name = "never"
 
     def __init__(self, lists: tf.Tensor) -> None:
-        self._phrases = Phrases(lists, needs_accents=False)
+        self._phrases = Phrases(_respelled(lists), needs_accents=False)
 
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
-        holds = ~tf.reduce_any(self._phrases.found(text, source), axis=1)
+        holds = ~tf.reduce_any(self._phrases.found(_respelled(text), source), axis=1)
         return Verdict(holds, holds)
+
+
+def _respelled(text: tf.Tensor) -> tf.Tensor:
+    """Returns each text in its own spelling, and then with its words closed up and opened."""
+    closed, opened = (rewrite(text, rules) for rules in (_CLOSING_UP, _OPENING))
+    return tf.strings.join([text, closed, opened], "; ")
 
 
 class WholeWords(Rule):
@@ -137,7 +153,7 @@ class Faithful(Rule):
         self._has_glued = GluedWords(sources, checker, corpus_words)
 
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
-        text = tf.where(tf.gather(self._is_asked, source), text, "")
+        text = without_list_numbers(tf.where(tf.gather(self._is_asked, source), text, ""))
         both = tf.concat([text, rewrite(text, [(_UNSETTLED, "")])], axis=0)
         source = tf.tile(source, [2])
         is_sound = ~(

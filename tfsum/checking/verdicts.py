@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfrecords_tools.text.choosing import MOST_CHARACTERS
 from tfsum.checking.facts import KINDS, FactChecker
-from tfsum.checking.inspection import NOT_CHECKED, UNSUPPORTED, joined, judged, warnings
+from tfsum.checking.inspection import NOT_CHECKED, UNSUPPORTED, inspected, joined
 from tfsum.checking.judge import Judge
 from tfsum.checking.rows import as_rows
 
@@ -34,7 +34,7 @@ class Verdict(NamedTuple):
 
     @classmethod
     def of(cls, warnings: str, support: float = -1, evidence: str = "") -> "Verdict":
-        """Reads one summary's results from `warnings` and `judged`."""
+        """Reads one summary's results from `inspected`."""
         return cls(
             support if support >= 0 else None, [*filter(None, warnings.split("; "))], evidence
         )
@@ -60,11 +60,10 @@ class Inspector:
         pair = checker.cleaned(summary), checker.cleaned(source)
         is_blank = tf.reduce_any(tf.strings.regex_full_match(pair, _NO_TEXT), axis=0)
         pair = tf.where(is_blank, "", pair[0]), pair[1]
-        verdict = judged(*pair, checker, self._judge) if self._judge else {}
-        found = warnings(*pair, checker, verdict.get("support"))
+        verdict = inspected(*pair, checker, self._judge)
         is_cut = tf.strings.length(pair[1], unit="UTF8_CHAR") >= MOST_CHARACTERS
-        found = joined([found, tf.where(is_cut, "cut", "")])
-        return {"warnings": tf.where(is_blank, BLANK, found), **verdict}
+        found = joined([verdict["warnings"], tf.where(is_cut, "cut", "")])
+        return verdict | {"warnings": tf.where(is_blank, BLANK, found)}
 
     def __call__(self, pairs: Iterable[Sequence[str]]) -> Iterator[Verdict]:
         """Yields the verdict on each pair, in order."""

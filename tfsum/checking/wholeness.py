@@ -7,7 +7,7 @@ from tfrecords_tools.text.cleaning import rewrite
 from tfrecords_tools.text.matching import Matches, find_all
 from tfrecords_tools.text.spacing import DOUBLE_QUOTES
 from tfsum.checking import english
-from tfsum.checking.facts import FactChecker
+from tfsum.checking.facts import ENDINGS, FactChecker
 
 _INSIDE = r"[^()\[\]{}]*"
 _PAIR = rf"\({_INSIDE}\)|\[{_INSIDE}\]|\{{{_INSIDE}\}}"
@@ -26,7 +26,7 @@ _PART = r"\pL*n't\b|[\pL\pN]* ?%|[\pL\pM]+"
 _WELL_JOINED = rf"(?i)(?:{english.AUXILIARIES})n't|.*\pN ?%"
 _CASED_WORD = r"[\p{Lu}\p{Ll}][\p{Lu}\p{Ll}\pM]*"
 _SUFFIXES = r"\pL*n['’]t\b|['’](?:s|d|m|ll|re|ve)\b|\pN\pL+"  # As in `isn't`, `Kim's` and `5m`.
-_ENDINGS = [(r"(...)(?:ing|ed|es|ly|ers?|s|e)$", r"\1")]
+_DEBRIS = r"&#?[\pL\pN]+;|\pL['’]{2,}\pL"  # As in `McDonald&rsquo;s`.
 
 
 def is_closed(text: tf.Tensor) -> tf.Tensor:
@@ -47,13 +47,13 @@ class GluedWords:
     """
 
     def __init__(self, sources: tf.Tensor, checker: FactChecker, corpus_words: Vocabulary) -> None:
-        self._theirs = _parts(sources).lowered().distinct().rewritten(_ENDINGS)
+        self._theirs = _parts(sources).lowered().distinct().rewritten(ENDINGS)
         self._checker, self._corpus_words = checker, corpus_words
 
     def __call__(self, text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
         """Returns true for each of N texts with a glued word. `source` [N] indexes the sources."""
         ours = _parts(text)
-        stems = ours.lowered().rewritten(_ENDINGS)
+        stems = ours.lowered().rewritten(ENDINGS)
         is_known = _is_listed(ours, self._corpus_words) | _is_ordinary(ours, self._checker)
         # A word with a capital is judged as a name.
         is_odd = ours.match(r"\p{Ll}{4,}") & ~is_known
@@ -66,7 +66,8 @@ class BrokenWords:
 
     Such a word is neither its source's nor ordinary English. It is broken if it begins a forbidden
     word, or if the corpus lacks it too. A model without a corpus may be writing another language,
-    so there it must also begin a word of the source.
+    so there it must also begin a word of the source. An HTML entity or a doubled apostrophe that
+    the source lacks counts as broken too.
 
     Args:
         sources: [B]: the cleaned source texts.
@@ -81,6 +82,7 @@ class BrokenWords:
         corpus_words: Vocabulary,
     ) -> None:
         self._theirs = find_all(sources, _CASED_WORD).lowered().distinct()
+        self._debris = find_all(sources, _DEBRIS)
         self._forbidden = find_all(forbidden, _CASED_WORD).lowered()
         self._checker, self._corpus_words = checker, corpus_words
 
@@ -96,7 +98,9 @@ class BrokenWords:
         )
         if len(self._corpus_words.tokens) == len(RESERVED):
             is_broken &= _begins(odd.lowered(), self._theirs, source)
-        return odd.count(is_broken | _begins(odd.lowered(), self._forbidden, source)) > 0
+        is_broken |= _begins(odd.lowered(), self._forbidden, source)
+        debris = find_all(text, _DEBRIS)
+        return odd.count(is_broken) + debris.count(~debris.is_among(self._debris, source)) > 0
 
 
 def _begins(ours: Matches, theirs: Matches, source: tf.Tensor) -> tf.Tensor:
@@ -113,10 +117,7 @@ def _is_listed(words: Matches, corpus_words: Vocabulary) -> tf.Tensor:
 
 def _is_ordinary(words: Matches, checker: FactChecker) -> tf.Tensor:
     """Returns true for each English word, with or without an ending such as -ed."""
-    stems = words.lowered().rewritten(_ENDINGS).values
-    is_inflected = (stems != words.lowered().values) & ~words.match(".*e")
-    has_stem = checker.is_ordinary(stems) | checker.is_ordinary(stems + "e")
-    return checker.is_ordinary(words.values) | (is_inflected & has_stem)
+    return checker.is_ordinary(words.values) | checker.is_inflected(words.lowered())
 
 
 def _parts(text: tf.Tensor) -> Matches:

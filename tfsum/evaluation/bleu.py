@@ -66,6 +66,13 @@ def corpus_bleu(rows: Rows) -> float:
     return _metric(rows).corpus_score(*_streams(rows)).score
 
 
+def line_bleus(rows: Rows) -> list[float]:
+    """Returns the sentence-level BLEU of each row, which has one reference."""
+    metric, (hypotheses, (references,)) = _metric(rows, effective_order=True), _streams(rows)
+    pairs = zip(hypotheses, references, strict=True)
+    return [metric.sentence_score(ours, [theirs]).score for ours, theirs in pairs]
+
+
 def bleu_estimates(runs: Sequence[Rows]) -> dict[str, Estimate]:
     """Estimates the BLEU of a system with several runs, which sacreBLEU's bootstrap can't pool."""
     metric = _metric(runs[0], effective_order=True)

@@ -1,4 +1,4 @@
-"""Bootstrap confidence intervals, and the paired test (Koehn, 2004)."""
+"""Bootstrap confidence intervals, and paired tests (Koehn, 2004)."""
 
 import zlib
 from collections.abc import Callable, Mapping
@@ -38,6 +38,15 @@ class Estimate(NamedTuple):
 def stated_p(p: float) -> str:
     """Formats a p-value as `= 0.042`, or as `< 0.001` for the lowest that resampling can show."""
     return f"< {1 / RESAMPLES:.3f}" if p < 1 / RESAMPLES else f"= {p:.3f}"
+
+
+def is_gain(differences: np.ndarray) -> bool:
+    """Returns whether paired differences have a mean above 0, by a one-sided test at 5%.
+
+    The test flips their signs at random. Unlike resampling, that holds for however few there are.
+    """
+    signs = np.random.default_rng(0).choice([-1, 1], (RESAMPLES, len(differences)))
+    return bool(np.mean((signs < 0) @ differences <= 0) < 0.05)
 
 
 def estimate(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import listed, listed_paths, required, setting
-from tfrecords_tools.tables.columns import MissingColumnError, fold
+from tfrecords_tools.tables.columns import ListColumnError, MissingColumnError, fold
 from tfrecords_tools.tables.lines import aligned, read_lines
 from tfrecords_tools.tables.memory import MemoryTable, MemoryTexts
 from tfrecords_tools.tables.reading import SEPARATORS, Reading
@@ -132,6 +132,11 @@ class Inputs(Reading):
                     "its name in .txt"
                 )
             raise error.with_advice(advice) from error
+        except ListColumnError as error:
+            if flag != "reference_column":
+                raise
+            advice = f"name each reference in it, as in {error.column}.0,{error.column}.1"
+            raise ListColumnError(error.where, error.column, advice) from error
 
     def _hypotheses(self, path: Input) -> list[str]:
         if self._is_table(path, self.hypothesis_column):

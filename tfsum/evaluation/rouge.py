@@ -1,21 +1,19 @@
 """ROUGE-1, ROUGE-2 and ROUGE-L under the protocols of the literature."""
 
 import importlib.metadata
-import re
 import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tfrecords_tools.text.marks import ABBREVIATIONS, marked_sentences, without_marks
+from tfrecords_tools.text.marks import marked_sentences, without_marks
+from tfrecords_tools.text.stops import split_at_stops
 from tfsum.evaluation.bootstrap import Estimate, estimate
 from tfsum.evaluation.tokens import Tokenizer
 from tfsum.settings.protocols import ROUGE_PROTOCOLS
 
 METRICS = ("rouge1", "rouge2", "rougeL")
-_STOP = re.compile(r"""[.!?]['"’”)\]]*$""")
-_NO_STOP = re.compile(rf"(?i)\W*(?:(?:[^\W\d]\.)+|(?:{ABBREVIATIONS})\.)")
 
 
 class Score(NamedTuple):
@@ -98,8 +96,4 @@ def sentences(text: str) -> list[str]:
     marked = marked_sentences(text)
     if marked != [" ".join(text.split())]:
         return marked
-    words = (
-        word + ("\n" if _STOP.search(word) and not _NO_STOP.fullmatch(word) else " ")
-        for word in text.split()
-    )
-    return marked_sentences("".join(words))
+    return split_at_stops(marked[0])

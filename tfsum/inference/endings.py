@@ -24,11 +24,15 @@ def ended(
 ) -> list[tf.Tensor]:
     """Fits both spellings of summaries to the budget, and drops a sentence that a limit broke off.
 
-    A summary's only sentence stays. The third result marks the summaries that lost one.
+    A summary's only sentence stays, and so does every sentence of a translation. Two more results
+    mark the summaries that lost a sentence, and those that are left unfinished.
     """
-    summary, raw = (within_budget(text, decoding) for text in (summary, raw))
+    fitted = [within_budget(text, decoding) for text in (summary, raw)]
+    is_open = ~ends_a_sentence(fitted[1])
+    is_unfinished = is_open & (was_stopped | (fitted[1] != raw))
     if decoding.budget:
-        was_stopped |= tf.strings.regex_full_match(raw, _AFTER_A_SENTENCE)
-    is_broken = was_stopped & ~ends_a_sentence(raw)
-    whole = [tf.where(is_broken, without_last_sentence(text), text) for text in (summary, raw)]
-    return [*whole, whole[1] != raw]
+        was_stopped |= tf.strings.regex_full_match(fitted[1], _AFTER_A_SENTENCE)
+    is_broken = was_stopped & is_open & (not decoding.by_sentence)
+    whole = [tf.where(is_broken, without_last_sentence(text), text) for text in fitted]
+    has_lost = whole[1] != fitted[1]
+    return [*whole, has_lost, is_unfinished & ~has_lost]

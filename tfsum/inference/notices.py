@@ -1,4 +1,4 @@
-"""Warns of the texts that were cut, can't be read or miss their demands, even without checks."""
+"""Warns of texts that were cut or can't be read, and of flawed outputs, even without checks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +7,14 @@ from tfrecords_tools.base.errors import first_few, warn
 
 _UNMET = "no summary was found that meets all demands"
 _UNREADABLE = "the model can't read many of the characters"
+_UNFINISHED = "a limit of length broke the output off"
 _CUT = "cut at this model's limit of "
 
 
 def notes_of(result: Any, limit: str) -> list[str]:
     """Returns the notes on a `Result`, whose model cuts a text past `limit`."""
     notes = {_UNMET: result.unmet, _UNREADABLE: result.unreadable, _CUT + limit: result.cut}
+    notes[_UNFINISHED] = result.unfinished[0]
     return [note for note, holds in notes.items() if holds]
 
 
@@ -25,7 +27,7 @@ class Notices:
 
     def count(self, notes: Sequence[str]) -> None:
         for note in notes:
-            if note.startswith((_UNMET, _UNREADABLE, _CUT)):
+            if note.startswith((_UNMET, _UNREADABLE, _UNFINISHED, _CUT)):
                 self._numbers.setdefault(note, []).append(self._first + self._total)
         self._total += 1
 

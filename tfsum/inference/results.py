@@ -33,20 +33,24 @@ class Result(NamedTuple):
         summaries: The summaries as readers see them.
         raw: The same summaries in the training corpus's spelling.
         probabilities: The geometric mean of each summary's token probabilities.
+        unfinished: Whether a limit of length broke each one off.
         unreadable: Whether many of the text's characters are unknown to the model.
         unmet: The demands that the best summary doesn't meet, separated by commas.
         warnings: Each summary's warnings as one string. This and the later fields are None unless
             checks were asked for.
+        share_read: The share of the text's letters and digits that the model was given.
     """
 
     summaries: list[str]
     raw: list[str]
     scores: list[float]
     probabilities: list[float]
+    unfinished: list[bool]
     cut: bool
     unreadable: bool = False
     unmet: str = ""
     warnings: list[str] | None = None
+    share_read: float | None = None
     confidence: list[float] | None = None
     support: list[float] | None = None
     evidence: list[str] | None = None

@@ -41,7 +41,7 @@ from tfsum.settings.decoding import Decoding
 from tfsum.settings.demands import Demands
 from tfsum.store.shortlist import Shortlist
 
-# `summaries`, `raw`, `scores` and `probabilities`, each [B, n], as `Result` describes them.
+# The first five fields of `Result`, each [B, n].
 Ranked = dict[str, tf.Tensor]
 
 TEXTS, FLAGS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.bool)
@@ -50,6 +50,7 @@ _MATRICES = {
     "raw": "string",
     "scores": "float32",
     "probabilities": "float32",
+    "unfinished": "bool",
 }
 RANKED = {name: tf.TensorSpec([None, None], kind) for name, kind in _MATRICES.items()}
 TABLE = RANKED["summaries"]
@@ -60,7 +61,7 @@ DEMANDS = Demands(
 # A search steers towards at most this many required phrases, and this many tokens of each.
 _STEERED_PHRASES, _STEERED_TOKENS = 8, 32
 _FAITHFUL_TURN, _FULL_TURN, _FALLBACK_TURN = range(3)
-_NOTHING = dict(zip(RANKED, ("", "", MASKED, 0.0), strict=True))
+NOTHING = dict(zip(RANKED, ("", "", MASKED, 0.0, False), strict=True))
 _HOPELESS = 0.5  # Of a text's characters, unknown to the model.
 
 
@@ -122,9 +123,8 @@ class Searches:
         )
         is_best = tf.range(decoding.n_best) == 0
         stand_in = tf.where(is_best, opening[:, None], "")
-        own = dict(
-            zip(RANKED, (stand_in, stand_in, tf.where(is_best, 0.0, MASKED), 0.0), strict=True)
-        )
+        scores = tf.where(is_best, 0.0, MASKED)
+        own = NOTHING | {"summaries": stand_in, "raw": stand_in, "scores": scores}
         is_unread = ((read.words.words.row_lengths() == 0) | reading.is_hopeless)[:, None]
         return {name: tf.where(is_unread, own[name], ranked[name]) for name in RANKED}, reading
 
@@ -133,16 +133,16 @@ class Searches:
         texts = read.texts(tf.reshape(found.ids, [size * count, -1]), row_numbers(found.score))
         stopped = reached_limit(found.ids, read.batch()["source"], limits or Limits.of(decoding))
         whole = ended(*texts, tf.reshape(stopped, [-1]), decoding)
-        summaries, raw, has_lost = (tf.reshape(x, [size, -1]) for x in whole)
-        probabilities = mean_probability(found, decoding)
-        ranked = dict(zip(RANKED, (summaries, raw, found.score, probabilities), strict=True))
+        summaries, raw, has_lost, is_unfinished = (tf.reshape(x, [size, -1]) for x in whole)
+        scores = found.score, mean_probability(found, decoding)
+        ranked = dict(zip(RANKED, (summaries, raw, *scores, is_unfinished), strict=True))
         if decoding.n_best == 1:
             return ranked
         # Hypotheses that differed only in a sentence that was dropped are now the same.
         is_later = tf.range(count)[:, None] > tf.range(count)
         may_be_same = is_later & (has_lost[:, :, None] | has_lost[:, None])
         is_same = tf.reduce_any((raw[:, :, None] == raw[:, None]) & may_be_same, axis=2)
-        return in_order({n: tf.where(is_same, _NOTHING[n], x) for n, x in ranked.items()})
+        return in_order({n: tf.where(is_same, NOTHING[n], x) for n, x in ranked.items()})
 
     def _rules(self, text: tf.Tensor, demands: Demands) -> tuple[MustInclude, list[Rule]]:
         """Returns the rule for required phrases, and a list of the other rules.
@@ -297,7 +297,7 @@ def row_numbers(matrix: tf.Tensor) -> tf.Tensor:
 def _for_rows(is_due: tf.Tensor, find: Callable[..., Ranked], inputs: tuple[Any, ...]) -> Ranked:
     """Runs `find` on the rows of `inputs` that `is_due` marks, and returns results [B, 1]."""
     rows, shape = tf.where(is_due), [tf.size(is_due), 1]
-    nothing = {name: tf.fill(shape, value) for name, value in _NOTHING.items()}
+    nothing = {name: tf.fill(shape, value) for name, value in NOTHING.items()}
 
     def run() -> Ranked:
         due = tf.nest.map_structure(lambda x: x if x is None else tf.gather(x, rows[:, 0]), inputs)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, NamedTuple, Unpack
 
+import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError
@@ -37,7 +38,8 @@ from tfsum.store.judges import load_judge
 from tfsum.store.model_dir import stored_judge
 from tfsum.store.shortlist import Shortlist
 
-Text = str | Mapping[str, Any]  # A string, or a dictionary of `text` and its own demands.
+# A string, a list of its lines, or a dictionary of such a `text` and its own demands.
+Text = str | Sequence[str] | Mapping[str, Any]
 
 _SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
 _BATCH_WORDS = 8192  # This limit bounds the memory in use.
@@ -112,8 +114,9 @@ class Summarizer:
     def load(cls, saved: SavedWeights, decoding: Decoding, judging: Judging) -> "Summarizer":
         model, folder = load_model(saved)[1], saved.model_dir
         featurizer, shortlist = Featurizer.read(folder), Shortlist.read(folder)
-        name = judging.name(stored_judge(folder).get("name"))
-        judge = Judge(*load_judge(name, folder, (model, featurizer))) if name else None
+        kept, judge = stored_judge(folder), None
+        if name := judging.name(kept.get("name")):
+            judge = Judge(*load_judge(name, folder, (model, featurizer)), judging.threshold(kept))
         return cls(model, featurizer, shortlist, decoding, Calibration.read(folder), judge)
 
     @classmethod
@@ -122,8 +125,9 @@ class Summarizer:
         if not choice.pretrained:
             return cls.load(choice.saved(), decoding, judging)
         model, featurizer = load_pretrained(choice.pretrained, choice.wording)
-        name = judging.name()
-        judge = Judge(*load_judge(name, writer=(model, featurizer))) if name else None
+        judge = None
+        if name := judging.name():
+            judge = Judge(*load_judge(name, writer=(model, featurizer)), judging.threshold())
         return cls(model, featurizer, None, decoding, None, judge)
 
     def quantize(self) -> None:
@@ -142,8 +146,8 @@ class Summarizer:
         """Returns one summary for each text, in order. A blank text has an empty summary.
 
         Args:
-            texts: Raw texts. One with demands of its own is a dictionary, such as `{"text":
-                "...", "must_include": "Leeds"}`.
+            texts: Raw texts. Each is a string, or a list of its sentences or turns. One with
+                demands of its own is a dictionary, such as `{"text": "...", "never": "Leeds"}`.
             batch_size: The most texts in a batch. On a CPU, only the speed changes.
             raw_output: Whether to spell the summaries as the training corpus does.
             **demands: `max_chars`, `must_include`, `never`, `faithful` or `diversity` for this
@@ -199,10 +203,14 @@ class Summarizer:
             if isinstance(text, str):
                 yield Item(text, common)
                 continue
-            own = dict(text) if isinstance(text, Mapping) else {}
-            if not isinstance(own.get("text"), str):
-                raise InputError(f'text {number} must be a string, or a dictionary with a "text"')
-            yield Item(own.pop("text"), common.for_text(own))
+            own = dict(text) if isinstance(text, Mapping) else {"text": text}
+            body = own.pop("text", None)
+            lines = body if isinstance(body, list | tuple | np.ndarray) else [body]
+            if not all(isinstance(line, str) for line in lines):
+                raise InputError(
+                    f'text {number} must be a string, a list of them or a dictionary with a "text"'
+                )
+            yield Item("\n".join(lines), common.for_text(own))
 
     def results(
         self, items: Iterable[Item], batch_size: int, checks: bool = False
@@ -254,7 +262,7 @@ class Summarizer:
         """Returns the result that the pipeline would give for a blank text, without running it."""
         count = self.decoding.n_best
         scores = [0.0] + [MASKED] * (count - 1)
-        return Result([""] * count, [""] * count, scores, [0.0] * count, cut=False)
+        return Result([""] * count, [""] * count, scores, [0.0] * count, [False] * count, False)
 
     def _rough_words(self, text: str) -> int:
         """Estimates the words that the model reads, weighted by the memory that each one takes.

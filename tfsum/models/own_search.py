@@ -36,8 +36,9 @@ def own_search(name: str, wording: Wording | None, asked: Mapping[str, Any]) -> 
         )
     snapshot = Snapshot.find(name)
     wording = wording or own_wording(snapshot)
-    translates = wording and wording.translates
-    usual = Decoding(shortlist=0, max_length=200, block_ngrams=0 if translates else 3)
+    translates = bool(wording and wording.translates)
+    repeats = 0 if translates else 3
+    usual = Decoding(shortlist=0, max_length=200, block_ngrams=repeats, by_sentence=translates)
     try:
         keys = _from_keys(snapshot.generation())
         if asked.keys() & _CEILINGS:

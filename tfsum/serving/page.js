@@ -1,5 +1,5 @@
-const [form, text, limits, progress, problem, outdated, summaries, template] =
-  ["form", "#text", "#limits", "#progress", "#problem", "#outdated", "#summaries", "template"]
+const [form, text, limits, progress, problem, outdated, read, summaries, template] =
+  ["form", "#text", "#limits", "#progress", "#problem", "#outdated", "#read", "#summaries", "template"]
     .map((name) => document.querySelector(name));
 
 const TIMEOUT_SECONDS = 60;
@@ -13,6 +13,7 @@ const EXPLANATIONS = {
   negation: "A “not” may have been lost or added",
   reversal: "The article may say the opposite",
   "not checked": "In this language, these could not be checked",
+  unfinished: "A limit of length broke this off",
   cut: "The article is long, and only its beginning was read",
   unreadable: "The model can't read many of this article's characters. If that is most of them, " +
     "this is only the article's first sentence, copied",
@@ -50,6 +51,7 @@ function reset() {
   cancel();
   summaries.replaceChildren();
   outdated.hidden = true;
+  read.textContent = "";
 }
 
 // Turns "name: Leeds, Tay; cut" into kinds with their words.
@@ -74,9 +76,12 @@ function phrasesOf(field, summary, areHad) {
   const written = spacedWords(summary);
   const bare = written.replace(/(?<=[\p{sc=Latin}\p{sc=Greek}])\p{M}+/gu, "")
     .replace(/./g, (letter) => STROKED[letter] ?? letter);
+  const closed = (words) => words.replace(/ [-‐‑–'.] /gu, "").replace(/ \. $/u, " ");
+  const has = (phrase) => [written, bare].some((words) => words.includes(phrase)) ||
+    (areHad && closed(bare).includes(closed(phrase)));
   return field.value.split(SEPARATOR)
     .map((phrase) => phrase.trim().replace(QUOTED, "$1"))
-    .filter((phrase) => phrase && areHad === [written, bare].some((words) => words.includes(spacedWords(phrase))));
+    .filter((phrase) => phrase && areHad === has(spacedWords(phrase)));
 }
 
 // Returns the summary as text nodes, with a <mark> for each of the words.
@@ -204,6 +209,10 @@ async function summarize() {
       const checks = ["warnings", "confidence", "support", "evidence"];
       if (summary) show(summary, ...checks.map((name) => outcome[name]?.[number]));
     });
+    if (outcome.share_read < 1) {
+      const share = Math.max(Math.floor(100 * outcome.share_read), 1);
+      read.textContent = `The model read about ${share}% of this article. It can't know what the rest says.`;
+    }
     if (!summaries.children.length) problem.textContent = "The model wrote nothing for this text.";
   }
 }

@@ -92,6 +92,7 @@ def _signatures(summarizer: Summarizer) -> dict[str, Any]:
         names = _MATRICES * (checks or own["n_best"] > 1)
         output = {"summary": found["summaries"][:, 0], "score": found["scores"][:, 0]}
         output |= {name: found[name] for name in names if name in found}
+        output |= {"share_read": found["share_read"]} if checks else {}
         return {name: values[: tf.size(text)] for name, values in output.items()}
 
     @tf.function(input_signature=[texts, *numbers], autograph=False)

@@ -118,6 +118,11 @@ class Decoding(Settings):
         "Makes summaries come close to this many words, and never exceed it. 0 turns this off.",
         **_BUDGET,
     )
+    by_sentence: bool = setting(
+        False,
+        "Gives the model one sentence of a text at a time, and joins what it writes. That is the "
+        "default for a translation: with --valid_protocol=bleu, or a prompt that asks for one.",
+    )
     n_best: int = setting(
         1, "Gives this many summaries of each text, with their scores.", at_least=1
     )

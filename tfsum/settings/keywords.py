@@ -29,4 +29,5 @@ class DecodingKeywords(DemandKeywords, total=False):
     max_length: int
     budget_bytes: int
     budget_words: int
+    by_sentence: bool
     n_best: int

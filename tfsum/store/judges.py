@@ -70,6 +70,11 @@ def write_judge(model_dir: Path, name: str, judge: JudgeModel | None) -> None:
         write_json(folder / Path(JUDGE).name, record)
 
 
+def write_threshold(model_dir: Path, min_support: float) -> None:
+    if stored := stored_judge(model_dir):
+        write_json(model_dir / JUDGE, stored | {"min_support": min_support})
+
+
 def remove_judge(model_dir: Path) -> None:
     if (model_dir / JUDGE).exists():
         remove_folder((model_dir / JUDGE).parent)

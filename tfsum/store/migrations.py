@@ -24,8 +24,16 @@ def _from_3(model: dict[str, Any]) -> None:
 
 
 def _from_4(model: dict[str, Any]) -> None:
-    """Format 5 dropped mending."""
+    """Format 5 dropped mending, and translates sentence by sentence."""
     model["decoding"].pop("mend", None)
+    model["decoding"].update(by_sentence=model["training"].get("valid_protocol") == "bleu")
+
+
+def _job_from_1(job: dict[str, Any]) -> None:
+    job.pop("--mend", None)
+    job["--min_support"] = 0.9
+    if "--beam_size" in job:  # Only `summarize` searches.
+        job["--by_sentence"] = False
 
 
 MODEL_STEPS = {2: _from_2, 3: _from_3, 4: _from_4}  # Format 2 only added pretrained models.
@@ -33,7 +41,7 @@ NOTE_STEPS = {
     1: lambda note: _drop_removed_flags(note["flags"]),
     2: lambda note: note["flags"].pop("mend", None),
 }
-JOB_STEPS = {1: lambda job: job.pop("--mend", None)}
+JOB_STEPS = {1: _job_from_1}
 
 
 def holds_training_state(checkpoint: Path) -> bool:

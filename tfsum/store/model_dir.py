@@ -93,7 +93,7 @@ def decoding_of(choice: ModelChoice, overrides: Mapping[str, Any]) -> Decoding:
 
 
 def stored_judge(model_dir: Path | None) -> dict[str, Any]:
-    """Returns the `name` of any judge and, unless it shares the writer's weights, its `model`."""
+    """Returns any judge's `name` and `min_support`, and its `model` unless that is the writer."""
     return read_object(model_dir / JUDGE) if model_dir and (model_dir / JUDGE).exists() else {}
 
 

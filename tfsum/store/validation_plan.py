@@ -18,6 +18,7 @@ class ValidationPlan(NamedTuple):
         seconds: How long the last validation took, or None before the first.
         start: The cross-entropy and the scores of the weights that the run started from. It is
             None for a model from scratch.
+        start_lines: Those weights' score on each pair. It is None before format 5.
         ready: The seconds that the run had taken by the end of its first update.
     """
 
@@ -25,6 +26,7 @@ class ValidationPlan(NamedTuple):
     batches: int | None = None
     seconds: float | None = None
     start: dict[str, float] | None = None
+    start_lines: list[float] | None = None
     ready: float = 0.0
 
     def write(self, model_dir: Path) -> None:

@@ -13,7 +13,7 @@ from tfrecords_tools.preparation.settings import Preparation
 from tfsum.models.families import family_of
 from tfsum.models.judges import find_judge
 from tfsum.settings.decoding import OFFICIAL_SEARCH, Decoding
-from tfsum.settings.judging import Judging
+from tfsum.settings.judging import MIN_SUPPORT, Judging
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, PretrainedSettings, Wording
 from tfsum.settings.training import Training
@@ -37,6 +37,7 @@ class Start(NamedTuple):
     piece_file: PieceFile | None = None
     seeks_wording: bool = False
     judge: str | None = None
+    min_support: float = MIN_SUPPORT
 
 
 def choose_start(given: Given, model_dir: Path | None) -> Start:
@@ -47,11 +48,15 @@ def choose_start(given: Given, model_dir: Path | None) -> Start:
     """
     saved = trained_description(model_dir) if model_dir else None
     start = _writer(given, model_dir, saved)
-    kept = stored_judge(model_dir if saved else given.settings(Training).init_from).get("name")
-    judge = given.settings(Judging).name(kept)
-    if judge and judge != kept:
+    kept = stored_judge(model_dir if saved else given.settings(Training).init_from)
+    judging = given.settings(Judging)
+    judge = judging.name(kept.get("name"))
+    if judge and judge != kept.get("name"):
         find_judge(judge)
-    return start._replace(judge=judge)
+    decoding = start.decoding
+    if given.settings(Training).valid_protocol == "bleu" and "by_sentence" not in given.given:
+        decoding = decoding.replaced({"by_sentence": True})
+    return start._replace(decoding=decoding, judge=judge, min_support=judging.threshold(kept))
 
 
 def _writer(given: Given, model_dir: Path | None, saved: Description | None) -> Start:

@@ -22,13 +22,14 @@ def store_judge(
         remove_judge(model_dir)
         return
     is_base = bool(snapshot and find_judge(name).folder.resolve() == snapshot.folder.resolve())
-    if parent and stored_judge(parent) == {"name": name}:
+    theirs = stored_judge(parent)
+    if parent and theirs.get("name") == name and "model" not in theirs:
         is_base = goes_on_with_adapters(model, parent)
     # The judge's questions have no word features, which such a writer would need.
     if is_base and model.frozen and not model.features:
         write_judge(model_dir, name, None)
     else:
-        copied = parent if "model" in stored_judge(parent) else None
+        copied = parent if "model" in theirs else None
         write_judge(model_dir, name, load_judge(name, copied))
 
 

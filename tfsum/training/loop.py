@@ -272,7 +272,10 @@ class Trainer:
         with self._clock.measuring():
             result = validation(int(now.step), self._clock.for_validation)
         validation.plan.write(self._model_dir)
-        is_best = result.beats(now.best_score, now.best_cross_entropy)
+        if now.step and not now.best_step and validation.plan.start:
+            is_best = result.beats_start(now.best_score, validation.plan.start_lines)
+        else:
+            is_best = result.beats(now.best_score, now.best_cross_entropy)
         now.since_best = 0 if is_best else now.since_best + 1
         if is_best:
             now.best_score, now.best_cross_entropy = result.score, result.cross_entropy

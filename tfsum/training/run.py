@@ -16,6 +16,7 @@ from tfsum.models.pretrained import worded
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.pretrained import PretrainedSettings
 from tfsum.settings.training import Training
+from tfsum.store.judges import write_threshold
 from tfsum.store.model_dir import Description, has_checkpoint, stored_judge
 from tfsum.store.shortlist import Shortlist
 from tfsum.store.validation_plan import ValidationPlan
@@ -89,6 +90,7 @@ def train(
             if not is_resumed or origin.judge != stored_judge(model_dir).get("name"):
                 parent = None if is_resumed else settings.init_from
                 store_judge(origin.judge, model, model_dir, origin.snapshot, parent)
+            write_threshold(model_dir, origin.min_support)
             if not is_resumed:
                 shortlist.write(model_dir)
             if stories:

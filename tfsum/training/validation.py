@@ -16,7 +16,8 @@ from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
 from tfrecords_tools.text.marks import without_marks
 from tfsum.checking.opening import opening_share
-from tfsum.evaluation.bleu import corpus_bleu
+from tfsum.evaluation.bleu import corpus_bleu, line_bleus
+from tfsum.evaluation.bootstrap import is_gain
 from tfsum.evaluation.first_words import first_words
 from tfsum.evaluation.rouge import Rouge
 from tfsum.evaluation.tokens import choose_tokenizer
@@ -36,8 +37,9 @@ from tfsum.training.loss import summed_cross_entropy
 
 _SAMPLES = 5
 _FEWEST_PAIRS = 24  # These are summarized however long it takes, and suffice for a calibration.
+_PART = 8
 _ENOUGH_PAIRS = 100  # The ROUGE of fewer is too uncertain to choose the best weights by itself.
-_CROSS_ENTROPY_SHARE = 0.3  # Of a validation's time. The rest is for the search.
+_CROSS_ENTROPY_SHARE = 0.1  # Of a validation's time. The rest is for the search.
 _TITLES = {"rougeL": "ROUGE-L", "bleu": "BLEU"}
 
 
@@ -47,6 +49,7 @@ class Validated(NamedTuple):
     Attributes:
         scores: The summaries' scores, by name.
         score: The one of them that chooses the best weights.
+        lines: That score for each pair.
         doubt: How far `score` may be from another, and still count as equal to it.
         samples: A few examples, each a source, its reference and its summary.
         baseline: The same scores for copying each source's first words. It is empty under BLEU.
@@ -56,6 +59,7 @@ class Validated(NamedTuple):
     cross_entropy: float
     scores: dict[str, float]
     score: float
+    lines: list[float]
     doubt: float
     samples: Sequence[tuple[str, str, str]]
     baseline: dict[str, float]
@@ -66,6 +70,14 @@ class Validated(NamedTuple):
         if abs(self.score - score) > self.doubt:
             return self.score > score
         return self.cross_entropy < cross_entropy
+
+    def beats_start(self, score: float, lines: list[float] | None) -> bool:
+        """Returns whether these weights beat those that the run began with, beyond chance.
+
+        Where the start's `lines` aren't of the same pairs, its `score` stands for each.
+        """
+        theirs = lines if lines and len(lines) == len(self.lines) else score
+        return self.score > score and is_gain(np.subtract(self.lines, theirs))
 
 
 class Validation:
@@ -101,18 +113,19 @@ class Validation:
         self._summarizer = Summarizer(model, featurizer, shortlist, search)
 
     def __call__(self, step: int, seconds: float) -> Validated:
-        """Validates the weights of `step`. The first call takes at most about `seconds`."""
+        """Validates the weights of `step`. The first call settles on what takes about `seconds`."""
         began = time.monotonic()
         if self.plan.seconds:
             seconds = math.inf
         cross_entropy = self._cross_entropy(began + _CROSS_ENTROPY_SHARE * seconds)
         if not math.isfinite(cross_entropy):
             raise broken_weights(step)
-        validated = self._scored(self._results(began + seconds), cross_entropy)
-        self.plan = self.plan._replace(seconds=time.monotonic() - began)
+        results, tracing = self._results((1 - _CROSS_ENTROPY_SHARE) * seconds)
+        validated = self._scored(results, cross_entropy)
+        self.plan = self.plan._replace(seconds=time.monotonic() - began - tracing)
         if not step:
             start = {"cross_entropy": cross_entropy, **validated.scores}
-            self.plan = self.plan._replace(start=start)
+            self.plan = self.plan._replace(start=start, start_lines=validated.lines)
         return validated
 
     def _cross_entropy(self, deadline: float) -> float:
@@ -124,19 +137,26 @@ class Validation:
                 break
         return float(sums[0] / sums[1])
 
-    def _results(self, deadline: float) -> list[Result]:
-        """Summarizes the pairs. Against a deadline, it takes more as long as the pace allows."""
-        sources = [source for source, _ in self._pairs[: self.plan.pairs]]
+    def _results(self, seconds: float) -> tuple[list[Result], float]:
+        """Summarizes as many pairs as fit in `seconds`, and returns the time that tracing added.
+
+        Tracing a large model takes longer than dozens of pairs do, but only once. So the first
+        pairs go in small parts, and the quickest part gives the pace.
+        """
+        items = list(self._summarizer.items(source for source, _ in self._pairs[: self.plan.pairs]))
+        if seconds == math.inf:
+            return list(self._summarizer.results(items, BATCH_SIZE)), 0.0
         results: list[Result] = []
-        count, began = len(sources) if deadline == math.inf else _FEWEST_PAIRS, time.monotonic()
-        while count > 0 and (part := sources[len(results) : len(results) + count]):
-            results += self._summarizer.results(self._summarizer.items(part), BATCH_SIZE)
-            now = time.monotonic()
-            count = int(min((deadline - now) / (now - began), 4) * len(results))
-            count *= count >= _FEWEST_PAIRS / 2  # A smaller batch would be slow for its size.
-        if len(results) < len(sources):
+        count, pace, began = _PART, math.inf, time.monotonic()
+        while count >= _PART and (part := items[len(results) : len(results) + count]):
+            before = time.monotonic()
+            results += next(self._summarizer.in_blocks([(part, False)], BATCH_SIZE, checks=False))
+            pace = min(pace, (time.monotonic() - before) / len(part))
+            if len(results) >= _FEWEST_PAIRS:
+                count = int(min(seconds / pace - len(results), 4 * len(results)))
+        if len(results) < len(items):
             self.plan = self.plan._replace(pairs=len(results))
-        return results
+        return results, time.monotonic() - began - pace * len(results)
 
     def _scored(self, results: list[Result], cross_entropy: float) -> Validated:
         sources, references = zip(*self._pairs[: len(results)], strict=True)
@@ -144,8 +164,8 @@ class Validation:
         rows = list(zip(summaries, references, strict=True))
         samples = list(zip(sources, references, summaries, strict=True))[:_SAMPLES]
         if not self._rouge:
-            bleu = corpus_bleu(rows)
-            return Validated(cross_entropy, {"bleu": bleu}, bleu, 0, samples, {}, None)
+            bleu, lines = corpus_bleu(rows), line_bleus(rows)
+            return Validated(cross_entropy, {"bleu": bleu}, bleu, lines, 0, samples, {}, None)
         each = self._rouge.line_scores(rows)
         named = [self._rouge.named(line) for line in each]
         printed = tf.constant([result.summaries[0] for result in results])
@@ -155,11 +175,11 @@ class Validation:
             [line[self._decisive].f1 / 100 for line in named],
             [len(source.split()) for source in sources],
         )
-        spread = float(np.std([self._rouge.reported(line)[self._decisive] for line in named]))
-        doubt = spread / len(rows) ** 0.5 if len(rows) < _ENOUGH_PAIRS else 0
+        lines = [float(self._rouge.reported(line)[self._decisive]) for line in named]
+        doubt = float(np.std(lines)) / len(rows) ** 0.5 if len(rows) < _ENOUGH_PAIRS else 0
         scores = self._rouge.reported(self._rouge.named(each.mean(axis=0)))
-        score = scores[self._decisive]
-        return Validated(cross_entropy, scores, score, doubt, samples, self._copying, calibration)
+        score, baseline = scores[self._decisive], self._copying
+        return Validated(cross_entropy, scores, score, lines, doubt, samples, baseline, calibration)
 
     @functools.cached_property
     def _copying(self) -> dict[str, float]:
@@ -179,7 +199,8 @@ class Validation:
         if not step:
             return (
                 f"Training gained nothing: it did not beat the starting weights' {title} of "
-                f"{before:.2f} on {pairs:,} validation pairs, so the model keeps those weights."
+                f"{before:.2f} on {pairs:,} validation pairs beyond chance, so the model keeps "
+                "those weights. --checkpoint=latest gives the trained ones."
             )
         caution = " That is a small sample." if pairs < _ENOUGH_PAIRS else ""
         return (

@@ -199,3 +199,17 @@ def test_a_damaged_shard_is_named(data_dir, tmp_path, damage, message):
     shard.write_bytes(damage(shard.read_bytes()))
     with pytest.raises(InputError, match=f"{shard.name}.* {message}"):
         list(DataDir(tmp_path / "data").pairs("valid"))
+
+
+def test_texts_that_lose_html_are_counted_unless_it_is_kept(tmp_path, capsys):
+    pairs = [(f"Page {n} shows <b>bold</b>.", f"Fix <table> {n}") for n in range(3)]
+    pairs += [("A <select> hangs", "Fix <select>"), ("It shows &amp;", "Escape it")]
+    flags = {"train_file": table(tmp_path / "a.jsonl", pairs), "teacher": "textblob"}
+    flags["valid_file"] = table(tmp_path / "b.jsonl", [("Another text", "A title")])
+    for strips, read in ((True, "Page 0 shows bold."), (False, pairs[0][0])):
+        folder = tmp_path / str(strips)
+        run(prepare, strip_html=strips, data_dir=folder, **flags)
+        assert ("removed HTML tags from 3 texts" in capsys.readouterr().err) == strips
+        assert {t for _, t in DataDir(folder).pairs("train")} == {t for _, t in pairs}
+        found = Featurizer.read(folder).splitter.source_text(tf.constant([pairs[0][0]]))
+        assert " ".join(found.numpy()[0].decode().split()) == read

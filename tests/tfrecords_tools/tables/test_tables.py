@@ -155,7 +155,7 @@ def test_a_lone_cr_does_not_end_a_row(tmp_path):
             "line 2: the JSON is cut short",
         ),
         ("a.jsonl", '{"source": "a"}', "line 1: no column 'target'"),
-        ("a.jsonl", '{"source": ["a"], "target": "b"}', "line 1: 'source' holds a list"),
+        ("a.jsonl", '{"source": ["a"], "target": "b"}', "1: 'source' holds a list: put [.][*]"),
         ("a.jsonl", '{"source": "\\ud83d", "target": "b"}', "line 1: .*surrogate"),
         ("a.jsonl", '{"source": {"x": "a"}, "target": "b"}', "name a key, as in source.x"),
         ("a.csv", "\n" * 60 + "source,target\na,b\n", "must begin within 50 lines"),
@@ -210,3 +210,12 @@ def test_a_glob_reads_shards_in_the_order_of_their_numbers(tmp_path):
     (tmp_path / "2.tgt").unlink()
     with pytest.raises(InputError, match="names 3 files, but .* 2"):
         Corpus(**aligned)
+
+
+def test_a_file_of_subtitles_is_one_text(tmp_path):
+    cues = "1\n00:00:01,000 --> 00:00:02,000\nThe ferry\n\n2\n00:00:02,000 --> 00:00:03,000\nsails"
+    (tmp_path / "a.srt").write_text("\ufeff" + cues.replace("\n", "\r\n"))
+    (tmp_path / "b.VTT").write_text(f"WEBVTT\n\n{cues}\n")
+    assert list(read_table(tmp_path, ["source"])) == [(cues,), (f"WEBVTT\n\n{cues}",)]
+    (tmp_path / "c.csv").write_text("source\nA table\n")
+    assert list(read_table(tmp_path, ["source"])) == [("A table",)]

@@ -4,10 +4,9 @@ import re
 import pytest
 import tensorflow as tf
 
-from tests.haystacks import NEWS, PLACES, haystack
+from tests.haystacks import NEWS, haystack
 from tests.helpers import odd_texts
-from tests.news_words import news_words
-from tfrecords_tools.text.choosing import NEWS_WORDS, Chooser
+from tfrecords_tools.text.choosing import Chooser
 from tfrecords_tools.text.conventions import Conventions
 from tfrecords_tools.text.splitting import Splitter
 
@@ -37,20 +36,25 @@ def test_a_long_text_gives_whole_sentences_that_fit_whatever_its_batch(shortened
     words = Splitter(Conventions(keeps_spacing=True))(tf.constant(found), MOST)
     assert not any(words.cut) and min(words.words.row_lengths().numpy()) > 0.8 * MOST
     for text, chosen in zip(texts, map(sentences_of, found), strict=True):
-        assert len(set(chosen)) == len(chosen) and set(chosen) <= set(sentences_of(text))
+        places = [sentences_of(text).index(sentence) for sentence in chosen]
+        assert places[0] == 0 and places == sorted(set(places))
 
 
-@pytest.mark.parametrize("place", PLACES)
-def test_a_decision_in_routine_comes_first_from_any_place(shortened, place):
-    texts = [haystack(DECISION, PLACES[place], 0, words) for words in (3000, 30_000)]
-    assert all(text.startswith(DECISION) for text in shortened(texts))
+def test_long_minutes_that_fit_stay_as_they_are():
+    minutes = haystack("A man pruned the bush.", 1, 0, 600)
+    assert Chooser(800).shortened(tf.constant([minutes])).numpy()[0].decode() == minutes
 
 
-def test_long_minutes_that_fit_lose_nothing_but_begin_with_their_decision():
-    minutes, story = haystack(DECISION, 1, 0, 600), " ".join([news for _, news in NEWS] * 2)
-    found = [x.decode() for x in Chooser(800).shortened(tf.constant([minutes, story])).numpy()]
-    assert found[0].startswith(DECISION) and found[1] == story
-    assert sorted(sentences_of(found[0])) == sorted(sentences_of(minutes))
+def test_a_subject_that_recurs_late_is_covered_in_any_language(shortened):
+    def in_greek(text):
+        return text.lower().translate(
+            str.maketrans("abcdefghiklmnoprstuvwyz", "αβψδεφγηικλμνοπρστθωςυζ")
+        )
+
+    subject = "The lighthouse keeper resigned. Nobody will replace the lighthouse keeper."
+    text = haystack(f"{subject} The lighthouse lamp needs a keeper.", 0.9, 0, 600)
+    found = shortened([text, in_greek(text)])
+    assert "lighthouse" in found[0] and in_greek("lighthouse") in found[1]
 
 
 def test_a_news_story_keeps_its_opening_and_its_order(shortened):
@@ -69,15 +73,10 @@ def test_each_sentence_of_a_conversation_keeps_its_speaker_and_its_order(shorten
         speaker = label or speaker
         places.append(said.index(words))
         assert speaker == speakers[places[-1] // 3]
-    assert places == sorted(places) and said[places[-1]] == DECISION
+    assert places == sorted(places) and len(places) > 5
 
 
 def test_any_long_text_gives_some_of_itself(shortened):
     texts = [(text + " ") * 200 for text in odd_texts(0, 30)] + ["? " * 500, "x" * 9000, "橋" * 900]
     for text, found in zip(texts, shortened(texts), strict=True):
         assert found.strip() or not re.search(r"\w", text)
-
-
-@pytest.mark.slow
-def test_the_news_words_are_those_that_the_corpora_give(real_data):
-    assert NEWS_WORDS.read_text(encoding="utf-8") == news_words(real_data)

@@ -5,14 +5,18 @@ import pytest
 import tensorflow as tf
 
 from tests.haystacks import NEWS
+from tests.helpers import odd_texts
+from tfrecords_tools.text.cleaning import legible
 from tfrecords_tools.text.conventions import Conventions
 from tfrecords_tools.text.marks import with_line_breaks
 from tfrecords_tools.text.sentences import (
     ends_a_sentence,
+    sentences,
     with_sentence_case,
     without_last_sentence,
 )
 from tfrecords_tools.text.splitting import Splitter
+from tfrecords_tools.text.stops import split_at_stops
 
 CASES = {
     "Ada: who has the key\nBo: not me\nCy: I do": "Ada: who has the key. Bo: not me. Cy: I do",
@@ -26,6 +30,18 @@ CASES = {
     "<h1>Flood</h1><p>Roads shut</p><ul><li>One<li>Two</ul>": "Flood. Roads shut. One. Two",
     '<a\nhref="x">One</a><br/>Two &amp;lt; three': "One. Two &lt; three",
     "新しい橋\n承認した。": "新しい橋。 承認した。",
+    "The har-\nbour at Scar-\nborough cost six-\r\nteen mil\xad\nlion.": "The harbour at "
+    "Scarborough cost sixteen million.",
+    "A well-\nknown Leeds-\nbased Anglo-\nSaxon scholar": "A well-known Leeds-based Anglo-Saxon "
+    "scholar",
+    "1\r\n00:00:01,000 --> 00:00:02,500\r\n<i>The ferry will</i>\r\n\r\n"
+    "2\r\n00:00:02,500 --> 00:00:04,000\r\nsail at\r\n9\r\n\r\n"
+    "3\r\n00:00:04,000 --> 00:00:05,000\r\n{\\an8}On Monday\r\n": "The ferry will sail at 9 "
+    "On Monday",
+    "WEBVTT\nKind: captions\n\nNOTE by hand\n\nintro\n00:01.000 --> 00:02.000 align:start\n"
+    "<v Ada>we<00:01.500><c> are</c>\n\n00:02.000 --> 00:03.000\n<v Ada>we are\nhere now\n\n"
+    "00:03.000 --> 00:04.000\nhere now\nfor good": "Ada: we are here now for good",
+    "Wrap the <table> in a\n<div> first.": "Wrap the <table> in a <div> first.",
     "One line alone": "One line alone",
     "\n\n": "",
     "": "",
@@ -72,6 +88,32 @@ def test_an_older_model_still_runs_its_lines_together():
 def test_an_unfinished_last_sentence_is_dropped_unless_it_is_the_only_one(text, kept):
     assert not ends_a_sentence(tf.constant([text]))[0]
     assert without_last_sentence(tf.constant([text])).numpy()[0].decode() == kept
+
+
+def test_a_sentence_is_whole_whatever_stops_it_has():
+    parts = [
+        "It weighs approx. 12 tons.",
+        "She is No. 3 in the world.",
+        "They met on Mill Ave. in Hull.",
+        "Supt. Gray and J. R. Hart spoke.",
+        "Yahoo! Canada is in the U.S.",
+        "The answer was no.",
+        "Ils sont arrivés.",
+        "Steps: 1. Go home.",
+        "2. Sleep.",
+        "Stop!",
+        "We did.",
+    ]
+    found = sentences(tf.constant([" ".join(parts)])).values.numpy()
+    assert [x.decode() for x in found] == parts == split_at_stops(" ".join(parts))
+
+
+def test_python_and_the_graph_find_the_same_sentences():
+    cleaned = legible(tf.constant([text[:300] for text in odd_texts(0, 200)])).numpy()
+    texts = [" ".join(text.decode().split()) for text in cleaned]
+    for text, found in zip(texts, sentences(tf.constant(texts)).ragged().to_list(), strict=True):
+        with_words = [x for x in split_at_stops(text) if any(map(str.isalnum, x))]
+        assert [x.decode() for x in found] == with_words
 
 
 def test_only_a_text_with_spaced_stops_is_respelled():

@@ -127,15 +127,19 @@ def test_tags_are_dropped_and_references_are_read(text, read):
         "If a<b and c=5 then d>e, so x<i j = 0 else y > 1.",
         'Rows with cost<budget and kind="A" or size > 3 stay, as do n<p and q="B" or r>2.',
         "When time<limit n=20 > 5, type <input> or mail <lee@example.org>.",
+        "<select> loses its <option> inside a <table>",
+        "Put the <style> first, and no </style> or <br> in nested <div>s of a List<Table>.",
+        'A click on <input type="file"> closes the <p>.',
     ],
 )
-def test_a_comparison_is_no_tag(text):
+def test_a_comparison_or_a_tag_that_prose_talks_about_stays(text):
     assert decoded(as_written(words_of([text]), TYPED)) == [text] == [without_markup(text)]
 
 
 def test_python_and_the_graph_find_the_same_tags():
     rng = random.Random(0)
     pool = ["<a", "<img", "<age", "<p", ">", "/>", "=", '"', "'", "é", "\xa0", "\n", " <s> "]
+    pool += ["</p>", "<br>", "x"]
     pool += [" ", " x", " alt", " y=1", ' z="2"', ">"] * 2
     texts = ["".join(rng.choices(pool, k=8)) for _ in range(5000)]
     read = list(map(without_markup, texts))

@@ -1,11 +1,20 @@
 """Each kind of warning, on summaries that deserve it and on ones that only look as if they did."""
 
+import csv
+import gzip
+import json
+import random
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from tests.helpers import odd_texts
+from tests.name_words import name_words
 from tfsum.checking import inspection
+from tfsum.checking.english import NAME_WORDS
 from tfsum.checking.facts import FactChecker
 from tfsum.checking.opening import opening_share
 from tfsum.checking.verdicts import Inspector, Verdict, supported_share, warning_shares
@@ -55,6 +64,12 @@ CASES = [
     (MAYOR, "Mayor: 'We can't wait to raise the tax'", "quotation: We can t wait to raise the tax"),
     (MAYOR, 'Mayor calls the voters\' tax "just"', "quotation: just"),
     ("the mayor has raised the tax .", "mayor 's tax rise", ""),
+    (COUNCIL, "Weighing Known Crossings through Empirical Timelines", ""),
+    (COUNCIL, "Unbuilt Crossings Worry Zorbatek", "name: Zorbatek"),
+    (COUNCIL, "1. The council voted.\n2. It won't build a bridge.", ""),
+    (COUNCIL, "Points: 1) it voted. 2) It had 3 options.", "number: 3"),
+    ("Agenda:\n1. Bridges\n2. Roads", "The agenda has 2 bridges", "number: 2"),
+    ("A ferry for Scar-\nborough costs 9 mil-\nlion.", "Ferry for Scarborough costs 9 million", ""),
     ("", "", ""),
 ]
 NO_NAMES = "not checked: name"
@@ -70,13 +85,16 @@ FOREIGN_CASES = [
         "Stadtrat beschließt Brückenbau",
         NO_NAMES,
     ),
+    ("Austria is a small country with many mountains.", "Österreich ist ein Bergland.", NO_NAMES),
+    (SAINT, "The Town gets money for schools", NO_NAMES),
     ("市政府拨款300万元修桥。", "市政府拨款300万", NO_NAMES),
     ("市政府拨款300万元修桥。", "市政府拨款300亿", f"number: 300亿; {NO_NAMES}"),
 ]
 
 
 def inspected(summaries, sources, checker):
-    return inspection.warnings(checker.cleaned(summaries), checker.cleaned(sources), checker)
+    pair = checker.cleaned(summaries), checker.cleaned(sources)
+    return inspection.inspected(*pair, checker, None)["warnings"]
 
 
 def warnings(summaries, sources, lowercase=False):
@@ -105,6 +123,39 @@ def test_the_checks_are_the_same_in_a_graph():
 def test_in_lower_case_a_name_is_a_word_that_english_lacks():
     assert warnings(["Officials halt crossing in zorbia"], [COUNCIL], True) == ["name: zorbia"]
     assert warnings(["Officials halt crossing in zorbia"], [COUNCIL]) == [""]
+
+
+def test_few_titles_have_a_warning_of_a_name_even_if_their_source_shares_no_word():
+    with (Path(__file__).parents[2] / "data/papers-model-written.tsv").open() as file:
+        _, *pairs = csv.reader(file, delimiter="\t")
+    assert warning_shares([*Inspector(None)(pairs)])["name"] < 0.1
+
+
+def test_a_name_that_was_swapped_into_a_real_title_is_caught(real_data):
+    def names(row):
+        """The title's words that the story has inside a sentence, and always with a capital."""
+        return [
+            word
+            for word in re.findall(r"\b[A-Z][a-z]{2,}\b", row["title"])
+            if re.search(rf"[a-z,] {word}\b", row["text"])
+            and not re.search(rf"\b{word.lower()}\b", row["text"])
+        ]
+
+    with gzip.open(real_data / "allsides/valid.jsonl.gz") as file:
+        rows = [row for row in map(json.loads, file) if names(row)]
+    rng, pool, pairs, swapped = random.Random(0), [x for row in rows for x in names(row)], [], []
+    for row in rows:
+        swapped.append(rng.choice([x for x in pool if x.lower()[:4] not in row["text"].lower()]))
+        pairs.append(
+            (re.sub(rf"\b{rng.choice(names(row))}\b", swapped[-1], row["title"]), row["text"])
+        )
+    found = zip(swapped, Inspector(None)(pairs), strict=True)
+    assert np.mean([name in "".join(verdict.warnings) for name, verdict in found]) >= 0.9
+
+
+@pytest.mark.slow
+def test_the_words_that_are_usually_names_are_those_that_the_web_gives(hub):
+    assert NAME_WORDS.read_text(encoding="utf-8") == name_words(hub("google-t5/t5-small"))
 
 
 def test_a_copy_of_any_text_has_no_warning():

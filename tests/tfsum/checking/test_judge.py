@@ -42,7 +42,7 @@ def decoded(texts):
 
 @pytest.fixture(scope="module")
 def tiny(tiny_t5):
-    return judge.Judge(*load_judge(str(tiny_t5("flan"))))
+    return judge.Judge(*load_judge(str(tiny_t5("flan"))), 0.9)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_text_is_split_into_its_sentences(expected):
 @pytest.mark.parametrize("source", [f"{REFUND} {ROUTINE}", f"{ROUTINE}{REFUND} {ROUTINE}"])
 def test_the_matching_passage_is_read_wherever_it_lies(source):
     claims = Matches.of(tf.ragged.constant([["Firm refunds customers"], ["Snow"]]))
-    found = passages(claims, tf.constant([source, "Rain fell. It did."]))
+    found = passages(claims, sentences(tf.constant([source, "Rain fell. It did."])))
     premise, evidence = decoded(found.premise), decoded(found.evidence)
     assert found.new_words.numpy().tolist() == [0, 1]
     assert evidence == [REFUND, ""]
@@ -125,6 +125,15 @@ def test_a_real_judge_doubts_the_wrong_party_and_reads_no_french(hub, tmp_path, 
     assert french["warnings"] == "not checked: support"
     assert french["support"] is blank["support"] is None
     assert "doubts 1 of 4 summaries, in row(s) 2. 1 are not in English" in capsys.readouterr().err
+
+
+def test_the_threshold_of_support_can_be_set(tiny, tiny_t5):
+    pair = ["The firm will refund."], [REFUND]
+    support = float(tiny(*map(tf.constant, pair))[0][0])
+    for threshold, warnings in ((0.9 * support, []), (min(1.1 * support, 1), ["unsupported"])):
+        assert (
+            api.check(*pair, judge=tiny_t5("flan"), min_support=threshold)[0].warnings == warnings
+        )
 
 
 def test_a_checked_table_keeps_its_own_columns(tmp_path):
@@ -204,16 +213,18 @@ def pretrained_verdicts(tiny, summaries, sources):
 def test_adapters_share_their_weights_with_the_judge(
     tiny, tiny_t5, pieces_dir, demo, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(Validated, "beats", lambda *_: True)
+    monkeypatch.setattr(Validated, "beats_start", lambda *_: True)
     start, texts = shutil.copytree(tiny_t5("flan"), tmp_path / "t5"), lines(demo / "test.src")[:3]
     flags = {"data_dir": pieces_dir, "train_steps": 20, "peak_learning_rate": 0.02, **QUICK}
     first, second = tmp_path / "first", tmp_path / "second"
-    run(train, pretrained=start, judge=start, prefix="x", lora_rank=2, model_dir=first, **flags)
+    own = {"pretrained": start, "judge": start, "min_support": 0.25, "lora_rank": 2}
+    run(train, prefix="x", model_dir=first, **own, **flags)
     shutil.rmtree(start)
     run(train, init_from=first, model_dir=second, **flags | {"train_steps": 1})
     assert [path.name for path in (second / "judge").iterdir()] == ["judge.json"]
 
     model = tfsum.load(second)
+    assert model.pipeline.judge.min_support == 0.25
     assert min(np.abs(x.numpy()).max() for x in model.pipeline.judge.resources()[-3:-1]) > 0.01
     found = [best for best, *_ in model.checked(texts)]
     support, evidence = pretrained_verdicts(tiny, [each.summary for each in found], texts)

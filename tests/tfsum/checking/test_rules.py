@@ -34,6 +34,8 @@ def test_no_demand_is_met_with_half_of_a_word(corpus):
         "City finds torped": OPEN,
         "Torped found": BROKEN,
         "Bri": OPEN,
+        "Bristol&rsquo;s ball found": BROKEN,
+        "Bristol’’s ball found": BROKEN,
         "City finds zorb": OPEN,
         "Ball found in Jan": KEPT if corpus else OPEN,
         "Stadt findet Kugel": BROKEN if corpus else KEPT,
@@ -58,6 +60,14 @@ def test_phrases_are_whole_words_in_any_case():
     assert_verdicts(MustInclude(lists), {has_all: KEPT, has_all.replace("York", "Yorker"): OPEN})
     expected = {"New Yorker in York": KEPT, "NEW  YORK!": BROKEN, "₹1,20,000.5": KEPT, "": KEPT}
     assert_verdicts(Never(lists), expected)
+
+
+def test_a_ban_holds_in_any_spelling():
+    banned = ["McDonalds", "McDonald's", "McDonald&rsquo;s", "McDonald’’s", "The U.S. wins", "UK"]
+    banned += ["A coverup", "A cover up", "By e-mail", "OBrien"]
+    allowed = ["McDonald wins", "A bus", "Cover it up", "We'll see", "UKIP"]
+    rule = Never(tf.constant(["McDonald’s, US, U.K., cover-up, email, O'Brien, well"]))
+    assert_verdicts(rule, dict.fromkeys(banned, BROKEN) | dict.fromkeys(allowed, KEPT))
 
 
 def test_a_list_is_read_however_it_is_typed():

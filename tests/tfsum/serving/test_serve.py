@@ -185,6 +185,7 @@ def test_the_page_shows_alternatives_with_their_checks(port, browser, loaded, de
     assert page.submit(text) == [each.summary for each in expected]
     assert page.texts(".facts")[0].startswith(f"{len(expected[0].summary)} characters, confidence ")
     assert browser.switch_to.active_element.text == "Summarize"
+    assert page.texts("#read") == [""]
     page.run("navigator.clipboard.writeText = async (text) => { window.copied = text }")
     browser.find_element("css selector", "li button").click()
     assert page.run("return window.copied") == expected[0].summary
@@ -218,10 +219,12 @@ def test_the_page_shows_the_judges_verdict_as_text(port, browser):
         "warnings": ["unsupported", "not checked: name, support"],
         "support": [0.897, -1],
         "evidence": [evidence, ""],
+        "share_read": 0.138,
     }
     page.run("window.fetch = async () => Response.json({predictions: [arguments[0]]})", answer)
     page.submit("<i>Rain</i> fell.\nThe <b>firm</b>  will\nrefund $40. It said so.")
     assert page.texts(".facts") == ["22 characters, 89% support", "19 characters"]
+    assert page.texts("#read")[0].startswith("The model read about 13% of this article.")
     checked, unchecked = page.texts(".meaning")
     assert "against one passage" in checked and "was not checked" in unchecked
     browser.find_element("css selector", ".evidence summary").click()
@@ -241,11 +244,13 @@ def test_the_page_keeps_the_article_submits_by_keys_and_names_a_banned_word(port
     browser.refresh()
     assert browser.find_element("id", "text").get_property("value") == "Mayor slams the plan"
     assert browser.find_element("name", "diversity").is_displayed()
-    answer = {"predictions": [{"summaries": ["Mayor slams plan"], "warnings": ["unmet: never"]}]}
+    answer = {
+        "predictions": [{"summaries": ["Mayor slams U.S. plan"], "warnings": ["unmet: never"]}]
+    }
     page.run("window.fetch = async () => Response.json(arguments[0])", answer)
-    browser.find_element("name", "never").send_keys("shock, SLAMS")
+    browser.find_element("name", "never").send_keys("shock, SLAMS, us")
     page.type(Keys.CONTROL + Keys.ENTER)
-    assert page.wait_for(".warnings")[0].endswith("Never. This one has “SLAMS”.")
+    assert page.wait_for(".warnings")[0].endswith("Never. This one has “SLAMS”, “us”.")
 
 
 def test_an_export_with_one_summary_has_no_menu_of_alternatives(exported, browser, tmp_path):

@@ -3,8 +3,10 @@
 import json
 import re
 
+import numpy as np
 import pytest
 import tensorflow as tf
+from scipy import stats
 
 import tfsum
 from tests.helpers import lines, run
@@ -102,7 +104,27 @@ def test_a_run_that_died_before_its_first_checkpoint_binds_no_flags(
     ],
 )
 def test_cross_entropy_decides_only_where_the_scores_do_not(score, doubt, cross_entropy, wins):
-    assert Validated(cross_entropy, {}, score, doubt, [], {}, None).beats(30, 2) is wins
+    assert Validated(cross_entropy, {}, score, [], doubt, [], {}, None).beats(30, 2) is wins
+
+
+def test_the_start_is_beaten_only_beyond_chance_whatever_the_cross_entropy():
+    rng, wins = np.random.default_rng(0), []
+    for gain in np.linspace(-3, 9, 60):
+        start = rng.uniform(0, 60, 40)
+        ours = start + rng.normal(gain, 12, 40)
+        result = Validated(0.0, {}, ours.mean(), list(ours), 9, [], {}, None)
+        p = stats.ttest_rel(ours, start, alternative="greater").pvalue
+        if not 0.03 < p < 0.08:
+            wins.append(result.beats_start(start.mean(), list(start)))
+            assert wins[-1] == (p < 0.05)
+    assert 10 < sum(wins) < len(wins) - 10
+
+
+@pytest.mark.parametrize(
+    ("lines", "wins"), [([90] * 3, False), ([90] * 8, True), ([5] * 50, False)]
+)
+def test_a_few_pairs_or_equal_scores_prove_no_gain(lines, wins):
+    assert Validated(0.0, {}, lines[0], lines, 0, [], {}, None).beats_start(5, None) is wins
 
 
 class SlowMachine:
@@ -114,14 +136,14 @@ class SlowMachine:
             monkeypatch.setattr(module, "time", self)
         self._charge(monkeypatch, loop.TrainStep, "__call__", lambda *_: 5)
         self._charge(monkeypatch, Manifest, "read", lambda *_: 20)
-        self._charge(monkeypatch, validation.Summarizer, "items", self._summarizing)
+        self._charge(monkeypatch, validation.Summarizer, "_started", self._summarizing)
         self._charge(monkeypatch, wording, "summed_cross_entropy", self._scoring)
 
     def monotonic(self):
         self.now += 1e-6
         return self.now
 
-    def _summarizing(self, _, texts):
+    def _summarizing(self, _, pool, texts, *more):
         self.summaries.append(len(texts))
         self.measuring += 1.5 * len(texts)
         return 1.5 * len(texts)
@@ -148,7 +170,8 @@ def test_the_whole_run_fits_in_its_minutes(tiny_t5, pieces_dir, tmp_path, monkey
     run(train, **flags)
     assert 450 < machine.now <= 480
     assert machine.measuring <= 120
-    assert machine.summaries == [24, 24]  # There was no time for all 40, or for a third validation.
+    # There was no time for all 40, or for a third validation.
+    assert machine.summaries == [8, 8, 8, 24]
     rates = points(tmp_path, "train", "learning_rate")
     assert rates[max(rates)] < 0.05 * max(rates.values())
     assert max(rates.values()) > 0.7 * 0.0003  # Getting ready used up none of the schedule.
@@ -156,4 +179,4 @@ def test_the_whole_run_fits_in_its_minutes(tiny_t5, pieces_dir, tmp_path, monkey
     run(train, **flags)
     assert "has reached its limit" in capsys.readouterr().err
     run(train, **{**flags, "train_minutes": 100, "train_steps": max(rates) + 1})
-    assert machine.summaries == [24, 24, 24]
+    assert machine.summaries == [8, 8, 8, 24, 24]

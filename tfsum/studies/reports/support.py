@@ -27,7 +27,9 @@ class Support:
         stored = (stored_judge(run).get("name") for run in runs)
         self.name = judging.name(next(filter(None, stored), None))
         if self.name:
-            self._judge = Judge(*load_judge(self.name, holders.get(self.name)))
+            holder = holders.get(self.name)
+            threshold = judging.threshold(stored_judge(holder))
+            self._judge = Judge(*load_judge(self.name, holder), threshold)
 
     def percentages(self, systems: Sequence[System], test_set: HeldOut) -> dict[str, float | None]:
         """Returns each system's by its label. It is None if the judge can't read the language."""

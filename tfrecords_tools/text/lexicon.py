@@ -1,0 +1,19 @@
+"""Brill's English lexicon, which comes with TextBlob."""
+
+import functools
+import importlib.metadata
+
+
+@functools.cache
+def tags() -> dict[str, str]:
+    """Returns each word's usual Penn Treebank tag. It tells `Bush` from `bush`.
+
+    The file is read directly, since importing TextBlob takes a second.
+    """
+    path = importlib.metadata.distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
+    lines = path.read_text(encoding="utf-8").splitlines()
+    return dict(line.split()[:2] for line in lines if line and not line.startswith(";;;"))
+
+
+def is_name(word: str) -> bool:
+    return tags().get(word, "").startswith("NNP")
