@@ -5,9 +5,7 @@ import random
 from pathlib import Path
 
 DATA = Path(__file__).parent / "data"
-PLACES = {"start": 0.0, "middle": 0.5, "end": 1.0}
-# Each is a pattern that a summary which reports the news must match, and the news. The first ten
-# are the test, and the method was chosen on the others.
+# Each is a pattern that a summary which reports the news must match, and the news.
 NEWS = [line.split("\t") for line in (DATA / "decisions.txt").read_text().splitlines()]
 
 

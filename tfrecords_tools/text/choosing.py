@@ -4,7 +4,6 @@ The time grows in step with a text's length. docs/long-texts.md describes the me
 is the sentences of one text, and V is its distinct stems.
 """
 
-import functools
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -14,6 +13,7 @@ from tfrecords_tools.text.marks import SPEAKER
 from tfrecords_tools.text.matching import find_all
 from tfrecords_tools.text.sentences import sentences
 from tfrecords_tools.text.spacing import SPACED_LETTER
+from tfrecords_tools.text.tracing import traced_once
 
 MOST_CHARACTERS = 400_000  # Of a source, without its HTML. That is some 65,000 words of English.
 
@@ -67,13 +67,7 @@ class Chooser(tf.Module):
     def __init__(self, most_words: int) -> None:
         super().__init__()
         self._most_words = float(most_words)
-        # Several stages read sources, and all share this one graph.
-        self.shortened = tf.function(
-            functools.partial(self._shortened),  # Or TensorFlow takes each model's for retracing.
-            [tf.TensorSpec([None], tf.string)],
-            autograph=False,
-            experimental_attributes={"_noinline": True},
-        )
+        self.shortened = traced_once(self._shortened)
 
     def _shortened(self, text: tf.Tensor) -> tf.Tensor:
         """Shortens texts [B], which are on one line. Short ones stay as they are."""

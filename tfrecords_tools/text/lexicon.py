@@ -17,3 +17,8 @@ def tags() -> dict[str, str]:
 
 def is_name(word: str) -> bool:
     return tags().get(word, "").startswith("NNP")
+
+
+def any_words() -> list[str]:
+    """Returns the words, names and compounds with one hyphen, in lower case."""
+    return [word.lower() for word in tags() if word.replace("-", "", 1).isalpha()]

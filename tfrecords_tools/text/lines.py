@@ -6,8 +6,8 @@ T5's vocabulary has no line break, and pretrained models read a full stop better
 import tensorflow as tf
 
 from tfrecords_tools.text.cleaning import HtmlReader, rewrite
-from tfrecords_tools.text.lexicon import tags
-from tfrecords_tools.text.lookup import index_table
+from tfrecords_tools.text.lexicon import any_words
+from tfrecords_tools.text.lookup import word_set
 from tfrecords_tools.text.marks import LINE_BREAK, SPEAKER
 from tfrecords_tools.text.matching import Matches, find_all
 from tfrecords_tools.text.spacing import WIDE
@@ -42,8 +42,7 @@ class LineJoiner(tf.Module):
     def __init__(self, html: HtmlReader | None) -> None:
         super().__init__()
         self._html = html
-        words = dict.fromkeys(word.lower() for word in tags() if word.replace("-", "", 1).isalpha())
-        self.words = index_table(list(words), first=0, default=-1)
+        self.words = word_set(any_words)
 
     def __call__(self, text: tf.Tensor) -> tf.Tensor:
         text = _without_cues(rewrite(text, _BREAKS))

@@ -1,6 +1,7 @@
 """Constant lookup tables that a SavedModel can carry."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 
 import tensorflow as tf
 
@@ -10,3 +11,12 @@ def index_table(keys: Sequence[str], first: int, default: int) -> tf.lookup.Stat
     values = tf.range(first, first + len(keys))
     pairs = tf.lookup.KeyValueTensorInitializer(tf.constant(list(keys), tf.string), values)
     return tf.lookup.StaticHashTable(pairs, default)
+
+
+@functools.cache
+def word_set(words: Callable[[], Iterable[str]]) -> tf.lookup.StaticHashTable:
+    """Returns the process's one table of a long list of words, in which any other has -1."""
+    with tf.init_scope():
+        keys = tf.unique(tf.strings.split(" ".join(words()))).y
+        pairs = tf.lookup.KeyValueTensorInitializer(keys, tf.zeros_like(keys, tf.int32))
+        return tf.lookup.StaticHashTable(pairs, -1)

@@ -1,6 +1,5 @@
 """The English word lists that the checks use."""
 
-import functools
 from pathlib import Path
 
 from tfrecords_tools.text.lexicon import is_name, tags
@@ -40,13 +39,11 @@ MONTHS = "january february march april may june july august september october no
 SHORT_WORDS = "a|am|an|as|at|be|by|do|go|he|i|if|in|is|it|me|my|no|of|on|or|so|to|up|us|we"
 
 
-@functools.cache
 def ordinary_words() -> tuple[str, ...]:
     """Returns the lexicon's lower-case words that are not tagged as proper nouns."""
     return tuple(word for word in tags() if word.isalpha() and word.islower() and not is_name(word))
 
 
-@functools.cache
 def names() -> tuple[str, ...]:
     """Returns the words, in lower case, that are names wherever they have a capital."""
     proper = {word.lower() for word in tags() if word.istitle() and is_name(word)}

@@ -10,10 +10,11 @@ import tensorflow as tf
 from tfrecords_tools.text.choosing import MOST_CHARACTERS
 from tfrecords_tools.text.cleaning import HtmlReader, legible, rewrite
 from tfrecords_tools.text.lines import LineJoiner
-from tfrecords_tools.text.lookup import index_table
+from tfrecords_tools.text.lookup import word_set
 from tfrecords_tools.text.marks import MARK
 from tfrecords_tools.text.matching import Matches, find_all
 from tfrecords_tools.text.sentences import without_list_numbers
+from tfrecords_tools.text.tracing import traced_once
 from tfsum.checking import english, numerals
 from tfsum.checking.amounts import amounts_in, stated_amounts
 from tfsum.checking.language import Language
@@ -64,15 +65,16 @@ class FactChecker(tf.Module):
         self._lowercase = lowercase
         self._html = HtmlReader()
         self._lines = LineJoiner(self._html)
-        self._ordinary = index_table(english.ordinary_words(), first=0, default=-1)
-        self._names = index_table(english.names(), first=0, default=-1)
+        self._ordinary = word_set(english.ordinary_words)
+        self._names = word_set(english.names)
+        self.cleaned = traced_once(self._cleaned)
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
         """The lookup tables that a SavedModel must track."""
         return [self._html.names, self._lines.words, self._ordinary, self._names]
 
-    def cleaned(self, text: tf.Tensor) -> tf.Tensor:
+    def _cleaned(self, text: tf.Tensor) -> tf.Tensor:
         """Cleans texts [B] as a model does, and only then drops what no model would read."""
         text = self._lines(rewrite(text, [(MARK, " ")]))
         text = without_list_numbers(rewrite(legible(text), [("  +", " ")]))
