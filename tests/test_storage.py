@@ -172,7 +172,7 @@ def test_a_study_of_format_3_is_tested_on_whole_sources(begun_3):
 
 @pytest.mark.slow
 def test_data_models_and_exports_can_live_at_urls(demo, tmp_path, capsys):
-    """Only `tf.io.gfile` can open a file:// URL, as only it can open a bucket's."""
+    """Python's own functions can't open a file:// URL, so it stands in for a bucket's."""
     data, model, exports = (f"file://{tmp_path}/{name}" for name in ("data", "model", "export"))
     corpus = {"train_source": demo / "test.src", "train_target": demo / "test.tgt"}
     run(prepare, data_dir=data, teacher="textblob", **corpus)

@@ -1,4 +1,4 @@
-"""Runs a job on two Ray nodes, and kills a worker or the driver. Run it with only loopback.
+"""Runs a job on a Ray cluster that grows, and kills a worker or the driver. It needs only loopback.
 
 Usage: two_nodes.py FOLDER FLAG... It prints what it saw as one JSON object.
 """
@@ -25,7 +25,8 @@ command.run(summarize.main)
 
 
 def started(output, *flags):
-    return subprocess.Popen([sys.executable, "-c", DRIVER, f"--output={output}", *flags])
+    command = [sys.executable, "-c", DRIVER, f"--output={output}", *flags]
+    return subprocess.Popen(command, cwd=Path(output).parent)
 
 
 def blocks(output):
@@ -53,12 +54,10 @@ def main(folder, *flags):
     import ray
 
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
-    node = {"num_cpus": 1, "object_store_memory": 10**8}
+    node = {"num_cpus": 1, "object_store_memory": 10**8, "memory": 2**31}
     head = {**node, "include_dashboard": False, "temp_dir": f"{folder}/ray"}
     cluster, seen = Cluster(initialize_head=True, head_node_args=head), {}
     try:
-        cluster.add_node(**node)
-        cluster.wait_for_nodes()
         ray.init(cluster.address, log_to_driver=False)
         output, flags = f"{folder}/on-ray.csv", [*flags, f"--ray_address={cluster.address}"]
 
@@ -68,8 +67,14 @@ def main(folder, *flags):
         driver.wait()
         seen["kept"], seen["written early"] = blocks(output), Path(output).exists()
 
-        driver = started(output, *flags)
+        earlier, driver = set(workers()), started(output, *flags)
+        while not set(workers()) - earlier:
+            assert driver.poll() is None
+            time.sleep(0.1)
+        cluster.add_node(**node)
         wait_for_blocks(output, seen["kept"] + 2, driver)
+        while len(workers()) < 2 and driver.poll() is None:
+            time.sleep(0.01)
         seen["workers"] = len(alive := workers())
         os.kill(alive[0], signal.SIGKILL)
         seen["exit code"] = driver.wait()

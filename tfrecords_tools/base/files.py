@@ -21,7 +21,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.remote import RemotePath
 
 FEATURIZER = "featurizer"  # The name of a subfolder of every data_dir and model_dir.
-_SCRATCH = ".unfinished"
+SCRATCH = ".unfinished"
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EPERM, errno.EROFS)
 
 
@@ -44,16 +44,16 @@ def _locked(folder: Path) -> Iterator[bool]:
 
 
 @contextlib.contextmanager
-def sole_writer(folder: Path, refusal: str) -> Iterator[None]:
+def sole_writer(folder: Path, refusal: str, mode: int = 0o777) -> Iterator[None]:
     """Locks a local folder for writing, and raises `refusal` if another writer has it.
 
-    The folder is created if need be, and is then removed again if it stays empty.
+    The folder is created with `mode` if need be, and is then removed again if it stays empty.
     """
     if isinstance(folder, RemotePath) or folder.is_file():
         yield
         return
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(mode, parents=True, exist_ok=True)
     with _locked(folder) as is_ours:
         if not is_ours:
             raise InputError(refusal)
@@ -69,7 +69,7 @@ def _clear_abandoned(path: Path) -> None:
 
     If a writer had moved the old folder aside and `path` is missing, the old folder is put back.
     """
-    for scratch in path.parent.glob(f".{glob.escape(path.name)}.*{_SCRATCH}"):
+    for scratch in path.parent.glob(f".{glob.escape(path.name)}.*{SCRATCH}"):
         with contextlib.suppress(OSError), _locked(scratch) as is_abandoned:
             # An empty scratch folder may belong to a live writer that is about to lock it.
             if is_abandoned and any(scratch.iterdir()):
@@ -84,7 +84,7 @@ def naming_full_disk(output: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        is_unnamed = not error.filename or _SCRATCH in str(error.filename)
+        is_unnamed = not error.filename or SCRATCH in str(error.filename)
         if is_unnamed and error.errno in _CANNOT_WRITE:
             error.filename = str(output)
         raise
@@ -106,10 +106,11 @@ def staged(path: Path) -> Iterator[Path]:
     _clear_abandoned(path)
     with (
         naming_full_disk(path),
-        tempfile.TemporaryDirectory(_SCRATCH, f".{path.name}.", path.parent) as scratch,
+        tempfile.TemporaryDirectory(SCRATCH, f".{path.name}.", path.parent) as scratch,
         _locked(Path(scratch)),
     ):
         new, old = Path(scratch, "new"), Path(scratch, "old")
+        Path(scratch, "locked").touch()
         yield new
         if new.is_dir() and path.is_dir():
             path.rename(old)
@@ -124,8 +125,10 @@ def staged(path: Path) -> Iterator[Path]:
 
 def output_path(path: Path) -> contextlib.AbstractContextManager[Path]:
     """Returns where to write a file atomically. A device or a pipe is written directly."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder: name a file to write")
+    if path.name == "*" or not isinstance(path, RemotePath) and path.is_dir():
+        raise InputError(f"{str(path).removesuffix('*')} is a folder: name a file to write")
+    if isinstance(path, RemotePath):
+        return staged(path)
     return contextlib.nullcontext(path) if path.exists() and not path.is_file() else staged(path)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.remote import folder_path, is_url
+from tfrecords_tools.base.remote import URL_WITH_PLACE, folder_path, is_url
 from tfrecords_tools.base.settings import Given, Settings, kinds_of
 
 _MAY_BE_URLS = ("data_dir", "model_dir", "export_dir", "init_from", "featurizer_from")
@@ -146,7 +146,16 @@ def stored_folder(text: str) -> Path:
 def folder(text: str) -> Path:
     if not text:
         raise ValueError(text)
+    if is_url(text) and not URL_WITH_PLACE.match(text):
+        raise argparse.ArgumentTypeError(
+            f"{text}: a URL must be s3://BUCKET/... or gs://BUCKET/..."
+        )
     return folder_path(text)
+
+
+def output(text: str) -> Path:
+    """Keeps a last slash, which names a folder and which a `Path` would forget, as `/*`."""
+    return folder(text) / "*" if text.endswith("/") else folder(text)
 
 
 def converter(name: str, kind: type) -> Callable[[str], Any]:
@@ -154,6 +163,8 @@ def converter(name: str, kind: type) -> Callable[[str], Any]:
     if kind is Path:
         if name in _MAY_BE_URLS:
             return stored_folder
+        if name == "output":
+            return output
         return folder if name in _MAY_BE_TABLES_AT_URLS else path
     return boolean if kind is bool else kind
 

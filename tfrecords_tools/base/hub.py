@@ -169,3 +169,9 @@ def _explained(error: Exception) -> str:
         f"is not in this machine's cache, and {why}, or download the model elsewhere and name its "
         "folder"
     )
+
+
+def anywhere(name: str) -> str:
+    """Returns a name for the same model that holds in a process with another current folder."""
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else name

@@ -1,5 +1,6 @@
-"""Paths at URLs such as `gs://bucket/run`, on any file system of `tf.io.gfile`'s, or on S3."""
+"""Paths at URLs such as `s3://bucket/archive`, on Arrow's file systems."""
 
+import ctypes
 import functools
 import io
 import os
@@ -10,98 +11,52 @@ from pathlib import Path, PosixPath
 from typing import Any, Self
 
 _URL = re.compile(r"[a-z][a-z0-9]+://")
+URL_WITH_PLACE = re.compile(r"(?:s3|gs)://[^/]|file:///")
 _FETCHED_BYTES = 2**23
 
 
-def _gfile() -> Any:
-    import tensorflow as tf
+@functools.cache
+def _file_system(scheme: str, bucket: str) -> Any:
+    from pyarrow import fs
 
-    return tf.io.gfile
+    if scheme == "file:":
+        return fs.SubTreeFileSystem("/", fs.LocalFileSystem())
+    # Unless it is told the region, Arrow asks Amazon for it, even of a bucket on another server.
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    query = f"?region={region}" if region and scheme == "s3:" else ""
+    return fs.FileSystem.from_uri(f"{scheme}//{bucket}{query}")[0]
 
 
 class RemotePath(PosixPath):
-    """A URL with the methods of `Path` that are needed to read tfsum's folders.
+    """A URL with the methods of `Path` that tfsum needs. To write there, use `files.staged`.
 
-    To write such a folder, use `files.staged`.
-
-    `etils.epath` can't take its place. It knows a fixed few schemes, and fails on others that
-    `tf.io.gfile` can open, such as hdfs://.
+    TensorFlow opens its own records, checkpoints and events by the URL's text.
     """
+
+    _listed: Any = None  # What a listing has told of the file, which saves asking again.
 
     def __str__(self) -> str:
         scheme, _, rest = super().__str__().partition(":/")
         return f"{scheme}://{'/' * (scheme == 'file')}{rest}"
 
-    def resolve(self, strict: bool = False) -> Self:
-        return self
-
-    def exists(self, **_: Any) -> bool:
-        return bool(_gfile().exists(str(self)))
-
-    def is_dir(self) -> bool:
-        return bool(_gfile().isdir(str(self)))
-
-    def is_file(self) -> bool:
-        return self.exists() and not self.is_dir()
-
-    def iterdir(self) -> Generator[Self, None, None]:
-        return (self / name for name in _gfile().listdir(str(self)))
-
-    def read_bytes(self) -> bytes:
-        with _gfile().GFile(str(self), "rb") as file:
-            return bytes(file.read())
-
-    def open(self, mode: str = "rb", *_: Any, **__: Any) -> Any:
-        """Opens the file to read its bytes, which are fetched at once."""
-        return io.BytesIO(self.read_bytes())
-
-    def rglob(self, pattern: str) -> Generator[Self, None, None]:
-        for path in self.iterdir():
-            yield from path.rglob(pattern) if path.is_dir() else [path] * path.match(pattern)
-
-    def unlink(self, missing_ok: bool = False) -> None:
-        _gfile().remove(str(self))
-
-    def size(self) -> int:
-        return int(_gfile().stat(str(self)).length)
-
-    def remove_folder(self) -> None:
-        _gfile().rmtree(str(self))
-
-    def upload(self, local: Path) -> None:
-        """Replaces what is at this URL with a local file or folder.
-
-        A folder's `.json` and `.pb` files are uploaded last, because they mark it as complete.
-        """
-        if local.is_file():
-            _gfile().makedirs(str(self.parent))
-            _gfile().copy(str(local), str(self), overwrite=True)
-            return
-        if self.exists():
-            self.remove_folder()
-        for path in sorted(local.iterdir(), key=lambda path: path.suffix in (".json", ".pb")):
-            (self / path.name).upload(path)
-
-
-@functools.cache
-def _bucket(name: str) -> Any:
-    from pyarrow.fs import FileSystem
-
-    # Unless it is told the region, Arrow asks Amazon for it, even of a bucket on another server.
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    return FileSystem.from_uri(f"s3://{name}" + f"?region={region}" * bool(region))[0]
-
-
-class S3Path(RemotePath):
-    """An `s3://` URL for tables. Arrow reads it, since TensorFlow no longer can."""
-
-    @property
-    def _place(self) -> tuple[Any, str]:
-        return _bucket(self.parts[1]), "/".join(self.parts[1:])
+    def _call(self, method: str, **options: Any) -> Any:
+        system = _file_system(*self.parts[:2])
+        return getattr(system, method)("/".join(self.parts[1:]), **options)
 
     def _info(self) -> Any:
-        system, key = self._place
-        return system.get_file_info(key)
+        return self._listed or self._call("get_file_info")
+
+    def _list(self, recursive: bool) -> Generator[Self, None, None]:
+        from pyarrow.fs import FileSelector
+
+        selector = FileSelector("/".join(self.parts[1:]), recursive=recursive)
+        for info in _file_system(*self.parts[:2]).get_file_info(selector):
+            path = type(self)(self.parts[0], info.path)
+            path._listed = info
+            yield path
+
+    def resolve(self, strict: bool = False) -> Self:
+        return self
 
     def exists(self, **_: Any) -> bool:
         return bool(self._info().type.name != "NotFound")
@@ -116,34 +71,38 @@ class S3Path(RemotePath):
         return int(self._info().size)
 
     def iterdir(self) -> Generator[Self, None, None]:
-        from pyarrow.fs import FileSelector
+        return self._list(recursive=False)
 
-        system, key = self._place
-        return (self / info.base_name for info in system.get_file_info(FileSelector(key)))
+    def rglob(self, pattern: str) -> Generator[Self, None, None]:
+        return (path for path in self._list(recursive=True) if path.match(pattern))
 
     def open(self, mode: str = "rb", *_: Any, **__: Any) -> Any:
-        system, key = self._place
-        return io.BufferedReader(system.open_input_file(key), _FETCHED_BYTES)
-
-    def read_bytes(self) -> bytes:
-        with self.open() as file:
-            return bytes(file.read())
+        """Opens the file to stream its bytes."""
+        return io.BufferedReader(self._call("open_input_file"), _FETCHED_BYTES)
 
     def unlink(self, missing_ok: bool = False) -> None:
-        system, key = self._place
-        system.delete_file(key)
-
-    def remove_folder(self) -> None:
-        system, key = self._place
-        system.delete_dir(key)
+        self._call("delete_file")
 
     def upload(self, local: Path) -> None:
-        """Uploads a file. S3 shows it only once it is closed, which a failure must not do."""
-        system, key = self._place
+        """Replaces what is at this URL with a local file or folder.
+
+        A folder's `.json` and `.pb` files are uploaded last, because they mark it as complete.
+        """
+        if local.is_dir():
+            remove_folder(self)
+            for path in sorted(local.iterdir(), key=lambda path: path.suffix in (".json", ".pb")):
+                (self / path.name).upload(path)
+            return
+        if self.parts[0] == "file:":  # A bucket has no folders to make.
+            self.parent._call("create_dir")
+        # A bucket shows an object once its stream is closed. Arrow can't abort a stream, and closes
+        # one that is dropped, so this one is given a reference that only success takes back.
         with local.open("rb") as source:
-            target = system.open_output_stream(key, compression=None)
-            shutil.copyfileobj(source, target, _FETCHED_BYTES)
-            target.close()
+            target = ctypes.py_object(self._call("open_output_stream", compression=None))
+            ctypes.pythonapi.Py_IncRef(target)
+            shutil.copyfileobj(source, target.value, _FETCHED_BYTES)
+        target.value.close()
+        ctypes.pythonapi.Py_DecRef(target)
 
 
 def is_url(name: str) -> bool:
@@ -152,9 +111,7 @@ def is_url(name: str) -> bool:
 
 def folder_path(name: str | os.PathLike[str]) -> Path:
     text = os.fspath(name)
-    if is_url(text):
-        return (S3Path if text.startswith("s3://") else RemotePath)(text)
-    return Path(text).expanduser()
+    return RemotePath(text) if is_url(text) else Path(text).expanduser()
 
 
 def file_size(path: Path) -> int:
@@ -163,4 +120,4 @@ def file_size(path: Path) -> int:
 
 def remove_folder(path: Path) -> None:
     if path.exists():
-        path.remove_folder() if isinstance(path, RemotePath) else shutil.rmtree(path)
+        path._call("delete_dir") if isinstance(path, RemotePath) else shutil.rmtree(path)

@@ -13,9 +13,10 @@ from tfrecords_tools.base.settings import setting
 from tfrecords_tools.tables.columns import find_column
 from tfrecords_tools.tables.limits import MOST_CHARACTERS, TOO_LONG
 from tfrecords_tools.tables.lines import read_aligned, read_lines
+from tfrecords_tools.tables.listing import shards
 from tfrecords_tools.tables.memory import MemoryTable
 from tfrecords_tools.tables.reading import Reading
-from tfrecords_tools.tables.table import Table, shards
+from tfrecords_tools.tables.table import Table
 
 SPLITS = ("train", "valid", "test")
 _TFDS_SPLITS = {"train": "train", "valid": "validation", "test": "test"}

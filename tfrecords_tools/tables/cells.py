@@ -15,7 +15,7 @@ _NUMBER_FORMAT = re.compile(
     rf"(?P<before>(?:{_LITERAL})*)(?P<whole>[#,]*0+)(?:\.(?P<places>0+))?(?P<percent>%?)"
     rf"(?P<after>(?:{_LITERAL})*)(;.*)?"
 )
-
+_JSON = json.JSONEncoder(ensure_ascii=False)
 
 Cell = str | float | None  # A value that tfsum adds to a table.
 
@@ -32,6 +32,10 @@ class Formatted(NamedTuple):
     number_format: str = "General"
     link: str | None = None
     is_error: bool = False
+
+
+class LongNumber(decimal.Decimal):
+    """A number of JSON's that no float can hold."""
 
 
 def formatted(cell: Any) -> Formatted:
@@ -52,8 +56,10 @@ def shown(cell: Any) -> str:
         before, after = (re.sub(_LITERAL, r"\1\2\3\4", found[side]) for side in ("before", "after"))
         return f"{'-' * (value < 0)}{before}{digits}{found['percent']}{after}".strip()
     if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        size = abs(value)
+        minutes, seconds = divmod(size.days * 86_400 + size.seconds, 60)
+        fraction = f".{size.microseconds:06}{getattr(size, 'nanoseconds', 0):03}".rstrip(".0")
+        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}{fraction}"
     if isinstance(value, datetime.datetime) and not value.tzinfo:
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, bytes):
@@ -68,16 +74,18 @@ def stored(cell: Any) -> Any:
     return cell
 
 
-def for_json(cell: Any) -> Any:
-    """Returns a cell in JSON's own types. NaN and the infinities, which it lacks, become null."""
+def as_json(cell: Any) -> str:
+    """Returns a cell as JSON. NaN and the infinities, which it lacks, become null."""
     value = stored(cell)
     if isinstance(value, dict):
-        return {key: for_json(item) for key, item in value.items()}
+        return "{" + ", ".join(f"{as_json(str(k))}: {as_json(x)}" for k, x in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return list(map(for_json, value))
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else shown(value)
+        return f"[{', '.join(map(as_json, value))}]"
+    if isinstance(value, LongNumber):
+        return str(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return "null"
+    return _JSON.encode(value if isinstance(value, str | int | float | None) else shown(value))
 
 
 def flattened(cells: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -87,13 +95,15 @@ def flattened(cells: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """
     flat: dict[str, Any] = {}
     for key, value in cells.items():
-        if isinstance(value, dict):
-            flat |= flattened(value, f"{prefix}{key}.")
+        if isinstance(value, dict) and value:
+            for path, cell in flattened(value, f"{prefix}{key}.").items():
+                is_taken = path in flat or path.removeprefix(prefix) in cells
+                flat[f"{path} (nested)" if is_taken else path] = cell
             continue
         if isinstance(value, list) and all(isinstance(item, str) for item in value):
             value = "\n".join(value)
-        elif isinstance(value, list):
-            value = json.dumps(for_json(value), ensure_ascii=False)
+        elif isinstance(value, list | dict):
+            value = as_json(value)
         flat[encodable(prefix + key)] = encodable(value) if isinstance(value, str) else value
     return flat
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.tables.cells import LongNumber
 from tfrecords_tools.tables.limits import MOST_CHARACTERS, TOO_LONG
 
 HEADER_WITHIN = 50  # A header is looked for within this many rows from the top.
@@ -145,7 +146,7 @@ def _nested_text(row: dict[str, Any], column: str, where: str) -> str:
             )
         elif value is not None and path:
             raise InputError(f"{where}: no column {column!r}: nothing is nested at {step!r}")
-        elif type(value) in (str, int, float):
+        elif type(value) in (str, int, float, LongNumber):
             yield str(value) if value == value else ""  # pandas writes NaN for a missing text.
         elif value is not None:
             raise InputError(f"{where}: {column!r} holds a {type(value).__name__}, not text")

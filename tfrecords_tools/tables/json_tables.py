@@ -3,13 +3,13 @@
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.tables.cells import encodable, for_json
-from tfrecords_tools.tables.columns import Row, object_texts
+from tfrecords_tools.tables.cells import LongNumber, as_json, encodable
+from tfrecords_tools.tables.columns import MissingColumnError, Row, object_texts
 from tfrecords_tools.tables.layout import Layout
 from tfrecords_tools.tables.limits import MOST_CHARACTERS, MOST_DOCUMENT_CHARACTERS, MOST_NESTING
 from tfrecords_tools.tables.lines import read_lines
@@ -18,33 +18,60 @@ _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])')
 
 
 def read_json(
-    path: Path, columns: Sequence[str], encoding: str, layout: Layout, by_line: bool
+    path: Path,
+    columns: Sequence[str],
+    encoding: str,
+    layout: Layout,
+    by_line: bool,
+    is_optional: Callable[[str, str], bool],
 ) -> Iterator[Row]:
-    """Yields the rows of a JSON file. Only a file with one object on each line is streamed."""
+    """Yields the rows of a JSON file. A line may lack a column that `is_optional`."""
+
+    def text(cells: dict[str, Any], column: str, where: str) -> str:
+        try:
+            return object_texts(cells, [column], where)[0]
+        except MissingColumnError:
+            if not layout.is_json_array and is_optional(column, where):
+                return ""
+            raise
+
+    for where, cells in json_objects(path, encoding, layout, by_line):
+        layout.check_unused(cells, where)
+        yield Row(tuple(text(cells, column, where) for column in columns), cells, where)
+
+
+def json_objects(
+    path: Path, encoding: str, layout: Layout, by_line: bool
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yields each object with its place. Only a file with one on each line is streamed."""
     most = MOST_CHARACTERS if by_line else MOST_DOCUMENT_CHARACTERS
     lines: Iterator[tuple[int, str]] = enumerate(read_lines(path, encoding, most=most), 1)
-    start, first = next(((number, line) for number, line in lines if line.strip()), (1, "[]"))
+    start, first = next(((number, line) for number, line in lines if line.strip()), (1, ""))
+    if not first:
+        return
     lines = itertools.chain([(start, first)], lines)
     objects: Iterable[tuple[str, Any]]
-    if first.lstrip()[0] == "{" and 0 in _depths(first):
+    if has_lines := first.lstrip()[0] == "{" and 0 in _depths(first):
         filled = ((number, line) for number, line in lines if line.strip())
         objects = ((f"{path}, line {n}", _parsed(line, path, n)) for n, line in filled)
     else:
+        layout.is_json_array = True
         value = _parsed(_whole(path, lines), path, start)
         items = enumerate(value if isinstance(value, list) else [value], 1)
         objects = ((f"{path}, object {number}", item) for number, item in items)
-    for where, cells in objects:
+    for count, (where, cells) in enumerate(objects):
         if not isinstance(cells, dict):
             raise InputError(f"{where}: expected one JSON object for each row")
-        layout.check_unused(cells, where)
-        yield Row(object_texts(cells, columns, where), cells, where)
+        if count and has_lines:
+            layout.is_json_array = False
+        yield where, cells
 
 
 def json_lines(records: Iterable[dict[str, Any]], as_array: bool) -> Iterator[str]:
     """Yields the text of a JSON file with one record on each line."""
     yield "[" * as_array
     for number, record in enumerate(records):
-        line = encodable(json.dumps(for_json(record), ensure_ascii=False))
+        line = encodable(as_json(record))
         yield f"{',' * bool(number)}\n{line}" if as_array else f"{line}\n"
     yield "\n]\n" * as_array
 
@@ -61,6 +88,14 @@ def _whole(path: Path, lines: Iterable[tuple[int, str]]) -> str:
     return "\n".join(parts)
 
 
+def _number(text: str) -> float | LongNumber:
+    short, exact = float(text), LongNumber(text)
+    return short if LongNumber(repr(short)) == exact else exact
+
+
+_DECODER = json.JSONDecoder(parse_float=_number, strict=False)
+
+
 def _parsed(text: str, path: Path, line: int) -> Any:
     """Returns the value of JSON that starts on `line` of a file."""
     if is_too_deep(text):
@@ -68,8 +103,8 @@ def _parsed(text: str, path: Path, line: int) -> Any:
             f"{path}, line {line}: the JSON is nested over the limit of {MOST_NESTING} levels"
         )
     try:
-        return json.loads(text, strict=False)
-    except ValueError as error:  # A number with thousands of digits gives no JSONDecodeError.
+        return _DECODER.decode(text)
+    except (ValueError, ArithmeticError) as error:  # A huge number gives no JSONDecodeError.
         line, cause = line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", error)
         raise InputError(
             f"{path}, line {line}: the JSON is cut short or damaged ({cause})"

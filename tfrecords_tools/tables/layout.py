@@ -1,5 +1,6 @@
 """What is known of a table that will be written out again with added columns."""
 
+import collections
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -25,11 +26,17 @@ class Layout:
 
     Attributes:
         added: The names of the columns that will be added.
+        needs_cells: Whether a reader must give all cells of a row, and not only its texts.
+        batches: If it isn't None, a reader of Parquet adds all columns to it as Arrow's arrays.
+        is_json_array: False for JSON with an object on each line, or None if it has only one line.
         columns: The columns, by their keys in a row's cells.
         left_out: The parts of the input that the new table won't have: a phrase for each kind.
     """
 
     added: Sequence[str] = ()
+    needs_cells: bool = False
+    batches: collections.deque[Any] | None = None
+    is_json_array: bool | None = None
     columns: dict[str, Column] = dataclasses.field(default_factory=dict)
     has_header: bool = True
     separator: str = ","

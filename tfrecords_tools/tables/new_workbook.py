@@ -2,8 +2,11 @@
 
 import contextlib
 import datetime
+import errno
+import os
 import re
-from collections.abc import Iterable
+import zipfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +42,7 @@ def write_workbook(path: Path, records: Iterable[dict[str, Any]], layout: Layout
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.utils import get_column_letter
+    from openpyxl.writer.excel import ExcelWriter
 
     book, count = Workbook(write_only=True), 0
     sheet = book.create_sheet(layout.sheet)
@@ -47,13 +51,26 @@ def write_workbook(path: Path, records: Iterable[dict[str, Any]], layout: Layout
         size.width = min(max(column.length, len(key)) + _FILTER_BUTTON, _WIDEST_COLUMN)
         size.hidden = column.is_hidden
     sheet.freeze_panes = "A2" if layout.has_header else None
-    with contextlib.closing(sheet):
+    with _as_os_errors(), contextlib.closing(sheet):
         for row in layout.grid(records):
             sheet.append([_filled(WriteOnlyCell(sheet), cell) for cell in row])
             count += 1
         if layout.has_header:
             sheet.auto_filter.ref = f"A1:{get_column_letter(len(layout.columns))}{count}"
-    book.save(path)
+    # `book.save` would leave its archive open after an error, to fail again as it is collected.
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        ExcelWriter(book, archive).write_data()
+
+
+@contextlib.contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """Raises an `OSError` for a full disk, which lxml reports by a name such as `IO_ENOSPC`."""
+    try:
+        yield
+    except Exception as error:
+        if re.fullmatch("IO_E[A-Z]+", str(error)) and (code := getattr(errno, str(error)[3:], 0)):
+            raise OSError(code, os.strerror(code)) from error
+        raise
 
 
 def _filled(cell: Any, given: Any) -> Any:

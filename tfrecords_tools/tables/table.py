@@ -1,18 +1,20 @@
 """Finds and reads tables of any supported format, stored in one file or in many."""
 
+import contextlib
+import dataclasses
+import functools
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.remote import RemotePath
-from tfrecords_tools.tables.columns import Row, object_texts
-from tfrecords_tools.tables.json_tables import read_json
+from tfrecords_tools.base.errors import InputError, warn
+from tfrecords_tools.tables.columns import MissingColumnError, Row, object_texts
+from tfrecords_tools.tables.json_tables import json_objects, read_json
 from tfrecords_tools.tables.layout import Layout
 from tfrecords_tools.tables.limits import MOST_CHARACTERS, TOO_LONG
 from tfrecords_tools.tables.lines import read_lines
-from tfrecords_tools.tables.parquet import read_parquet
+from tfrecords_tools.tables.listing import Partition, files_in, partitions, root_of, shards
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.separated import read_separated
 
@@ -25,9 +27,14 @@ _KINDS = {
 }
 _NAMES = "end in .csv, .tsv, .json or .jsonl, with or without .gz, or in .xlsx or .parquet"
 _OTHER_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
+_HIVE_NAME = re.compile(r"\d{6}_\d+(?:_copy_\d+)?")  # Hive gives its files no extension.
+_NOTES = re.compile(r"(?i).*\.(?:txt|md)|readme|licen[cs]e")  # A folder's notes are no shards.
+_SOUGHT_ROWS = 1000
 
 
 def _suffix(path: Path) -> str:
+    if _HIVE_NAME.fullmatch(path.name):
+        return ".parquet"
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -44,7 +51,8 @@ def names_table(path: Path) -> bool:
     return path.is_dir() or _suffix(path) in {*_KINDS, *_OTHER_SPREADSHEETS} - {".txt"}
 
 
-class Table(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Table:
     """A table stored in a file, a glob or a folder. Several files are read one after another.
 
     Attributes:
@@ -56,10 +64,18 @@ class Table(NamedTuple):
     files: list[Path]
     reading: Reading
     kind: str
+    _optional: set[str] = dataclasses.field(default_factory=set)
 
     @classmethod
     def find(cls, name: Path, reading: Reading) -> "Table":
         files = [file for path in shards(name) for file in _tables_at(path)]
+        examples = {table_kind(file): file for file in reversed(files)}
+        if len(examples) > 1 and name.is_dir():
+            first, second, *_ = examples.values()
+            raise InputError(
+                f"{name} holds several kinds of table, such as {first.name} and {second.name}: "
+                f"name one kind with a glob, as in '{name}/**/*{first.suffix}'"
+            )
         return cls(name, files, reading, table_kind(files[0]) or "")
 
     @classmethod
@@ -70,6 +86,28 @@ class Table(NamedTuple):
     @property
     def is_one_file(self) -> bool:
         return self.files in ([self.name], [])
+
+    @functools.cached_property
+    def root(self) -> Path:
+        """The folder below which the files' paths belong to the table."""
+        return root_of(self.name or Path())
+
+    @functools.cached_property
+    def partitions(self) -> dict[Path, Partition]:
+        return partitions(self.root, self.files)
+
+    def _is_optional(self, column: str, where: str) -> bool:
+        """Returns whether other rows of JSON have a column. Spark leaves out a key that is null."""
+        files = (x for x in self.files if x.is_file() and table_kind(x) in ("json", "jsonl"))
+        for path in () if column in self._optional else files:
+            objects = json_objects(path, self.reading.encoding, Layout(), by_line=False)
+            for place, cells in itertools.islice(objects, _SOUGHT_ROWS):
+                with contextlib.suppress(MissingColumnError):
+                    if any(object_texts(cells, [column], place)):
+                        self._optional.add(column)
+                        warn(f"{where} has no {column!r}: in such rows it counts as empty")
+                        return True
+        return column in self._optional
 
     def texts(self, columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
         """Yields each row's text in `columns`, which are names, or positions counted from 1."""
@@ -86,13 +124,17 @@ class Table(NamedTuple):
         if kind == "subtitles":
             return _as_one_row(path, columns, reading.encoding, layout)
         if kind == "parquet":
+            from tfrecords_tools.tables.parquet import read_parquet
+
             return read_parquet(path, columns, layout)
         if kind == "xlsx":
             from tfrecords_tools.tables.workbooks import read_workbook  # openpyxl is slow to load.
 
             return read_workbook(path, columns, reading.sheet, layout)
         if kind in ("json", "jsonl"):
-            return read_json(path, columns, reading.encoding, layout, kind == "jsonl")
+            return read_json(
+                path, columns, reading.encoding, layout, kind == "jsonl", self._is_optional
+            )
         return read_separated(path, columns, reading, layout, "," if kind == "csv" else "\t")
 
 
@@ -113,44 +155,12 @@ def _tables_at(path: Path) -> list[Path]:
         if not table_kind(path):
             raise InputError(f"{path}: a table's name must {_NAMES}: save it as one of those")
         return [path]
-    files = [file for file in files_in(path) if table_kind(file) and names_table(file)]
-    if not files:
+    files = [file for file in files_in(path) if not _NOTES.fullmatch(file.name)]
+    if not any(map(table_kind, files)):
         raise InputError(f"{path} is a folder with no .story file and no table in it")
-    # A folder of tables may hold the subtitles that they were made from.
-    files = [file for file in files if table_kind(file) != "subtitles"] or files
-    examples = {table_kind(file): file for file in reversed(files)}
-    if len(examples) > 1:
-        first, second, *_ = examples.values()
+    for file in (file for file in files if not table_kind(file)):
         raise InputError(
-            f"{path} holds several kinds of table, such as {first.name} and {second.name}: name "
-            f"one kind with a glob, as in '{path}/*{first.suffix}'"
+            f"{file} can't be read, and its rows would be missing: a table's name must {_NAMES}. "
+            "Convert it, or if it is no part of the table, begin its name with _"
         )
     return files
-
-
-def shards(pattern: Path) -> list[Path]:
-    """Returns `[pattern]` if that path exists, or else the paths that match it as a glob."""
-    root = Path(pattern.anchor)
-    if pattern.exists():
-        return [pattern]
-    if isinstance(pattern, RemotePath):
-        raise InputError(f"{pattern}: no such file or folder")
-    try:
-        paths = _in_order(root.glob(str(pattern.relative_to(root))))
-    except ValueError as error:
-        raise InputError(f"{pattern}: {error}") from error
-    if not paths:
-        raise InputError(f"{pattern}: no such file")
-    return paths
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Returns the files in a folder and its subfolders, skipping hidden files and folders."""
-    found = (path for path in folder.rglob("*") if not path.is_dir())
-    return _in_order(p for p in found if not any(x[0] == "." for x in p.parts[len(folder.parts) :]))
-
-
-def _in_order(paths: Iterable[Path]) -> list[Path]:
-    """Sorts paths with `part-2` before `part-10`, dropping hidden files and Excel lock files."""
-    shown = (path for path in paths if not path.name.startswith((".", "~$")))
-    return sorted(shown, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(p)), p))

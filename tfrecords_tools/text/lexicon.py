@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+from pathlib import Path
 
 
 @functools.cache
@@ -11,7 +12,7 @@ def tags() -> dict[str, str]:
     The file is read directly, since importing TextBlob takes a second.
     """
     path = importlib.metadata.distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
-    lines = path.read_text(encoding="utf-8").splitlines()
+    lines = Path(str(path)).read_text(encoding="utf-8").splitlines()
     return dict(line.split()[:2] for line in lines if line and not line.startswith(";;;"))
 
 

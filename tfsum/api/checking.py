@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfrecords_tools.base.command import quiet_tensorflow
 from tfrecords_tools.base.errors import InputError, first_few, say
+from tfrecords_tools.base.hub import anywhere
 from tfrecords_tools.base.settings import Given, required, setting
 from tfrecords_tools.tables.cells import Cell
 from tfrecords_tools.tables.columns import fold
@@ -15,7 +16,7 @@ from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.table import Table
 from tfrecords_tools.tables.writing import check_spares, free_names
 from tfsum.jobs.running import run_job
-from tfsum.jobs.work import QUICK_BLOCK, SLOW_BLOCK, Block, Outcome, Work
+from tfsum.jobs.work import QUICK_BLOCK, SLOW_BLOCK, Block, Outcome, Work, memory_for
 from tfsum.models.judges import find_judge
 from tfsum.settings.device import Computing
 from tfsum.settings.judging import USUAL_JUDGE, Judging
@@ -83,6 +84,7 @@ def open_inspector(judge: str | None, min_support: float, computing: Computing) 
 def check_file(given: Given) -> None:
     """Writes a copy of a table, with each summary's support, warnings and evidence added."""
     options, judge = given.settings(_Options), given.settings(Judging).name(USUAL_JUDGE)
+    judge = judge and anywhere(judge)
     table = Table.find(options.input, options)
     check_spares(options.output, [options.input, *table.files])
     columns = [options.summary_column, options.source_column]
@@ -114,6 +116,9 @@ class _Checking(Work):
         judge = self._judge and pretrained_identity(find_judge(self._judge))
         flags = {"--min_support": self._min_support, "--quantization": self._computing.quantization}
         return {"the judge": judge, **flags}
+
+    def memory(self) -> int:
+        return memory_for(find_judge(self._judge).weight_files() if self._judge else ())
 
     def in_blocks(self, blocks: Iterable[Block]) -> Iterator[list[Outcome]]:
         return (list(self.streamed(block.rows)) for block in blocks)

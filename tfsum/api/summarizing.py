@@ -9,25 +9,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.hub import Snapshot
+from tfrecords_tools.base.hub import CONFIG, GENERATION, Snapshot, anywhere
 from tfrecords_tools.base.iterating import one_ahead
+from tfrecords_tools.base.piece_files import TOKENIZER
 from tfrecords_tools.base.processor import halve_threads
 from tfrecords_tools.base.settings import Given
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
 from tfrecords_tools.features.alignment import aligned_parses
-from tfrecords_tools.tables.writing import output_kind
+from tfrecords_tools.tables.writing import check_spares, output_kind
 from tfsum.api.checking import CHECKS, Doubts, cells_of, start_device
 from tfsum.api.summary_options import Options
 from tfsum.inference.notices import Notices, notes_of
 from tfsum.jobs.running import run_job
-from tfsum.jobs.work import QUICK_BLOCK, SLOW_BLOCK, Block, Outcome, Work
+from tfsum.jobs.work import QUICK_BLOCK, SLOW_BLOCK, Block, Outcome, Work, memory_for
 from tfsum.models.judges import find_judge
 from tfsum.settings.decoding import PHRASE_SETTINGS, Decoding
 from tfsum.settings.device import Computing
 from tfsum.settings.judging import Judging
 from tfsum.settings.pretrained import ModelChoice, PretrainedSettings
 from tfsum.settings.ray_cluster import RayCluster
-from tfsum.store.identity import file_digest, pretrained_identity, stored_identity
+from tfsum.store.identity import file_digest, pretrained_identity, stored_identity, stored_weights
 from tfsum.store.model_dir import Description, decoding_of, stored_judge
 
 if TYPE_CHECKING:
@@ -76,8 +77,15 @@ def summarize_file(given: Given) -> None:
     cluster = given.settings(RayCluster)
     if cluster.ray_address and options.annotations:
         raise InputError("--annotations are read in order, by one process: leave out --ray_address")
-    if cluster.ray_address and choice.model_dir:  # A worker has another current folder.
-        given.set("model_dir", choice.model_dir.resolve())
+    if cluster.ray_address:  # A worker has another current folder.
+        if choice.model_dir:
+            given.set("model_dir", choice.model_dir.resolve())
+        if choice.pretrained:
+            given.set("pretrained", anywhere(choice.pretrained))
+        if judge and judge != stored_judge(choice.model_dir).get("name"):
+            given.set("judge", anywhere(judge))
+    if choice.pretrained and (own := Path(choice.pretrained).expanduser()).is_dir():
+        check_spares(options.output, [own / CONFIG, own / GENERATION, own / TOKENIZER])
     work = _Summarizing(given, decoding, options, shown, len(added))
     run_job(work, options.table, options.read_columns, options.output, added, cluster)
 
@@ -124,6 +132,12 @@ class _Summarizing(Work):
             **{f"--{name}": value for name, value in (vars(self._decoding) | flags).items()},
             "what is checked": self._names,
         }
+
+    def memory(self) -> int:
+        folder = self._choice.model_dir
+        names = {self._choice.pretrained, self._judge} - {stored_judge(folder).get("name")}
+        files = [path for name in names if name for path in Snapshot.find(name).weight_files()]
+        return memory_for([*files, *(stored_weights(folder) if folder else ())])
 
     def in_blocks(self, blocks: Iterable[Block]) -> Iterator[list[Outcome]]:
         options, read = self._options, 0

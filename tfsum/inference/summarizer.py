@@ -205,7 +205,7 @@ class Summarizer:
                 continue
             own = dict(text) if isinstance(text, Mapping) else {"text": text}
             body = own.pop("text", None)
-            lines = body if isinstance(body, list | tuple | np.ndarray) else [body]
+            lines: Any = body if isinstance(body, list | tuple | np.ndarray) else [body]
             if not all(isinstance(line, str) for line in lines):
                 raise InputError(
                     f'text {number} must be a string, a list of them or a dictionary with a "text"'

@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.files import read_versioned, reading, text_output, write_json
+from tfrecords_tools.base.files import (
+    SCRATCH,
+    read_object,
+    read_versioned,
+    reading,
+    text_output,
+    write_json,
+)
 from tfrecords_tools.base.remote import remove_folder
 from tfsum.jobs.work import Outcome
 from tfsum.store.migrations import JOB_STEPS
@@ -26,7 +33,10 @@ class Parts:
         files = list(folder.iterdir()) if folder.is_dir() else []
         self.finished = {int(x.stem) for x in files if x.suffix == _SUFFIX and x.stem.isdigit()}
         ours = {_JOB, *(self._path(number).name for number in self.finished)}
-        if folder.is_file() or any(x.name not in ours and x.name[0] != "." for x in files):
+        is_ours = all(x.name in ours or x.name.endswith(SCRATCH) for x in files)
+        if is_ours and folder / _JOB in files:
+            is_ours = "format_version" in read_object(folder / _JOB)
+        if folder.is_file() or not is_ours:
             raise InputError(f"{folder} is needed for the job's finished rows: move it away")
         if self.finished:
             self._check_is_same_job()

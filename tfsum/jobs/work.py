@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.iterating import chunks
+from tfrecords_tools.base.remote import file_size
 from tfrecords_tools.tables.cells import Cell
 
 # Rows in a block, which is a minute or a few of work for a pretrained model or for a small one.
 SLOW_BLOCK, QUICK_BLOCK = 256, 4096
+_BARE_BYTES = 3 * 2**29  # TensorFlow, its graphs and a batch.
 
 
 class Block(NamedTuple):
@@ -46,6 +49,10 @@ class Work(ABC):
         """Returns all that can change a result, as JSON values under names that a user knows."""
 
     @abstractmethod
+    def memory(self) -> int:
+        """Estimates the bytes that a process needs for the work."""
+
+    @abstractmethod
     def in_blocks(self, blocks: Iterable[Block]) -> Iterator[list[Outcome]]:
         """Yields each block's outcomes in order. They depend on that block alone."""
 
@@ -56,6 +63,11 @@ class Work(ABC):
     @abstractmethod
     def reported(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
         """Passes all outcomes on, and then says what their notes add up to."""
+
+
+def memory_for(weights: Iterable[Path]) -> int:
+    """Estimates the memory of a process that loads these files, of which it may hold two copies."""
+    return _BARE_BYTES + 2 * sum(map(file_size, weights))
 
 
 def blocks_of(rows: Iterable[Sequence[str]], size: int) -> Iterator[Block]:

@@ -12,13 +12,14 @@ class RayCluster(Settings):
 
     ray_address: str | None = setting(
         None,
-        "Runs the job on the Ray cluster at this HOST:PORT, or on this machine's cores if it is "
-        "'local'. Each machine needs tfsum, and the model under the same path.",
+        "Runs the job on a Ray cluster: HOST:6379 from one of its machines, ray://HOST:10001 from "
+        "any other, or 'local' for this machine's cores. Each machine needs tfsum, and the model "
+        "under the same path.",
     )
     ray_workers: int | None = setting(
         None,
         "Starts this many workers, which each hold a model and share the cores. The default is "
-        "one for each GPU, or else one for each core.",
+        "one for each GPU, or else for each core, as far as the memory allows.",
         at_least=1,
     )
 

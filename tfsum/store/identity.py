@@ -19,6 +19,14 @@ def stored_identity(model_dir: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
+def stored_weights(model_dir: Path) -> list[Path]:
+    """Returns the files of one checkpoint, of any frozen weights and of any judge."""
+    names = FROZEN, Path(JUDGE).parent.name, CHECKPOINTS["best"]
+    return [
+        x for name in names if (model_dir / name).is_dir() for x in (model_dir / name).iterdir()
+    ]
+
+
 def pretrained_identity(snapshot: Snapshot) -> str:
     """Returns the hub's commit, or else a hash of a folder's files."""
     if snapshot.revision:

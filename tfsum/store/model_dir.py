@@ -26,6 +26,11 @@ DESCRIPTION = "model.json"
 CHECKPOINTS = {"latest": "checkpoints", "best": "best"}
 EVENTS, OPTIMIZER, FROZEN = "events", "optimizer", "frozen"
 JUDGE = "judge/judge.json"
+_OWN = {
+    *(FEATURIZER, EVENTS, OPTIMIZER, FROZEN, *CHECKPOINTS.values(), "judge", "data"),
+    *(DESCRIPTION, "calibration.json", "validation.json", "study.json"),
+    *("stories.npz", "shortlist.npz"),
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -130,6 +135,15 @@ def trained_description(model_dir: Path) -> Description | None:
                 f"{model_dir} holds a {name} folder but no {DESCRIPTION}: name another --model_dir"
             )
     return None
+
+
+def check_spares_models(output: Path | None) -> None:
+    """Refuses an output that would replace a part of a model_dir, or of the data that it holds."""
+    if output and output.is_file():
+        path = output.resolve()
+        for folder in list(path.parents)[: min(3, len(path.parts) - 2)]:
+            if path.relative_to(folder).parts[0] in _OWN and (folder / DESCRIPTION).is_file():
+                raise InputError(f"--output would overwrite {output}, which belongs to a model")
 
 
 def check_same_model(model_dir: Path, saved: ModelSettings, wanted: ModelSettings) -> None:

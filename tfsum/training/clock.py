@@ -5,8 +5,9 @@ import math
 import time
 from collections.abc import Iterator
 
-# Shares of the time limit. The wording and the first and last validations fit in a quarter.
-_WORDING, _VALIDATION, _MEASURING, _ENDING = 0.04, 0.1, 0.25, 0.01
+# Shares of the time limit. The wording and the first and last validations fit in a third. It takes
+# some 100 pairs to show that a gain of 5 ROUGE-L is beyond chance.
+_WORDING, _VALIDATION, _MEASURING, _ENDING = 0.03, 0.15, 0.34, 0.01
 
 
 class Clock:

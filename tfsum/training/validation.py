@@ -39,7 +39,7 @@ _SAMPLES = 5
 _FEWEST_PAIRS = 24  # These are summarized however long it takes, and suffice for a calibration.
 _PART = 8
 _ENOUGH_PAIRS = 100  # The ROUGE of fewer is too uncertain to choose the best weights by itself.
-_CROSS_ENTROPY_SHARE = 0.1  # Of a validation's time. The rest is for the search.
+_CROSS_ENTROPY_SHARE = 0.05  # Of a validation's time. The rest is for the search.
 _TITLES = {"rougeL": "ROUGE-L", "bleu": "BLEU"}
 
 

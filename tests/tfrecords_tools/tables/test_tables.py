@@ -217,5 +217,3 @@ def test_a_file_of_subtitles_is_one_text(tmp_path):
     (tmp_path / "a.srt").write_text("\ufeff" + cues.replace("\n", "\r\n"))
     (tmp_path / "b.VTT").write_text(f"WEBVTT\n\n{cues}\n")
     assert list(read_table(tmp_path, ["source"])) == [(cues,), (f"WEBVTT\n\n{cues}",)]
-    (tmp_path / "c.csv").write_text("source\nA table\n")
-    assert list(read_table(tmp_path, ["source"])) == [("A table",)]

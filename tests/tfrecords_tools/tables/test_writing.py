@@ -18,7 +18,7 @@ from tests.helpers import read_table
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.table import Table
-from tfrecords_tools.tables.writing import write_table
+from tfrecords_tools.tables.writing import Copy
 
 
 def workbook(path, **sheets):
@@ -49,7 +49,7 @@ def shouted(rows):
 def extend(path, output, column="source", compute=shouted, **reading):
     is_lines = path.suffix == ".lines"
     table = (Table.of_lines if is_lines else Table.find)(path, Reading(**reading))
-    write_table(table, [column], output, {"summary": str}, compute)
+    Copy(table, [column], output, {"summary": str}).write(compute)
     return output
 
 

@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from tests.helpers import lines, run, run_process, snapshot, write
-from tfrecords_tools.base import iterating
+from tfrecords_tools.base import iterating, remote
 from tfsum import InputError, check, summarize
 from tfsum.api import checking, summarizing
 from tfsum.jobs.parts import Parts
@@ -154,8 +154,8 @@ def test_a_folder_of_shards_gives_one_that_is_marked_complete_last(tmp_path, mon
     rows = [row for name in names for row in pyarrow.parquet.read_table(out / name).to_pylist()]
     assert warned(rows) == [(n, n % 2 == 1) for n in range(9)] and "file" not in rows[0]
     files = sorted((x for x in out.rglob("*") if x.is_file()), key=lambda x: x.stat().st_mtime_ns)
-    assert len(files) == 4 and (out / "_SUCCESS").stat().st_mtime_ns == files[-1].stat().st_mtime_ns
-    with pytest.raises(InputError, match="holds other files, such as part-2.parquet"):
+    assert len(files) == 5 and (out / "_SUCCESS").stat().st_mtime_ns == files[-1].stat().st_mtime_ns
+    with pytest.raises(InputError, match="holds other files, such as 2025/part-10.parquet"):
         run(check, **flags | {"input": tmp_path / "in/2026"})
     with pytest.raises(InputError, match="holds other files|would overwrite"):
         run(check, **flags | {"input": tmp_path / "in/*/*.parquet", "output": tmp_path / "in"})
@@ -191,9 +191,12 @@ def bucket(monkeypatch):
         "no_proxy": "127.0.0.1",
     }.items():
         monkeypatch.setenv(name, value)
+    remote._file_system.cache_clear()  # It knows the last test's server.
     client = boto3.client("s3")
     client.create_bucket(Bucket="desk")
     yield client
+    for item in client.list_objects_v2(Bucket="desk").get("Contents", ()):
+        client.delete_object(Bucket="desk", Key=item["Key"])
     server.stop()
 
 
@@ -207,7 +210,12 @@ def test_a_job_reads_resumes_and_writes_in_a_bucket(bucket, tmp_path, monkeypatc
     run(check, **flags)
     assert "Going on after 8 of 10 rows" in capsys.readouterr().err
     keys = [x["Key"] for x in bucket.list_objects_v2(Bucket="desk", Prefix="out")["Contents"]]
-    assert {*keys} - {"out/"} == {"out/_SUCCESS", "out/part-0.jsonl", "out/part-1.jsonl"}
+    assert {*keys} - {"out/"} == {
+        "out/_SUCCESS",
+        "out/_tfsum.json",
+        "out/part-0.jsonl",
+        "out/part-1.jsonl",
+    }
     second = bucket.get_object(Bucket="desk", Key="out/part-1.jsonl")["Body"].read()
     assert warned(map(json.loads, second.splitlines())) == [(n, n % 2 == 1) for n in range(5, 10)]
 
@@ -218,3 +226,39 @@ def test_a_job_reads_resumes_and_writes_in_a_bucket(bucket, tmp_path, monkeypatc
     assert [json.loads(line)["id"] for line in lines(tmp_path / "three.jsonl")] == [*range(5)]
     with pytest.raises(InputError, match="s3://desk/none: no such file or folder"):
         run(check, judge="none", input="s3://desk/none", output=tmp_path / "x.csv")
+
+
+# Interrupts an upload to `s3://desk/out`, after two of its reads.
+INTERRUPTED = """
+import io, os, pathlib, sys
+from tfrecords_tools.base import command, remote
+class Source(io.BytesIO):
+    def read(self, size):
+        if self.tell() > size:
+            os.kill(os.getpid(), int(sys.argv[1]))
+        return super().read(size)
+pathlib.Path.open = lambda *_: Source(bytes(30 * 2**20))
+command.run(lambda _: remote.folder_path("s3://desk/out").upload(pathlib.Path(sys.executable)))
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_upload_leaves_the_earlier_object(bucket, number):
+    bucket.put_object(Bucket="desk", Key="out", Body=b"earlier")
+    assert run_process("-c", INTERRUPTED, int(number)).returncode == 128 + number
+    assert bucket.get_object(Bucket="desk", Key="out")["Body"].read(99) == b"earlier"
+
+
+def test_a_shard_in_a_bucket_costs_a_few_requests(bucket, monkeypatch):
+    from moto.s3.responses import S3Response
+
+    requests, counts, original = [], [], S3Response.setup_class
+    monkeypatch.setattr(S3Response, "setup_class", lambda *a: requests.append(1) or original(*a))
+    for shards in (2, 12):
+        for at in range(shards):
+            bucket.put_object(Bucket="desk", Key=f"in/{at}.jsonl", Body=json.dumps(pairs(1)[0]))
+        monkeypatch.setattr(checking, "QUICK_BLOCK", 99)
+        requests.clear()
+        run(check, judge="none", input="s3://desk/in", output=f"s3://desk/out{shards}/")
+        counts.append(len(requests))
+    assert 3 <= (counts[1] - counts[0]) / 10 <= 10

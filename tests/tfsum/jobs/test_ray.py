@@ -49,13 +49,28 @@ def test_two_nodes_outlive_their_driver_and_a_worker_and_match_one_process(isola
     python, folder = isolated
     texts = write(folder / "texts.txt", lines(demo / "train.src")[:400])
     flags = [f"--pretrained={tiny_t5('flan')}", f"--input={texts}", "--max_length=8", "--n_best=2"]
-    done = python(ROOT / "tests/two_nodes.py", folder, *flags)
+    (folder / "flan").symlink_to(tiny_t5("flan"))  # Only the driver can find it by that name.
+    done = python(ROOT / "tests/two_nodes.py", folder, *flags, "--pretrained=flan")
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout.splitlines()[-1])
     assert 2 <= seen.pop("kept") < 100 and "Going on after" in done.stderr
     assert seen == {"written early": False, "workers": 2, "exit code": 0}
     assert python("-c", DRIVER, *flags, f"--output={folder}/plain.csv").returncode == 0
     assert (folder / "on-ray.csv").read_bytes() == (folder / "plain.csv").read_bytes()
+
+
+@pytest.mark.slow
+def test_a_job_waits_aloud_for_a_node_and_ends_on_workers_that_die_or_differ(isolated):
+    python, folder = isolated
+    done = python(ROOT / "tests/ray_trials.py", folder)
+    assert done.returncode == 0, done.stderr
+    seen = json.loads(done.stdout.splitlines()[-1])
+    assert seen["late node"] == seen["from outside"] == [["A"], ["B"]]
+    assert "The cluster has room for 0 worker(s)" in done.stderr
+    assert (
+        "3 Ray workers died on the rows from 1" in seen["dies"] and "--ray_workers" in seen["dies"]
+    )
+    assert "the model differs" in seen["other model"]
 
 
 @pytest.mark.slow

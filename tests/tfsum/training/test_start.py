@@ -166,12 +166,12 @@ class SlowMachine:
 def test_the_whole_run_fits_in_its_minutes(tiny_t5, pieces_dir, tmp_path, monkeypatch, capsys):
     machine = SlowMachine(monkeypatch)
     flags = {"pretrained": tiny_t5("flan"), "data_dir": pieces_dir, "model_dir": tmp_path, **QUICK}
-    flags.update(train_minutes=8, checkpoint_steps=10, max_length=4)
+    flags.update(train_minutes=6, checkpoint_steps=10, max_length=4)
     run(train, **flags)
-    assert 450 < machine.now <= 480
-    assert machine.measuring <= 120
+    assert 335 < machine.now <= 360
+    assert machine.measuring <= 0.34 * 360
     # There was no time for all 40, or for a third validation.
-    assert machine.summaries == [8, 8, 8, 24]
+    assert machine.summaries == [8, 8, 8, 10, 34]
     rates = points(tmp_path, "train", "learning_rate")
     assert rates[max(rates)] < 0.05 * max(rates.values())
     assert max(rates.values()) > 0.7 * 0.0003  # Getting ready used up none of the schedule.
@@ -179,4 +179,4 @@ def test_the_whole_run_fits_in_its_minutes(tiny_t5, pieces_dir, tmp_path, monkey
     run(train, **flags)
     assert "has reached its limit" in capsys.readouterr().err
     run(train, **{**flags, "train_minutes": 100, "train_steps": max(rates) + 1})
-    assert machine.summaries == [8, 8, 8, 24, 24]
+    assert machine.summaries == [8, 8, 8, 10, 34, 34]
