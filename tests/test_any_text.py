@@ -19,7 +19,7 @@ from tfrecords_tools.tables.lines import read_lines
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.separated import joined_cells
 from tfrecords_tools.tables.table import Table
-from tfrecords_tools.tables.writing import write_table as write_summaries
+from tfrecords_tools.tables.writing import Copy
 from tfsum.training.embeddings.text_files import read_vectors
 
 TEXTS = odd_texts(seed=0, count=300)
