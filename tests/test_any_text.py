@@ -48,9 +48,7 @@ def test_no_cell_of_a_written_csv_is_a_formula(tmp_path):
     texts = [sign + "A1" + text for text in TEXTS[:50] for sign in ("=", " +", "\t-", "@")]
     table = Table.find(write_table(tmp_path / "a.jsonl", [(t, t) for t in texts]), Reading())
     output = tmp_path / "a.csv"
-    write_summaries(
-        table, ["source"], output, {"summary": str}, lambda rows: (["=1"] for _ in rows)
-    )
+    Copy(table, ["source"], output, {"summary": str}).write(lambda rows: (["=1"] for _ in rows))
     with output.open(newline="", encoding="utf-8") as file:
         cells = [cell for row in csv.reader(file) for cell in row]
     assert len(cells) == 3 * (len(texts) + 1)

@@ -30,6 +30,7 @@ def isolated():
     def python(*arguments):
         command = [*_UNSHARE, sys.executable, "-c", _LOOPBACK, *map(str, arguments)]
         quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": folder, "PYTHONPATH": str(ROOT)}
+        quiet["RAY_worker_niceness"] = "0"  # Or they would starve beside the other tests.
         return subprocess.run(
             command, capture_output=True, text=True, env=os.environ | quiet, timeout=600
         )
