@@ -7,12 +7,11 @@ import json
 import os
 import socket
 import sys
-import threading
 
 from ray.cluster_utils import Cluster
 
 from tfsum import InputError
-from tfsum.jobs.on_ray import finished_on_ray
+from tfsum.jobs import on_ray
 from tfsum.jobs.work import Outcome, Work, blocks_of
 from tfsum.settings.ray_cluster import RayCluster
 
@@ -38,7 +37,7 @@ class Shouting(Work):
 def tried(fault, address):
     blocks, cluster = blocks_of([["a"], ["b"]], 1), RayCluster(ray_address=address)
     try:
-        found = finished_on_ray(Shouting(fault), blocks, 2, cluster)
+        found = on_ray.finished_on_ray(Shouting(fault), blocks, 2, cluster)
         return [outcome.cells for _, (outcome,) in sorted(found)]
     except InputError as error:
         return str(error)
@@ -50,7 +49,8 @@ def main(folder):
     head = {"num_cpus": 0, "include_dashboard": False, "temp_dir": f"{folder}/ray", **small}
     cluster = Cluster(initialize_head=True, head_node_args=head | {"ray_client_server_port": 10001})
     try:
-        threading.Timer(3, cluster.add_node, kwargs={"num_cpus": 1, **small}).start()
+        say = on_ray.say  # The node joins once the job has said that it lacks one.
+        on_ray.say = lambda text: say(text) or cluster.add_node(num_cpus=1, **small)
         seen = {
             fault: tried(fault, cluster.address) for fault in ("late node", "dies", "other model")
         }
