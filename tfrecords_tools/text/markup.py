@@ -52,7 +52,7 @@ SIGN_OF_HTML = "(?is)" + "|".join(
         rf"""[^ \t\n("'“‘`/]<(?:/{_NAME}|br ?/?)>""",  # A closing tag that touches the text before,
         rf"<{_NAME}(?:{_SPACE}[^<>=]*=[^<>]*| ?/)?>(?:<|[a-rt-z0-9]|s[a-z])",  # or a tag, the next.
         rf"</{_NAME}>{_SPACE}+<|[.!?>]{_SPACE}+<br ?/?>",
-        rf"^{_SPACE}*<.*</{_NAME}>{_SPACE}*$",
+        rf"^{_SPACE}*<(?:.*</{_NAME}|br ?/?)>{_SPACE}*$",
         r"""<!doctype|<!--.*?--><|<[a-z][^<>]*(?:href|src)=["']?(?:http|/)""",
     ]
 )
