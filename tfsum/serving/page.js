@@ -70,18 +70,22 @@ function spacedWords(text) {
   return ` ${plain.replace(new RegExp(QUOTE, "gu"), "'").match(WORD)?.join(" ") ?? ""} `;
 }
 
+// Takes "U.S." to "US" and "cover-up" to "coverup", since a ban holds in any spelling.
+function closedUp(text) {
+  return text.replace(/(?<=\b\p{L})\.|(?<=\p{L})(?:['’](?=s\b|\p{Lu})|[-‐‑–](?=\p{L}))/gu, "");
+}
+
 // Returns the phrases of a limit that a summary has, or else those that it lacks. One without accents
 // is found with any.
 function phrasesOf(field, summary, areHad) {
   const written = spacedWords(summary);
   const bare = written.replace(/(?<=[\p{sc=Latin}\p{sc=Greek}])\p{M}+/gu, "")
     .replace(/./g, (letter) => STROKED[letter] ?? letter);
-  const closed = (words) => words.replace(/ [-‐‑–'.] /gu, "").replace(/ \. $/u, " ");
-  const has = (phrase) => [written, bare].some((words) => words.includes(phrase)) ||
-    (areHad && closed(bare).includes(closed(phrase)));
+  const has = (phrase) => [written, bare].some((words) => words.includes(spacedWords(phrase))) ||
+    (areHad && spacedWords(closedUp(summary)).includes(spacedWords(closedUp(phrase))));
   return field.value.split(SEPARATOR)
     .map((phrase) => phrase.trim().replace(QUOTED, "$1"))
-    .filter((phrase) => phrase && areHad === has(spacedWords(phrase)));
+    .filter((phrase) => phrase && areHad === has(phrase));
 }
 
 // Returns the summary as text nodes, with a <mark> for each of the words.
