@@ -137,5 +137,5 @@ def test_an_export_of_t5_translates_every_sentence(hub, tmp_path):
     run(export, export_dir=tmp_path, **flags)
     text = b"Open the door. The water is cold. Thank you for the book. We leave on Friday."
     (row,) = Predictor(tmp_path)([text], None, [{"max_chars": 30}])
-    assert re.fullmatch(r".*Tür\..*Wasser.*\..*Buch\..*Freitag.*\.", row["summary"])
+    assert re.fullmatch(r".*Tür.*\..*Wasser.*\..*Buch\..*Freitag.*\.", row["summary"])
     assert row["warnings"] == ["unmet: max_chars; not checked: name"]

@@ -230,8 +230,9 @@ def test_a_job_reads_resumes_and_writes_in_a_bucket(bucket, tmp_path, monkeypatc
 
 # Interrupts an upload to `s3://desk/out`, after two of its reads.
 INTERRUPTED = """
-import io, os, pathlib, sys
+import io, os, pathlib, signal, sys
 from tfrecords_tools.base import command, remote
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
 class Source(io.BytesIO):
     def read(self, size):
         if self.tell() > size:
