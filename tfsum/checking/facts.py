@@ -169,7 +169,7 @@ class FactChecker(tf.Module):
         is_second |= self.is_ordinary(second + "s") & (tf.strings.length(second) > 2)
         is_compound = tf.reduce_any(is_first & is_second, axis=0)
         is_made = is_compound | self.is_inflected(words) | words.match(english.DERIVED)
-        return is_made & words.match(".{6,}")  # Short names, such as `Bider`, look made too often.
+        return is_made & words.match(".{6,}|.*s")  # A short name, like `Bider`, often looks made.
 
 
 def _text_has(words: Matches, pattern: str, rows: tf.Tensor) -> tf.Tensor:

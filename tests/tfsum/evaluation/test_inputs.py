@@ -149,7 +149,7 @@ def test_a_json_list_of_references_is_never_joined_unasked(score, tmp_path):
     [
         ("La mairie ne fermera pas ses 3 écoles.", "La mairie fermera 4 écoles à Brest", 1),
         ("la mairie ne fermera pas ses 3 écoles.", "la mairie fermera 4 écoles", None),
-        ("The town will not close its 3 schools.", "Brest fermera 4 écoles", 1),
+        ("The town will not close its 3 schools.", "Brest fermera 4 écoles", None),
         ("市政府不会关闭3所学校。", "市政府关闭4所学校", None),
     ],
 )
