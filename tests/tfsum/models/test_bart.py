@@ -138,7 +138,7 @@ def tuned(tiny_bart, demo, tmp_path_factory):
     flags |= {"lvt_size": 50, "lvt_negatives": 8, "train_steps": 30, "peak_learning_rate": 0.01}
     folder = tmp_path_factory.mktemp("tuned")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Validated, "beats", lambda *_: True)
+        patch.setattr(Validated, "beats_start", lambda *_: True)
         run(train, "--nofaithful", pretrained=tiny_bart, lora_rank=2, model_dir=folder, **flags)
     return folder
 
