@@ -30,6 +30,10 @@ def root_of(pattern: Path) -> Path:
     return Path(*itertools.takewhile(lambda part: not glob.has_magic(part), pattern.parts))
 
 
+def name_below(root: Path, path: Path) -> str:
+    return "/".join(path.parts[len(root.parts) :])
+
+
 def shards(pattern: Path) -> list[Path]:
     """Returns `[pattern]` if that path exists, or else the paths that match it as a glob."""
     if pattern.exists():
@@ -49,7 +53,7 @@ def shards(pattern: Path) -> list[Path]:
 def files_in(folder: Path) -> list[Path]:
     """Returns the files in a folder and its subfolders. A table that has a log is refused."""
     found = [path for path in folder.rglob("*") if not path.is_dir()]
-    names = "\n".join("/".join(path.parts[len(folder.parts) :]) for path in found)
+    names = "\n".join(name_below(folder, path) for path in found)
     for kind in (kind for kind, log in _LOGS.items() if re.search(f"(?m)(?:^|/){log}", names)):
         raise InputError(
             f"{folder} holds a {kind} table, and only its log says which of its files count: "

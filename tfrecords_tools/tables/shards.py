@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import read_object, text_output, write_json
+from tfrecords_tools.tables.listing import name_below
 from tfrecords_tools.tables.table import Table
 from tfrecords_tools.tables.writing import Compute, Copy
 
@@ -33,7 +34,7 @@ class Shards:
     def __init__(
         self, table: Table, columns: Sequence[str], folder: Path, added: Mapping[str, type]
     ) -> None:
-        names = ["/".join(path.parts[len(table.root.parts) :]) for path in table.files]
+        names = [name_below(table.root, path) for path in table.files]
         self._folder, self._names = folder, names
         self._check_is_ours()
         self._copies = [
@@ -46,7 +47,7 @@ class Shards:
         if folder.is_file():
             raise InputError(f"{folder} is a file, not a folder")
         found = (x for x in folder.rglob("*") if not x.is_dir()) if folder.is_dir() else ()
-        names = {"/".join(path.parts[len(folder.parts) :]) for path in found}
+        names = {name_below(folder, path) for path in found}
         if _WRITTEN in names:
             earlier = read_object(folder / _WRITTEN).get("shards", ())
             names -= {_WRITTEN, COMPLETE, *set(self._names).intersection(earlier)}

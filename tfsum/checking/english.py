@@ -26,7 +26,7 @@ DERIVED = (
 )
 # Two ordinary words may make a compound, such as `timeline`, and so may one with these before it.
 PREFIXES = "anti|bi|bio|co|de|dis|exo|geo|hyper|inter|micro|mis|multi|nano|non|pre|re|semi|sub|un"
-# Words of the dictionary that are usually names, such as `Bush`. tests/name_words.py counts them.
+# Words of the dictionary that are usually names, like `China`. tests/name_words.py counts them.
 NAME_WORDS = Path(__file__).with_name("name_words.txt")
 # A title means another person, or another time, when one of these words stands before it.
 QUALIFIERS = "deputy|vice|assistant|acting|interim|former|ex"
