@@ -71,6 +71,11 @@ def no_nltk_download():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    os.environ["TFSUM_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = Path(os.environ.get("TFSUM_TEST_DATA", "/nonexistent"))

@@ -25,6 +25,7 @@ def load(
     min_support: float | None = None,
     device: Literal["auto", "cpu", "gpu"] | None = None,
     quantization: Literal["int8"] | None = None,
+    jit_compile: bool | None = None,
     **decoding: Unpack[DecodingKeywords],
 ) -> "Summarizer":
     """Opens a trained model: `tfsum.load(model_dir).summarize(["..."])`.
@@ -41,6 +42,7 @@ def load(
         min_support: A summary with less support is `unsupported`. The default is the model's own.
         device: Where to compute. The default, `auto`, takes the GPU if there is one.
         quantization: `int8` runs the model and its judge faster, on an x86-64 CPU.
+        jit_compile: Whether to compile the search and the judge. That is the default on a GPU.
         **decoding: Search settings such as `beam_size`, named as the flags of `tfsum.summarize`,
             in place of the values that the model was trained with.
 

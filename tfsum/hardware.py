@@ -1,4 +1,4 @@
-"""Carries out `--device`, and explains why a machine's GPU can't be used."""
+"""Carries out `--device` and `--precision`, and explains why a machine's GPU can't be used."""
 
 import importlib.metadata
 import os
@@ -10,9 +10,13 @@ import tensorflow as tf
 
 from tfrecords_tools.base.command import quiet_tensorflow
 from tfrecords_tools.base.errors import InputError, first_line
+from tfrecords_tools.base.processor import processor_facts
 
 USE_CPU = "To run on the CPU all the same, pass --device=cpu or set CUDA_VISIBLE_DEVICES=-1"
 _FIRST_WITHOUT_KERNELS = (10, 0)  # The compute capability of Blackwell. RTX 50 cards have 12.0.
+# The compute capabilities of Volta and of Ampere. Turing's GTX 16 cards have no tensor cores.
+_FIRST_WITH_TENSOR_CORES, _FIRST_WITH_BFLOAT16 = (7, 0), (8, 0)
+_WITHOUT_TENSOR_CORES = "GTX 16"
 
 
 def use_device(device: str, needs_working_card: bool = False) -> list[tf.config.PhysicalDevice]:
@@ -89,3 +93,23 @@ def _unusable_card() -> str | None:
 def _has_nvidia_hardware() -> bool:
     vendors = Path("/sys/bus/pci/devices").glob("*/vendor")
     return any(vendor.read_text().strip() == "0x10de" for vendor in vendors)
+
+
+def choose_precision(precision: str, fits_float16: bool = True) -> str:
+    """Resolves `auto` to 16 bits where every device has hardware for them, and else to float32.
+
+    That is bfloat16 on a card or a CPU that has it, since it needs no loss scaling. Older cards
+    with tensor cores get float16, unless the model's values overflow it.
+    """
+    if precision != "auto":
+        return precision
+    if gpus := tf.config.get_visible_devices("GPU"):
+        details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
+        oldest = min(each.get("compute_capability", (0, 0)) for each in details)
+        if any(_WITHOUT_TENSOR_CORES in each.get("device_name", "") for each in details):
+            return "float32"
+        if oldest >= _FIRST_WITH_BFLOAT16:
+            return "mixed_bfloat16"
+        return "mixed_float16" if fits_float16 and oldest >= _FIRST_WITH_TENSOR_CORES else "float32"
+    flags = processor_facts().get("flags", "").split()
+    return "mixed_bfloat16" if "amx_bf16" in flags or "avx512_bf16" in flags else "float32"

@@ -14,6 +14,7 @@ import tfsum
 from tests.helpers import assert_same_weights, lines, run, run_process, stored, two_devices, write
 from tfrecords_tools import show
 from tfsum import convert, export, study, summarize, train
+from tfsum.hardware import choose_precision
 from tfsum.serving.predictor import Predictor
 from tfsum.training import devices
 
@@ -165,8 +166,8 @@ def test_auto_never_gives_it_float16(monkeypatch, capability, expected, for_othe
     details = {"compute_capability": (capability, 0)}
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a card"])
     monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda card: details)
-    assert devices.choose_precision("auto", fits_float16=False) == expected
-    assert devices.choose_precision("auto") == for_others
+    assert choose_precision("auto", fits_float16=False) == expected
+    assert choose_precision("auto") == for_others
 
 
 @pytest.mark.slow

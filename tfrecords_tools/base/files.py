@@ -4,6 +4,7 @@ import contextlib
 import errno
 import fcntl
 import glob
+import hashlib
 import io
 import json
 import os
@@ -206,3 +207,13 @@ def read_versioned(
             if steps and older in steps:
                 steps[older](content)
     return content
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def json_digest(*parts: Any) -> str:
+    """Hashes JSON values. Folders store the result, so it must not change."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError, first_line
-from tfrecords_tools.base.files import read_object
+from tfrecords_tools.base.files import file_digest, json_digest, read_object
 from tfrecords_tools.base.piece_files import HUB_FILES, SENTENCEPIECE, TOKENIZER, PieceFile
 
 CONFIG, GENERATION = "config.json", "generation_config.json"
@@ -50,6 +50,14 @@ class Snapshot(NamedTuple):
                 "a model that tfsum trained, use --init_from, and to run one, --model_dir"
             )
         return cls(name, revision, folder, read_object(folder / CONFIG))
+
+    def identity(self) -> str:
+        """Returns the hub's commit, or else a hash of a folder's files."""
+        if self.revision:
+            return self.revision
+        kinds = (".safetensors", ".json", ".model", ".txt")
+        files = [path for path in sorted(self.folder.iterdir()) if path.suffix in kinds]
+        return json_digest(*map(file_digest, files))
 
     def piece_file(self) -> PieceFile:
         if found := PieceFile.of_model(self.folder):

@@ -29,6 +29,7 @@ from tfrecords_tools.text.choosing import MOST_CHARACTERS, Chooser
 from tfrecords_tools.text.conventions import Conventions
 from tfrecords_tools.text.restoring import Restorer
 from tfrecords_tools.text.splitting import Splitter, Words
+from tfrecords_tools.text.tracing import TracedOnce
 
 UNITS = ("words", "subwords")
 PIECES, PIECE_WORDS = "pieces", "piece_word_ids"  # Only in data for a pretrained model.
@@ -77,6 +78,7 @@ class Featurizer:
             "words": Vocabulary(tokens["words"], quotes),
             "subwords": SubwordVocabulary(tokens["subwords"], quotes),
         }
+        self.split_source = TracedOnce(self._split_source)
         self._surface = tf.function(
             lambda text: self.splitter.plain(self.split_source(text).surface),
             input_signature=[tf.TensorSpec([None], tf.string)],
@@ -121,7 +123,7 @@ class Featurizer:
     def uses_annotator(self, names: Sequence[str]) -> bool:
         return any(name == "heads" or name in self.annotator.classes for name in names)
 
-    def split_source(self, text: tf.Tensor) -> Words:
+    def _split_source(self, text: tf.Tensor) -> Words:
         """Splits strings [B] into words, keeping at most `max_source_length` of each.
 
         A text that needs more than `max_subwords` subwords is cut earlier, to bound the cost of

@@ -10,7 +10,13 @@ from typing import Any
 
 from tfrecords_tools.base.command import quiet_tensorflow
 from tfrecords_tools.base.errors import InputError, say, warn
-from tfrecords_tools.base.files import FEATURIZER, check_replaceable, naming_full_disk, staged
+from tfrecords_tools.base.files import (
+    FEATURIZER,
+    check_replaceable,
+    json_digest,
+    naming_full_disk,
+    staged,
+)
 from tfrecords_tools.base.hub import Snapshot
 from tfrecords_tools.base.piece_files import PieceFile
 from tfrecords_tools.base.remote import RemotePath
@@ -21,7 +27,6 @@ from tfrecords_tools.features.alignment import aligned_parses
 from tfrecords_tools.features.description import is_taught, read_featurizer, without_annotator
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import Spool
-from tfrecords_tools.records.hashes import json_digest
 from tfrecords_tools.records.manifest import MANIFEST, STORIES, TEST_TABLE, Manifest
 from tfrecords_tools.records.migrations import old_recipe
 from tfrecords_tools.text.marks import LINE_BREAK

@@ -1,10 +1,9 @@
 """Hashes that tell stories and corpora apart. Folders store them, so they must not change."""
 
 import hashlib
-import json
 import re
 import unicodedata
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,10 +15,6 @@ if TYPE_CHECKING:
 _OPENING = 100  # Letters and digits, which make about 20 words of English.
 _MOST_VERSIONS = 10  # An opening that more texts share is boilerplate, and tells no story apart.
 _NO_LETTERS = re.compile(r"[\W_]+")
-
-
-def json_digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def text_hash(text: str) -> int:

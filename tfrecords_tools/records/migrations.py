@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfrecords_tools.base.errors import warn
-from tfrecords_tools.base.files import read_object, reading
-from tfrecords_tools.records.hashes import json_digest
+from tfrecords_tools.base.files import json_digest, read_object, reading
 
 if TYPE_CHECKING:
     from tfrecords_tools.records.reader import DataDir

@@ -13,7 +13,7 @@ from tfrecords_tools.text.marks import SPEAKER
 from tfrecords_tools.text.matching import find_all
 from tfrecords_tools.text.sentences import sentences
 from tfrecords_tools.text.spacing import SPACED_LETTER
-from tfrecords_tools.text.tracing import traced_once
+from tfrecords_tools.text.tracing import TracedOnce
 
 MOST_CHARACTERS = 400_000  # Of a source, without its HTML. That is some 65,000 words of English.
 
@@ -67,7 +67,7 @@ class Chooser(tf.Module):
     def __init__(self, most_words: int) -> None:
         super().__init__()
         self._most_words = float(most_words)
-        self.shortened = traced_once(self._shortened)
+        self.shortened = TracedOnce(self._shortened)
 
     def _shortened(self, text: tf.Tensor) -> tf.Tensor:
         """Shortens texts [B], which are on one line. Short ones stay as they are."""

@@ -1,17 +1,17 @@
 """Finds substrings of texts, and looks them up among the substrings of other texts."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from tfrecords_tools.text.cleaning import rewrite
+from tfrecords_tools.text.tracing import TracedOnce
 
 _MARK = "\x01"  # Safe as a delimiter, since a cleaned text has no control characters.
 
 
-@dataclass(frozen=True)
-class Matches:
+class Matches(NamedTuple):
     """W substrings of B texts in one flat list, so that a mask over them is a plain tensor [W].
 
     A ragged tensor would do too, but each `&` of two ragged tensors adds hundreds of ops to a
@@ -48,7 +48,7 @@ class Matches:
         return tf.RaggedTensor.from_row_splits(self.values, splits, validate=False)
 
     def with_values(self, values: tf.Tensor) -> "Matches":
-        return replace(self, values=values)
+        return self._replace(values=values)
 
     def lowered(self) -> "Matches":
         return self.with_values(tf.strings.lower(self.values, encoding="utf-8"))
@@ -92,7 +92,7 @@ class Matches:
             tf.pad(tf.where(flags, self.rows, -1), [[1, 0]], constant_values=-1)[:-1] == self.rows
         )
 
-    def count(self, flags: tf.Tensor | None = None) -> tf.Tensor:
+    def count(self, flags: tf.Tensor | None = None) -> tf.Tensor:  # type: ignore[override]
         """Returns how many substrings each text has, [B], or the sum of their `flags`."""
         ones = tf.ones_like(self.rows, tf.float32) if flags is None else tf.cast(flags, tf.float32)
         return tf.math.unsorted_segment_sum(ones, self.rows, self.size)
@@ -105,5 +105,10 @@ class Matches:
 def find_all(text: tf.Tensor, pattern: str) -> Matches:
     """Returns all matches of an RE2 pattern in texts [B]."""
     marked = tf.strings.regex_replace(text, pattern, rf"{_MARK}\0{_MARK}")
-    places, parts, _ = tf.raw_ops.StringSplitV2(input=marked, sep=_MARK)
+    return _between_marks(marked)
+
+
+@TracedOnce
+def _between_marks(text: tf.Tensor) -> Matches:
+    places, parts, _ = tf.raw_ops.StringSplitV2(input=text, sep=_MARK)
     return Matches(parts, places[:, 0], tf.size(text, tf.int64)).where(places[:, 1] % 2 == 1)

@@ -29,7 +29,7 @@ from tfrecords_tools.text.lines import LineJoiner
 from tfrecords_tools.text.lookup import index_table
 from tfrecords_tools.text.marks import ABBREVIATIONS, MARK, SEPARATOR
 from tfrecords_tools.text.spacing import MARK_GAPS, MARK_GLUE, UNSPACED, plain_words
-from tfrecords_tools.text.tracing import traced_once
+from tfrecords_tools.text.tracing import TracedOnce
 
 _CURLY = "\x01"  # Stands in for ’ while a word is split, since the token pattern knows only ASCII.
 _APOSTROPHE = f"['{_CURLY}]"
@@ -141,7 +141,7 @@ class Splitter(tf.Module):
         self._rules = _AS_TYPED if conventions.keeps_spacing else _AS_TREEBANK
         self._html = HtmlReader() if conventions.reads_html else None
         self._lines = LineJoiner(self._html) if conventions.keeps_lines else None
-        self.source_text = traced_once(self._source_text)
+        self.source_text = TracedOnce(self._source_text)
         whole = rewrite(tf.constant([UNKNOWN, SEPARATOR, *conventions.whole_words]), _UNESCAPING)
         self.whole_words = index_table(list(dict.fromkeys(whole.numpy())), first=0, default=-1)
 

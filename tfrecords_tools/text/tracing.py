@@ -1,16 +1,56 @@
-"""Lets the stages of a graph share one trace of a function of texts."""
+"""Lets graphs share one trace of a function, which is made on its first use.
 
-import functools
-from collections.abc import Callable
+So a process pays only for the functions that it needs, and an export holds each one once.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager import context
+
+# An inlined function would be optimized again in each place that calls it.
+NOT_INLINED = {"_noinline": True}
 
 
-def traced_once(function: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[tf.Tensor], tf.Tensor]:
-    """Returns a function of texts [B] that graphs call, and don't each build or optimize anew."""
-    return tf.function(
-        functools.partial(function),  # Or TensorFlow takes each model's for retracing.
-        [tf.TensorSpec([None], tf.string)],
-        autograph=False,
-        experimental_attributes={"_noinline": True},
-    )
+class TracedOnce:
+    """A function of nests of tensors, traced once for all sizes of them.
+
+    Args:
+        optimized: Whether Grappler rewrites its graph. That takes about as long as tracing, and
+            gains nothing on strings.
+
+    Attributes:
+        function: The `tf.function`. It has a graph for each structure of the arguments.
+    """
+
+    def __init__(self, function: Callable[..., Any], optimized: bool = False) -> None:
+        self.function = tf.function(function, autograph=False, experimental_attributes=NOT_INLINED)
+        self._options = contextlib.nullcontext if optimized else _without_grappler
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        specs, named = tf.nest.map_structure(_of_any_size, (args, options))
+        graph = self.function.get_concrete_function(*specs, **named)
+        with self._options():
+            return graph(*args, **options)
+
+
+@contextlib.contextmanager
+def _without_grappler() -> Iterator[None]:
+    """Applies to this thread's calls in the block. The public switch is the whole process's."""
+    now = context.context()
+    earlier = now.function_call_options
+    config = tf.compat.v1.ConfigProto.FromString(earlier.config_proto_serialized)
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    now.function_call_options = context.FunctionCallOptions(earlier.executor_type, config)
+    try:
+        yield
+    finally:
+        now.function_call_options = earlier
+
+
+def _of_any_size(value: Any) -> Any:
+    if isinstance(value, tf.RaggedTensor):
+        return tf.RaggedTensorSpec([None] * value.shape.rank, value.dtype, value.ragged_rank)
+    return tf.TensorSpec([None] * value.shape.rank, value.dtype) if tf.is_tensor(value) else value

@@ -21,11 +21,11 @@ from tfsum.models.judges import find_judge
 from tfsum.settings.device import Computing
 from tfsum.settings.judging import USUAL_JUDGE, Judging
 from tfsum.settings.ray_cluster import RayCluster
-from tfsum.store.identity import pretrained_identity
 
 if TYPE_CHECKING:
     from tfsum.checking.verdicts import Inspector, Verdict
     from tfsum.inference.results import Checked
+    from tfsum.models.loading import Loader
 
 CHECKS = {"confidence": float, "warnings": str, "support": float, "evidence": str}
 
@@ -54,31 +54,30 @@ class _Options(Reading):
 CLASSES = [_Options, Judging, Computing, RayCluster]
 
 
-def start_device(device: Computing) -> None:
-    """Starts TensorFlow on the device, and checks that it can compute in the precision."""
-    from tfsum.hardware import use_device
+def start_device(computing: Computing) -> "Loader":
+    """Starts TensorFlow on the device, and returns what loads models in the form that suits it."""
+    from tfsum.hardware import choose_precision, use_device
+    from tfsum.models.loading import Loader
     from tfsum.models.quantizing import check_int8_runs
 
-    use_device(device.device if device.may_use_gpu else "cpu")
-    if device.quantization:
+    on_gpu = bool(use_device(computing.device if computing.may_use_gpu else "cpu"))
+    if computing.quantization:
         check_int8_runs()
+    compiles = on_gpu if computing.jit_compile is None else computing.jit_compile
+    precision = choose_precision("auto" if compiles and on_gpu else "float32", fits_float16=False)
+    return Loader(bool(computing.quantization), compiles, precision)
 
 
 def open_inspector(judge: str | None, min_support: float, computing: Computing) -> "Inspector":
     """Returns what checks pairs of a summary and its source, under the named judge."""
     from tfsum.checking.judge import Judge
     from tfsum.checking.verdicts import Inspector
-    from tfsum.models.quantizing import quantize
     from tfsum.store.judges import load_judge
 
     if not judge:
         quiet_tensorflow()
         return Inspector(None)
-    start_device(computing)
-    model, pieces = load_judge(judge)
-    if computing.quantization:
-        quantize(model)
-    return Inspector(Judge(model, pieces, min_support))
+    return Inspector(Judge(*load_judge(judge, load=start_device(computing)), min_support))
 
 
 def check_file(given: Given) -> None:
@@ -113,7 +112,7 @@ class _Checking(Work):
         return open_inspector(self._judge, self._min_support, self._computing)
 
     def identity(self) -> dict[str, Any]:
-        judge = self._judge and pretrained_identity(find_judge(self._judge))
+        judge = self._judge and find_judge(self._judge).identity()
         flags = {"--min_support": self._min_support, "--quantization": self._computing.quantization}
         return {"the judge": judge, **flags}
 

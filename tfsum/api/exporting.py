@@ -40,6 +40,8 @@ def export(given: Given) -> Path:
 
     from tfsum.serving import saved_model
 
+    # An export may be served on another machine, so this one's card doesn't decide.
+    given.set("jit_compile", bool(given.settings(Computing).jit_compile))
     saved_model.export(open_model(given, decoding), export_dir)
     say(f"Exported {export_dir}: signature serving_default, text in, summary and score out")
     return export_dir

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.files import file_digest
 from tfrecords_tools.base.hub import CONFIG, GENERATION, Snapshot, anywhere
 from tfrecords_tools.base.iterating import one_ahead
 from tfrecords_tools.base.piece_files import TOKENIZER
@@ -28,7 +29,7 @@ from tfsum.settings.device import Computing
 from tfsum.settings.judging import Judging
 from tfsum.settings.pretrained import ModelChoice, PretrainedSettings
 from tfsum.settings.ray_cluster import RayCluster
-from tfsum.store.identity import file_digest, pretrained_identity, stored_identity, stored_weights
+from tfsum.store.identity import stored_identity, stored_weights
 from tfsum.store.model_dir import Description, decoding_of, stored_judge
 
 if TYPE_CHECKING:
@@ -52,11 +53,7 @@ def _opened(
 ) -> "Summarizer":
     from tfsum.inference.summarizer import Summarizer
 
-    start_device(device)
-    summarizer = Summarizer.chosen(choice, decoding, judging)
-    if device.quantization:
-        summarizer.quantize()
-    return summarizer
+    return Summarizer.chosen(choice, decoding, judging, start_device(device))
 
 
 def summarize_file(given: Given) -> None:
@@ -116,11 +113,11 @@ class _Summarizing(Work):
     def identity(self) -> dict[str, Any]:
         choice, options, judge = self._choice, self._options, self._judge
         if judge and judge != stored_judge(choice.model_dir).get("name"):
-            judge = pretrained_identity(find_judge(judge))
+            judge = find_judge(judge).identity()
         if choice.model_dir:
             model = stored_identity(choice.model_dir)
         else:
-            model = pretrained_identity(Snapshot.find(str(choice.pretrained)))
+            model = Snapshot.find(str(choice.pretrained)).identity()
         flags = {name: getattr(choice, name) for name in ("checkpoint", "prefix", "suffix")}
         flags |= {f"{name}_column": options.phrase_columns.get(name) for name in PHRASE_SETTINGS}
         flags |= {"raw_output": options.raw_output, "quantization": self._computing.quantization}
@@ -143,11 +140,11 @@ class _Summarizing(Work):
         options, read = self._options, 0
         parses = self._parses(options.table.texts(options.read_columns))
 
-        def items(block: Block) -> tuple[list["Item"], bool]:
+        def items(block: Block) -> list["Item"]:
             nonlocal read
             own = itertools.islice(parses, block.start - read, None)  # It skips the finished rows'.
             read = block.start + len(block.rows)
-            return list(self._items(block.rows, own)), block.number == 0
+            return list(self._items(block.rows, own))
 
         found = self._summarizer.in_blocks(map(items, blocks), options.batch_size, options.checks)
         return (list(map(self._outcome, results)) for results in found)

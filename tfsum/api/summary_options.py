@@ -11,7 +11,7 @@ from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.table import Table, names_table
 from tfrecords_tools.tables.writing import check_spares, free_names, output_kind
 from tfsum.api.checking import CHECKS
-from tfsum.settings.decoding import BATCH_SIZE, PHRASE_SETTINGS
+from tfsum.settings.decoding import BATCH_SIZE, COMPILED_BATCH_SIZE, PHRASE_SETTINGS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -49,9 +49,11 @@ class Options(Reading):
     annotations: Path | None = setting(
         None, "Reads the texts' parses from this CoNLL-U file, instead of annotating the texts."
     )
-    batch_size: int = setting(
-        BATCH_SIZE,
-        "Decodes at most this many texts in a batch. In float32 on a CPU, only the speed changes.",
+    batch_size: int | None = setting(
+        None,
+        f"Puts at most this many texts in a batch. The default is {BATCH_SIZE}, or "
+        f"{COMPILED_BATCH_SIZE} when compiled, and fewer if memory runs out. In float32 on a "
+        "CPU, only the speed changes.",
         at_least=1,
     )
     raw_output: bool = setting(

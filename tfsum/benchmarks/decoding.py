@@ -28,7 +28,8 @@ from tfsum.benchmarks.timing import (
 )
 from tfsum.benchmarks.training import model_updates
 from tfsum.converters import ct2, official
-from tfsum.inference.summarizer import Summarizer, sorted_batches
+from tfsum.inference.batching import sorted_batches
+from tfsum.inference.summarizer import Summarizer
 from tfsum.models.catalogue import build_model
 from tfsum.models.quantizing import quantize
 from tfsum.models.transformer import Transformer

@@ -106,8 +106,7 @@ def _set_up(options: Benchmark) -> Setup:
     if options.device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
         return setup
-    from tfsum.hardware import use_device
-    from tfsum.training.devices import choose_precision
+    from tfsum.hardware import choose_precision, use_device
 
     use_device("gpu", needs_working_card=True)
     dtype = choose_precision("auto").removeprefix("mixed_")

@@ -14,7 +14,7 @@ from tfrecords_tools.text.lookup import word_set
 from tfrecords_tools.text.marks import MARK
 from tfrecords_tools.text.matching import Matches, find_all
 from tfrecords_tools.text.sentences import without_list_numbers
-from tfrecords_tools.text.tracing import traced_once
+from tfrecords_tools.text.tracing import TracedOnce
 from tfsum.checking import english, numerals
 from tfsum.checking.amounts import amounts_in, stated_amounts
 from tfsum.checking.language import Language
@@ -67,7 +67,9 @@ class FactChecker(tf.Module):
         self._lines = LineJoiner(self._html)
         self._ordinary = word_set(english.ordinary_words)
         self._names = word_set(english.names)
-        self.cleaned = traced_once(self._cleaned)
+        self.cleaned, self.facts, self.new_facts = map(
+            TracedOnce, (self._cleaned, self._facts, self._new_facts)
+        )
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
@@ -90,7 +92,7 @@ class FactChecker(tf.Module):
         has_stem = self.is_ordinary(stems) | self.is_ordinary(stems + "e")
         return has_stem & (stems != words.values) & ~words.match(".*e")
 
-    def facts(self, sources: tf.Tensor) -> Facts:
+    def _facts(self, sources: tf.Tensor) -> Facts:
         """Returns the facts in cleaned source texts [B]."""
         words, language = find_all(sources, _WORD), Language.of(sources, self.is_ordinary)
         names = _plain_names(words)
@@ -108,7 +110,7 @@ class FactChecker(tf.Module):
             quotable_runs(sources),
         )
 
-    def new_facts(self, summary: tf.Tensor, facts: Facts, source: tf.Tensor) -> dict[str, Matches]:
+    def _new_facts(self, summary: tf.Tensor, facts: Facts, source: tf.Tensor) -> dict[str, Matches]:
         """Returns each `name`, `number` and `quotation` in summaries [N] that its source lacks.
 
         `source` [N] has the index in `facts` of each summary's source.

@@ -15,6 +15,7 @@ from tfrecords_tools.text.matching import Matches
 from tfrecords_tools.text.sentences import sentences
 from tfsum.checking.passages import passages
 from tfsum.layers.projection import without_adapters
+from tfsum.models.decoders import decoder_of
 from tfsum.models.quantizing import variables_of
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import named_projections
@@ -28,7 +29,7 @@ _ANSWERS = ("yes", "it is not possible to tell", "no")
 _PREMISE_PIECES, _QUESTION_PIECES = 384, 192  # These bind only for text that isn't prose.
 # Flan takes on trust what it finds plausible, so each word that the source lacks halves the odds.
 _NEW_WORD_COST = math.log(2)
-_CLAIMS_AT_ONCE = 8  # A large model needs about 50 MB for each.
+_CLAIMS_AT_ONCE, _COMPILED_CLAIMS = 8, 64  # A large model needs about 50 MB for each.
 
 
 class Judge:
@@ -79,11 +80,13 @@ class Judge:
             for text, most in ((premise, _PREMISE_PIECES), (questions, _QUESTION_PIECES))
         ]
         asked = tf.concat([*parts, tf.fill([tf.size(claim), 1], EOS_ID)], axis=1)
+        decoder = decoder_of(self.model)
+        count = _COMPILED_CLAIMS if self.model.decodes_compiled else _CLAIMS_AT_ONCE
 
         def with_more(done: tf.Tensor) -> list[tf.Tensor]:
-            ids = asked[tf.size(done) : tf.size(done) + _CLAIMS_AT_ONCE].to_tensor()
+            ids = asked[tf.size(done) : tf.size(done) + count].to_tensor()
             with without_adapters():
-                logits = self.model.first_logits(ids, tf.constant(self._answers))
+                logits = decoder.first_logits(ids, tf.constant(self._answers))
             log_odds = logits[:, 0] - tf.reduce_logsumexp(logits[:, 1:], axis=1)
             return [tf.concat([done, log_odds], axis=0)]
 

@@ -11,31 +11,20 @@ import tensorflow as tf
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.text.cleaning import rewrite
 from tfrecords_tools.text.matching import Matches, find_all
+from tfrecords_tools.text.tracing import TracedOnce
 from tfrecords_tools.tokenizers.interface import Tokenizer
 from tfsum.checking.familiarity import LEAST_WORDS, is_unfamiliar
 from tfsum.checking.inspection import inspected, joined, worded
 from tfsum.checking.judge import Judge
 from tfsum.checking.opening import opening_share
 from tfsum.inference.by_sentence import Sentences
-from tfsum.inference.searches import (
-    FLAGS,
-    RANKED,
-    TABLE,
-    TEXTS,
-    Ranked,
-    Reading,
-    Searches,
-    row_numbers,
-)
-from tfsum.inference.stages import Stage
+from tfsum.inference.searches import Ranked, Reading, Searches, row_numbers
 from tfsum.models.interface import Model
 from tfsum.search.beam import Limits
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.demands import Demands
 from tfsum.store.calibration import Calibration
 from tfsum.store.shortlist import Shortlist
-
-_READING = Reading(FLAGS, FLAGS, FLAGS)
 
 
 class Pipeline:
@@ -62,7 +51,7 @@ class Pipeline:
         self.pool_size = max(pool_size, decoding.n_best)
         pooled = decoding.replaced({"n_best": self.pool_size})
         self.searches = Searches(model, tokenizer, shortlist, pooled)
-        self._checks = Stage(self._checked, TEXTS, RANKED, _READING, TABLE)
+        self._checks = TracedOnce(self._checked)
 
     def resources(self) -> list[Any]:
         """Returns the tables and variables that a SavedModel must track, besides the model's."""

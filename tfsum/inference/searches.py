@@ -13,6 +13,7 @@ from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.text.joining import as_written
 from tfrecords_tools.text.matching import find_all
 from tfrecords_tools.text.sentences import ends_a_sentence, first_sentence, sentences
+from tfrecords_tools.text.tracing import TracedOnce
 from tfrecords_tools.tokenizers.interface import Sources, Tokenizer
 from tfrecords_tools.tokenizers.readability import MOST_UNKNOWN
 from tfsum.checking.facts import FactChecker
@@ -28,7 +29,6 @@ from tfsum.checking.rules import (
 )
 from tfsum.checking.wholeness import BrokenWords
 from tfsum.inference.endings import ended, reached_limit
-from tfsum.inference.stages import Stage
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model
 from tfsum.search.beam import Hypotheses, Limits, constraints_of, mean_probability, search
@@ -44,7 +44,7 @@ from tfsum.store.shortlist import Shortlist
 # The first five fields of `Result`, each [B, n].
 Ranked = dict[str, tf.Tensor]
 
-TEXTS, FLAGS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.bool)
+TEXTS = tf.TensorSpec([None], tf.string)
 _MATRICES = {
     "summaries": "string",
     "raw": "string",
@@ -53,7 +53,6 @@ _MATRICES = {
     "unfinished": "bool",
 }
 RANKED = {name: tf.TensorSpec([None, None], kind) for name, kind in _MATRICES.items()}
-TABLE = RANKED["summaries"]
 DEMANDS = Demands(
     *(tf.TensorSpec([None], kind) for kind in ("int32", "string", "string", "bool", "float32"))
 )
@@ -82,7 +81,7 @@ class Searches:
     """Searches in TensorFlow ops alone. The pool has the `n_best` of `decoding` for each text.
 
     Attributes:
-        first, unmet, revised, guided: The stages that run the methods of those names.
+        first, unmet, guided: The methods of those names, each traced on its first use.
     """
 
     def __init__(
@@ -94,10 +93,8 @@ class Searches:
     ) -> None:
         self._model, self._tokenizer, self._shortlist = model, tokenizer, shortlist
         self._decoding = decoding
-        self.first = Stage(self._first, TEXTS)
-        self.unmet = Stage(self._unmet, TEXTS, DEMANDS, TABLE)
-        self.revised = Stage(self._revised, TEXTS, DEMANDS, RANKED, FLAGS)
-        self.guided = Stage(self._guided, TEXTS, DEMANDS, TEXTS, TABLE, FLAGS)
+        self.first = TracedOnce(self._first, optimized=True)
+        self.unmet, self.guided = TracedOnce(self._unmet), TracedOnce(self._guided)
 
     @functools.cached_property
     def checker(self) -> FactChecker:
@@ -165,7 +162,7 @@ class Searches:
         broken = find_all(tf.strings.join(names, " "), "[^ ]+")
         return tf.reshape(broken.joined(", "), tf.shape(summaries))
 
-    def _revised(
+    def revised(
         self,
         text: tf.Tensor,
         demands: Demands,
@@ -182,8 +179,10 @@ class Searches:
         one more turn for each phrase tries to add it to those that were kept. After a turn that
         fails, the summary stays as it is. Each later turn works on one alternative, which is
         dropped if no replacement is found.
+
+        Outside a graph the loop runs in Python, so the search is traced only if a text needs it.
         """
-        count = self._decoding.n_best
+        count, guided = self._decoding.n_best, functools.partial(self.guided, limits=limits)
         nothing = Demands(*map(tf.zeros_like, demands))
         is_asked = Demands(*map(tf.not_equal, demands, nothing))
         is_limited = is_asked.max_chars | is_asked.must_include | is_asked.never
@@ -217,7 +216,7 @@ class Searches:
             is_due |= tf.reduce_any((summary == earlier) & (summary != ""), axis=1)
             is_due |= (rank > 0) & is_asked.diversity
             is_due &= is_open & takes_part & ((turn != _FULL_TURN) | is_limited)
-            new = self.guided(text, now, summary[:, 0], earlier, is_due, given=given, limits=limits)
+            new = _for_rows(is_due, guided, (text, now, summary[:, 0], earlier, given))
             has_failed = is_due & (new["scores"][:, 0] <= MASKED)
             is_replaced = (is_due & (~has_failed | (rank > 0)))[:, None] & (tf.range(count) == rank)
             ranked = {name: tf.where(is_replaced, new[name], ranked[name]) for name in ranked}
@@ -239,27 +238,14 @@ class Searches:
         demands: Demands,
         summary: tf.Tensor,
         earlier: tf.Tensor,
-        is_due: tf.Tensor,
-        given: Annotations | None = None,
-        limits: Limits | None = None,
-    ) -> Ranked:
-        """Searches for one summary [B, 1] of each text that `is_due`, to replace `summary` [B].
-
-        The new summary meets the demands, and differs from those in `earlier` [B, any]. Where none
-        is sought or found, the result is empty and has the score `MASKED`.
-        """
-        find = functools.partial(self._one_guided, limits=limits)
-        return _for_rows(is_due, find, (text, demands, summary, earlier, given))
-
-    def _one_guided(
-        self,
-        text: tf.Tensor,
-        demands: Demands,
-        summary: tf.Tensor,
-        earlier: tf.Tensor,
         given: Annotations | None,
         limits: Limits | None,
     ) -> Ranked:
+        """Searches for one summary [B, 1] of each text, to replace `summary` [B].
+
+        The new summary meets the demands, and differs from those in `earlier` [B, any]. Where none
+        is found, the result is empty and has the score `MASKED`.
+        """
         decoding, read = self._decoding, self._tokenizer.sources(text, given)
         limits = limits or Limits.of(decoding)
         constraints = constraints_of(decoding, limits, read.banned, read.sizes, whole_words=True)

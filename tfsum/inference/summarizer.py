@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, NamedTuple, Unpack
@@ -18,16 +17,16 @@ from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
 from tfsum.checking.judge import Judge
 from tfsum.checking.rows import as_rows
+from tfsum.inference.batching import Batching
 from tfsum.inference.notices import Notices, notes_of
 from tfsum.inference.pipeline import Pipeline
 from tfsum.inference.results import Checked, Result
 from tfsum.inference.searches import DEMANDS, TEXTS
-from tfsum.inference.stages import eager_if
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model
+from tfsum.models.loading import PLAIN, Loader
 from tfsum.models.pretrained import load_pretrained
-from tfsum.models.quantizing import quantize
-from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
+from tfsum.settings.decoding import Decoding, SavedWeights
 from tfsum.settings.demands import Demands
 from tfsum.settings.judging import Judging
 from tfsum.settings.keywords import DemandKeywords
@@ -42,10 +41,6 @@ from tfsum.store.shortlist import Shortlist
 Text = str | Sequence[str] | Mapping[str, Any]
 
 _SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
-_BATCH_WORDS = 8192  # This limit bounds the memory in use.
-_USUAL_DECODER = 12 * 768  # A decoder with more layers times width gets fewer words in a batch.
-# A first call with at most this many texts runs eagerly. Tracing would take several times as long.
-_EAGER_TEXTS = 8
 
 
 class Item(NamedTuple):
@@ -54,21 +49,6 @@ class Item(NamedTuple):
     text: str
     demands: Demands
     parse: Parsed | None = None
-
-
-def sorted_batches(lengths: Sequence[int], batch_size: int, at_least: int = 2) -> list[list[int]]:
-    """Returns batches of indices into `lengths`, with texts of similar length together.
-
-    Long texts make smaller batches. Given enough texts, there are `at_least` batches or more, so
-    that two can run at once.
-    """
-    batches: list[list[int]] = []
-    batch_size = min(batch_size, math.ceil(len(lengths) / at_least))
-    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if not batches or len(batches[-1]) >= min(batch_size, _BATCH_WORDS / max(lengths[row], 1)):
-            batches.append([])
-        batches[-1].append(row)
-    return batches
 
 
 def _encoded(value: Any) -> Any:
@@ -103,7 +83,7 @@ class Summarizer:
         self.decoding = decoding
         self.tokenizer = make_tokenizer(featurizer, model.unit, model.features, model.copies)
         self.pipeline = Pipeline(model, self.tokenizer, shortlist, decoding, calibration, 1, judge)
-        self._is_new = True
+        self._batching = Batching(model, featurizer.max_source_length)
         self._source_ids = tf.function(
             lambda text: self.tokenizer.sources(text).rows["source"],
             input_signature=[TEXTS],
@@ -111,35 +91,35 @@ class Summarizer:
         )
 
     @classmethod
-    def load(cls, saved: SavedWeights, decoding: Decoding, judging: Judging) -> "Summarizer":
-        model, folder = load_model(saved)[1], saved.model_dir
+    def load(
+        cls, saved: SavedWeights, decoding: Decoding, judging: Judging, load: Loader = PLAIN
+    ) -> "Summarizer":
+        model, folder = load_model(saved, load)[1], saved.model_dir
         featurizer, shortlist = Featurizer.read(folder), Shortlist.read(folder)
         kept, judge = stored_judge(folder), None
         if name := judging.name(kept.get("name")):
-            judge = Judge(*load_judge(name, folder, (model, featurizer)), judging.threshold(kept))
+            found = load_judge(name, folder, (model, featurizer), load)
+            judge = Judge(*found, judging.threshold(kept))
         return cls(model, featurizer, shortlist, decoding, Calibration.read(folder), judge)
 
     @classmethod
-    def chosen(cls, choice: ModelChoice, decoding: Decoding, judging: Judging) -> "Summarizer":
+    def chosen(
+        cls, choice: ModelChoice, decoding: Decoding, judging: Judging, load: Loader = PLAIN
+    ) -> "Summarizer":
         """Loads the chosen model: a model_dir, or a pretrained model without fine-tuning."""
         if not choice.pretrained:
-            return cls.load(choice.saved(), decoding, judging)
-        model, featurizer = load_pretrained(choice.pretrained, choice.wording)
+            return cls.load(choice.saved(), decoding, judging, load)
+        model, featurizer = load_pretrained(choice.pretrained, choice.wording, load)
         judge = None
         if name := judging.name():
-            judge = Judge(*load_judge(name, writer=(model, featurizer)), judging.threshold())
+            judge = Judge(*load_judge(name, None, (model, featurizer), load), judging.threshold())
         return cls(model, featurizer, None, decoding, None, judge)
-
-    def quantize(self) -> None:
-        """Turns the model and its judge to int8. Call it before the first text is summarized."""
-        for model in [self.model, *([self.pipeline.judge.model] if self.pipeline.judge else [])]:
-            quantize(model)
 
     def summarize(
         self,
         texts: Iterable[Text],
         *,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
         raw_output: bool = False,
         **demands: Unpack[DemandKeywords],
     ) -> list[str]:
@@ -160,7 +140,7 @@ class Summarizer:
         self,
         texts: Iterable[Text],
         *,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
         raw_output: bool = False,
         **demands: Unpack[DemandKeywords],
     ) -> list[list[tuple[str, float]]]:
@@ -180,7 +160,7 @@ class Summarizer:
         self,
         texts: Iterable[Text],
         *,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
         raw_output: bool = False,
         **demands: Unpack[DemandKeywords],
     ) -> list[list[Checked]]:
@@ -213,43 +193,42 @@ class Summarizer:
             yield Item("\n".join(lines), common.for_text(own))
 
     def results(
-        self, items: Iterable[Item], batch_size: int, checks: bool = False
+        self, items: Iterable[Item], batch_size: int | None, checks: bool = False
     ) -> Iterator[Result]:
         """Yields each item's result in order, keeping a bounded number of texts in memory."""
-        if batch_size < 1:
-            raise InputError(f"batch_size must be at least 1, not {batch_size}")
-        count = _SORTED_BATCHES * batch_size
+        count = _SORTED_BATCHES * self._batching.size(batch_size)
         for window in chunks(items, count, lambda item: len(item.text)):
-            (results,) = self.in_blocks([(window, self._is_new)], batch_size, checks)
-            self._is_new &= not any(item.text.strip() for item in window)
+            (results,) = self.in_blocks([window], batch_size, checks)
             yield from results
 
     def in_blocks(
-        self, blocks: Iterable[tuple[Sequence[Item], bool]], batch_size: int, checks: bool
+        self, blocks: Iterable[Sequence[Item]], batch_size: int | None, checks: bool
     ) -> Iterator[list[Result]]:
-        """Yields the results of each block of items, which comes with whether it is the first.
+        """Yields the results of each block of items.
 
         A block's batches depend on it alone. Two batches run at once, since one step's ops are too
         small to use two cores, and the next block begins as soon as a thread is free.
         """
         pool = ThreadPoolExecutor(2)
         try:
-            started = (self._started(pool, *block, batch_size, checks) for block in blocks)
+            started = (self._started(pool, block, batch_size, checks) for block in blocks)
             for finished in one_ahead(started):
                 yield finished()
         finally:
             pool.shutdown(cancel_futures=True)
 
     def _started(
-        self, pool: Executor, items: Sequence[Item], is_first: bool, batch_size: int, checks: bool
+        self, pool: Executor, items: Sequence[Item], batch_size: int | None, checks: bool
     ) -> Callable[[], list[Result]]:
         """Starts the batches of a block, and returns a function that waits for its results."""
         filled = [item for item in items if item.text.strip()]
-        eagerly = is_first and 0 < len(filled) <= _EAGER_TEXTS
-        lengths = [self._rough_words(item.text) for item in filled]
-        parts = sorted_batches(lengths, batch_size, at_least=1 if eagerly else 2)
-        summarize = functools.partial(self._batch, checks=checks, eagerly=eagerly)
-        done = pool.map(summarize, [[filled[row] for row in rows] for rows in parts])
+        parts = self._batching.rows([item.text for item in filled], batch_size)
+        run = functools.partial(self._batch, checks=checks)
+
+        def summarized(rows: list[int]) -> list[Result]:
+            return self._batching.fitted(run, [filled[row] for row in rows], filled[rows[-1]].text)
+
+        done = pool.map(summarized, parts)
 
         def finished() -> list[Result]:
             results = dict(zip(itertools.chain(*parts), itertools.chain(*done), strict=True))
@@ -264,24 +243,14 @@ class Summarizer:
         scores = [0.0] + [MASKED] * (count - 1)
         return Result([""] * count, [""] * count, scores, [0.0] * count, [False] * count, False)
 
-    def _rough_words(self, text: str) -> int:
-        """Estimates the words that the model reads, weighted by the memory that each one takes.
-
-        It counts bytes, as some scripts have no spaces.
-        """
-        words = min(len(_encoded(text)) // 6, self.featurizer.max_source_length)
-        size = self.model.settings.decoder_layers * self.model.settings.hidden_size
-        return words * max(size, _USUAL_DECODER) // _USUAL_DECODER
-
-    def _batch(self, items: Sequence[Item], checks: bool, eagerly: bool) -> list[Result]:
+    def _batch(self, items: Sequence[Item], checks: bool) -> list[Result]:
         texts, asked, parses = zip(*items, strict=True)
         text = tf.constant(list(map(_encoded, texts)))
         given = None if parses[0] is None else self.featurizer.given_annotations(text, parses)
         columns = zip(zip(*asked, strict=True), DEMANDS, strict=True)
         each = (tf.constant([*map(_encoded, values)], spec.dtype) for values, spec in columns)
         demands = Demands(*each) if any(map(any, asked)) else None
-        with eager_if(eagerly):
-            output = self.pipeline(text, demands, given=given, checks=checks)
+        output = self.pipeline(text, demands, given=given, checks=checks)
         return [Result(**row) for row in as_rows(output)]
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:

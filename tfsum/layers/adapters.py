@@ -49,5 +49,6 @@ class Adapters(keras.layers.Layer):
         """Adds each A·B to its kernel, after which the projections no longer use the adapters."""
         for projection in self._projections:
             (down, up), kernel = projection.adapter, projection.weight
-            kernel.assign_add(tf.reshape(tf.matmul(down.value, up.value), kernel.shape))
+            if not projection.int8:  # A kernel is quantized with its adapter in it.
+                kernel.assign_add(tf.reshape(tf.matmul(down.value, up.value), kernel.shape))
             projection.adapter, projection.merged = (), (down, up)

@@ -11,11 +11,10 @@ import keras
 import tensorflow as tf
 
 from tfsum.layers import steady
+from tfsum.layers.cache import Cache, KeysValues
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.layout import Layout, wide
 from tfsum.layers.projection import Projection
-
-KeysValues = tuple[tf.Tensor, tf.Tensor]  # Each [B, H, S, d/H].
 
 
 class AttentionMap(keras.layers.Layer):
@@ -158,6 +157,7 @@ class Attention(AttentionMap):
         self.to_output = Projection(self.output_transform, joined, self.output_bias)
 
     def keys_values(self, source: tf.Tensor, layout: Layout) -> KeysValues:
+        """Returns the keys and the values of the source's tokens [N, d], each [B, H, S, d/H]."""
         keys, values = self._heads(source, layout, self.to_keys, self.to_values)
         return keys, values
 
@@ -212,19 +212,21 @@ class SelfAttention(Attention):
         return self._mix(self.attention_weights(queries, keys, bias), values, layout, training)
 
     def extend(
-        self, x: tf.Tensor, past: KeysValues, bias: tf.Tensor | None = None
+        self, x: tf.Tensor, cache: Cache, bias: tf.Tensor | None = None
     ) -> tuple[tf.Tensor, KeysValues]:
         """Attends from the next position of R hypotheses, `x` [R, d], to themselves.
 
-        `past` holds the keys and values of the t earlier positions, each [t, R, d]. `bias`
-        [t + 1, R·H, 1] is added to the scores. With only one query per hypothesis, elementwise
-        products and sums are faster than batched matrix products.
+        `cache` has only this layer. `bias` [positions, R·H, 1] is added to the scores. With only
+        one query per hypothesis, elementwise products and sums are faster than batched matrix
+        products.
 
         Returns:
-            The outputs [R, d], and `past` with this position added.
+            The outputs [R, d], and the keys and values to store.
         """
         query, key, value = self.to_queries(x), self.to_keys(x), self.to_values(x)
-        keys, values = tf.concat([past[0], key[None]], 0), tf.concat([past[1], value[None]], 0)
+        stored, (keys, values) = zip(
+            *map(cache.extended, cache.layers[0], (key, value)), strict=True
+        )
         by_head = [tf.shape(keys)[0], -1, self.head_size]
         products = tf.reshape(keys * (query * self.head_size**-0.5), by_head)
         scores = tf.reduce_sum(tf.cast(products, tf.float32), axis=2, keepdims=True)
@@ -235,7 +237,7 @@ class SelfAttention(Attention):
         )
         weights = tf.cast(weights, x.dtype)
         mixed = tf.reduce_sum(weights * tf.reshape(values, by_head), axis=0)
-        return self._output(mixed), (keys, values)
+        return self._output(mixed), stored
 
 
 def _softmax_down(scores: tf.Tensor) -> tf.Tensor:

@@ -19,11 +19,13 @@ def is_compiling() -> bool:
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Returns `function` as one XLA program, which is compiled for each shape of its arguments."""
+    if is_compiling():
+        return function
 
-    def traced(*args: Any) -> Any:
+    def traced(*args: Any, **more: Any) -> Any:
         earlier = _IS_COMPILING.set(True)
         try:
-            return function(*args)
+            return function(*args, **more)
         finally:
             _IS_COMPILING.reset(earlier)
 

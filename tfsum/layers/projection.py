@@ -68,6 +68,14 @@ class Projection:
         change = times(times(x, down), up)
         return y + change if self.adapter else y - change
 
+    @property
+    def variables(self) -> list[keras.Variable]:
+        """The variables that it computes with at present."""
+        kernel = (
+            [*int8.variables.values(), int8.slot.number] if (int8 := self.int8) else [self.weight]
+        )
+        return [*kernel, *([] if self.bias is None else [self.bias]), *self._factors()]
+
     @staticmethod
     def jointly(projections: Sequence["Projection"], x: tf.Tensor) -> tf.Tensor:
         """Returns several kernels' results side by side, from one product if they are plain."""

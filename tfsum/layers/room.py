@@ -52,7 +52,7 @@ class MeasuringRoom(Room):
 class FixedRoom(Room):
     """Gives each array its size in `sizes`. That is doubled until it fits, so nothing is lost."""
 
-    def __init__(self, sizes: Mapping[str, tf.Tensor]) -> None:
+    def __init__(self, sizes: Mapping[str, tf.Tensor | int]) -> None:
         self._sizes = sizes
 
     def size(self, name: str, needed: tf.Tensor, margin: float = 0.0) -> tf.Tensor:

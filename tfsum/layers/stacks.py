@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, Self
 import keras
 import tensorflow as tf
 
-from tfsum.layers.attention import Attention, KeysValues, SelfAttention
+from tfsum.layers.attention import Attention, SelfAttention
+from tfsum.layers.cache import Cache, KeysValues
 from tfsum.layers.dropout import Dropout
 from tfsum.layers.feed_forward import FeedForwardNetwork
 from tfsum.layers.layout import Layout
 from tfsum.layers.normalization import LayerNormalization
+from tfsum.layers.sharing import Layer, SharedTraces
 from tfsum.settings.model import ModelSettings
 
 
@@ -85,7 +87,7 @@ class Stack(keras.layers.Layer):
 
     def __init__(self, settings: ModelSettings, depth: int, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
-        self._settings = settings
+        self._settings, self._shared = settings, SharedTraces()
         self.layers = [self.make_layer() for _ in range(depth)]
         self.output_normalization = self.make_output_normalization()
         self.built = True
@@ -149,9 +151,14 @@ class EncoderStack(Stack):
 
     def call(self, x: tf.Tensor, layout: Layout, training: bool = False) -> tf.Tensor:
         bias = self._with_positions(layout.padding_bias(), layout)
-        for self_attention, feed_forward in self.layers:
-            x = feed_forward(self_attention(x, layout, bias, training=training), training=training)
+        for layer in self.layers:
+            x = self._shared(_encoded, layer, x, layout, bias, training=training)
         return self.output_normalization(x)
+
+
+def _encoded(layer: Layer, x: tf.Tensor, layout: Layout, bias: tf.Tensor, training: bool) -> Any:
+    self_attention, feed_forward = layer
+    return feed_forward(self_attention(x, layout, bias, training=training), training=training)
 
 
 class DecoderStack(Stack):
@@ -170,41 +177,55 @@ class DecoderStack(Stack):
 
     def project_memory(self, encoded: tf.Tensor, layout: Layout) -> Memory:
         """Projects the encoder's output once, for all steps and beams."""
-        layers = [attention.layer.keys_values(encoded, layout) for _, attention, _ in self.layers]
+        layers = [self._shared(_keys_values, [x[1].layer], encoded, layout) for x in self.layers]
         return Memory(layers, layout.padding_bias(), [])
 
     def call(
         self, x: tf.Tensor, layout: Layout, memory: Memory, training: bool = False
     ) -> tf.Tensor:
         bias = self._with_positions(layout.causal_bias(), layout)
-        for (own, other, feed_forward), source in zip(self.layers, memory.layers, strict=True):
-            x = own(x, layout, bias, training=training)
-            x = other(x, layout, source, memory.bias, training=training)
-            x = feed_forward(x, training=training)
+        for layer, source in zip(self.layers, memory.layers, strict=True):
+            x = self._shared(
+                _decoded, layer, x, layout, bias, source, memory.bias, training=training
+            )
         return self.output_normalization(x)
 
-    def step(
-        self, x: tf.Tensor, memory: Memory, cache: list[KeysValues]
-    ) -> tuple[tf.Tensor, list[KeysValues]]:
+    def step(self, x: tf.Tensor, memory: Memory, cache: Cache) -> tuple[tf.Tensor, Cache]:
         """Decodes one position of K hypotheses for each of B sources.
 
         Args:
             x: The inputs, [B·K, d].
             memory: The result of `Memory.for_steps`.
-            cache: Each layer's keys and values at the t positions so far, [t, B·K, d].
+            cache: The keys and values of the earlier positions.
 
         Returns:
             The outputs [B·K, d], and the cache with this position added.
         """
-        grown, bias = [], self.position_bias(tf.range(-tf.shape(cache[0][0])[0], 1))
-        if bias is not None:
-            bias = tf.tile(bias, [1, tf.shape(x)[0]])[:, :, None]
-        for (own, other, feed_forward), source, past in zip(
-            self.layers, memory.layers, cache, strict=True
-        ):
-            attended, past = own.layer.extend(own.before(x), past, bias)
-            grown.append(past)
-            x = own.after(x + attended)
-            x = other.after(x + other.layer.step(other.before(x), source, memory.bias))
-            x = feed_forward(x)
-        return self.output_normalization(x), grown
+        stored, bias = [], self.position_bias(cache.distances())
+        bias = cache.masked(bias if bias is None else tf.tile(bias, [1, tf.shape(x)[0]])[..., None])
+        for layer, source, past in zip(self.layers, memory.layers, cache.layers, strict=True):
+            own = cache._replace(layers=[past])
+            x, past = self._shared(_stepped, layer, x, own, bias, source, memory.bias)
+            stored.append(past)
+        return self.output_normalization(x), cache.advanced(stored)
+
+
+def _keys_values(layer: Layer, encoded: tf.Tensor, layout: Layout) -> KeysValues:
+    return layer[0].keys_values(encoded, layout)
+
+
+def _decoded(
+    layer: Layer, x: tf.Tensor, layout: Layout, bias: tf.Tensor, *source: Any, training: bool
+) -> tf.Tensor:
+    own, other, feed_forward = layer
+    x = other(own(x, layout, bias, training=training), layout, *source, training=training)
+    return feed_forward(x, training=training)
+
+
+def _stepped(
+    layer: Layer, x: tf.Tensor, cache: Cache, bias: tf.Tensor | None, *source: Any
+) -> tuple[tf.Tensor, KeysValues]:
+    own, other, feed_forward = layer
+    attended, stored = own.layer.extend(own.before(x), cache, bias)
+    x = own.after(x + attended)
+    return feed_forward(other.after(x + other.layer.step(other.before(x), *source))), stored

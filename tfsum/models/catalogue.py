@@ -1,6 +1,10 @@
 """Maps each model's name to its class."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
 
 from tfsum.layers.public import register
 from tfsum.models import headline
@@ -25,6 +29,21 @@ for _kind in CLASSES.values():
 
 
 def build_model(
-    settings: ModelSettings, sizes: Mapping[str, int], precision: str = "float32"
+    settings: ModelSettings,
+    sizes: Mapping[str, int],
+    precision: str = "float32",
+    loaded: Callable[[Transformer], Iterable[keras.Variable]] = lambda _: (),
 ) -> Transformer:
-    return CLASSES[settings.model](settings, sizes, dtype=precision)
+    """Builds a model. The weights that `loaded` lists get no values: the caller assigns them."""
+    with keras.StatelessScope() as scope:  # Weights get their first values as the block ends.
+        model = CLASSES[settings.model](settings, sizes, dtype=precision)
+        for weight in loaded(model):
+            weight._initializer = _unwritten
+    for weight in model.weights:
+        if (assigned := scope.get_current_value(weight)) is not None:
+            weight.assign(assigned)
+    return model
+
+
+def _unwritten(shape: Any, dtype: str) -> tf.Tensor:
+    return tf.raw_ops.Empty(shape=shape, dtype=dtype)

@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeAlias
 import keras
 import tensorflow as tf
 
+from tfsum.layers.cache import Cache
 from tfsum.layers.embedding import Classes
 from tfsum.layers.projection import Projection
 from tfsum.layers.room import EXACT, Room
@@ -21,10 +22,8 @@ Batch = Mapping[str, Any]
 # A training batch for a model that copies also has these two entries. They repeat the source's and
 # the target's ids, but give each distinct unknown word its own negative number.
 COPY_KEYS = ("source_copy_keys", "target_copy_keys")
-# Memories and caches are nests of tensors, which a search only gathers from. A memory has the
-# sources on axis 0, and a cache has the hypotheses on axis 1.
+# A memory is a nest of tensors with the sources on axis 0. A search only gathers from it.
 Memory: TypeAlias = Any
-Cache: TypeAlias = Any
 
 
 class Model(Protocol):
@@ -35,6 +34,7 @@ class Model(Protocol):
         vocab_size: The number of ids.
         frozen: The names of the weights that training leaves as they are.
         copies: Whether a source may have ids past the vocabulary, for the model to copy.
+        decodes_compiled: Whether searches and the judge run the model in XLA.
         without_momentum: The names of the tables that `LazyAdam` updates without momentum.
         one_moment_per_row: The tables in `without_momentum` that keep one second moment per row.
     """
@@ -44,6 +44,7 @@ class Model(Protocol):
     vocab_size: int
     frozen: frozenset[str]
     copies: bool
+    decodes_compiled: bool
     without_momentum: tuple[str, ...]
     one_moment_per_row: tuple[str, ...]
     compute_dtype: str
@@ -78,8 +79,19 @@ class Model(Protocol):
         A batch that isn't arranged yet gets exactly the room that it needs.
         """
 
-    def start_decoding(self, batch: Batch, beams: int) -> tuple[Memory, Cache]:
-        """Encodes the sources, and makes an empty cache for `beams` hypotheses of each."""
+    def arrange_sources(self, batch: Batch, room: Room = EXACT) -> Batch:
+        """Returns what the encoder reads. It is the entry `sources` of an arranged batch."""
+
+    def first_logits(self, sources: Batch, ids: tf.Tensor) -> tf.Tensor:
+        """Returns the logits [B, X] of ids [X] as the first token, for arranged sources."""
+
+    def start_decoding(
+        self, batch: Batch, beams: int, steps: tf.Tensor | None = None
+    ) -> tuple[Memory, Cache]:
+        """Encodes the sources, and makes an empty cache for `beams` hypotheses of each.
+
+        Given the most `steps` that will be taken, the cache has a fixed size.
+        """
 
     def decode_step(
         self,

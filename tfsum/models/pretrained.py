@@ -1,7 +1,9 @@
 """Builds a pretrained model of any family from its Hugging Face folder."""
 
 import dataclasses
+import functools
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -10,25 +12,36 @@ from tfrecords_tools.base.hub import CONFIG, Snapshot
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.features.piece_kinds import vocabulary_of
 from tfrecords_tools.features.pieces import PieceVocabulary
-from tfsum.models.catalogue import build_model
+from tfrecords_tools.preparation.threads import in_threads
 from tfsum.models.families import family_of
+from tfsum.models.loading import PLAIN, Loader
 from tfsum.models.own_search import own_wording
-from tfsum.models.tensors import Tensors
+from tfsum.models.tensors import Tensors, Twin
 from tfsum.models.transformer import Transformer
 from tfsum.settings.pretrained import PretrainedSettings, Wording
+
+
+def pretrained_weights(snapshot: Snapshot | None, model: Transformer) -> list[keras.Variable]:
+    """Returns the weights that `take_weights` assigns."""
+    return [twin.weight for twin in family_of(snapshot).twins(model)] if snapshot else []
 
 
 def take_weights(model: Transformer, snapshot: Snapshot) -> None:
     """Gives a model that was built from this snapshot's configuration its pretrained weights."""
     tensors = Tensors(snapshot)
-    for twin in family_of(snapshot).twins(model, tensors):
+
+    def converted(twin: Twin) -> tf.Tensor:
         values = tensors[twin.name]
         if values.size != np.prod(twin.weight.shape):
             raise InputError(
                 f"--pretrained={snapshot.name}: {twin.name} has the shape {values.shape}, which "
                 f"doesn't fit its {CONFIG}"
             )
-        twin.take(values)
+        return twin.taken(values)
+
+    twins = list(family_of(snapshot).twins(model, tensors))
+    for twin, values in zip(twins, in_threads(converted, twins), strict=True):
+        twin.weight.assign(values)
 
 
 def worded(
@@ -44,7 +57,9 @@ def worded(
     return dataclasses.replace(settings, **wording._asdict(), prefix_ids=before, suffix_ids=after)
 
 
-def load_pretrained(name: str, wording: Wording | None = None) -> tuple[Transformer, Featurizer]:
+def load_pretrained(
+    name: str, wording: Wording | None = None, load: Loader = PLAIN
+) -> tuple[Transformer, Featurizer]:
     """Loads a pretrained model and its featurizer, for use without fine-tuning.
 
     The default wording is the model's own, or else the first of its family's.
@@ -54,6 +69,6 @@ def load_pretrained(name: str, wording: Wording | None = None) -> tuple[Transfor
     pieces = vocabulary_of(snapshot.piece_file())
     settings = family.settings_class(**family.read_config(snapshot), lvt=False)
     wording = wording or own_wording(snapshot) or family.wordings[0]
-    model = build_model(worded(settings, wording, pieces), {})
-    take_weights(model, snapshot)
+    fill = functools.partial(take_weights, snapshot=snapshot)
+    model = load(worded(settings, wording, pieces), {}, fill, snapshot.identity)
     return model, Featurizer.without_corpus(pieces, family.source_words, not wording.translates)

@@ -57,11 +57,14 @@ class Twin(NamedTuple):
     factor: float = 1.0
     first_rows: tuple[int, ...] = ()
 
-    def take(self, theirs: np.ndarray) -> None:
-        values = theirs.T if self.outputs else theirs
-        values = (values * np.float32(self.factor)).reshape(self.weight.shape)
-        values[: len(self.first_rows)] = values[list(self.first_rows)]
-        self.weight.assign(values)
+    def taken(self, theirs: np.ndarray) -> Any:
+        """Returns the weight's values, given the tensor's, which it may overwrite."""
+        import tensorflow as tf
+
+        if self.factor != 1:
+            theirs *= np.float32(self.factor)
+        theirs[: len(self.first_rows)] = theirs[list(self.first_rows)]
+        return tf.reshape(tf.transpose(theirs) if self.outputs else theirs, self.weight.shape)
 
     def give(self) -> np.ndarray:
         values = self.weight.numpy() / np.float32(self.factor)

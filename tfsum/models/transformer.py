@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tfrecords_tools.features.tfidf import BINS
 from tfsum.layers.adapters import Adapters
-from tfsum.layers.attention import KeysValues
+from tfsum.layers.cache import Cache, empty_cache
 from tfsum.layers.dropout import Dropout, WordDropout
 from tfsum.layers.embedding import Classes, EmbeddingSharedWeights, sinusoids
 from tfsum.layers.feature_embedding import FeatureEmbedding
@@ -55,6 +55,7 @@ class Transformer(keras.Model):
     word_index: str | None = "word_ids"
     projects_features = True
     start_id = 0
+    decodes_compiled = False
     frozen: frozenset[str] = frozenset()
     without_momentum: tuple[str, ...] = ()
     one_moment_per_row: tuple[str, ...] = ()
@@ -94,7 +95,10 @@ class Transformer(keras.Model):
     def add_adapters(self, rank: int) -> None:
         """Freezes the stacks and the token tables, and adapts the stacks' upper projections."""
         own = ("encoder_stack/", "decoder_stack/", *TOKEN_TABLES)
-        self.frozen = frozenset(name for name in named_weights(self) if name.startswith(own))
+        weights = named_weights(self)
+        self.frozen = frozenset(name for name in weights if name.startswith(own))
+        for name in self.frozen:
+            weights[name]._trainable = False  # The setter would also need the value.
         lower = range(plain_layers(self.settings.encoder_layers))
         plain = tuple(f"encoder_stack/layers/{depth}/" for depth in lower)
         projections = {
@@ -212,13 +216,10 @@ class Transformer(keras.Model):
             logits = mixture(logits, gate, shares, ids)
         return tf.gather(logits, layout.row)
 
-    def first_logits(self, source: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-        """Returns the logits [B, X] of ids [X] as the first token, for sources with no wording."""
-        batch = {"source": source, "target": tf.ones_like(source[:, :1])}
-        memory = self.encode_sources(
-            {"sources": {"source": source, "layout": Layout.of(source != 0)}}
-        )
-        hidden = self.decode(batch, Layout.of(batch["target"] != 0), memory)
+    def first_logits(self, sources: Batch, ids: tf.Tensor) -> tf.Tensor:
+        memory, cache = self.start_decoding({**sources, "sources": sources}, 1)
+        start = tf.zeros_like(sources["source"][:, 0])
+        hidden, _ = self.decode_step(start, tf.constant(0), memory, cache)
         return tf.cast(self.output_projection(ids)(hidden), tf.float32)
 
     def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
@@ -251,21 +252,23 @@ class Transformer(keras.Model):
         if self.settings.length_control:
             self.length_embedding.token_bytes.assign(token_bytes(tf.range(self.vocab_size)))
 
-    def start_decoding(self, batch: Batch, beams: int) -> tuple[Memory, list[KeysValues]]:
-        width = self.settings.num_heads * self.settings.head_size
-        shape = [0, tf.shape(batch["source"])[0] * beams, width]
-        empty = tf.zeros(shape, self.compute_dtype)
-        memory = self.encode_sources(batch).for_steps()
-        return memory, [(empty, empty)] * self.settings.decoder_layers
+    def start_decoding(
+        self, batch: Batch, beams: int, steps: tf.Tensor | None = None
+    ) -> tuple[Memory, Cache]:
+        settings, size = self.settings, tf.shape(batch["source"])[0] * beams
+        positions = None if steps is None else steps + 1  # A model may put in a token of its own.
+        width = settings.num_heads * settings.head_size
+        cache = empty_cache(settings.decoder_layers, size, width, self.compute_dtype, positions)
+        return self.encode_sources(batch).for_steps(), cache
 
     def decode_step(
         self,
         ids: tf.Tensor,
         position: tf.Tensor,
         memory: Memory,
-        cache: list[KeysValues],
+        cache: Cache,
         bytes_left: tf.Tensor | None = None,
-    ) -> tuple[tf.Tensor, list[KeysValues]]:
+    ) -> tuple[tf.Tensor, Cache]:
         x = self.target_table()(ids)
         x += tf.cast(self.positions(position[None]), x.dtype)
         if bytes_left is not None and self.settings.length_control:

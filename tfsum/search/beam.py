@@ -12,8 +12,11 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID
+from tfsum.layers.cache import Cache
+from tfsum.layers.compiling import compiled
 from tfsum.layers.layout import MASKED
-from tfsum.models.interface import Batch, Cache, Memory, Model
+from tfsum.models.decoders import decoder_of
+from tfsum.models.interface import Batch, Memory, Model
 from tfsum.search.budget import Budget
 from tfsum.search.candidates import BLOCK, Candidates, SourceCandidates
 from tfsum.search.constraints import (
@@ -30,8 +33,6 @@ from tfsum.search.constraints import (
 )
 from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
 from tfsum.store.shortlist import Shortlist
-
-_SIZES = sorted({round(1.25**power) for power in range(32)} | {0})
 
 
 class Hypotheses(NamedTuple):
@@ -81,7 +82,7 @@ class Continuations(NamedTuple):
 class Open(NamedTuple):
     """The state of the A sources that are still being searched.
 
-    A few finished sources may be kept too, to round A up to one of a small set of sizes.
+    Finished sources may be kept too, so that A has one of a small set of sizes.
     """
 
     row: tf.Tensor  # [A], each source's row in the batch
@@ -125,7 +126,8 @@ def search(
     limits = limits or Limits.of(settings)
     constraints = constraints_of(settings, limits, ban, measure, whole_words=model.unit != "words")
     candidates = Candidates(model, shortlist, settings.shortlist)
-    return BeamSearch(model, candidates, constraints, settings, limits).run(batch)
+    kind = CompiledSearch if model.decodes_compiled else BeamSearch
+    return kind(model, candidates, constraints, settings, limits).run(batch)
 
 
 def constraints_of(
@@ -179,36 +181,26 @@ class BeamSearch:
         settings: Decoding,
         limits: Limits,
     ) -> None:
-        self._model, self._candidates, self._constraints = model, candidates, constraints
+        self._decoder = decoder_of(model)
+        self._candidates, self._constraints = candidates, constraints
         self._settings, self._limits = settings, limits
         self._beams, _, self._longest = limits
         # Trying twice the beam leaves a full beam open, even if every hypothesis also tries EOS.
         self._tried = tf.where(self._beams == 1, 1, 2 * self._beams)
 
     def run(self, batch: Batch) -> Hypotheses:
-        # Lengths are padded to a multiple of 8, since oneDNN compiles kernels for every new shape.
-        batch = {name: tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 8]]) for name, x in batch.items()}
-        state, cache = self._start(batch)
+        batch = {name: self._decoder.padded(x) for name, x in batch.items()}
+        size, own = tf.shape(batch["source"])[0], self._own_candidates(batch["source"])
+        steps = self._limits.most_steps(tf.ones_like(batch["source"][:1]))[0]
+        state, cache = self._start(batch, own, steps)
         each = [tf.size(state.row), self._settings.n_best]
         best = Hypotheses(tf.zeros([*each, 1], tf.int32), tf.fill(each, MASKED))
-        start = (tf.constant(0), state, cache, best)
-        *_, best = tf.while_loop(
-            lambda _, state, *__: tf.size(state.row) > 0,
-            self._step,
-            start,
-            shape_invariants=tf.nest.map_structure(
-                lambda x: tf.TensorShape([None] * x.shape.rank), start
-            ),
-            parallel_iterations=1,
-        )
-        return Hypotheses(self._candidates.ids(best.ids[:, :, 1:], state.own), best.score)
+        ids, score = self._searched(state, cache, best, steps)
+        return Hypotheses(self._candidates.ids(ids[:size, :, 1:], own), score[:size])
 
-    def _start(self, batch: Batch) -> tuple[Open, Cache]:
+    def _start(self, batch: Batch, own: SourceCandidates, steps: tf.Tensor) -> tuple[Open, Cache]:
         candidates, source = self._candidates, batch["source"]
-        size, own = tf.shape(source)[0], self._own_candidates(source)
-        beams = self._first_beams(candidates.width(own))
-        known = {**batch, "source": candidates.known(source)}
-        memory, cache = self._model.start_decoding(known, beams)
+        size, beams = tf.shape(source)[0], self._first_beams(candidates.width(own))
         columns_of = functools.partial(candidates.columns, own=own.ids)
         start = Start(source, own.source_columns, candidates.all_ids(own.ids), columns_of)
         state = Open(
@@ -217,12 +209,32 @@ class BeamSearch:
             is_settled=tf.zeros([size], tf.bool),
             limit=self._limits.most_steps(source),
             own=own,
-            memory=memory,
+            memory=(),
             constraints=[constraint.start(start) for constraint in self._constraints],
             ids=tf.zeros([size, beams, 1], tf.int32),
             log_prob=tf.tile(tf.where(tf.range(beams) == 0, 0.0, MASKED)[None], [size, 1]),
         )
-        return state, cache
+        known = {**batch, "source": candidates.known(source)}
+        if (rows := self._decoder.rows(size)) is not None:
+            state, known = _gather((state, known), rows)
+        memory, cache = self._decoder.start(known, beams, steps)
+        return state._replace(memory=memory), cache
+
+    def _searched(self, state: Open, cache: Cache, best: Hypotheses, steps: Any) -> Hypotheses:
+        return self._loop(state, cache, best)[-1]
+
+    def _loop(self, *start: Any) -> tuple[Any, ...]:
+        """Runs `_step` from a state, a cache and the best hypotheses, until all have finished."""
+        start = (tf.constant(0), *start)
+        return tf.while_loop(
+            lambda _, state, *__: tf.reduce_any(state.goes_on),
+            self._step,
+            start,
+            shape_invariants=tf.nest.map_structure(
+                lambda x: tf.TensorShape([None] * x.shape.rank), start
+            ),
+            parallel_iterations=1,
+        )
 
     def _step(
         self, position: tf.Tensor, state: Open, cache: Cache, best: Hypotheses
@@ -247,12 +259,12 @@ class BeamSearch:
         )
 
         moved = self._judged(state._replace(ids=ids, log_prob=log_prob), found, position, at_limit)
-        rest = _rounded_up(moved.goes_on)
-        hypotheses = rest[:, None] * tf.shape(state.log_prob)[1] + tf.gather(parent, rest)
-        state = tf.cond(
-            tf.size(rest) == tf.size(moved.row), lambda: moved, lambda: _gather(moved, rest)
-        )
-        return position + 1, state, _gather(cache, tf.reshape(hypotheses, [-1]), axis=1), best
+        parent += tf.range(tf.size(state.row))[:, None] * tf.shape(state.log_prob)[1]
+        if (rest := self._decoder.kept(moved.goes_on)) is not None:
+            every, parent = moved, tf.gather(parent, rest)
+            is_whole = tf.size(rest) == tf.size(every.row)
+            moved = tf.cond(is_whole, lambda: every, lambda: _gather(every, rest))
+        return position + 1, moved, cache.reordered(tf.reshape(parent, [-1])), best
 
     def _first_beams(self, columns: tf.Tensor) -> tf.Tensor:
         """Returns how many hypotheses each source starts with.
@@ -283,7 +295,7 @@ class BeamSearch:
             inputs.update(constraint.model_inputs(its_state, step))
             penalties.append(constraint.penalty(its_state, step))
         last = candidates.known(tf.reshape(candidates.ids(state.ids[:, :, -1], state.own), [-1]))
-        hidden, cache = self._model.decode_step(last, position, state.memory, cache, **inputs)
+        hidden, cache = self._decoder.step(last, position, state.memory, cache, **inputs)
         log_probabilities = candidates.log_probabilities(hidden, state.own, state.memory)
         for constraint, its_state in zip(self._constraints, state.constraints, strict=True):
             log_probabilities = constraint.rescored(its_state, step, log_probabilities)
@@ -329,16 +341,27 @@ class BeamSearch:
         )
 
 
-def _rounded_up(goes_on: tf.Tensor) -> tf.Tensor:
-    """Returns the rows to keep: all unfinished ones, and enough others to reach one of `_SIZES`.
+class CompiledSearch(BeamSearch):
+    """A search whose whole loop is one XLA program.
 
-    Rows are dropped in few steps because oneDNN compiles its kernels again for every new shape, and
-    because a source's encoder memory is costly to move.
+    Its arrays of ids are windows of a fixed width that end at the newest token, with 0 before the
+    start.
     """
-    count = tf.math.count_nonzero(goes_on, dtype=tf.int32)
-    wanted = tf.reduce_min(tf.where(count <= _SIZES, _SIZES, tf.size(goes_on)))
-    fills = tf.cumsum(tf.cast(~goes_on, tf.int32)) <= wanted - count
-    return tf.cast(tf.where(goes_on | fills)[:, 0], tf.int32)
+
+    def _first_beams(self, columns: tf.Tensor) -> tf.Tensor:
+        return self._beams
+
+    def _searched(self, state: Open, cache: Cache, best: Hypotheses, steps: Any) -> Hypotheses:
+        state, best = (
+            x._replace(ids=tf.pad(x.ids, [[0, 0], [0, 0], [steps, 0]])) for x in (state, best)
+        )
+        taken, best = compiled(lambda *start: self._loop(*start)[::3])(state, cache, best)
+        return best._replace(ids=best.ids[:, :, steps - taken :])
+
+    def _step(self, *before: Any) -> tuple[Any, ...]:
+        position, state, cache, best = super()._step(*before)
+        state, best = (x._replace(ids=x.ids[:, :, 1:]) for x in (state, best))
+        return position, state, cache, best
 
 
 def likeliest(next_word: tf.Tensor, so_far: tf.Tensor, count: int) -> tuple[tf.Tensor, ...]:
@@ -365,8 +388,8 @@ def likeliest(next_word: tf.Tensor, so_far: tf.Tensor, count: int) -> tuple[tf.T
     return log_prob, place // width, place % width
 
 
-def _gather(structure: Any, rows: tf.Tensor, axis: int = 0) -> Any:
-    return tf.nest.map_structure(lambda x: tf.gather(x, rows, axis=axis), structure)
+def _gather(structure: Any, rows: tf.Tensor) -> Any:
+    return tf.nest.map_structure(lambda x: tf.gather(x, rows), structure)
 
 
 def _best_of(old: Hypotheses, new: Hypotheses) -> Hypotheses:

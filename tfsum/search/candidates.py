@@ -12,6 +12,7 @@ import tensorflow as tf
 from tfrecords_tools.features.vocabulary import UNKNOWN_ID
 from tfsum.layers.layout import MASKED
 from tfsum.layers.projection import Projection
+from tfsum.models.decoders import decoder_of
 from tfsum.models.interface import Memory, Model
 from tfsum.store.shortlist import Shortlist
 
@@ -103,7 +104,9 @@ class Candidates:
         own = tf.RaggedTensor.from_value_rowids(
             tf.cast(keys % span, tf.int32), keys // span, size, validate=False
         ).to_tensor()
-        return tf.pad(own, [[0, 0], [0, BLOCK - tf.shape(own)[1] % BLOCK]])
+        count = tf.shape(own)[1]
+        width = decoder_of(self._model).room.size("own", count + BLOCK - count % BLOCK)
+        return tf.pad(own, [[0, 0], [0, width - count]])
 
     def log_probabilities(
         self, hidden: tf.Tensor, own: SourceCandidates, memory: Memory

@@ -44,7 +44,7 @@ class Step(NamedTuple):
 
     Attributes:
         position: The number of tokens that each hypothesis has so far.
-        columns: [A, K, position + 1]: the start id 0, and then those tokens as columns.
+        columns: [A, K, any]: one or more of the start id 0, and then those tokens as columns.
         must_end: Whether the hypotheses have reached the maximum length.
         width: The number of columns C.
     """
@@ -162,7 +162,8 @@ class StockPhrases(Constraint):
         source, starts = state
         most = self._novelty.penalty(source, step)
         if self._measure:
-            later = tf.gather(starts, step.columns[:, :, 2:], batch_dims=1)
+            later = tf.gather(starts, step.columns[:, :, 1:], batch_dims=1)
+            later &= step.columns[:, :, :-1] != 0
             is_first = ~tf.reduce_any(later, axis=2, keepdims=True)
             is_first &= (step.position > 0) & (step.position < _LONGEST_LABEL)
             most *= tf.where(is_first & ~starts[:, None], 3.0, 1.0)
@@ -198,10 +199,11 @@ class NoRepeats(Constraint):
             matches &= starts | (in_last_word & (self._size > 1))
         for shift in range(self._size - 1):
             matches &= padded[:, :, shift : shift + steps] == padded[:, :, steps + shift, None]
-        places = tf.cast(tf.where(matches), tf.int32)
-        blocked = tf.concat([places[:, :2], tf.gather_nd(columns, places)[:, None]], axis=1)
-        masked = tf.fill(tf.shape(places)[:1], MASKED)
-        return tf.scatter_nd(blocked, masked, [shape[0], shape[1], step.width])
+        hypotheses = shape[0] * shape[1]
+        places = tf.reshape(tf.range(hypotheses), [shape[0], -1, 1]) * step.width + columns
+        masked = tf.where(matches, MASKED, 0.0)
+        penalty = tf.scatter_nd(places[..., None], masked, [hypotheses * step.width])
+        return tf.reshape(penalty, [shape[0], -1, step.width])
 
 
 class Unlike(Constraint):

@@ -11,7 +11,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, required, setting
 
 EXTRA_LENGTH = BASE_PARAMS["extra_decode_length"]
-BATCH_SIZE = 128
+BATCH_SIZE, COMPILED_BATCH_SIZE = 128, 256
 LEAST_SHORTLIST = 16
 MOST_DIVERSITY, MOST_LENGTH = 100, 4096
 PHRASE_SETTINGS = ("must_include", "never")

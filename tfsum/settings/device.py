@@ -33,11 +33,18 @@ class Computing(Device):
         "takes less memory, and changes some summaries.",
         choices=("int8",),
     )
+    jit_compile: bool | None = setting(
+        None,
+        "Compiles the search and the judge with XLA, in bfloat16 on a card that has it. That is "
+        "the default on a GPU, but not for an export. Each new shape of batch compiles first.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.quantization and self.device == "gpu":
             raise InputError("--quantization=int8 runs only on the CPU: leave out --device=gpu")
+        if self.quantization and self.jit_compile:
+            raise InputError("--quantization=int8 can't be compiled: leave out --jit_compile")
 
     @property
     def may_use_gpu(self) -> bool:

@@ -20,11 +20,12 @@ import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, first_line, warn
 from tfrecords_tools.base.files import text_output
-from tfsum.models.catalogue import build_model
 from tfsum.models.interface import Model
+from tfsum.models.loading import PLAIN, Loader
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import weight_values
 from tfsum.settings.decoding import SavedWeights
+from tfsum.store.identity import stored_identity
 from tfsum.store.migrations import holds_training_state
 from tfsum.store.model_dir import (
     CHECKPOINTS,
@@ -237,11 +238,10 @@ class Checkpoints:
                 _remove_all_but(self._optimizer, states)
 
 
-def load_model(saved: SavedWeights, merges: bool = True) -> tuple[Description, Transformer]:
-    """Returns a model_dir's description, and its model in float32 with the chosen weights.
+def load_model(saved: SavedWeights, load: Loader = PLAIN) -> tuple[Description, Transformer]:
+    """Returns a model_dir's description, and its model with the chosen weights.
 
-    Any adapters are merged, unless `merges` is false. Before any validation, asking for the best
-    weights gives the latest.
+    Before any validation, asking for the best weights gives the latest.
     """
     description = Description.read(saved.model_dir)
     averages = description.training.get("average_checkpoints", 1) > 1
@@ -250,12 +250,12 @@ def load_model(saved: SavedWeights, merges: bool = True) -> tuple[Description, T
     kind = "best" if wanted == "best" and has_checkpoint(saved.model_dir, "best") else "latest"
     if not has_checkpoint(saved.model_dir, kind):
         raise InputError(f"{saved.model_dir} has no {wanted} checkpoint yet")
-    model = build_model(description.model, description.sizes)
-    checkpoints = Checkpoints(saved.model_dir, model)
-    if wanted == "average":
-        checkpoints.restore_average()
-    else:
-        checkpoints.restore(kind)
-    if merges:
-        model.merge_adapters()
-    return description, model
+
+    def fill(model: Transformer) -> None:
+        checkpoints = Checkpoints(saved.model_dir, model)
+        checkpoints.restore_average() if wanted == "average" else checkpoints.restore(kind)
+
+    def identity() -> list[str]:
+        return [stored_identity(saved.model_dir), wanted]
+
+    return description, load(description.model, description.sizes, fill, identity)

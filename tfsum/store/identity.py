@@ -4,8 +4,6 @@ import hashlib
 from pathlib import Path
 
 from tfrecords_tools.base.files import FEATURIZER
-from tfrecords_tools.base.hub import Snapshot
-from tfrecords_tools.records.hashes import json_digest
 from tfsum.store.model_dir import CHECKPOINTS, FROZEN, JUDGE
 
 _FOLDERS = (".", FEATURIZER, FROZEN, Path(JUDGE).parent.name, *CHECKPOINTS.values())
@@ -25,17 +23,3 @@ def stored_weights(model_dir: Path) -> list[Path]:
     return [
         x for name in names if (model_dir / name).is_dir() for x in (model_dir / name).iterdir()
     ]
-
-
-def pretrained_identity(snapshot: Snapshot) -> str:
-    """Returns the hub's commit, or else a hash of a folder's files."""
-    if snapshot.revision:
-        return snapshot.revision
-    kinds = (".safetensors", ".json", ".model", ".txt")
-    files = [path for path in sorted(snapshot.folder.iterdir()) if path.suffix in kinds]
-    return json_digest(*map(file_digest, files))
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,7 @@
 """Builds a model and trains it."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 import keras
@@ -11,8 +12,9 @@ from tfrecords_tools.base.errors import InputError, first_line
 from tfrecords_tools.features.featurizer import Featurizer
 from tfrecords_tools.records.reader import DataDir
 from tfrecords_tools.tokenizers.readability import check_readable
+from tfsum.hardware import choose_precision
 from tfsum.models.catalogue import build_model
-from tfsum.models.pretrained import worded
+from tfsum.models.pretrained import pretrained_weights, worded
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.pretrained import PretrainedSettings
 from tfsum.settings.training import Training
@@ -24,7 +26,6 @@ from tfsum.training.batching import Batches
 from tfsum.training.choosing import Start
 from tfsum.training.clock import Clock
 from tfsum.training.consensus import Consensus
-from tfsum.training.devices import choose_precision
 from tfsum.training.judging import store_judge
 from tfsum.training.loop import Trainer
 from tfsum.training.starting import start, stories_seen
@@ -68,9 +69,12 @@ def train(
             tokenized = worded(description.model, description.model.wording, featurizer.pieces)
             description = dataclasses.replace(description, model=tokenized)
         keras.utils.set_random_seed(settings.seed)
+        loaded = functools.partial(pretrained_weights, origin.snapshot)
         with strategy.scope():
-            precision = choose_precision(settings.precision, description.model.fits_float16)
-            model = build_model(description.model, description.sizes, precision)
+            precision = choose_precision(
+                settings.precision or "float32", description.model.fits_float16
+            )
+            model = build_model(description.model, description.sizes, precision, loaded)
         consensus = Consensus(strategy, cluster)
         if not is_resumed:
             start(model, featurizer, data, settings, origin.snapshot)

@@ -13,6 +13,7 @@ from tfrecords_tools.records.reader import DataDir
 from tfrecords_tools.records.stories import Stories
 from tfrecords_tools.text.spacing import SPACING_MARK
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
+from tfsum.models.loading import Loader
 from tfsum.models.pretrained import take_weights
 from tfsum.models.transformer import Transformer
 from tfsum.models.weights import TOKEN_TABLES, named_weights
@@ -71,7 +72,7 @@ def _take_weights(model: Transformer, model_dir: Path) -> None:
     Weights that it lacks, such as a pointer's, or has in another shape, keep their initial values.
     """
     merges = not goes_on_with_adapters(model, model_dir)
-    other = load_model(SavedWeights(model_dir=model_dir), merges)[1]
+    other = load_model(SavedWeights(model_dir=model_dir), Loader(merges=merges))[1]
     for name, ours, theirs in (
         ("tokens", model.unit, other.unit),
         ("--num_heads", model.settings.num_heads, other.settings.num_heads),

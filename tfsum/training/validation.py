@@ -150,7 +150,7 @@ class Validation:
         count, pace, began = _PART, math.inf, time.monotonic()
         while count >= _PART and (part := items[len(results) : len(results) + count]):
             before = time.monotonic()
-            results += next(self._summarizer.in_blocks([(part, False)], BATCH_SIZE, checks=False))
+            results += next(self._summarizer.in_blocks([part], BATCH_SIZE, checks=False))
             pace = min(pace, (time.monotonic() - before) / len(part))
             if len(results) >= _FEWEST_PAIRS:
                 count = int(min(seconds / pace - len(results), 4 * len(results)))

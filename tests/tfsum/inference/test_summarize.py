@@ -8,9 +8,8 @@ import tfsum
 from tests.helpers import conllu, lines, odd_texts, run, run_process, write
 from tfrecords_tools.corpus.treebank import read_treebank
 from tfsum import summarize
+from tfsum.inference.batching import sorted_batches
 from tfsum.inference.pipeline import Pipeline
-from tfsum.inference.stages import eager_if
-from tfsum.inference.summarizer import sorted_batches
 from tfsum.settings.model import MODELS
 
 
@@ -32,8 +31,7 @@ def test_a_model_trained_on_gigawords_spelling_writes_headlines_to_publish(loade
 def test_a_larger_pool_gives_the_same_results(loaded, demo):
     model, text = loaded("fre_lvt"), tf.constant(lines(demo / "test.src")[:4])
     parts = model.model, model.tokenizer, model.shortlist, model.decoding
-    with eager_if(True):
-        pooled, alone = (Pipeline(*parts, pool_size=size)(text) for size in (3, 1))
+    pooled, alone = (Pipeline(*parts, pool_size=size)(text) for size in (3, 1))
     assert pooled["summaries"].shape == (4, 1)
     assert pooled["summaries"].numpy().tolist() == alone["summaries"].numpy().tolist()
 
@@ -127,14 +125,13 @@ def test_given_annotations_take_the_annotators_place(trained, loaded, demo, tmp_
 
 
 @pytest.mark.parametrize("name", ["headline", "umst_rpr", "pretrained"])
-def test_the_first_few_texts_get_the_graphs_results_without_tracing_it(trained, demo, name):
-    summarizer = tfsum.load(trained(name))
-    texts = [*lines(demo / "test.src")[:2], {"text": "Zürich rose 9%.", "must_include": "Zürich"}]
-    texts += odd_texts(0, 0)[1:6]
-    eager = summarizer.checked(texts)
-    assert not summarizer.pipeline.searches.first.traced
-    traced = summarizer.checked(texts)
-    assert summarizer.pipeline.searches.first.traced[()].experimental_get_tracing_count() == 1
-    for ours, theirs in zip(sum(eager, []), sum(traced, []), strict=True):
-        assert (ours.summary, ours.warnings) == (theirs.summary, theirs.warnings)
-        assert ours.score == pytest.approx(theirs.score, abs=1e-3)
+def test_the_first_call_equals_later_ones_and_traces_only_what_it_needs(trained, demo, name):
+    summarizer = tfsum.load(trained(name), max_chars=1000)
+    searches, texts = summarizer.pipeline.searches, lines(demo / "test.src")[:2]
+    first = summarizer.checked(texts)
+    assert summarizer.checked(texts) == first
+    assert not searches.guided.function.experimental_get_tracing_count()
+    texts += [{"text": "Zürich rose 9%.", "must_include": "Zürich"}, *odd_texts(0, 0)[1:6]]
+    assert summarizer.checked(texts) == summarizer.checked(texts)
+    for stage in (searches.first, searches.unmet, searches.guided):
+        assert stage.function.experimental_get_tracing_count() == 1

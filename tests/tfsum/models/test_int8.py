@@ -9,7 +9,7 @@ from tfsum import api, export
 from tfsum.layers import int8, steady
 from tfsum.layers.int8 import Int8Matrix, Int8Table
 from tfsum.layers.layout import Layout
-from tfsum.models import pretrained_transformer, quantizing
+from tfsum.models import int8_cache, loading, pretrained_transformer, quantizing
 from tfsum.models.pretrained import load_pretrained
 from tfsum.models.quantizing import quantize, variables_of
 from tfsum.serving.predictor import Predictor
@@ -18,8 +18,13 @@ from tfsum.serving.predictor import Predictor
 WORST_CASE = """
 import tensorflow as tf
 from tfsum.layers.int8 import Int8Matrix
-print(*tf.unique(tf.round(Int8Matrix(tf.ones([64, 512]))(tf.ones([40, 512])))[:, 0]).y.numpy())
+matrix = Int8Matrix(Int8Matrix.rounded(tf.ones([64, 512])))
+print(*tf.unique(tf.round(matrix(tf.ones([40, 512])))[:, 0]).y.numpy())
 """
+
+
+def matrix_of(rows, spreads=False):
+    return Int8Matrix(Int8Matrix.rounded(tf.constant(rows), spreads), spreads)
 
 
 def formula(x, rows):
@@ -35,7 +40,7 @@ def test_each_matrix_gives_its_own_formula_whatever_the_batch():
     x = (rng.normal(size=(70, 48)) * rng.lognormal(0, 3, (70, 1))).astype(np.float32)
     x[3] = 0
     for rows in rng.normal(size=(2, 33, 48)).astype(np.float32):  # One shape, yet two kernels.
-        matrix, scale = Int8Matrix(tf.constant(rows)), np.abs(x).max(1, keepdims=True) + 1e-9
+        matrix, scale = matrix_of(rows), np.abs(x).max(1, keepdims=True) + 1e-9
         found = matrix(tf.constant(x)).numpy()
         np.testing.assert_allclose(found / scale, formula(x, rows) / scale, atol=1e-4)
         assert np.abs((found - x @ rows.T) / scale).max() < 0.2
@@ -47,7 +52,7 @@ def test_a_rotation_keeps_an_outlier_from_rounding_the_rest_away():
     rng = np.random.default_rng(0)
     x, rows = (rng.normal(size=(n, 192)).astype(np.float32) for n in (20, 30))
     x[:, 7], rows[:, 7] = 100, 0
-    plain, spread = (Int8Matrix(tf.constant(rows), spreads) for spreads in (False, True))
+    plain, spread = (matrix_of(rows, spreads) for spreads in (False, True))
     errors = [np.linalg.norm(each(tf.constant(x)) - x @ rows.T) for each in (plain, spread)]
     assert errors[1] < 0.6 * errors[0]
 
@@ -82,7 +87,7 @@ def test_a_table_is_not_harmed_by_its_mean_or_by_the_gains_of_its_states():
     gains = rng.lognormal(0, 1, 128).astype(np.float32)
     x = rng.normal(size=(20, 128)).astype(np.float32) * gains
     rows = (rng.normal(size=(90, 128)) + 3 * rng.normal(size=128)).astype(np.float32) / gains
-    plain, table = Int8Matrix(tf.constant(rows), True), Int8Table(tf.constant(rows), gains)
+    plain, table = matrix_of(rows, True), Int8Table(Int8Table.rounded(tf.constant(rows), gains))
     errors = [np.linalg.norm(each(tf.constant(x)) - x @ rows.T) for each in (plain, table)]
     assert errors[1] < 0.1 * errors[0]
     np.testing.assert_allclose(
@@ -190,3 +195,42 @@ def test_a_judge_in_int8_gives_about_the_same_support(demo, tiny_t5):
         for kind in (None, "int8")
     )
     assert found != exact and found == pytest.approx(exact, abs=0.03)
+
+
+@pytest.mark.parametrize("family", ["flan", "bart"])
+def test_layers_that_share_a_trace_keep_their_own_packed_weights(family, tiny_t5, tiny_bart):
+    model, _ = load_pretrained(str(tiny_bart if family == "bart" else tiny_t5(family)))
+    assert len(model.encoder_stack.layers) > 1
+    quantize(model)
+    batch = random_batch(model, 0)
+
+    def states():
+        return model.decode(batch, Layout.of(batch["target"] != 0), model.encode_sources(batch))
+
+    with optimizing_graphs():
+        np.testing.assert_allclose(tf.function(states)(), states(), atol=1e-4)
+
+
+def test_int8_weights_are_made_once_for_each_model(tiny_t5, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("TFSUM_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(int8_cache, "_KEPT_MODELS", 1)
+    made = []
+    monkeypatch.setattr(loading, "quantize", lambda model: made.append(quantize(model)))
+
+    def logits(kind):
+        model, _ = load_pretrained(str(tiny_t5(kind)), load=loading.Loader(int8=True))
+        source = tf.constant([[5, 9, 7, 1]])
+        sources = {"source": source, "layout": Layout.of(source != 0)}
+        return model.first_logits(sources, None).numpy().tolist()
+
+    first = logits("flan")
+    assert (logits("flan"), len(made)) == (first, 1)
+    (kept,) = tmp_path.rglob("*.safetensors")
+    kept.write_bytes(kept.read_bytes()[:-9])
+    assert (logits("flan"), len(made)) == (first, 2)
+    assert logits("t5") != first
+    assert len(list(tmp_path.rglob("*.safetensors"))) == 1 and not kept.exists()
+
+    monkeypatch.setenv("TFSUM_CACHE_DIR", str(tiny_t5("t5") / "config.json"))
+    assert logits("flan") == first
+    assert "set TFSUM_CACHE_DIR" in capsys.readouterr().err

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import all_but, find, log_softmax, random_batch, small_model
+from tfsum.layers.cache import GrowingCache
 from tfsum.layers.projection import Projection
 from tfsum.search.beam import likeliest
 
@@ -137,7 +138,7 @@ def test_stopping_early_finds_the_same_in_fewer_steps():
 class Rambler:
     """Most likely ends after one word. If it doesn't, it is sure to go on and on."""
 
-    vocab_size, copies, unit = 6, False, "words"
+    vocab_size, copies, unit, decodes_compiled = 6, False, "words", False
     BY_POSITION = np.log([[1e-9, 1e-9, 1e-9, 0.6, 0.3, 0.1], [1e-9, 0.9, 1e-9, 0.1, 1e-9, 1e-9]])
     LATER = np.log([1e-9, 0.02, 1e-9, 0.98, 1e-9, 1e-9])
 
@@ -148,7 +149,7 @@ class Rambler:
         return Projection(tf.eye(self.vocab_size))
 
     def start_decoding(self, batch, beams):
-        return (), ()
+        return (), GrowingCache([])
 
     def decode_step(self, ids, position, memory, cache):
         logits = tf.gather(np.float32([*self.BY_POSITION, self.LATER]), tf.minimum(position, 2))

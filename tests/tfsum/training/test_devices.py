@@ -10,9 +10,10 @@ from tests.helpers import run, run_process, write
 from tfrecords_tools.base import processor
 from tfrecords_tools.base.errors import InputError
 from tfsum import attention, convert, export, serve, summarize
+from tfsum.hardware import choose_precision
 from tfsum.settings.training import Training
 from tfsum.training import monitor
-from tfsum.training.devices import choose_precision, choose_strategy, with_device_defaults
+from tfsum.training.devices import choose_strategy, with_device_defaults
 
 
 @pytest.fixture

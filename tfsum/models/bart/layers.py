@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfsum.layers.attention import KeysValues
+from tfsum.layers.cache import Cache
 from tfsum.layers.feed_forward import FeedForwardNetwork
 from tfsum.layers.layout import Layout
 from tfsum.layers.normalization import LayerNormalization
@@ -89,7 +89,5 @@ class BartDecoder(_BartStack, DecoderStack):
     ) -> tf.Tensor:
         return super().call(self._placed(x, layout.position), layout, memory, training)
 
-    def step(
-        self, x: tf.Tensor, memory: Memory, cache: list[KeysValues]
-    ) -> tuple[tf.Tensor, list[KeysValues]]:
-        return super().step(self._placed(x, tf.shape(cache[0][0])[:1]), memory, cache)
+    def step(self, x: tf.Tensor, memory: Memory, cache: Cache) -> tuple[tf.Tensor, Cache]:
+        return super().step(self._placed(x, cache.length[None]), memory, cache)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tfrecords_tools.features.vocabulary import EOS_ID
-from tfsum.layers.attention import KeysValues
+from tfsum.layers.cache import Cache
 from tfsum.layers.layout import Layout
 from tfsum.layers.room import EXACT, Room
 from tfsum.layers.stacks import Memory
@@ -63,9 +63,9 @@ class Bart(PretrainedTransformer):
         ids: tf.Tensor,
         position: tf.Tensor,
         memory: Memory,
-        cache: list[KeysValues],
+        cache: Cache,
         bytes_left: tf.Tensor | None = None,
-    ) -> tuple[tf.Tensor, list[KeysValues]]:
+    ) -> tuple[tf.Tensor, Cache]:
         step, start = super().decode_step, tf.fill(tf.shape(ids), EOS_ID)
         if self.settings.forces_first:
             empty, first = cache, start
