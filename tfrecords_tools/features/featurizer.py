@@ -34,17 +34,13 @@ from tfrecords_tools.text.tracing import TracedOnce
 UNITS = ("words", "subwords")
 PIECES, PIECE_WORDS = "pieces", "piece_word_ids"  # Only in data for a pretrained model.
 FEATURES = (*WORD_FEATURES, "word_ids", "heads")
-ANNOTATIONS_SPEC = Annotations(
-    tf.RaggedTensorSpec([None] * 3, tf.int32, ragged_rank=1),
-    tf.RaggedTensorSpec([None] * 2, tf.int32),
-)
 
 _ANNOTATOR = "annotator.npz"
 _SUBWORDS_PER_WORD, _MIN_SUBWORDS = 3, 128
 
 
 class Featurizer:
-    """Converts strings to ids and word features. Call its methods inside a `tf.function`.
+    """Converts strings to ids and word features. It is made of TensorFlow ops.
 
     Id 0 is padding in every output, so tags and bins count from 1.
 
@@ -79,11 +75,6 @@ class Featurizer:
             "subwords": SubwordVocabulary(tokens["subwords"], quotes),
         }
         self.split_source = TracedOnce(self._split_source)
-        self._surface = tf.function(
-            lambda text: self.splitter.plain(self.split_source(text).surface),
-            input_signature=[tf.TensorSpec([None], tf.string)],
-            autograph=False,
-        )
 
     @classmethod
     def without_corpus(
@@ -176,9 +167,10 @@ class Featurizer:
 
         Call this method eagerly, not inside a `tf.function`.
         """
+        surface = self.splitter.plain(self.split_source(tf.convert_to_tensor(texts)).surface)
         projected = [
             project(parsed, [word.decode() for word in words])
-            for parsed, words in zip(parses, self._surface(texts).to_list(), strict=True)
+            for parsed, words in zip(parses, surface.to_list(), strict=True)
         ]
         classes = self.annotator.class_numbers(projected)
         heads = [head for text in projected for head in text.heads_or_roots()]

@@ -26,4 +26,5 @@ def annotated_copy(data_dir: Path, copy: Path) -> Manifest:
             with path.open("w", encoding="utf-8") as file:
                 for source, target in data.pairs(split):
                     print(json.dumps({"source": source, "target": target}), file=file)
-        return prepare(Corpus(**tables), Preparation(featurizer_from=data_dir, **kept), copy)
+        settings = Preparation(featurizer_from=data_dir, **kept)
+        return prepare(Corpus(**tables), settings, copy, annotates=True)

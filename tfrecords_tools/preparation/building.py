@@ -33,6 +33,7 @@ from tfrecords_tools.tokenizers.readability import check_readable
 
 TEACHING = "Teaching the annotator"
 _SAMPLE_BATCHES = 50  # The conventions are detected from this many batches, about 13 MB of text.
+_LARGE_BYTES = 2**22
 
 
 def build(
@@ -76,7 +77,7 @@ def build(
     featurizer.pieces = pieces or featurizer.pieces
     announce("Writing records")
     featurizer.write(folder)
-    writer = ShardWriter(folder, featurizer, settings.max_target_length)
+    writer = ShardWriter(folder, featurizer, settings.max_target_length, spool.size > _LARGE_BYTES)
     splits = {}
     for split in (split for split in SPLITS if split in spool.rows):
         count = len(spool.rows[split])

@@ -34,9 +34,12 @@ _COUNTED_BYTES = 2**21
 def _mapped(
     spool: Spool, split: str, function: Callable[..., tuple[Any, ...]], doing: str
 ) -> Iterator[list[Any]]:
-    """Yields the results of a `tf.function` of (sources, targets) for each batch of a split."""
+    """Yields the results of a function of (sources, targets) for each batch of a split.
+
+    The batches are so large that a graph would save less time than it takes to trace.
+    """
     found = in_threads(
-        lambda batch: (len(batch.sources), function(batch.sources, batch.targets)),
+        lambda batch: (len(batch.sources), function(*map(tf.constant, batch[:2]))),
         spool.batches(split, _COUNTED_BYTES),
     )
     total = len(spool.rows[split])
@@ -61,7 +64,6 @@ class Survey(NamedTuple):
 
 
 def survey(spool: Spool, splitter: Splitter, settings: Preparation) -> Survey:
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2, autograph=False)
     def look(source_text: tf.Tensor, target_text: tf.Tensor) -> tuple[tf.Tensor, ...]:
         source = splitter(source_text, settings.max_source_length)
         target = splitter.target(target_text, settings.max_target_length)
@@ -95,7 +97,6 @@ class Counts(NamedTuple):
 def count_words(spool: Spool, splitter: Splitter, settings: Preparation) -> Counts:
     """Counts the words of the training pairs."""
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2, autograph=False)
     def count(source_text: tf.Tensor, target_text: tf.Tensor) -> tuple[Any, ...]:
         sources = splitter(source_text, settings.max_source_length).words
         targets = splitter.target(target_text, settings.max_target_length).words
@@ -135,11 +136,6 @@ def annotate_sample(
     The sample is the first sources, which are already shuffled. If `teacher` is None, the parses
     that came with the corpus are used.
     """
-    split = tf.function(
-        lambda text: [splitter.plain(words) for words in splitter(text, max_words)[:2]],
-        input_signature=[tf.TensorSpec([None], tf.string)],
-        autograph=False,
-    )
     texts: list[Parsed] = []
     with tqdm(
         None, "asking the teacher", _TAUGHT_WORDS, unit="word", disable=None, leave=False
@@ -148,7 +144,7 @@ def annotate_sample(
         for batch in spool.batches("train"):
             words, surface = (
                 [[word.decode() for word in row] for row in rows.to_list()]
-                for rows in split(batch.sources)
+                for rows in map(splitter.plain, splitter(tf.constant(batch.sources), max_words)[:2])
             )
             if teacher:
                 answers = teacher([list(map(_for_teacher, row)) for row in surface])

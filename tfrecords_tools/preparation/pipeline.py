@@ -45,7 +45,7 @@ def prepare(
     data_dir: Path,
     announce: Callable[[str], None] = say,
     piece_file: PieceFile | None = None,
-    annotates: bool = True,
+    annotates: bool | None = None,
 ) -> Manifest:
     """Prepares a corpus into `data_dir`, which appears complete or not at all.
 
@@ -53,7 +53,8 @@ def prepare(
 
     `announce` is called with a message as each stage begins. `piece_file` is the tokenizer of
     `settings.pretrained`, if the caller has it already. If `annotates` is false, the annotator is
-    trained only if the settings name a teacher or the corpus comes with parses.
+    trained only if the settings name a teacher or the corpus comes with parses. That is the
+    default for a pretrained model.
     """
     check_replaceable(data_dir, MANIFEST)
     if corpus.train_annotations and settings.names_teacher:
@@ -114,6 +115,7 @@ def prepare(
 
         with staged(data_dir) as folder:
             folder.mkdir()
+            annotates = not piece_file if annotates is None else annotates
             annotates |= settings.names_teacher
             tokens, built = build(
                 folder, spool, settings, treebank, piece_file, announce, annotates

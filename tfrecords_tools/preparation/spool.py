@@ -92,6 +92,11 @@ class Spool:
         """Returns the number of stored pairs, including those that were dropped since."""
         return len(self._pair_hashes)
 
+    @property
+    def size(self) -> int:
+        """The bytes of all stored pairs."""
+        return self._offsets[-1]
+
     def pair_hashes(self) -> np.ndarray:
         return np.frombuffer(self._pair_hashes, np.uint64)
 

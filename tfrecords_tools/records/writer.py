@@ -12,9 +12,10 @@ from tqdm import tqdm
 
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.corpus.parses import Parsed
-from tfrecords_tools.features.featurizer import ANNOTATIONS_SPEC, PIECE_WORDS, PIECES, Featurizer
+from tfrecords_tools.features.featurizer import PIECE_WORDS, PIECES, Featurizer
 from tfrecords_tools.records import schema
 from tfrecords_tools.text.joining import as_corpus
+from tfrecords_tools.text.tracing import TracedOnce
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
 
 _SHARD_PAIRS = 20_000
@@ -22,9 +23,11 @@ _HASHES = 2**30
 
 
 class ShardWriter:
-    """Writes the splits of one data_dir."""
+    """Writes the splits of one data_dir. Only a corpus that `is_large` is worth tracing a graph."""
 
-    def __init__(self, folder: Path, featurizer: Featurizer, max_target_length: int) -> None:
+    def __init__(
+        self, folder: Path, featurizer: Featurizer, max_target_length: int, is_large: bool
+    ) -> None:
         self.folder = folder
         self.featurizer = featurizer
         self.max_target_length = max_target_length
@@ -32,11 +35,7 @@ class ShardWriter:
             unit: make_tokenizer(featurizer, unit, [PIECE_WORDS] * (unit == PIECES))
             for unit in featurizer.units
         }
-        inputs = [tf.TensorSpec([], tf.bool), *[tf.TensorSpec([None], tf.string)] * 2]
-        self._annotating, self._annotated = (
-            tf.function(self._records, input_signature=[*inputs, *given], autograph=False)
-            for given in ([], [ANNOTATIONS_SPEC])
-        )
+        self._encode = TracedOnce(self._records, optimized=True) if is_large else self._records
 
     def encode(
         self,
@@ -46,11 +45,8 @@ class ShardWriter:
         parses: Sequence[Parsed],
     ) -> dict[str, Any]:
         """Returns the records of one batch. If it came without parses, the annotator makes them."""
-        if parses:
-            given = self.featurizer.given_annotations(sources, parses)
-            records = self._annotated(split == "train", sources, targets, given)
-        else:
-            records = self._annotating(split == "train", sources, targets)
+        given = self.featurizer.given_annotations(sources, parses) if parses else None
+        records = self._encode(*map(tf.constant, (split == "train", sources, targets)), given)
         return {name: x.numpy() for name, x in records.items()}
 
     def _records(

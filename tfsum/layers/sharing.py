@@ -50,7 +50,9 @@ class SharedTraces:
         if key not in self._graphs:  # Of two threads that get here at once, the first wins.
             first = functools.partial(function, layer, **options)
             call = functools.partial(_with_values, first, weights, seeds)
-            graph = tf.function(call, autograph=False, experimental_attributes=NOT_INLINED)
+            # An update runs 5% faster inlined, which soon pays for optimizing each layer.
+            attributes = {} if could_possibly_record() else NOT_INLINED
+            graph = tf.function(call, autograph=False, experimental_attributes=attributes)
             self._graphs.setdefault(key, graph)
         # `value` would be cast to the caller's precision.
         values = [tf.convert_to_tensor(x._value) for x in [*weights, *seeds]]

@@ -5,6 +5,8 @@ import math
 import time
 from collections.abc import Iterator
 
+from tfrecords_tools.base.errors import InputError
+
 # Shares of the time limit. The wording and the first and last validations fit in a third. It takes
 # some 100 pairs to show that a gain of 5 ROUGE-L is beyond chance.
 _WORDING, _VALIDATION, _MEASURING, _ENDING = 0.03, 0.15, 0.34, 0.01
@@ -36,6 +38,15 @@ class Clock:
         began = time.monotonic()
         yield
         self._measured += time.monotonic() - began
+
+    def check_time_to_train(self, validation_seconds: float | None = None) -> None:
+        """Ends a new run once getting ready has left it no time for updates."""
+        if self.seconds() >= self.last_update(validation_seconds):
+            raise InputError(
+                f"--train_minutes={self.limit / 60:g} counts the whole run, and getting ready has "
+                f"taken {self.seconds() / 60:.1f} already. Give the same command with more "
+                f"minutes, such as {math.ceil(4 * self.seconds() / 60)}"
+            )
 
     def has_time_to_validate(self, validation_seconds: float) -> bool:
         """Returns whether one more validation, and the last one, fit in their share of the run."""

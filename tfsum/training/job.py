@@ -133,7 +133,7 @@ def _train(
     strategy = choose_strategy(training.device)
     training = with_device_defaults(training)
     if corpus:
-        annotates = bool(folders.data_dir) or model.reads_annotations
+        annotates = model.reads_annotations or bool(folders.data_dir and not piece_file)
         manifest = _prepare(corpus, start, data_dir, model_dir if saved else None, annotates)
     else:
         manifest = Manifest.read(data_dir)
@@ -141,7 +141,7 @@ def _train(
     check_annotated(model, manifest, data_dir)
     if model.reads_annotations and manifest.teacher == NO_TEACHER:
         if cluster.workers > 1:
-            raise InputError(f"{data_dir} has no tags: run prepare, and name its --data_dir")
+            raise InputError(f"{data_dir} has no tags: run prepare with a --teacher")
         say(f"{data_dir} was prepared for a model that reads no tags, so this annotates a copy.")
         manifest = annotated_copy(data_dir, model_dir / _ANNOTATED_DATA)
         data_dir = model_dir / _ANNOTATED_DATA

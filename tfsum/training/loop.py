@@ -171,7 +171,9 @@ class Trainer:
             validation.plan.write(self._model_dir)
         is_pretrained = isinstance(self._model.settings, PretrainedSettings)
         if is_pretrained or is_imported or self._settings.init_from:
+            self._clock.check_time_to_train()
             self._validate(monitor, validation)
+            self._clock.check_time_to_train(validation.plan.seconds)
 
     def _loop(self, monitor: Monitor, profiler: Profiler, interrupted: list[int]) -> None:
         now, settings = self._now, self._settings
@@ -197,6 +199,12 @@ class Trainer:
             if step == 1 and self._validation:
                 self._validation.plan = self._validation.plan._replace(ready=seconds)
                 self._validation.plan.write(self._model_dir)
+                if seconds > self._clock.limit / 2:
+                    warn(
+                        f"getting ready took {seconds / 60:.1f} of the {settings.train_minutes:g} "
+                        "--train_minutes, which leaves little time to train. The same command with "
+                        "more minutes goes on from where this run ends"
+                    )
             left = max(0, min((self._last_step - step) * pace, self._last_second - seconds))
             if steps_here == _STEPS_TO_ESTIMATE and not warned and settings.train_minutes:
                 self._warn_of_warmup(round(step + left / pace))
@@ -222,11 +230,6 @@ class Trainer:
             if stop:
                 say(f"Stopped and saved at step {step:,}. The same command resumes.")
                 raise SystemExit(128 + stop)
-        if first_seconds >= self._last_second and not first_step:
-            warn(
-                "--train_minutes counts the whole run, and getting ready left no time to train: "
-                "raise it, and name a new --model_dir"
-            )
 
     def _validation_seconds(self) -> float | None:
         return self._validation.plan.seconds if self._validation else None

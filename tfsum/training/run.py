@@ -78,6 +78,7 @@ def train(
         consensus = Consensus(strategy, cluster)
         if not is_resumed:
             start(model, featurizer, data, settings, origin.snapshot)
+            clock.check_time_to_train()
         if origin.seeks_wording and featurizer.pieces:
             valid = Batches(data, "valid", model, settings.batch_tokens).epoch()
             with clock.measuring(), data.reporting_damage():

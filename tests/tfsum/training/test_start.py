@@ -181,3 +181,18 @@ def test_the_whole_run_fits_in_its_minutes(tiny_t5, pieces_dir, tmp_path, monkey
     assert "has reached its limit" in capsys.readouterr().err
     run(train, **{**flags, "train_minutes": 100, "train_steps": max(rates) + 1})
     assert machine.summaries == [8, 8, 8, 10, 34, 34]
+
+
+@pytest.mark.slow
+def test_too_few_minutes_end_the_run_early_and_more_go_on_in_its_folder(
+    tiny_t5, pieces_dir, tmp_path, monkeypatch, capsys
+):
+    SlowMachine(monkeypatch)
+    flags = {"pretrained": tiny_t5("flan"), "data_dir": pieces_dir, "model_dir": tmp_path, **QUICK}
+    flags.update(max_length=4, prefix="summarize:", train_steps=3)
+    with pytest.raises(InputError, match="getting ready has taken .* with more minutes, such as"):
+        run(train, train_minutes=1, **flags)
+    assert not (tmp_path / "checkpoints").exists()
+    run(train, train_minutes=60, **flags)
+    assert "getting ready" not in capsys.readouterr().err
+    assert (tmp_path / "checkpoints/ckpt-3.index").exists()
