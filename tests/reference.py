@@ -1,7 +1,6 @@
 """Reads the public surface from the code. `make reference` writes it to docs/reference.md."""
 
 import contextlib
-import dataclasses
 import importlib
 import inspect
 import re
@@ -10,6 +9,7 @@ from unittest import mock
 
 import tfsum
 from tfrecords_tools.base.flags import Flags, help_text
+from tfrecords_tools.base.settings import flag_fields
 from tfsum import api, layers
 from tfsum.inference.summarizer import Summarizer
 
@@ -43,8 +43,12 @@ def command_flags(command):
 def python_names():
     """Returns every public function, class and method by its name."""
     found = {"tfsum.load": tfsum.load, "tfsum.InputError": tfsum.InputError}
-    for name in ("summarize", "n_best", "checked", "tokenize"):
+    for name in ("summarize", "n_best", "checked", "score", "tokenize"):
         found[f"tfsum.load(...).{name}"] = getattr(Summarizer, name)
+    for name in ("register_model", "register_feature"):
+        found[f"tfsum.{name}"] = getattr(tfsum, name)
+    for name in ("embed_source", "encode", "output_states"):
+        found[f"tfsum.models.Transformer.{name}"] = getattr(tfsum.models.Transformer, name)
     for module in (api, layers):
         for name in module.__all__:
             found[f"{module.__name__}.{name}"] = value = getattr(module, name)
@@ -64,14 +68,14 @@ def surface():
     """Returns each command's flags, and each Python name's parameters."""
     found = {name: list(parameters(value).parameters) for name, value in python_names().items()}
     for command in COMMANDS:
-        fields = (field for cls in command_flags(command)[1] for field in dataclasses.fields(cls))
+        fields = (field for cls in command_flags(command)[1] for field in flag_fields(cls))
         found[f"python -m {command}"] = sorted({field.name for field in fields})
     return found
 
 
 def _flags_table(cls):
     rows = ["| Flag | Meaning |", "|---|---|"]
-    for field in dataclasses.fields(cls):
+    for field in flag_fields(cls):
         text = help_text(field).replace("|", r"\|").replace("<", "&lt;").replace("*", r"\*")
         text = re.sub(r"--\w+", r"`\g<0>`", text)
         if choices := field.metadata.get("choices"):

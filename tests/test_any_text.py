@@ -83,8 +83,8 @@ def test_the_featurizer_gives_every_word_its_features_whatever_else_is_in_the_ba
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def featurize(text):
-        words = featurizer.split_source(text).words
-        ids = {unit: featurizer.ids(words, unit) for unit in ("words", "subwords")}
+        words = featurizer.split_source(text)
+        ids = {unit: featurizer.ids(words.words, unit) for unit in ("words", "subwords")}
         return ids | featurizer.features(words, featurizer.feature_names, None)
 
     found = {name: rows.to_list() for name, rows in featurize(TEXTS).items()}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tfrecords_tools.base import command
 from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.plugins import Plugins
 from tfrecords_tools.base.settings import Settings, required
 from tfrecords_tools.corpus.sources import Corpus
 from tfrecords_tools.preparation.pipeline import prepare
@@ -19,7 +20,7 @@ class Output(Settings):
     data_dir: Path = required("Writes the prepared corpus to this folder.")
 
 
-CLASSES = [Output, Corpus, Preparation]
+CLASSES = [Output, Corpus, Preparation, Plugins]
 
 
 def main(argv: Sequence[str]) -> None:

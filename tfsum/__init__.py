@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Literal, Unpack
 from tfrecords_tools.base.command import set_up_tensorflow
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.keywords import from_keywords, naming_keywords
+from tfrecords_tools.base.plugins import Plugins
+from tfrecords_tools.features.registry import register_feature
+from tfsum import models as models
 from tfsum.settings.keywords import DecodingKeywords
+from tfsum.settings.registry import register_model
 
 if TYPE_CHECKING:
     from tfsum.inference.summarizer import Summarizer
 
-__all__ = ["InputError", "load"]
+__all__ = ["InputError", "load", "register_feature", "register_model"]
 
 
 def load(
@@ -26,6 +30,7 @@ def load(
     device: Literal["auto", "cpu", "gpu"] | None = None,
     quantization: Literal["int8"] | None = None,
     jit_compile: bool | None = None,
+    plugin: str | os.PathLike[str] | None = None,
     **decoding: Unpack[DecodingKeywords],
 ) -> "Summarizer":
     """Opens a trained model: `tfsum.load(model_dir).summarize(["..."])`.
@@ -43,6 +48,7 @@ def load(
         device: Where to compute. The default, `auto`, takes the GPU if there is one.
         quantization: `int8` runs the model and its judge faster, on an x86-64 CPU.
         jit_compile: Whether to compile the search and the judge. That is the default on a GPU.
+        plugin: The Python file of a model or a feature of your own, unless you have imported it.
         **decoding: Search settings such as `beam_size`, named as the flags of `tfsum.summarize`,
             in place of the values that the model was trained with.
 
@@ -58,9 +64,11 @@ def load(
     from tfsum.settings.device import Computing
     from tfsum.settings.judging import Judging
     from tfsum.settings.pretrained import ModelChoice
-    from tfsum.store.model_dir import decoding_of
+    from tfsum.store.model_dir import searches_of
 
-    given = from_keywords(keywords, [ModelChoice, Decoding, Judging, Computing])
+    given = from_keywords(keywords, [ModelChoice, Decoding, Judging, Computing, Plugins])
     with naming_keywords(given.given.values()):
-        search = decoding_of(given.settings(ModelChoice), given.given_of(Decoding))
-        return open_model(given, search)
+        search = searches_of(given.settings(ModelChoice), given.given_of(Decoding))
+        summarizer = open_model(given, search({}))
+    summarizer.search_with = search
+    return summarizer

@@ -7,6 +7,7 @@ from pathlib import Path
 from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.plugins import Plugins
 from tfrecords_tools.base.settings import Settings, required, setting
 from tfsum.settings.decoding import SavedWeights
 from tfsum.settings.device import Device
@@ -36,7 +37,7 @@ class _Options(Settings):
 
 
 def main(argv: Sequence[str]) -> None:
-    flags = Flags(argv, "tfsum.attention", __doc__, [SavedWeights, _Options, Device])
+    flags = Flags(argv, "tfsum.attention", __doc__, [SavedWeights, _Options, Device, Plugins])
     saved, options = flags.settings(SavedWeights), flags.settings(_Options)
     description = Description.read(saved.model_dir)
     model = description.model

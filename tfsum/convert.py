@@ -11,6 +11,7 @@ from tfrecords_tools.base.flags import Flags
 from tfrecords_tools.base.settings import Settings, setting
 from tfsum.settings.decoding import LEAST_SHORTLIST, SavedWeights
 from tfsum.settings.device import Device
+from tfsum.store.model_dir import Description
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -66,6 +67,8 @@ def main(argv: Sequence[str]) -> None:
     saved, options = flags.settings(SavedWeights), flags.settings(_Options)
     (output,) = options.outputs or [saved.model_dir]
     check_replaceable(output)
+    if options.outputs and (name := Description.read(saved.model_dir).model.registered):
+        raise InputError(f"no other tool has your model {name}: tfsum.export writes it whole")
 
     from tfsum.converters import ct2, hugging_face, official
     from tfsum.hardware import use_device

@@ -8,6 +8,7 @@ from tfrecords_tools.base import command
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import check_replaceable
 from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.plugins import Plugins
 from tfrecords_tools.base.settings import Settings, listed_paths, required, setting
 from tfsum.settings.held_out import read_test_sets
 from tfsum.settings.judging import Judging
@@ -33,7 +34,7 @@ class _Options(Settings):
 
 
 def main(argv: Sequence[str]) -> None:
-    flags = Flags(argv, "tfsum.report", __doc__, [_Options, Judging])
+    flags = Flags(argv, "tfsum.report", __doc__, [_Options, Judging, Plugins])
     options = flags.settings(_Options)
     runs = list(dict.fromkeys(listed_paths(options.runs)))
     if not runs:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.plugins import Plugins, load_plugins
 from tfrecords_tools.base.remote import URL_WITH_PLACE, folder_path, is_url
-from tfrecords_tools.base.settings import Given, Settings, kinds_of
+from tfrecords_tools.base.settings import Given, Settings, extended, flag_fields, kinds_of
 
 _MAY_BE_URLS = ("data_dir", "model_dir", "export_dir", "init_from", "featurizer_from")
 _MAY_BE_TABLES_AT_URLS = ("input", "output")
@@ -42,8 +43,10 @@ class Flags(Given):
         configs: Path | None = None,
         short_help: str | None = None,
     ) -> None:
-        super().__init__(classes)
         self._configs = configs
+        if Plugins in classes:  # They may add flags, so they run before the others are read.
+            load_plugins(_Lenient(argv, configs).settings(Plugins).paths)
+        super().__init__(classes := extended(classes))
         self._parser = _parser(program, description, classes, short_help)
         self._take(argv, ())
 
@@ -51,25 +54,24 @@ class Flags(Given):
     def from_files(
         cls, paths: Iterable[Path], classes: Sequence[type[Settings]], configs: Path | None = None
     ) -> "Flags":
-        flags = cls([], "tfsum", None, classes, configs)
-        for flagfile in paths:
-            flags._take_file(flagfile, ())
-        return flags
+        return cls([f"--flagfile={path}" for path in paths], "tfsum", None, classes, configs)
 
     def _take(self, argv: Sequence[str], parents: tuple[Path, ...]) -> None:
         parsed, unknown = self._parser.parse_known_args(argv, argparse.Namespace(found=[]))
         if unknown:
-            name = unknown[0].split("=")[0]
-            close = difflib.get_close_matches(name, [f"--{known}" for known in self._fields], 1)
-            hint = f"did you mean {close[0]}?" if close else "--helpfull lists the flags"
-            if not name.startswith("-"):
-                raise InputError(f"{name} belongs to no flag. Put quotes around a glob, or a space")
-            raise InputError(f"unknown flag {name}: {hint}")
+            self._refuse(unknown[0].split("=")[0])
         for name, value in parsed.found:
             if name == "flagfile":
                 self._take_file(value, parents)
             else:
                 self.set(name, value, parents[-1] if parents else None)
+
+    def _refuse(self, name: str) -> None:
+        close = difflib.get_close_matches(name, [f"--{known}" for known in self._fields], 1)
+        hint = f"did you mean {close[0]}?" if close else "--helpfull lists the flags"
+        if not name.startswith("-"):
+            raise InputError(f"{name} belongs to no flag. Put quotes around a glob, or a space")
+        raise InputError(f"unknown flag {name}: {hint}")
 
     def _take_file(self, path: Path, parents: tuple[Path, ...]) -> None:
         if self._configs and not path.exists() and path.parent == Path("configs"):
@@ -84,6 +86,18 @@ class Flags(Given):
                 self._take(words, (*parents, path.resolve()))
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {error}") from error
+
+
+class _Lenient(Flags):
+    """Reads only `--plugin`, from the command line and its flagfiles."""
+
+    def __init__(self, argv: Sequence[str], configs: Path | None) -> None:
+        Given.__init__(self, [Plugins])
+        self._configs, self._parser = configs, _parser("", None, [Plugins], None)
+        self._take([word for word in argv if word not in ("-h", "--help", "--helpfull")], ())
+
+    def _refuse(self, name: str) -> None:
+        pass
 
 
 def as_arguments(values: Mapping[str, Any]) -> list[str]:
@@ -199,7 +213,7 @@ def _parser(
     for cls in classes:
         group = parser.add_argument_group((cls.__doc__ or "").split("\n")[0].rstrip("."))
         kinds = kinds_of(cls)
-        for field in dataclasses.fields(cls):
+        for field in flag_fields(cls):
             if field.name in added:  # Two classes may share a flag.
                 continue
             added.add(field.name)

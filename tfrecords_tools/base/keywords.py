@@ -13,7 +13,8 @@ from typing import Any
 
 from tfrecords_tools.base.errors import WORDING, InputError
 from tfrecords_tools.base.flags import Flags, converter
-from tfrecords_tools.base.settings import Given, Settings, kinds_of
+from tfrecords_tools.base.plugins import Plugins, load_plugins
+from tfrecords_tools.base.settings import Given, Settings, extended, flag_fields, kinds_of
 
 _KINDS = {bool: "True or False", int: "a whole number", float: "a number", Path: "a path"}
 _QUOTED = r"""(?<!\w)(?:'.*?'|".*?")(?!\w)"""
@@ -31,12 +32,14 @@ def from_keywords(
 
     The keyword `flagfile` names one flagfile or several, which the other keywords override.
     """
-    kinds = {name: kind for cls in classes for name, kind in kinds_of(cls).items()}
     values = {name: value for name, value in keywords.items() if value is not None}
     flagfiles = values.pop("flagfile", [])
     flagfiles = flagfiles if is_collection(flagfiles) else [flagfiles]
     paths = [_converted("flagfile", Path, flagfile) for flagfile in flagfiles]
+    if "plugin" in values and Plugins in classes:
+        load_plugins(Plugins(plugin=_converted("plugin", str, values["plugin"])).paths)
     given = Flags.from_files(paths, classes, configs)
+    kinds = {name: kind for cls in extended(classes) for name, kind in kinds_of(cls).items()}
     for name, value in values.items():
         if name not in kinds:
             close = difflib.get_close_matches(name, kinds, 1)
@@ -94,6 +97,6 @@ def _as_keyword(found: re.Match[str]) -> str:
 
 
 def _setting_names(cls: type[Settings]) -> Iterator[str]:
-    yield from cls.__dataclass_fields__
+    yield from (field.name for field in flag_fields(cls))
     for subclass in cls.__subclasses__():
         yield from _setting_names(subclass)

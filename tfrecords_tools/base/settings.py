@@ -4,7 +4,7 @@ import dataclasses
 import math
 import operator
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,9 +26,19 @@ def setting(default: Any, description: str, **rules: Any) -> Any:
         description: The flag's help.
         **rules: The bounds `at_least`, `above`, `at_most` and `below`, the allowed `choices`, and
             a `group` name. A later flagfile, or the command line, that sets one flag of a group
-            clears the group's earlier values.
+            clears the group's earlier values. A flag with `joined_by` may be repeated: its values
+            are joined by that separator, and an empty one clears them.
     """
     return dataclasses.field(default=default, metadata={"description": description, **rules})
+
+
+def recorded(default_factory: Callable[[], Any]) -> Any:
+    """Declares a field that follows from other flags, and is no flag itself."""
+    return dataclasses.field(default_factory=default_factory, hash=False)
+
+
+def flag_fields(cls: type["Settings"]) -> list[dataclasses.Field[Any]]:
+    return [field for field in dataclasses.fields(cls) if field.metadata]
 
 
 def required(description: str) -> Any:
@@ -48,6 +58,11 @@ def listed_paths(text: str | None) -> list[Path]:
 class Settings:
     """The base class of settings, which checks each field against its rules from `setting`."""
 
+    @classmethod
+    def extensions(cls) -> Sequence[type["Settings"]]:
+        """Returns the further settings that plugins have added to these."""
+        return ()
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value, rules = getattr(self, field.name), field.metadata
@@ -66,12 +81,21 @@ class Settings:
 S = TypeVar("S", bound=Settings)
 
 
+def extended(classes: Sequence[type[Settings]]) -> list[type[Settings]]:
+    """Returns the classes, followed by those that plugins have added to them."""
+    added = [extension for cls in classes for extension in cls.extensions()]
+    taken = {field.name for cls in classes for field in flag_fields(cls)}
+    for name in taken.intersection(field.name for cls in added for field in flag_fields(cls)):
+        raise InputError(f"tfsum has a setting {name} already: give your own another name")
+    return [*classes, *added]
+
+
 def kinds_of(cls: type[Settings]) -> dict[str, type]:
     """Returns each field's type. Of a union such as `int | None`, that is the first member."""
     hints = typing.get_type_hints(cls)
     return {
         field.name: (typing.get_args(hints[field.name]) or [hints[field.name]])[0]
-        for field in dataclasses.fields(cls)
+        for field in flag_fields(cls)
     }
 
 
@@ -85,7 +109,7 @@ class Given:
     def __init__(self, classes: Sequence[type[Settings]]) -> None:
         self.given: dict[str, Any] = {}
         self._flagfiles: dict[str, Path | None] = {}
-        self._fields = {field.name: field for cls in classes for field in dataclasses.fields(cls)}
+        self._fields = {field.name: field for cls in classes for field in flag_fields(cls)}
 
     def set(self, name: str, value: Any, flagfile: Path | None = None) -> None:
         """Overrides any earlier value, and clears those of its group that came from elsewhere."""
@@ -94,6 +118,9 @@ class Given:
             same_group = self._fields[other].metadata.get("group") == group
             if same_group and self._flagfiles[other] != flagfile:
                 del self.given[other]
+        separator = self._fields[name].metadata.get("joined_by")
+        if separator and value and self.given.get(name):
+            value = self.given[name] + separator + value
         self.given[name], self._flagfiles[name] = value, flagfile
 
     def update(self, later: "Given") -> None:
@@ -101,7 +128,7 @@ class Given:
             self.set(name, value, later._flagfiles[name])
 
     def settings(self, cls: type[S]) -> S:
-        for field in dataclasses.fields(cls):
+        for field in flag_fields(cls):
             if field.default is dataclasses.MISSING and field.name not in self.given:
                 raise InputError(f"--{field.name} is required. {field.metadata['description']}")
         return cls(**self.given_of(cls))

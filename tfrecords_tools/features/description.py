@@ -19,7 +19,8 @@ def read_featurizer(folder: Path) -> dict[str, Any]:
 
 
 def without_annotator(description: dict[str, Any]) -> dict[str, Any]:
-    return {name: part for name, part in description.items() if name not in ("classes", "parses")}
+    added = "classes", "parses", "functions"
+    return {name: part for name, part in description.items() if name not in added}
 
 
 def is_taught(description: dict[str, Any]) -> bool:

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
@@ -13,6 +14,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import FEATURIZER, reading, write_json
 from tfrecords_tools.base.piece_files import PieceFile
 from tfrecords_tools.corpus.parses import WORD_FEATURES, Parsed
+from tfrecords_tools.features import functions
 from tfrecords_tools.features.alignment import project
 from tfrecords_tools.features.description import FEATURIZER_JSON, FORMAT_VERSION, read_featurizer
 from tfrecords_tools.features.piece_kinds import vocabulary_of
@@ -46,6 +48,7 @@ class Featurizer:
 
     Attributes:
         pieces: A pretrained model's vocabulary, if the data is prepared for one.
+        functions: What `functions.described` says of each word feature that the user wrote.
         reads_whole: Whether a long source is shortened by choosing sentences, and not by cutting.
     """
 
@@ -60,6 +63,7 @@ class Featurizer:
         reads_whole: bool = False,
     ) -> None:
         self.reads_whole = reads_whole
+        self.functions: dict[str, dict[str, Any]] = {}
         self._chooser = Chooser(max_source_length) if reads_whole else None
         self.pieces = pieces
         self.conventions = conventions
@@ -108,8 +112,13 @@ class Featurizer:
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        """Returns the names in `FEATURES`, then those of the annotator's further labels."""
-        return tuple(dict.fromkeys([*FEATURES, *self.annotator.classes]))
+        """Returns the names in `FEATURES`, then those of further labels and of functions."""
+        return tuple(dict.fromkeys([*FEATURES, *self.annotator.classes, *self.functions]))
+
+    def check_functions(self, names: Iterable[str]) -> None:
+        """Fails unless each named function is registered, and is the one that made the data."""
+        for name in self.functions.keys() & names:
+            functions.check_unchanged(name, self.vocabularies["words"].tokens, self.functions[name])
 
     def uses_annotator(self, names: Sequence[str]) -> bool:
         return any(name == "heads" or name in self.annotator.classes for name in names)
@@ -138,13 +147,15 @@ class Featurizer:
         return append(self.vocabularies[unit].encode(words).merge_dims(1, 2), EOS_ID)
 
     def features(
-        self, words: tf.RaggedTensor, names: Sequence[str], given: Annotations | None = None
+        self, split: Words, names: Sequence[str], given: Annotations | None = None
     ) -> dict[str, tf.RaggedTensor]:
         """Returns the named features of each text's words and EOS. docs/data.md describes them.
 
         The annotator runs only if `names` asks for one of its predictions and `given` is None.
         """
-        features: dict[str, tf.RaggedTensor] = {}
+        words, features = split.words, {}
+        for name in self.functions.keys() & names:
+            features[name] = append(functions.computed(name, self.splitter.plain(split.surface)), 0)
         if self.uses_annotator(names):
             classes, heads = given or self.annotator.annotate(self.splitter.plain(words))
             features["heads"] = append(heads, 0)
@@ -195,6 +206,8 @@ class Featurizer:
             "tokens": {unit: self.vocabularies[unit].tokens for unit in UNITS},
             "tfidf": dataclasses.asdict(self.tfidf),
         }
+        if self.functions:
+            description["functions"] = self.functions
         if self.pieces:
             description[PIECES] = self.pieces.file.digest
             self.pieces.file.write(folder)
@@ -206,7 +219,7 @@ class Featurizer:
         """Reads the featurizer of a `data_dir` or a `model_dir`."""
         folder, description = parent / FEATURIZER, read_featurizer(parent)
         with reading(folder):
-            return cls(
+            featurizer = cls(
                 Conventions(**description["conventions"]),
                 description["max_source_length"],
                 description["tokens"],
@@ -215,6 +228,8 @@ class Featurizer:
                 _read_pieces(folder, description[PIECES]) if PIECES in description else None,
                 description["reads_whole"],
             )
+        featurizer.functions = description.get("functions", {})
+        return featurizer
 
 
 def _read_pieces(folder: Path, digest: str) -> PieceVocabulary:

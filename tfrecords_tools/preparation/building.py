@@ -11,10 +11,12 @@ from tfrecords_tools.annotation.annotator import Annotator
 from tfrecords_tools.annotation.teachers import load_teacher
 from tfrecords_tools.annotation.teaching import teach
 from tfrecords_tools.base.piece_files import PieceFile
-from tfrecords_tools.corpus.parses import Parsed
+from tfrecords_tools.corpus.parses import Parsed, label_names
 from tfrecords_tools.corpus.sources import SPLITS
 from tfrecords_tools.features.featurizer import PIECES, Featurizer
+from tfrecords_tools.features.functions import described
 from tfrecords_tools.features.piece_kinds import vocabulary_of
+from tfrecords_tools.features.registry import FEATURES
 from tfrecords_tools.features.tfidf import TfIdf
 from tfrecords_tools.features.vocabulary import learn_subwords, learn_words
 from tfrecords_tools.preparation import learning
@@ -75,6 +77,9 @@ def build(
             lessons = learning.annotate_sample(spool, splitter, teacher, settings.max_source_length)
         featurizer.annotator, agreement = teach(lessons, settings.seed)
     featurizer.pieces = pieces or featurizer.pieces
+    featurizer.check_functions(featurizer.functions)
+    for name in (name for name in label_names(settings.token_features) if name in FEATURES):
+        featurizer.functions[name] = described(name, featurizer.vocabularies["words"].tokens)
     announce("Writing records")
     featurizer.write(folder)
     writer = ShardWriter(folder, featurizer, settings.max_target_length, spool.size > _LARGE_BYTES)
@@ -94,6 +99,8 @@ def build(
     if featurizer.pieces:
         tokens[PIECES] = featurizer.pieces.tokens
     tokens.update(annotator.classes)
+    for name, function in featurizer.functions.items():
+        tokens[name] = (function["digest"],) * function["values"]
     return tokens, {
         "conventions": featurizer.conventions.describe(),
         "teacher": taught_by,

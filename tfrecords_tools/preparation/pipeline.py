@@ -25,6 +25,7 @@ from tfrecords_tools.corpus.sources import SPLITS, Corpus
 from tfrecords_tools.corpus.treebank import read_sentences, read_treebank
 from tfrecords_tools.features.alignment import aligned_parses
 from tfrecords_tools.features.description import is_taught, read_featurizer, without_annotator
+from tfrecords_tools.features.registry import FEATURES
 from tfrecords_tools.preparation.settings import Preparation
 from tfrecords_tools.preparation.spool import Spool
 from tfrecords_tools.records.manifest import MANIFEST, STORIES, TEST_TABLE, Manifest
@@ -59,7 +60,8 @@ def prepare(
     check_replaceable(data_dir, MANIFEST)
     if corpus.train_annotations and settings.names_teacher:
         raise InputError("--train_annotations is the teacher: leave out --teacher and --treebank")
-    labels, earlier = label_names(settings.token_features), None
+    labels = tuple(name for name in label_names(settings.token_features) if name not in FEATURES)
+    earlier = None
     is_auto = settings.reading == "auto"
     reads_whole = bool(settings.pretrained) if is_auto else settings.reading == "whole"
     # A parse that comes with a source fits only if the sentences stay in their order.
@@ -75,7 +77,8 @@ def prepare(
         labels = tuple(name for name in earlier["classes"] if name != "tags")
     elif labels and not (settings.treebank or corpus.train_annotations):
         raise InputError(
-            "--token_features come from CoNLL-U: give --train_annotations or --treebank"
+            "--token_features come from CoNLL-U or from functions: give --train_annotations, "
+            "--treebank or --plugin"
         )
     settings = dataclasses.replace(settings, reading="whole" if reads_whole else "top")
     if settings.pretrained and not piece_file:

@@ -70,8 +70,8 @@ class Preparation(Settings):
     )
     token_features: str | None = setting(
         None,
-        "Lists keys of CoNLL-U's FEATS or MISC column, separated by commas, for the annotator to "
-        "learn as further word features.",
+        "Lists further word features, separated by commas: registered functions, or keys of "
+        "CoNLL-U's FEATS or MISC column for the annotator to learn.",
     )
     featurizer_from: Path | None = setting(
         None,

@@ -14,6 +14,7 @@ def describe_examples(data: DataDir, split: str, count: int) -> Iterator[str]:
     words, subwords = (featurizer.vocabularies[unit].tokens for unit in ("words", "subwords"))
     labels = featurizer.annotator.classes
     tags = labels.pop("tags")
+    labels |= {name: (*map(str, range(x["values"])),) for name, x in featurizer.functions.items()}
     shown = {"subwords": subwords}
     if featurizer.pieces:
         shown[PIECES] = featurizer.pieces.tokens

@@ -46,7 +46,8 @@ class ShardWriter:
     ) -> dict[str, Any]:
         """Returns the records of one batch. If it came without parses, the annotator makes them."""
         given = self.featurizer.given_annotations(sources, parses) if parses else None
-        records = self._encode(*map(tf.constant, (split == "train", sources, targets)), given)
+        is_training, source, target = map(tf.constant, (split == "train", sources, targets))
+        records = self._encode(is_training, source, target, given)
         return {name: x.numpy() for name, x in records.items()}
 
     def _records(
@@ -67,7 +68,7 @@ class ShardWriter:
             "target_text": featurizer.splitter.without_html(target_text)
             if featurizer.conventions.keeps_spacing
             else target_text,
-            **featurizer.features(source.words, featurizer.feature_names, given),
+            **featurizer.features(source, featurizer.feature_names, given),
         }
         lengths = {}
         for unit, tokenizer in self._tokenizers.items():

@@ -92,7 +92,7 @@ class Matches(NamedTuple):
             tf.pad(tf.where(flags, self.rows, -1), [[1, 0]], constant_values=-1)[:-1] == self.rows
         )
 
-    def count(self, flags: tf.Tensor | None = None) -> tf.Tensor:  # type: ignore[override]
+    def count(self, flags: tf.Tensor | None = None) -> tf.Tensor:
         """Returns how many substrings each text has, [B], or the sum of their `flags`."""
         ones = tf.ones_like(self.rows, tf.float32) if flags is None else tf.cast(flags, tf.float32)
         return tf.math.unsorted_segment_sum(ones, self.rows, self.size)

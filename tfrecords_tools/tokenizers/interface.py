@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfrecords_tools.annotation.annotator import Annotations
 from tfrecords_tools.features.featurizer import Featurizer
+from tfrecords_tools.features.functions import tables_of
 from tfrecords_tools.features.vocabulary import EOS_ID
 from tfrecords_tools.text.joining import as_corpus, as_written, without_placeholders
 from tfrecords_tools.text.splitting import Words
@@ -52,6 +53,10 @@ class Sources(ABC):
         ids = self._phrase_ids(tf.reshape(phrases, [-1]), tf.repeat(tf.range(size), count))
         return tf.reshape(tf.where(ids == EOS_ID, 0, ids), [size, count, -1])
 
+    def summary_ids(self, summaries: tf.Tensor) -> tf.Tensor:
+        """Returns the ids [B, T] of a summary of each source, with EOS and padded with 0."""
+        return self._phrase_ids(summaries, tf.range(tf.size(summaries)))
+
     @abstractmethod
     def _phrase_ids(self, phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
         """Returns the ids [N, L] of phrases [N], with EOS. `source` indexes each one's source."""
@@ -83,6 +88,7 @@ class Tokenizer(ABC):
         self.featurizer = featurizer
         self.features = tuple(features)
         self.uses_annotator = featurizer.uses_annotator(features)
+        featurizer.check_functions(features)
 
     @abstractmethod
     def read(self, text: tf.Tensor, words: Words, given: Annotations | None = None) -> Sources:
@@ -103,7 +109,9 @@ class Tokenizer(ABC):
     def resources(self) -> list[Any]:
         """Returns the tables and variables that a SavedModel must track."""
         annotator = self.featurizer.annotator.weights if self.uses_annotator else ()
-        return [*self.featurizer.tables, *(weight.value for weight in annotator)]
+        own = self.featurizer.functions.keys() & self.features
+        tables = [*self.featurizer.tables, *(x for name in sorted(own) for x in tables_of(name))]
+        return [*tables, *(weight.value for weight in annotator)]
 
 
 def joined(

@@ -53,7 +53,7 @@ class PieceTokenizer(Tokenizer):
         whole = self.vocabulary.encode(opening)
         pieces = Pieces(*(part[:, :limit] for part in whole))
         of_words = [name for name in self.features if name != PIECE_WORDS]
-        rows = featurizer.features(words.words, of_words, given)
+        rows = featurizer.features(words, of_words, given)
         rows["source"] = append(pieces.ids, EOS_ID)
         if PIECE_WORDS in self.features:
             rows[PIECE_WORDS] = _word_ids(pieces, read)
@@ -133,6 +133,10 @@ class _Sources(Sources):
     def _phrase_ids(self, phrases: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
         words = self._featurizer.splitter.target(phrases, ANY_LENGTH)
         return self._tokenizer.target_ids(phrases, words, " ").to_tensor()
+
+    def summary_ids(self, summaries: tf.Tensor) -> tf.Tensor:
+        words = self._featurizer.splitter.target(summaries, ANY_LENGTH)
+        return self._tokenizer.target_ids(summaries, words).to_tensor()
 
     def _matches(self, ids: tf.Tensor, pattern: str) -> tf.Tensor:
         distinct, index = tf.unique(tf.reshape(ids, [-1]))

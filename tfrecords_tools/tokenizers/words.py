@@ -43,7 +43,7 @@ class _Sources(Sources):
     def __init__(self, tokenizer: WordTokenizer, words: Words, given: Annotations | None) -> None:
         self._featurizer, self._vocabulary = tokenizer.featurizer, tokenizer.vocabulary
         self.words, self._unit = words, tokenizer.unit
-        self.rows = self._featurizer.features(words.words, tokenizer.features, given)
+        self.rows = self._featurizer.features(words, tokenizer.features, given)
         self.rows["source"] = self._featurizer.ids(words.words, tokenizer.unit)
         self._known = self._extended = self.rows["source"].to_tensor()
         self._copied = None

@@ -90,6 +90,7 @@ def train(
     train_steps: int | None = None,
     device: Literal["auto", "cpu", "gpu"] | None = None,
     seed: int | None = None,
+    callbacks: Sequence[Any] = (),
     **flags: Any,
 ) -> Path:
     """Trains a model, or resumes one, and returns its folder.
@@ -99,14 +100,17 @@ def train(
     Args:
         model_dir: The folder to write the model to, or to resume from.
         flagfile: A recipe such as `configs/pretrained.flags`, or several. Keywords win over them.
+        callbacks: Keras callbacks. To them, a batch is each `log_steps`-th update, and an epoch is
+            each validation.
         **flags: Any other flag of `tfsum.train`. The keywords above mean the same as their flags,
             and the corpus may be in memory, as for `prepare`.
     """
     keywords = dict(locals())
     keywords |= keywords.pop("flags")
+    del keywords["callbacks"]
     with _call(keywords, job.CLASSES, take_corpus) as given:
         try:
-            trained = job.train(given)
+            trained = job.train(given, callbacks)
         except SystemExit as stop:  # Training has saved, and would now end the whole process.
             if stop.code == 128 + signal.SIGINT:
                 raise KeyboardInterrupt from None

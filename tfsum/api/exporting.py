@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.files import check_replaceable
+from tfrecords_tools.base.plugins import Plugins
 from tfrecords_tools.base.settings import Given, Settings, required
 from tfsum.api.summarizing import open_model
 from tfsum.serving import DESCRIPTION, is_version, versions
@@ -25,7 +26,7 @@ class _Options(Settings):
     )
 
 
-CLASSES = [ModelChoice, _Options, Decoding, Judging, Computing]
+CLASSES = [ModelChoice, _Options, Decoding, Judging, Computing, Plugins]
 
 
 def export(given: Given) -> Path:

@@ -13,6 +13,7 @@ from tfrecords_tools.base.files import file_digest
 from tfrecords_tools.base.hub import CONFIG, GENERATION, Snapshot, anywhere
 from tfrecords_tools.base.iterating import one_ahead
 from tfrecords_tools.base.piece_files import TOKENIZER
+from tfrecords_tools.base.plugins import Plugins, load_plugins
 from tfrecords_tools.base.processor import halve_threads
 from tfrecords_tools.base.settings import Given
 from tfrecords_tools.corpus.treebank import Sentence, read_sentences
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 _CHECKED_SENTENCES = 100
 
 
-CLASSES = [ModelChoice, Options, Decoding, Judging, Computing, RayCluster]
+CLASSES = [ModelChoice, Options, Decoding, Judging, Computing, RayCluster, Plugins]
 
 
 def open_model(given: Given, decoding: Decoding) -> "Summarizer":
@@ -97,7 +98,7 @@ class _Summarizing(Work):
     ) -> None:
         self._choice, self._judging = given.settings(ModelChoice), given.settings(Judging)
         self._computing, self._decoding = given.settings(Computing), decoding
-        self._options, self._width = options, width
+        self._options, self._width, self._plugins = options, width, given.settings(Plugins).paths
         self._names = ["summary", *["score"] * (decoding.n_best > 1), *checks]
         folder = self._choice.model_dir
         self._judge = self._judging.name(stored_judge(folder).get("name"))
@@ -108,6 +109,7 @@ class _Summarizing(Work):
 
     @functools.cached_property
     def _summarizer(self) -> "Summarizer":
+        load_plugins(self._plugins)  # A worker of Ray's has read no flags.
         return _opened(self._choice, self._decoding, self._judging, self._computing)
 
     def identity(self) -> dict[str, Any]:
@@ -125,6 +127,7 @@ class _Summarizing(Work):
         return {
             "the model": model,
             "the judge": judge,
+            **{f"the plugin {path.name}": file_digest(path) for path in self._plugins},
             "the file of annotations": options.annotations and file_digest(options.annotations),
             **{f"--{name}": value for name, value in (vars(self._decoding) | flags).items()},
             "what is checked": self._names,

@@ -67,9 +67,8 @@ class FactChecker(tf.Module):
         self._lines = LineJoiner(self._html)
         self._ordinary = word_set(english.ordinary_words)
         self._names = word_set(english.names)
-        self.cleaned, self.facts, self.new_facts = map(
-            TracedOnce, (self._cleaned, self._facts, self._new_facts)
-        )
+        self.cleaned, self.facts = TracedOnce(self._cleaned), TracedOnce(self._facts)
+        self.new_facts = TracedOnce(self._new_facts)
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:

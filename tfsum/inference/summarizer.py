@@ -11,9 +11,11 @@ import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.iterating import chunks, one_ahead
-from tfrecords_tools.base.keywords import naming_keywords
+from tfrecords_tools.base.keywords import from_keywords, naming_keywords
 from tfrecords_tools.corpus.parses import Parsed
 from tfrecords_tools.features.featurizer import Featurizer
+from tfrecords_tools.features.vocabulary import UNKNOWN_ID
+from tfrecords_tools.text.tracing import TracedOnce
 from tfrecords_tools.tokenizers.catalogue import make_tokenizer
 from tfsum.checking.judge import Judge
 from tfsum.checking.rows import as_rows
@@ -21,7 +23,8 @@ from tfsum.inference.batching import Batching
 from tfsum.inference.notices import Notices, notes_of
 from tfsum.inference.pipeline import Pipeline
 from tfsum.inference.results import Checked, Result
-from tfsum.inference.searches import DEMANDS, TEXTS
+from tfsum.inference.scoring import Scored, forced
+from tfsum.inference.searches import DEMANDS
 from tfsum.layers.layout import MASKED
 from tfsum.models.interface import Model
 from tfsum.models.loading import PLAIN, Loader
@@ -29,7 +32,7 @@ from tfsum.models.pretrained import load_pretrained
 from tfsum.settings.decoding import Decoding, SavedWeights
 from tfsum.settings.demands import Demands
 from tfsum.settings.judging import Judging
-from tfsum.settings.keywords import DemandKeywords
+from tfsum.settings.keywords import DecodingKeywords
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.calibration import Calibration
 from tfsum.store.checkpoints import load_model
@@ -41,6 +44,7 @@ from tfsum.store.shortlist import Shortlist
 Text = str | Sequence[str] | Mapping[str, Any]
 
 _SORTED_BATCHES = 32  # Texts are sorted by length within this many batches.
+_KEPT_SEARCHES = 8
 
 
 class Item(NamedTuple):
@@ -55,18 +59,22 @@ def _encoded(value: Any) -> Any:
     return value.encode(errors="replace") if isinstance(value, str) else value
 
 
-def _check_is_list(texts: Iterable[Text]) -> None:
+def _check_is_list(texts: Iterable[Text], name: str = "texts") -> None:
     if isinstance(texts, str | bytes):
-        raise TypeError("texts must be a list of strings, not one string")
+        raise TypeError(f"{name} must be a list of strings, not one string")
     if hasattr(texts, "columns") or isinstance(texts, Mapping):
         raise InputError(
-            "texts must be a list, not a table or one dictionary: pass a column, as in "
+            f"{name} must be a list, not a table or one dictionary: pass a column, as in "
             'table["text"], or put the dictionary in a list'
         )
 
 
 class Summarizer:
-    """A model with its tokenizer. `tfsum.load` makes one."""
+    """A model with its tokenizer. `tfsum.load` makes one.
+
+    Attributes:
+        search_with: It returns the search's settings, given those of one call.
+    """
 
     def __init__(
         self,
@@ -84,11 +92,11 @@ class Summarizer:
         self.tokenizer = make_tokenizer(featurizer, model.unit, model.features, model.copies)
         self.pipeline = Pipeline(model, self.tokenizer, shortlist, decoding, calibration, 1, judge)
         self._batching = Batching(model, featurizer.max_source_length)
-        self._source_ids = tf.function(
-            lambda text: self.tokenizer.sources(text).rows["source"],
-            input_signature=[TEXTS],
-            autograph=False,
-        )
+        self._calibration = calibration
+        self.search_with: Callable[[Mapping[str, Any]], Decoding] = decoding.replaced
+        self._variant = functools.lru_cache(_KEPT_SEARCHES)(self._with_search)
+        self._forced = TracedOnce(functools.partial(forced, model, self.tokenizer))
+        self._source_ids = TracedOnce(lambda text: self.tokenizer.sources(text).rows["source"])
 
     @classmethod
     def load(
@@ -121,7 +129,7 @@ class Summarizer:
         *,
         batch_size: int | None = None,
         raw_output: bool = False,
-        **demands: Unpack[DemandKeywords],
+        **search: Unpack[DecodingKeywords],
     ) -> list[str]:
         """Returns one summary for each text, in order. A blank text has an empty summary.
 
@@ -130,10 +138,10 @@ class Summarizer:
                 demands of its own is a dictionary, such as `{"text": "...", "never": "Leeds"}`.
             batch_size: The most texts in a batch. On a CPU, only the speed changes.
             raw_output: Whether to spell the summaries as the training corpus does.
-            **demands: `max_chars`, `must_include`, `never`, `faithful` or `diversity` for this
-                call, in place of the model's own.
+            **search: Search settings such as `beam_size`, `n_best` or `max_chars` for this call,
+                in place of the model's own.
         """
-        ranked = self.n_best(texts, batch_size=batch_size, raw_output=raw_output, **demands)
+        ranked = self.n_best(texts, batch_size=batch_size, raw_output=raw_output, **search)
         return [summary for (summary, _), *_ in ranked]
 
     def n_best(
@@ -142,14 +150,13 @@ class Summarizer:
         *,
         batch_size: int | None = None,
         raw_output: bool = False,
-        **demands: Unpack[DemandKeywords],
+        **search: Unpack[DecodingKeywords],
     ) -> list[list[tuple[str, float]]]:
         """Returns up to `n_best` pairs of a summary and its score for each text, best first.
 
         The arguments are the same as for `summarize`.
         """
-        with naming_keywords(demands.values()):
-            results = list(self.results(self.items(texts, demands), batch_size))
+        results = self._asked(texts, search, batch_size, checks=False)
         notices = Notices("text", first=0)
         for result in results:
             notices.count(notes_of(result, self.featurizer.limit))
@@ -162,16 +169,62 @@ class Summarizer:
         *,
         batch_size: int | None = None,
         raw_output: bool = False,
-        **demands: Unpack[DemandKeywords],
+        **search: Unpack[DecodingKeywords],
     ) -> list[list[Checked]]:
         """Returns up to `n_best` summaries of each text, with the results of their checks.
 
         Each has `summary`, `score`, `confidence`, `warnings`, and a judge's `support` and
         `evidence`. The best summary comes first. The arguments are those of `summarize`.
         """
-        with naming_keywords(demands.values()):
-            results = list(self.results(self.items(texts, demands), batch_size, checks=True))
+        results = self._asked(texts, search, batch_size, checks=True)
         return [result.checked(raw_output) for result in results]
+
+    def _asked(
+        self, texts: Iterable[Text], search: Mapping[str, Any], batch_size: int | None, checks: bool
+    ) -> list[Result]:
+        """Demands are inputs of the graph. Other settings need one of their own, which is kept."""
+        demands = {name: x for name, x in search.items() if name in Demands._fields}
+        with naming_keywords(search.values()):
+            others = {name: search[name] for name in sorted(search.keys() - demands)}
+            changes = from_keywords(others, [Decoding]).given
+            searching = self._variant(tuple(changes.items())) if changes else self
+            return list(searching.results(searching.items(texts, demands), batch_size, checks))
+
+    def _with_search(self, changes: tuple[tuple[str, Any], ...]) -> "Summarizer":
+        parts = self.model, self.featurizer, self.shortlist, self.search_with(dict(changes))
+        return Summarizer(*parts, self._calibration, self.pipeline.judge)
+
+    def score(
+        self,
+        texts: Iterable[Text],
+        summaries: Iterable[str],
+        *,
+        tokens: bool = False,
+        batch_size: int | None = None,
+    ) -> list[Any]:
+        """Returns the natural log-probability of each summary, given its text.
+
+        It includes the summary's end, and none of the search's penalties.
+
+        Args:
+            texts: Raw texts, as for `summarize`.
+            summaries: One summary for each text.
+            tokens: Whether each result is a pair of that `log_probability` and the `tokens`, each
+                with its own. A word that the vocabulary lacks is shown as `<unk>`.
+            batch_size: The most texts in a batch.
+        """
+        _check_is_list(summaries, "summaries")
+        sources, summaries = [item.text for item in self.items(texts)], list(summaries)
+        if len(sources) != len(summaries) or not all(isinstance(x, str) for x in summaries):
+            raise InputError(f"summaries must be {len(sources):,} strings, one for each text")
+        names, found = self.tokenizer.tokens, {}
+        for rows in self._batching.rows(sources, batch_size):
+            pair = (tf.constant([_encoded(side[i]) for i in rows]) for side in (sources, summaries))
+            for row, ids, values in zip(rows, *self._forced(*pair), strict=True):
+                each = zip(np.trim_zeros(ids.numpy()), values.numpy().tolist(), strict=False)
+                own = [(names[i if i < len(names) else UNKNOWN_ID], value) for i, value in each]
+                found[row] = Scored(sum(value for _, value in own), own)
+        return [found[row] if tokens else found[row].log_probability for row in sorted(found)]
 
     def items(
         self, texts: Iterable[Text], demands: Mapping[str, Any] | None = None
@@ -261,4 +314,4 @@ class Summarizer:
 
     def source_ids(self, texts: Iterable[str]) -> tf.RaggedTensor:
         _check_is_list(texts)
-        return self._source_ids(list(map(_encoded, texts)))
+        return self._source_ids(tf.constant([*map(_encoded, texts)], tf.string))

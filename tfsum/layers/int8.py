@@ -40,11 +40,11 @@ class Slot(NamedTuple):
     """Tells apart the matrices that one traced function gets, which are one for each layer."""
 
     number: keras.Variable
-    count: int
+    layers: int
 
     @classmethod
-    def of(cls, number: int, count: int) -> "Slot":
-        return cls(_variable(np.int32(number)), count)
+    def of(cls, number: int, layers: int) -> "Slot":
+        return cls(_variable(np.int32(number)), layers)
 
 
 class Int8Rows:
@@ -133,7 +133,7 @@ class Int8Matrix(Int8Rows):
         product.add_to_graph()
         branches = [
             NameAttrList(name=product.name, attr={"matrix": AttrValue(s=b"%d/%d" % (self._id, n))})
-            for n in range(self.slot.count)
+            for n in range(self.slot.layers)
         ]
         (result,) = tf.raw_ops.Case(
             branch_index=self.slot.number.value,

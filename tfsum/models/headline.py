@@ -18,7 +18,7 @@ class Bpe(Transformer):
 class Baseline(Transformer):
     """A Transformer over whole words. The source has its own table unless embeddings are tied."""
 
-    unit = "words"
+    kind, unit = "baseline", "words"
     word_index = None
 
     def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
@@ -46,17 +46,19 @@ class FreLm2h(Baseline):
     `ModelSettings.word_features` lists them.
     """
 
+    kind = "fre_lm2h"
+
 
 class FreF2h(FreLm2h):
     """Narrows the word embedding, so that it and `FreLm2h`'s features fill the hidden size."""
 
-    projects_features = False
+    kind, projects_features = "fre_f2h", False
 
 
 class FreLvtPaper(FreLm2h):
     """`FreLm2h`, trained on each batch's own vocabulary and decoded on the whole vocabulary."""
 
-    corrected = False
+    kind, corrected = "fre_lvt_paper", False
 
     def make_embedding(self) -> EmbeddingSharedWeights:
         width, size = self.settings.hidden_size, self.settings.lvt_size
@@ -69,5 +71,5 @@ class FreLvtPaper(FreLm2h):
 class FreLvt(FreLvtPaper):
     """`FreLvtPaper`, with its training logits corrected for how often a word is a candidate."""
 
-    corrected = True
+    kind, corrected = "fre_lvt", True
     without_momentum = ("embedding_softmax_layer/table",)

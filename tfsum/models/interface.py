@@ -34,6 +34,7 @@ class Model(Protocol):
         vocab_size: The number of ids.
         frozen: The names of the weights that training leaves as they are.
         copies: Whether a source may have ids past the vocabulary, for the model to copy.
+        stop_training: A Keras callback sets it to end the run.
         decodes_compiled: Whether searches and the judge run the model in XLA.
         without_momentum: The names of the tables that `LazyAdam` updates without momentum.
         one_moment_per_row: The tables in `without_momentum` that keep one second moment per row.
@@ -44,6 +45,7 @@ class Model(Protocol):
     vocab_size: int
     frozen: frozenset[str]
     copies: bool
+    stop_training: bool
     decodes_compiled: bool
     without_momentum: tuple[str, ...]
     one_moment_per_row: tuple[str, ...]

@@ -37,7 +37,8 @@ class Loader:
     ) -> Transformer:
         """Returns a model that `fill` has given all its weights, which `identity` tells apart."""
         model = build_model(settings, sizes, self.precision, loaded=lambda x: x.weights)
-        weights, key = named_weights(model), self.int8 and identity()
+        weights = named_weights(model)
+        key = self.int8 and [identity(), {name: [*x.shape] for name, x in weights.items()}]
         arrays = int8_cache.read(key) if self.int8 else {}
         if is_cached := bool(arrays):
             take_arrays(model, weights, arrays)

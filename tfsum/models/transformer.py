@@ -35,27 +35,29 @@ class Transformer(keras.Model):
     table serves the source, the target and the softmax. Word features, copying and length control
     are implemented here, since any model may have them.
 
-    A subclass overrides what it needs of the `make_` methods, `source_table`, `target_table`,
-    `positions`, `embed_source` and `encode`. Sources and targets pass between these methods as
-    packed tokens, [N, d]. So that they compile, any op whose shape depends on the batch's values
-    belongs in `arrange_sources`.
+    The public hooks are `embed_source`, `encode` and `output_states`. tfsum's own subclasses also
+    override the `make_` methods, the tables and `positions`. Sources and targets pass between these
+    methods as packed tokens, [N, d]. So that they compile, any op whose shape depends on the
+    batch's values belongs in `arrange_sources`.
 
     Args:
         settings: The model's size.
         sizes: The number of `words`, `subwords`, `tags` and further labels in the data.
 
     Attributes:
+        kind: The built-in model whose settings and data it takes.
         word_index: The feature that gives each token's word, or None if the tokens are words.
         projects_features: Whether word features are mapped to the hidden size, or fitted into it.
         start_id: The decoder's first input.
     """
 
     settings_class = ModelSettings
+    kind = "bpe"
     unit = "subwords"
     word_index: str | None = "word_ids"
     projects_features = True
     start_id = 0
-    decodes_compiled = False
+    decodes_compiled = stop_training = False
     frozen: frozenset[str] = frozenset()
     without_momentum: tuple[str, ...] = ()
     one_moment_per_row: tuple[str, ...] = ()
@@ -98,7 +100,7 @@ class Transformer(keras.Model):
         weights = named_weights(self)
         self.frozen = frozenset(name for name in weights if name.startswith(own))
         for name in self.frozen:
-            weights[name]._trainable = False  # The setter would also need the value.
+            weights[name]._trainable = False  # The setter would need the weight to have a value.
         lower = range(plain_layers(self.settings.encoder_layers))
         plain = tuple(f"encoder_stack/layers/{depth}/" for depth in lower)
         projections = {
@@ -142,7 +144,7 @@ class Transformer(keras.Model):
         return sinusoids(places, self.settings.hidden_size)
 
     def embed_source(self, batch: Batch, layout: Layout) -> tf.Tensor:
-        """Embeds the source tokens, without positions. A subword gets its word's features."""
+        """Embeds the sources' N tokens with their words' features, [N, d], without positions."""
         x = self.source_table()(layout.pick(batch["source"]))
         if not self.settings.word_features:
             return x
@@ -161,8 +163,13 @@ class Transformer(keras.Model):
         return self._drop_source(x, training=training)
 
     def encode(self, batch: Batch, layout: Layout, training: bool = False) -> tf.Tensor:
+        """Returns the states that the decoder attends to, [N, d], for the sources' N tokens."""
         x = self.encoder_input(batch, layout, training)
         return self.encoder_stack(x, layout, training=training)
+
+    def output_states(self, hidden: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """Maps each of the decoder's states, [N, d], to the one that the softmax reads, [N, d]."""
+        return hidden
 
     def arrange_sources(self, batch: Batch, room: Room = EXACT) -> Batch:
         """Returns the batch that `encode` reads, with its `layout`.
@@ -202,7 +209,9 @@ class Transformer(keras.Model):
         x = self._drop_target(self._with_positions(x, layout), training=training)
         if training and self.settings.length_control:
             x += self.length_embedding.of_targets(batch["target"], layout)
-        return self.decoder_stack(x, layout, memory, training=training)
+        return self.output_states(
+            self.decoder_stack(x, layout, memory, training=training), training
+        )
 
     def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
         """Returns float32 logits over the whole vocabulary at every target position, [B, T, V]."""
@@ -273,7 +282,8 @@ class Transformer(keras.Model):
         x += tf.cast(self.positions(position[None]), x.dtype)
         if bytes_left is not None and self.settings.length_control:
             x += self.length_embedding(bytes_left)
-        return self.decoder_stack.step(x, memory, cache)
+        hidden, cache = self.decoder_stack.step(x, memory, cache)
+        return self.output_states(hidden), cache
 
     def output_rows(self, ids: tf.Tensor) -> tf.Tensor:
         return self.embedding_softmax_layer.rows(ids)

@@ -17,6 +17,8 @@ from tfsum.settings.model import ModelSettings
 class Umst(Transformer):
     """A Transformer whose encoder also uses word boundaries and the words' dependency tree."""
 
+    kind = "umst"
+
     def __init__(self, settings: ModelSettings, sizes: Mapping[str, int], **kwargs: Any) -> None:
         super().__init__(settings, sizes, **kwargs)
         if settings.class_embedding:

@@ -17,14 +17,15 @@ def named_weights(model: keras.layers.Layer) -> dict[str, keras.Variable]:
     An example is `encoder_stack/layers/0/0/layer/key`. Keras's own paths aren't stable: they depend
     on the order in which layers were made, and on what other layers the process made.
 
-    Raises:
-        ValueError: A weight has no such name, so it would be neither trained nor stored.
+    A weight that Keras keeps in a private attribute, as `MultiHeadAttention` does, is numbered
+    within the innermost layer that has a path.
     """
-    weights = {id(weight): weight for weight in model.weights}
-    named = {name: found for name, found in _walk(model, "") if id(found) in weights}
-    if missed := weights.keys() - set(map(id, named.values())):
-        paths = ", ".join(sorted(weights[key].path for key in missed))
-        raise ValueError(f"no public attribute leads to these weights: {paths}")
+    weights, found = {id(weight): weight for weight in model.weights}, list(_walk(model, ""))
+    named = {name: weights.pop(id(x)) for name, x in found if id(x) in weights}
+    for path, layer in found[::-1] if weights else ():
+        if isinstance(layer, keras.layers.Layer):
+            rest = [weights.pop(id(x)) for x in layer.weights if id(x) in weights]
+            named |= {f"{path}/{number}_{x.name}": x for number, x in enumerate(rest)}
     return named
 
 
@@ -35,9 +36,9 @@ def named_projections(model: keras.layers.Layer) -> dict[str, Projection]:
 
 
 def _walk(node: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(node, keras.Variable | Projection):
+    if isinstance(node, keras.Variable | Projection | keras.layers.Layer):
         yield path.lstrip("/"), node
-    elif isinstance(node, list | tuple | dict):
+    if isinstance(node, list | tuple | dict):
         for key, item in node.items() if isinstance(node, dict) else enumerate(node):
             yield from _walk(item, f"{path}/{key}")
     elif isinstance(node, keras.layers.Layer):

@@ -352,9 +352,9 @@ class CompiledSearch(BeamSearch):
         return self._beams
 
     def _searched(self, state: Open, cache: Cache, best: Hypotheses, steps: Any) -> Hypotheses:
-        state, best = (
-            x._replace(ids=tf.pad(x.ids, [[0, 0], [0, 0], [steps, 0]])) for x in (state, best)
-        )
+        before = [[0, 0], [0, 0], [steps, 0]]
+        state = state._replace(ids=tf.pad(state.ids, before))
+        best = best._replace(ids=tf.pad(best.ids, before))
         taken, best = compiled(lambda *start: self._loop(*start)[::3])(state, cache, best)
         return best._replace(ids=best.ids[:, :, steps - taken :])
 

@@ -143,7 +143,7 @@ def export(summarizer: Summarizer, export_dir: Path) -> None:
             folder / DESCRIPTION,
             {
                 "format_version": FORMAT_VERSION,
-                "model": model.settings.model,
+                "model": model.settings.name,
                 "max_source_length": featurizer.max_source_length,
                 "decoding": vars(summarizer.decoding),
             },

@@ -14,6 +14,7 @@ EXTRA_LENGTH = BASE_PARAMS["extra_decode_length"]
 BATCH_SIZE, COMPILED_BATCH_SIZE = 128, 256
 LEAST_SHORTLIST = 16
 MOST_DIVERSITY, MOST_LENGTH = 100, 4096
+BUDGETS = ("budget_bytes", "budget_words")
 PHRASE_SETTINGS = ("must_include", "never")
 _MOST_PHRASE_CHARACTERS = 10_000
 _BUDGET = {"at_least": 0, "at_most": 16_384, "group": "budget"}
@@ -163,7 +164,7 @@ class Decoding(Settings):
                     raise InputError(f"{name} must be one string, with commas between its phrases")
             elif value is None or isinstance(value, str | list | tuple | dict):
                 raise InputError(f"{name}={value!r:.40}: must be a number")
-        budgets = dict.fromkeys(("budget_bytes", "budget_words"), 0)
+        budgets = dict.fromkeys(BUDGETS, 0)
         return dataclasses.replace(
             self, **{**(budgets if budgets.keys() & changes else {}), **changes}
         )

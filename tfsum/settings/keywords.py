@@ -3,31 +3,26 @@
 from typing import TypedDict
 
 
-class DemandKeywords(TypedDict, total=False):
-    """The fields of `Demands`. None keeps the model's own value."""
+class DecodingKeywords(TypedDict, total=False):
+    """The fields of `Decoding`. None keeps the model's own value."""
 
+    beam_size: int | None
+    length_penalty: float | None
+    length_offset: int | None
+    block_ngrams: int | None
+    novel_word_penalty: float | None
+    novel_bigram_penalty: float | None
+    stock_phrase_cost: float | None
+    shortlist: int | None
+    stop_early: bool | None
+    min_length: int | None
+    max_length: int | None
+    budget_bytes: int | None
+    budget_words: int | None
+    by_sentence: bool | None
+    n_best: int | None
+    diversity: float | None
     max_chars: int | None
     must_include: str | None
     never: str | None
     faithful: bool | None
-    diversity: float | None
-
-
-class DecodingKeywords(DemandKeywords, total=False):
-    """The fields of `Decoding`."""
-
-    beam_size: int
-    length_penalty: float
-    length_offset: int
-    block_ngrams: int
-    novel_word_penalty: float
-    novel_bigram_penalty: float
-    stock_phrase_cost: float
-    shortlist: int
-    stop_early: bool
-    min_length: int
-    max_length: int
-    budget_bytes: int
-    budget_words: int
-    by_sentence: bool
-    n_best: int

@@ -1,15 +1,17 @@
 """The flags that choose a model and its size. The defaults are tf-models' base parameter set."""
 
 import dataclasses
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 from official.legacy.transformer.model_params import BASE_PARAMS
 
 from tfrecords_tools.base.errors import InputError
-from tfrecords_tools.base.settings import Settings, setting
+from tfrecords_tools.base.settings import Settings, recorded, setting
 from tfrecords_tools.corpus.parses import ENTITIES, WORD_FEATURES, label_names
 
 MODELS = ("bpe", "baseline", "fre_f2h", "fre_lm2h", "fre_lvt", "fre_lvt_paper", "umst", "umst_rpr")
+OWN_SETTINGS: dict[str, type[Settings]] = {}  # The flags of each registered model.
 _ABLATIONS = ("class_embedding", "intra_group", "inter_group", "graph_layer", "normalized_lift")
 _RATE = {"at_least": 0, "below": 1}
 
@@ -28,7 +30,10 @@ class ModelSettings(Settings):
 
     fits_float16: ClassVar[bool] = True
 
-    model: str = setting("bpe", "The kind of model to build.", choices=MODELS)
+    model: str = setting("bpe", "The kind of model, or the name of your own.", choices=MODELS)
+    # A model of the user's is built as the kind that it is derived from, but from its own class.
+    registered: str | None = recorded(lambda: None)
+    own: dict[str, Any] = recorded(dict)
     hidden_size: int = setting(
         BASE_PARAMS["hidden_size"], "The width of the model's hidden states.", at_least=4
     )
@@ -66,8 +71,8 @@ class ModelSettings(Settings):
     entities: bool = setting(False, "Gives the encoder each source word's kind of named entity.")
     token_features: str | None = setting(
         None,
-        "Gives the encoder further features of each source word. Name them by their keys in "
-        "CoNLL-U's FEATS or MISC column, separated by commas.",
+        "Gives the encoder further features of each source word. Name registered functions, or "
+        "keys in CoNLL-U's FEATS or MISC column, separated by commas.",
     )
     tie_embeddings: bool = setting(
         False,
@@ -117,6 +122,10 @@ class ModelSettings(Settings):
         "attention weights sums to 1.",
     )
 
+    @classmethod
+    def extensions(cls) -> Sequence[type[Settings]]:
+        return list(OWN_SETTINGS.values())
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_heads()
@@ -132,6 +141,10 @@ class ModelSettings(Settings):
                 f"--hidden_size={self.hidden_size} must be even and a multiple of "
                 f"--num_heads={self.num_heads}"
             )
+
+    @property
+    def name(self) -> str:
+        return self.registered or self.model
 
     @property
     def head_size(self) -> int:
@@ -164,13 +177,14 @@ class ModelSettings(Settings):
     def additions(self) -> list[str]:
         """Returns the flags in use that add something that other libraries' Transformers lack."""
         names = ("fre", "entities", "token_features", "copy", "length_control")
-        return ["--rpr"] * bool(self.relative_distance) + [
-            f"--{n}" for n in names if getattr(self, n)
-        ]
+        own = [f"--model={self.name}"] * bool(self.registered)
+        switches = [f"--{name}" for name in names if getattr(self, name)]
+        return own + ["--rpr"] * bool(self.relative_distance) + switches
 
     def architecture(self) -> dict[str, object]:
         """Returns the settings that can't change once the model has weights."""
-        fields = dataclasses.asdict(self)
+        fields = {**dataclasses.asdict(self), **self.own, "model": self.name}
+        del fields["registered"], fields["own"]
         if "lvt" not in self.model:
             del fields["lvt_size"]
         if self.model != "fre_lvt":

@@ -108,6 +108,14 @@ def read_weights(model: Transformer, path: Path) -> None:
 
 
 def _read(checkpoint: tf.train.Checkpoint, path: Path) -> None:
+    if weights := getattr(checkpoint, "weights", None):
+        keys = (key.split("/") for key, _ in tf.train.list_variables(str(path)))
+        stored = {
+            key[1].replace(".S", "/").replace("..", ".") for key in keys if key[0] == "weights"
+        }
+        for name in sorted(stored ^ weights.keys()):
+            owner, other = ("it", "the model") if name in stored else ("the model", "it")
+            raise ValueError(f"{owner} has the weight {name}, which {other} lacks")
     checkpoint.read(str(path)).expect_partial().assert_existing_objects_matched()
 
 

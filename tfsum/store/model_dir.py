@@ -1,7 +1,8 @@
 """The contents and the format version of a model_dir. This module imports no TensorFlow."""
 
 import dataclasses
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from tfrecords_tools.base.files import (
 )
 from tfsum.models.families import stored_settings
 from tfsum.models.own_search import own_search
-from tfsum.settings.decoding import Decoding
+from tfsum.settings.decoding import BUDGETS, Decoding
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import ModelChoice
 from tfsum.store.migrations import MODEL_STEPS
@@ -90,11 +91,22 @@ class Description:
         return [f"{name}={now[name]} (was {before[name]})" for name in changed]
 
 
+def searches_of(
+    choice: ModelChoice, overrides: Mapping[str, Any]
+) -> Callable[[Mapping[str, Any]], Decoding]:
+    """Returns what gives the model's decoding settings, with the overrides and then others."""
+    own = functools.partial(own_search, choice.pretrained or "", choice.wording)
+    search = Description.read(choice.model_dir).search if choice.model_dir else own
+
+    def with_more(more: Mapping[str, Any]) -> Decoding:
+        cleared = BUDGETS if more.keys() & BUDGETS else ()
+        return search({**{k: x for k, x in overrides.items() if k not in cleared}, **more})
+
+    return with_more
+
+
 def decoding_of(choice: ModelChoice, overrides: Mapping[str, Any]) -> Decoding:
-    """Returns the chosen model's decoding settings, with the overrides applied."""
-    if choice.model_dir:
-        return Description.read(choice.model_dir).search(overrides)
-    return own_search(choice.pretrained or "", choice.wording, overrides)
+    return searches_of(choice, overrides)({})
 
 
 def stored_judge(model_dir: Path | None) -> dict[str, Any]:

@@ -15,9 +15,9 @@ class StudyNote:
     """A run's place in its study.
 
     Attributes:
-        name: The name of the run's model. Runs with the same name and the same swept value differ
+        name: The name of the run's model. Runs with the same name and the same swept values differ
             only in their seeds.
-        sweep: The swept flag and this run's value of it, or an empty list.
+        sweep: Each swept flag, followed by this run's value of it.
         flags: The run's training flags, without the limits on steps, epochs and minutes.
         reached: The limits up to which the run has been trained.
     """
@@ -26,6 +26,10 @@ class StudyNote:
     sweep: list[str]
     flags: dict[str, str]
     reached: dict[str, str]
+
+    @property
+    def swept(self) -> dict[str, str]:
+        return dict(zip(self.sweep[::2], self.sweep[1::2], strict=True))
 
     def write(self, model_dir: Path) -> None:
         write_json(model_dir / NOTE, {"format_version": FORMAT_VERSION, **vars(self)})

@@ -1,15 +1,16 @@
-"""A study's runs: every model, at every value of the swept flag, with every seed."""
+"""A study's runs: every model, at every value of the swept flags, with every seed."""
 
 import dataclasses
 import hashlib
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError, warn
 from tfrecords_tools.base.flags import Flags, as_arguments
+from tfrecords_tools.base.plugins import Plugins
 from tfrecords_tools.base.settings import Settings, listed, required, setting
 from tfrecords_tools.corpus.sources import Corpus
 from tfrecords_tools.preparation.settings import Preparation
@@ -17,14 +18,15 @@ from tfrecords_tools.records.manifest import Manifest
 from tfsum.settings.configs import CONFIGS
 from tfsum.settings.decoding import Decoding
 from tfsum.settings.judging import Judging
-from tfsum.settings.model import ModelSettings
+from tfsum.settings.model import OWN_SETTINGS, ModelSettings
 from tfsum.settings.pretrained import Pretrained, spare_translation
+from tfsum.settings.registry import foreign_settings, model_fields, scratch_settings
 from tfsum.settings.training import DEFAULT_EPOCHS, Training
 from tfsum.store.model_dir import has_checkpoint
 from tfsum.store.study_note import StudyNote
 from tfsum.training.requirements import check_annotated
 
-_LIMITS = ("train_steps", "train_epochs", "train_minutes")
+LIMITS = ("train_steps", "train_epochs", "train_minutes")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -39,13 +41,16 @@ class Study(Settings):
         "flag to a model, as in a.flags+--copy."
     )
     data_dir: Path | None = setting(
-        None, "The prepared corpus to train on. It is optional if prepare's flags name a corpus."
+        None, "The prepared corpus to train on. Without it or a corpus, the study is a small demo."
     )
     seeds: str | None = setting(
         None, "Trains each model once with each of these seeds, as in 1,2,3."
     )
     sweep: str | None = setting(
-        None, "Trains each model with each of these values of one flag, as in encoder_layers=2,4,6."
+        None,
+        "Trains each model with each of these values of a flag, as in encoder_layers=2,4,6. "
+        "Several make a grid.",
+        joined_by="\n",
     )
     test_sets: str | None = setting(
         None, "The flagfiles of test sets to use besides the corpus's own, separated by commas."
@@ -53,7 +58,17 @@ class Study(Settings):
     jobs: int = setting(1, "Trains this many runs at once. They share the cores.", at_least=1)
 
 
-CLASSES = [Study, Pretrained, ModelSettings, Training, Decoding, Judging, Corpus, Preparation]
+CLASSES = [
+    Study,
+    Pretrained,
+    ModelSettings,
+    Training,
+    Decoding,
+    Judging,
+    Corpus,
+    Preparation,
+    Plugins,
+]
 
 
 class Run(NamedTuple):
@@ -76,31 +91,49 @@ def plan(argv: Sequence[str], common: Flags) -> list[Run]:
     """Returns the study's runs, having checked every run's flags before any starts.
 
     The command line wins over a model's flagfile, which wins over the shared flagfiles. The limits
-    on steps, epochs and minutes are always the shared ones.
+    on steps, epochs and minutes are the shared ones, unless a model's entry has its own.
     """
     study = common.settings(Study)
-    if not (study.data_dir or common.given_of(Corpus)):
-        raise InputError("name the data: --data_dir, or a corpus as for prepare")
-    limits = {name: common.given[name] for name in _LIMITS if name in common.given}
+    limits = {name: common.given[name] for name in LIMITS if name in common.given}
     limits = limits or {"train_epochs": DEFAULT_EPOCHS}
     typed = {name: value for name, value in common.given.items() if common.was_typed(name)}
-    swept, _, values = (study.sweep or "").lstrip("-").partition("=")
-    if study.sweep and not listed(values):
-        raise InputError(f"--sweep={study.sweep}: give a flag and values, as in dropout=0.1,0.3")
-    sweeps = [[swept, value] for value in listed(values)] or [[]]
     seeds = listed(study.seeds) or [str(common.settings(Training).seed)]
     runs: dict[Path, Run] = {}
-    for model, sweep, seed in itertools.product(listed(study.models), sweeps, seeds):
+    for model in listed(study.models):
         parts = [part.strip() for part in model.split("+")]
         own = [part if part.startswith("--") else f"--flagfile={part}" for part in parts]
-        last = {**typed, **limits, "seed": seed, **dict([sweep] if sweep else [])}
-        flags = Flags([*argv, *own, *as_arguments(last)], "tfsum.study", None, CLASSES, CONFIGS)
-        run = _run(study, flags, common, "+".join(map(_name, parts)), sweep)
-        if runs.setdefault(run.model_dir, run) is not run:
-            raise InputError(f"two runs would be called {run.model_dir.name}: list each one once")
+        arguments = [*argv, *own, *as_arguments(typed | limits)]
+        if not typed.keys() & LIMITS:
+            arguments += [part for part in own if part[2:].partition("=")[0] in LIMITS]
+        for sweep, seed in itertools.product(_grid(study, _parsed(arguments)), seeds):
+            flags = _parsed([*arguments, *as_arguments({"seed": seed, **sweep})])
+            run = _run(study, flags, common, "+".join(map(_name, parts)), sweep)
+            if runs.setdefault(run.model_dir, run) is not run:
+                raise InputError(f"two runs would be called {run.model_dir.name}: list each once")
     if not runs:
         raise InputError("--models names no flagfile")
     return list(runs.values())
+
+
+def _parsed(arguments: Sequence[str]) -> Flags:
+    """Parses a run's flags, and leaves out the settings of other models."""
+    flags = Flags(arguments, "tfsum.study", None, CLASSES, CONFIGS)
+    for name in foreign_settings(flags.given, flags.given.get("model")):
+        del flags.given[name]
+    return flags
+
+
+def _grid(study: Study, flags: Flags) -> list[dict[str, str]]:
+    """Returns each combination of the swept values. A model skips the settings that it lacks."""
+    swept = {}
+    for sweep in (study.sweep or "").splitlines():
+        name, _, values = sweep.lstrip("-").partition("=")
+        if not listed(values):
+            raise InputError(f"--sweep={sweep}: give a flag and values, as in dropout=0.1,0.3")
+        swept[name] = listed(values)
+    for name in foreign_settings(swept, flags.given.get("model")):
+        del swept[name]
+    return [dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values())]
 
 
 def _name(part: str) -> str:
@@ -112,18 +145,22 @@ def _name(part: str) -> str:
     return re.sub(r"=.*/(?=.)", "=", part[2:]) if part.startswith("--") else Path(part).stem
 
 
-def _run(study: Study, flags: Flags, common: Flags, name: str, sweep: list[str]) -> Run:
-    model, training = flags.settings(ModelSettings), flags.settings(Training)
+def _run(study: Study, flags: Flags, common: Flags, name: str, sweep: dict[str, str]) -> Run:
+    training, fields = flags.settings(Training), model_fields(flags)
     flags.settings(Decoding)
     if flags.settings(Pretrained).pretrained:
         spare_translation(flags)
+        fields.pop("model", None)
+        model = ModelSettings(**fields)
+    else:
+        model = scratch_settings(flags)
     given: dict[str, Any] = {}
-    for kind in (Pretrained, ModelSettings, Training, Decoding, Judging):
+    for kind in (Pretrained, ModelSettings, Training, Decoding, Judging, *OWN_SETTINGS.values()):
         given.update({key: str(value) for key, value in flags.given_of(kind).items()})
-    if sweep and sweep[0] not in {*given, *flags.given_of(Preparation)} - {"seed"}:
-        raise InputError(f"--sweep: {sweep[0]} is no flag of the model, its training or its data")
-    limits = {key: given.pop(key) for key in _LIMITS if key in given}
-    folder = re.sub(r"[^\w.+=-]", "_", "-".join([name, *sweep[1:], f"seed{training.seed}"]))
+    for key in sweep.keys() - ({*given, *flags.given_of(Preparation)} - {"seed"}):
+        raise InputError(f"--sweep: {key} is no flag of the model, its training or its data")
+    limits = {key: given.pop(key) for key in LIMITS if key in given}
+    folder = re.sub(r"[^\w.+=-]", "_", "-".join([name, *sweep.values(), f"seed{training.seed}"]))
 
     asked = {key: value for key, value in flags.given_of(Preparation).items() if key != "seed"}
     preparation: tuple[str, ...] = ()
@@ -140,7 +177,7 @@ def _run(study: Study, flags: Flags, common: Flags, name: str, sweep: list[str])
     run = Run(
         study.output_dir / "runs" / folder,
         data_dir or study.output_dir / f"data-{digest}",
-        StudyNote(name=name, sweep=sweep, flags=given, reached=limits),
+        StudyNote(name=name, sweep=[*itertools.chain(*sweep.items())], flags=given, reached=limits),
         preparation,
         training.valid_protocol,
     )
@@ -149,13 +186,13 @@ def _run(study: Study, flags: Flags, common: Flags, name: str, sweep: list[str])
 
 
 def _check_prepared(
-    data_dir: Path, model: ModelSettings, asked: dict[str, Any], sweep: list[str], name: str
+    data_dir: Path, model: ModelSettings, asked: dict[str, Any], sweep: Container[str], name: str
 ) -> None:
     manifest = Manifest.read(data_dir)
     check_annotated(model, manifest, data_dir)
     for key, value in manifest.differences(asked).items():
         problem = f"--{key}={asked[key]} takes effect when a corpus is prepared"
-        if key in sweep[:1]:
+        if key in sweep:
             raise InputError(f"{problem}: name the corpus in place of --data_dir")
         warn(f"{name}: {problem}, and {data_dir} has {value}")
 

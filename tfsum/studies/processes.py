@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tfrecords_tools.base.errors import InputError
+from tfrecords_tools.base.plugins import LOADED
 from tfrecords_tools.base.processor import cores
 
 T = TypeVar("T")
@@ -43,7 +44,7 @@ class Processes:
             if self._is_stopping:
                 raise InputError("stopped")
             process = subprocess.Popen(
-                [sys.executable, "-m", module, *arguments],
+                [sys.executable, "-m", module, *arguments, *(f"--plugin={x}" for x in LOADED)],
                 stdout=subprocess.DEVNULL,
                 stderr=file,
                 env=self._environment,

@@ -1,16 +1,18 @@
 """Prepares, trains and decodes whatever a study has not done yet."""
 
+import contextlib
 import dataclasses
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tfrecords_tools.base.errors import InputError, say
 from tfrecords_tools.base.files import text_output
 from tfrecords_tools.base.flags import as_arguments
 from tfrecords_tools.records.manifest import Manifest
 from tfsum.settings.held_out import HeldOut
-from tfsum.store.model_dir import CHECKPOINTS, DESCRIPTION, has_checkpoint
+from tfsum.store.model_dir import CHECKPOINTS, DESCRIPTION, EVENTS, has_checkpoint
 from tfsum.store.study_note import StudyNote
 from tfsum.studies.plan import Run
 from tfsum.studies.processes import Processes
@@ -72,7 +74,26 @@ def train(run: Run, processes: Processes) -> None:
     folders = {"data_dir": run.data_dir, "model_dir": run.model_dir}
     arguments = as_arguments({**run.note.flags, **run.note.reached, **folders})
     processes.run("tfsum.train", arguments, run.model_dir)
+    _write_hparams(run)
     run.note.write(run.model_dir)
+
+
+def _write_hparams(run: Run) -> None:
+    """Tells TensorBoard's HParams page what sets a run apart. It finds the curves beside them."""
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.plugins.hparams.api import hparams_pb
+    from tensorboard.summary.writer.event_file_writer import EventFileWriter
+
+    values: dict[str, Any] = {"model": run.note.name}
+    for name, value in {**run.note.swept, "seed": run.note.flags["seed"]}.items():
+        values[name] = value
+        with contextlib.suppress(ValueError):
+            values[name] = float(value)
+    summary = hparams_pb(values, trial_id=run.model_dir.name).SerializeToString()
+    with contextlib.closing(EventFileWriter(str(run.model_dir / EVENTS))) as writer:
+        event = Event()
+        event.summary.ParseFromString(summary)
+        writer.add_event(event)
 
 
 def decode(model_dir: Path, test_sets: Sequence[HeldOut], processes: Processes) -> None:

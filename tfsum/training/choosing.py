@@ -16,6 +16,7 @@ from tfsum.settings.decoding import OFFICIAL_SEARCH, Decoding
 from tfsum.settings.judging import MIN_SUPPORT, Judging
 from tfsum.settings.model import ModelSettings
 from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, PretrainedSettings, Wording
+from tfsum.settings.registry import model_fields, scratch_settings
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, stored_judge, trained_description
 
@@ -69,7 +70,7 @@ def _writer(given: Given, model_dir: Path | None, saved: Description | None) -> 
     decoding, preparation = given.settings(Decoding), given.settings(Preparation)
     if name is None:
         _check_no_pretrained_flags(given, "goes with --pretrained")
-        model = given.settings(ModelSettings)
+        model = scratch_settings(given)
         if model.model == "fre_lvt_paper":  # The paper decodes as tf-models does.
             decoding = OFFICIAL_SEARCH.replaced(given.given_of(Decoding))
         return Start(model, decoding, preparation)
@@ -107,7 +108,7 @@ def _from_parent(given: Given, parent: Path) -> Start:
         _check_no_pretrained_flags(
             given, f"doesn't go with {parent}, which was trained from scratch"
         )
-        model = dataclasses.replace(old.model, **given.given_of(ModelSettings))
+        model = dataclasses.replace(old.model, **model_fields(given, vars(old.model)))
     preparation = given.settings(Preparation)
     return Start(
         model,
@@ -136,7 +137,12 @@ def _pretrained(
         )
     if training.embeddings:
         raise InputError("a pretrained model brings its own embeddings: leave out --embeddings")
-    changes = {**given.given_of(ModelSettings), **given.given_of(Pretrained)}
+    changes = {**model_fields(given, fields), **given.given_of(Pretrained)}
+    if changes["registered"] and (base := changes.pop("model")) != kind.model:
+        raise InputError(
+            f"--model={changes['registered']} is derived from {base}, but "
+            f"{fields['pretrained']} needs a subclass of tfsum.models.{kind.model.title()}"
+        )
     if wording := _wording(given):
         changes.update(wording._asdict())
     for name in changes.keys() & {"model", "pretrained", *SIZE_FLAGS}:

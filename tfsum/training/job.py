@@ -2,12 +2,14 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfrecords_tools.base.errors import InputError, say, warn
 from tfrecords_tools.base.files import sole_writer
 from tfrecords_tools.base.flags import Flags
+from tfrecords_tools.base.plugins import Plugins
 from tfrecords_tools.base.settings import Given, Settings, setting
 from tfrecords_tools.corpus.generated import write_demo_corpus
 from tfrecords_tools.corpus.sources import SPLITS, Corpus
@@ -49,7 +51,17 @@ class _Folders(Settings):
     )
 
 
-CLASSES = [_Folders, Pretrained, ModelSettings, Training, Decoding, Judging, Corpus, Preparation]
+CLASSES = [
+    _Folders,
+    Pretrained,
+    ModelSettings,
+    Training,
+    Decoding,
+    Judging,
+    Corpus,
+    Preparation,
+    Plugins,
+]
 
 
 class Trained(NamedTuple):
@@ -65,7 +77,7 @@ class Trained(NamedTuple):
     gain: str
 
 
-def train(given: Given) -> Trained:
+def train(given: Given, callbacks: Sequence[Any] = ()) -> Trained:
     """Trains the model that `given` describes with the settings of `CLASSES`, or resumes it."""
     if "pretrained" in given.given:
         given = _over_quick_recipe(given)
@@ -75,14 +87,16 @@ def train(given: Given) -> Trained:
     if (corpus or folders.data_dir) and not folders.model_dir:
         raise InputError("--model_dir is required: the folder to write the model to")
     start = choose_start(given, folders.model_dir)
-    name = f"demo-{start.model.model}-{start.model.hidden_size}"
+    name = f"demo-{start.model.name}-{start.model.hidden_size}"
     model_dir = folders.model_dir or Path("runs", name)
     cluster = Cluster.from_environment()
     if cluster.workers > 1 and (corpus or not folders.data_dir):
         raise InputError("several workers need prepared data: run prepare, and name its --data_dir")
+    if cluster.workers > 1 and callbacks:
+        raise InputError("callbacks run in one process: leave them out with several workers")
     refusal = f"another process is training {model_dir}: wait, stop it or name another --model_dir"
     with sole_writer(model_dir, refusal) if cluster.is_chief else contextlib.nullcontext():
-        return _train(given, start, model_dir, corpus, cluster)
+        return _train(given, start, model_dir, corpus, cluster, callbacks)
 
 
 def _over_quick_recipe(given: Given) -> Given:
@@ -95,7 +109,12 @@ def _over_quick_recipe(given: Given) -> Given:
 
 
 def _train(
-    given: Given, start: Start, model_dir: Path, corpus: Corpus | None, cluster: Cluster
+    given: Given,
+    start: Start,
+    model_dir: Path,
+    corpus: Corpus | None,
+    cluster: Cluster,
+    callbacks: Sequence[Any],
 ) -> Trained:
     folders, training = given.settings(_Folders), given.settings(Training)
     model, decoding, preparation, _, piece_file, *_ = start
@@ -158,7 +177,7 @@ def _train(
     if "max_length" in given.given:
         longest = 0
     elif not saved and training.valid_protocol != "bleu":  # A translation has no usual length.
-        longest = run.usual_longest(DataDir(data_dir), catalogue.CLASSES[model.model].unit)
+        longest = run.usual_longest(DataDir(data_dir), catalogue.class_of(model).unit)
     description = Description(
         model=model,
         decoding=saved.decoding.replaced(given.given_of(Decoding)) if saved else decoding,
@@ -169,7 +188,9 @@ def _train(
     )
     if saved and (changes := description.changes_from(saved)):
         warn(f"resuming with changed flags: {', '.join(changes)}")
-    gain = run.train(description, training, strategy, data_dir, model_dir, cluster, start, clock)
+    gain = run.train(
+        description, training, strategy, data_dir, model_dir, cluster, start, clock, callbacks
+    )
     return Trained(model_dir, folders.data_dir or model_dir / "data", is_demo, gain)
 
 

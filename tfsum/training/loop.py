@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import keras
 import tensorflow as tf
 
 from tfrecords_tools.base.errors import InputError, say, warn
@@ -117,12 +118,12 @@ class Trainer:
         return self._now.since_best >= (self._settings.patience or math.inf)
 
     def _is_done(self) -> bool:
-        return self._share_done() >= 1 or self._is_stalled()
+        return self._share_done() >= 1 or self._is_stalled() or self._model.stop_training
 
-    def run(self) -> str:
+    def run(self, callbacks: keras.callbacks.CallbackList) -> str:
         """Trains to the run's limit. Returns a sentence on what that gained, if it can be told."""
         now = self._now
-        self._run()
+        self._run(callbacks)
         if self._is_stalled():
             say(
                 f"Stopped early at step {self._now.step:,.0f}, after {self._now.since_best:.0f} "
@@ -134,7 +135,7 @@ class Trainer:
         self._validation.warn_unless_beaten(now.best_score, self._model.settings)
         return self._validation.gain(now.best_step, now.best_score, now.best_cross_entropy)
 
-    def _run(self) -> None:
+    def _run(self, callbacks: keras.callbacks.CallbackList) -> None:
         now = self._now
         if self._is_stalled():
             return
@@ -146,7 +147,7 @@ class Trainer:
             )
             return
         say(
-            f"{'Resuming' if now.step else 'Training'} {self._model.settings.model} at step "
+            f"{'Resuming' if now.step else 'Training'} {self._model.settings.name} at step "
             f"{now.step:,.0f}: {self._model.count_params():,} parameters, "
             f"{self._train.per_epoch / self._step.batches_per_step:,.0f} steps an epoch"
         )
@@ -154,14 +155,16 @@ class Trainer:
             if not now.step:
                 self._model.observe_batches(self._train.epoch(self._settings.seed))
             events, is_chief = self._model_dir / EVENTS, self._cluster.is_chief
-            monitor = Monitor(events if is_chief else None)
+            monitor = Monitor(events if is_chief else None, callbacks)
             profiler = Profiler(events / "train", self._settings.profiled if is_chief else range(0))
             self._step.on_compiling = monitor.note_compiling
             with contextlib.closing(monitor), contextlib.closing(profiler):
                 if self._validation and not now.step:
                     self._begin(monitor, self._validation)
+                callbacks.on_train_begin()
                 with _deferred_interrupts() as interrupted:
                     self._loop(monitor, profiler, interrupted)
+                callbacks.on_train_end()
 
     def _begin(self, monitor: Monitor, validation: Validation) -> None:
         """Validates weights that aren't random, so that training must beat them."""
@@ -218,6 +221,7 @@ class Trainer:
             if is_due or step % settings.log_steps == 0:
                 rate = learning_rate(step - 1, self._model.settings.hidden_size, settings, done)
                 monitor.log_training(float(rate), now.batches / self._train.per_epoch)
+                is_due |= self._is_done()
             if self._validation and (is_due or stop):
                 monitor.read_results()
                 has_time = self._clock.has_time_to_validate(self._validation_seconds() or 0)

@@ -1,4 +1,4 @@
-"""Reports a run's progress in a progress bar, log lines and TensorBoard curves."""
+"""Reports a run's progress in a progress bar, log lines, TensorBoard and callbacks."""
 
 import contextlib
 import math
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import keras
 import tensorflow as tf
 from tqdm import tqdm
 
@@ -28,9 +29,10 @@ class Monitor:
         is_compiling: Whether the step under way has had to compile. No speed includes such a step.
     """
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, callbacks: keras.callbacks.CallbackList) -> None:
         """Writes TensorBoard's files under `folder`. Without a folder, the monitor only prints."""
-        self._folder = folder
+        self._folder, self._callbacks, self._validations = folder, callbacks, 0
+        self._logs: dict[str, float] = {}
         self._writers: dict[str, Any] = {}
         self._bar = tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None)
         self._step, self._status = 0, ""
@@ -92,16 +94,16 @@ class Monitor:
         """Plots the learning rate, the epoch, and the mean losses and speed since the last call."""
         self.read_results()
         totals = self._totals
-        self._plot(
-            "train",
-            cross_entropy=totals.cross_entropy / totals.target_tokens,
-            loss=totals.loss / totals.target_tokens,
-            learning_rate=rate,
-            seconds=self._seconds,
-            epoch=epoch,
-        )
+        self._logs = {
+            "cross_entropy": totals.cross_entropy / totals.target_tokens,
+            "loss": totals.loss / totals.target_tokens,
+            "gradient_norm": totals.gradient_norm / max(totals.updates, 1),
+            "learning_rate": rate,
+        }
+        self._plot("train", **self._logs, seconds=self._seconds, epoch=epoch)
         if self._timed_tokens:
             self._plot("train", tokens_per_second=self._timed_tokens / self._seconds)
+        self._callbacks.on_train_batch_end(self._step, dict(self._logs))
         self._totals, self._timed_tokens, self._seconds = Totals(), 0.0, 0.0
         if self._bar.disable:  # Not a terminal: a log file gets lines instead.
             say(self._status)
@@ -124,6 +126,12 @@ class Monitor:
             if known := [f"{theirs[name]:.2f}" for name in result.scores if name in theirs]:
                 line += f"; {rival} scores {' / '.join(known)}"
         say(line)
+        if self._step:
+            measured = {"loss": result.cross_entropy, **result.scores}
+            logs = self._logs | {f"val_{name}": value for name, value in measured.items()}
+            self._callbacks.on_epoch_begin(self._validations)
+            self._callbacks.on_epoch_end(self._validations, logs)
+            self._validations += 1
 
     def _plot(self, run: str, **values: float) -> None:
         if not values:  # An empty run would still be listed in TensorBoard.

@@ -136,7 +136,7 @@ class LazyAdam:
         """Updates this replica's copy of each variable. All replicas must pass equal arguments.
 
         Args:
-            gradients: The gradients, by variable name.
+            gradients: The gradients, by variable name. A sparse one comes from `merge_rows`.
             full_rate: The learning rate, before `embedding_rate` scales it for the token tables.
             step: The number of this update, from 1, as float32. Every row's bias correction uses
                 it, however often that row has been updated.
@@ -157,8 +157,7 @@ class LazyAdam:
                     beta1=beta1, beta2=beta2, epsilon=epsilon, grad=gradient,
                 )  # fmt: skip
                 continue
-            merged = merge_rows(gradient)
-            ids, rows = merged.indices, merged.values
+            ids, rows = gradient.indices, gradient.values
             first = _moved(m[0], ids, rows, beta1) / (1 - power1) if m else rows
             squares = tf.square(rows)
             if name in self._one_moment_per_row:

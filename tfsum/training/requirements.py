@@ -27,7 +27,7 @@ def check_annotated(model: ModelSettings, manifest: Manifest, data_dir: Path) ->
         if name not in manifest.sizes:
             raise InputError(
                 f"{data_dir} has no feature {name.removeprefix(LABEL_PREFIX)}: prepare the corpus "
-                f"with --token_features={model.token_features}, and CoNLL-U that has them"
+                f"with --token_features={model.token_features}, and CoNLL-U or a --plugin for them"
             )
 
 
@@ -59,7 +59,7 @@ def check_same_featurizer(parent: Path, data_dir: Path) -> None:
     old, new = read_featurizer(parent), read_featurizer(data_dir)
     if not is_taught(old):  # Any annotator will do.
         old, new = without_annotator(old), without_annotator(new)
-    if old != new:
+    if old | {"functions": None} != new | {"functions": None}:
         raise InputError(
             f"{data_dir} has other vocabularies than {parent}. Name the corpus and a new "
             f"--data_dir, or prepare it with --featurizer_from={parent}"

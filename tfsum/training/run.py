@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 import keras
@@ -53,6 +54,7 @@ def train(
     cluster: Cluster,
     origin: Start,
     clock: Clock,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> str:
     """Builds the described model and trains it, or resumes it from `model_dir`.
 
@@ -100,7 +102,7 @@ def train(
                 shortlist.write(model_dir)
             if stories:
                 stories.write(model_dir)
-        return trainer.run()
+        return trainer.run(keras.callbacks.CallbackList(list(callbacks), model=model))
     except tf.errors.ResourceExhaustedError as error:
         raise InputError(
             "out of memory: lower --batch_tokens and raise --accumulate_steps to match, or choose "

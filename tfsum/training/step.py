@@ -39,6 +39,8 @@ class Totals(NamedTuple):
     cross_entropy: float = 0.0
     target_tokens: float = 0.0
     tokens: float = 0.0  # Source and target tokens, without padding.
+    gradient_norm: float = 0.0  # Of the mean loss, before any clipping.
+    updates: float = 0.0  # One that float16 made overflow isn't counted.
 
     @classmethod
     def read(cls, vectors: list[tf.Tensor]) -> list["Totals"]:
@@ -49,7 +51,7 @@ class Totals(NamedTuple):
         return Totals(*(a + b for a, b in zip(self, other, strict=True)))
 
 
-# One replica's gradients of the summed loss, and its `Totals` as a vector.
+# One replica's gradients of the summed loss, and the first four `Totals` as a vector.
 _Sums = tuple[dict[str, Gradient], tf.Tensor]
 
 
@@ -181,6 +183,7 @@ class TrainStep:
             loss, cross_entropy = smoothed_loss(hidden, classes, self._settings.label_smoothing)
             scaled = loss * scale if self._is_scaled else loss
         gradients = tape.gradient(scaled, self._variables)
+        gradients = {name: g for name, g in gradients.items() if g is not None}
         if self.batches_per_step > 1:  # Merging leaves fewer rows to keep and to send.
             gradients = _for_sparse(merge_rows, gradients)
         targets = tf.reduce_sum(classes.is_real)
@@ -235,19 +238,18 @@ class TrainStep:
         """Updates this replica's weights. Returns the totals, and whether the update was made."""
         gradients, totals = sums
         rate = learning_rate(step, self._model.settings.hidden_size, self._settings, done)
-        factor = 1 / (Totals(*tf.unstack(totals, len(Totals()))).target_tokens * scale)
+        factor = 1 / (Totals(*tf.unstack(totals, 4)).target_tokens * scale)
+        gradients = _for_sparse(merge_rows, gradients)
+        norm = factor * tf.linalg.global_norm(list(gradients.values()))
         if limit := self._settings.clip_norm:
-            gradients = _for_sparse(merge_rows, gradients)
-            factor = tf.minimum(factor, limit / tf.linalg.global_norm(list(gradients.values())))
+            factor *= tf.minimum(1.0, limit / norm)
         gradients = {name: tf.math.scalar_mul(factor, g) for name, g in gradients.items()}
-        number = tf.cast(step, tf.float32) + 1
-        if not self._is_scaled:
+        number, is_finite = tf.cast(step, tf.float32) + 1, tf.math.is_finite(norm)
+        if self._is_scaled:
+            self._optimizer.apply_if(is_finite, gradients, rate, number)
+        else:
             self._optimizer.apply(gradients, rate, number)
-            return totals, tf.constant(True)
-        checks = [tf.reduce_sum(getattr(g, "values", g)) for g in gradients.values()]
-        is_finite = tf.math.is_finite(tf.add_n(checks))
-        self._optimizer.apply_if(is_finite, gradients, rate, number)
-        return totals, is_finite
+        return tf.concat([totals, tf.where(is_finite, [norm, 1.0], 0.0)], 0), is_finite
 
 
 def _traced(function: Callable[..., Any], example: tuple[Any, ...]) -> Callable[..., Any]:

@@ -257,14 +257,13 @@ def test_truncated_weights_are_refused(tiny_t5, tmp_path):
         tfsum.load(pretrained=path.parent)
 
 
-def test_every_weight_has_a_name_or_none_has():
+def test_every_weight_has_a_name():
     layer = keras.layers.Layer()
     layer.parts = {"words": keras.layers.Embedding(3, 2)}
     layer.parts["words"].build()
     assert list(named_weights(layer)) == ["parts/words/embeddings"]
     layer._hidden = layer.add_weight((1,), name="hidden")
-    with pytest.raises(ValueError, match="no public attribute leads to .*hidden"):
-        named_weights(layer)
+    assert list(named_weights(layer)) == ["parts/words/embeddings", "/0_hidden"]
 
 
 def test_as_it_is_a_model_takes_the_prompt_of_its_config_unless_it_is_given_one(tiny_t5, tmp_path):

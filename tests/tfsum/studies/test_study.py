@@ -39,6 +39,17 @@ def test_every_model_gets_the_shared_budget_and_the_typed_flags(data_dir, tmp_pa
     assert wanted.items() <= runs[-1].note.flags.items()
 
 
+def test_several_sweeps_make_a_grid_and_an_entry_may_have_its_own_limit(data_dir, tmp_path):
+    sweeps = "--sweep=encoder_layers=1,3", "--sweep=dropout=0.1,0.2"
+    flags = f"--data_dir={data_dir}", "--models=configs/bpe.flags+--train_steps=7", *sweeps
+    runs = planned(tmp_path, *flags)
+    cells = [(run.note.flags["encoder_layers"], run.note.flags["dropout"]) for run in runs]
+    assert cells == [("1", "0.1"), ("1", "0.2"), ("3", "0.1"), ("3", "0.2")]
+    assert runs[1].note.swept == {"encoder_layers": "1", "dropout": "0.2"}
+    assert runs[0].note.reached == {"train_steps": "7"}
+    assert planned(tmp_path, *flags, "--train_steps=9")[0].note.reached == {"train_steps": "9"}
+
+
 def test_a_swept_vocabulary_gets_a_data_dir_for_each_value(demo, tmp_path):
     corpus = f"--train_source={demo}/train.src", f"--train_target={demo}/train.tgt"
     flags = "--models=configs/bpe.flags", "--seeds=1,2", "--sweep=subword_vocab_size=100,200"

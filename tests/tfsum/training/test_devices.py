@@ -2,6 +2,7 @@ import contextlib
 import os
 import signal
 
+import keras
 import pytest
 import tensorflow as tf
 
@@ -128,7 +129,7 @@ def test_load_is_silent_on_a_machine_without_a_card(trained):
 
 def test_losses_are_read_in_bulk_and_the_first_broken_step_is_named(monkeypatch):
     monkeypatch.setattr(monitor, "SYNC_SECONDS", 1e9)
-    watching = monitor.Monitor(None)
+    watching = monitor.Monitor(None, keras.callbacks.CallbackList())
     for step, loss in enumerate([1.0, float("nan"), float("nan")], 1):
         watching.record(step, tf.constant([loss, loss, 1, 2]), 0.1, 0.1, 1.0)
     with pytest.raises(InputError, match="the loss is nan at step 2,"):
@@ -136,7 +137,7 @@ def test_losses_are_read_in_bulk_and_the_first_broken_step_is_named(monkeypatch)
 
 
 def test_a_step_that_compiles_is_announced_and_left_out_of_the_speed(capsys):
-    watching = monitor.Monitor(None)
+    watching = monitor.Monitor(None, keras.callbacks.CallbackList())
     watching.note_compiling()
     assert "compiling" in capsys.readouterr().err
     watching.record(1, tf.constant([1.0, 1, 1, 9000]), 70, 0.1, 1.0)

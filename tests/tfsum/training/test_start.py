@@ -190,7 +190,9 @@ def test_too_few_minutes_end_the_run_early_and_more_go_on_in_its_folder(
     SlowMachine(monkeypatch)
     flags = {"pretrained": tiny_t5("flan"), "data_dir": pieces_dir, "model_dir": tmp_path, **QUICK}
     flags.update(max_length=4, prefix="summarize:", train_steps=3)
-    with pytest.raises(InputError, match="getting ready has taken .* with more minutes, such as"):
+    with pytest.raises(
+        tfsum.InputError, match="getting ready has taken .* with more minutes, such as"
+    ):
         run(train, train_minutes=1, **flags)
     assert not (tmp_path / "checkpoints").exists()
     run(train, train_minutes=60, **flags)

@@ -11,7 +11,7 @@ from tfsum.models.pretrained import load_pretrained
 from tfsum.models.weights import named_weights
 from tfsum.settings.training import Training
 from tfsum.training.loss import smoothed_loss
-from tfsum.training.optimizer import LazyAdam, learning_rate
+from tfsum.training.optimizer import LazyAdam, learning_rate, merge_rows
 from tfsum.training.step import Totals, TrainStep
 
 SETTINGS = {"learning_rate": 0.1, "warmup_steps": 2}
@@ -66,7 +66,9 @@ def test_accumulated_steps_equal_the_official_optimizer_on_joined_batches():
         joined = tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *halves)
         with tf.GradientTape() as tape:
             loss = metrics.transformer_loss(twin(joined), joined["target"], 0.1, twin.vocab_size)
-        adam.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
+        gradients = [*map(tf.convert_to_tensor, tape.gradient(loss, variables))]
+        adam.apply_gradients(zip(gradients, variables, strict=True))
+        assert totals.gradient_norm == pytest.approx(float(tf.linalg.global_norm(gradients)), 1e-3)
         assert totals.loss / totals.target_tokens == pytest.approx(float(loss), abs=1e-5)
     for key, expected in values(twin).items():
         np.testing.assert_allclose(values(model)[key], expected, atol=2e-5, err_msg=key)
@@ -97,7 +99,7 @@ def test_lvt_leaves_every_other_row_bit_identical(name, devices):
 def test_lazy_adam_sums_repeated_rows_and_corrects_by_the_global_step():
     table = tf.Variable(tf.zeros([3, 1]))
     gradient = tf.IndexedSlices(tf.constant([[1.0], [2.0]]), tf.constant([2, 2]))
-    LazyAdam({"t": table}, Training()).apply({"t": gradient}, 0.5, 10.0)
+    LazyAdam({"t": table}, Training()).apply({"t": merge_rows(gradient)}, 0.5, 10.0)
     first, second = 0.1 * 3 / (1 - 0.9**10), 0.003 * 9 / (1 - 0.997**10)
     np.testing.assert_allclose(table.numpy()[:, 0], [0, 0, -0.5 * first / second**0.5], rtol=1e-4)
 

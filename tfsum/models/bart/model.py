@@ -24,7 +24,7 @@ class Bart(PretrainedTransformer):
     by itself, so that records and searches hold the same ids as for any other.
     """
 
-    settings_class = BartSettings
+    kind, settings_class = "bart", BartSettings
     settings: BartSettings
     start_id = EOS_ID
 

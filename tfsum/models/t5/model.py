@@ -19,7 +19,7 @@ class T5(PretrainedTransformer):
     and queries by 1/√(head size). Pretrained weights are rescaled to match as they are read.
     """
 
-    settings_class = T5Settings
+    kind, settings_class = "t5", T5Settings
     settings: T5Settings
 
     def add_own_layers(self) -> None:

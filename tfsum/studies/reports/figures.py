@@ -119,27 +119,31 @@ def cross_entropy_figure(systems: Sequence[System]) -> Picture | None:
 
 
 def sweep_figure(test_set: str, scored: Sequence[Scored]) -> Picture | None:
-    """Plots the scores against the values of the swept flag, or returns None without a sweep.
+    """Plots the scores against the first swept flag, or returns None without a sweep.
 
     The values are evenly spaced. Numbers are sorted, and other values stay in the order given.
     """
     swept = [item for item in scored if item.system.sweep]
     if not swept:
         return None
-    flag = swept[0].system.sweep[0]
-    swept = [item for item in swept if item.system.sweep[0] == flag]
-    values = list(dict.fromkeys(item.system.sweep[1] for item in swept))
+    flag = next(iter(swept[0].system.sweep))
+    swept = [item for item in swept if flag in item.system.sweep]
+    values = list(dict.fromkeys(item.system.sweep[flag] for item in swept))
     if all(re.fullmatch(r"-?\d*\.?\d+(e-?\d+)?", value) for value in values):
         values.sort(key=float)
-    names = list(dict.fromkeys(item.system.name for item in swept))
+
+    def line_of(system: System) -> str:
+        return system._replace(sweep={k: x for k, x in system.sweep.items() if k != flag}).label
+
+    names = list(dict.fromkeys(line_of(item.system) for item in swept))
 
     def draw(metric: str, panel: Axes) -> None:
         for number, name in enumerate(names):
             places, scores, low, high = np.transpose(
                 sorted(
-                    (values.index(system.sweep[1]), found[metric].value, *found[metric].interval)
+                    (values.index(system.sweep[flag]), found[metric].value, *found[metric].interval)
                     for system, found, *_ in swept
-                    if system.name == name
+                    if line_of(system) == name
                 )
             )
             places += 0.04 * (number - (len(names) - 1) / 2)  # So that the bars don't overlap.

@@ -43,7 +43,7 @@ def score_systems(systems: Sequence[System], test_set: HeldOut) -> list[Scored]:
     """Scores each system, and last the baseline that copies the source, which has no runs."""
     scored = [_score(s, [summaries(run, test_set) for run in s.runs], test_set) for s in systems]
     name, copies = _first_words([row[0] for row in test_set.rows], test_set.scoring.protocol)
-    return [*scored, _score(System(name, (), []), [copies], test_set)]
+    return [*scored, _score(System(name, {}, []), [copies], test_set)]
 
 
 def _first_words(sources: list[str], protocol: str) -> tuple[str, list[str]]:

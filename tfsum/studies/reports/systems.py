@@ -34,15 +34,15 @@ class Run(NamedTuple):
 
 
 class System(NamedTuple):
-    """Runs that differ only in their seeds. `sweep` is the swept flag and its value, if any."""
+    """Runs that differ only in their seeds. `sweep` has the value of each swept flag."""
 
     name: str
-    sweep: tuple[str, ...]
+    sweep: dict[str, str]
     runs: list[Run]
 
     @property
     def label(self) -> str:
-        return f"{self.name} {'='.join(self.sweep)}" if self.sweep else self.name
+        return " ".join([self.name, *map("=".join, self.sweep.items())])
 
 
 def read_systems(folders: Sequence[Path]) -> list[System]:
@@ -51,14 +51,14 @@ def read_systems(folders: Sequence[Path]) -> list[System]:
     groups: dict[tuple[object, ...], System] = {}
     for folder, name in zip(folders, names, strict=True):
         key: tuple[object, ...] = (folder,)
-        system = System(name if names.count(name) == 1 else str(folder), (), [])
+        system = System(name if names.count(name) == 1 else str(folder), {}, [])
         if note := StudyNote.read(folder):
             key = (
                 note.name,
                 *sorted({**note.flags, **note.reached, "seed": ""}.items()),
                 *note.sweep,
             )
-            system = System(note.name, tuple(note.sweep), [])
+            system = System(note.name, note.swept, [])
             if key not in groups and system.label in (other.label for other in groups.values()):
                 system = system._replace(name=str(folder))
         train, validation = (_scalars(folder / EVENTS / kind) for kind in ("train", "validation"))

@@ -37,9 +37,10 @@ def write_report(
     systems, support = read_systems(runs), Support(judging, runs)
     with_references = [test_set for test_set in test_sets if test_set.has_references]
     parts: list[Table | Picture | None] = []
-    verdicts = []
+    verdicts, results = [], []
     for test_set in with_references:
         scored = score_systems(systems, test_set)
+        results.append((test_set, scored))
         verdicts.append(_verdict(test_set.name, scored))
         parts.append(tables.score_table(test_set, scored, support))
         parts.append(tables.difference_table(test_set, scored))
@@ -48,7 +49,7 @@ def write_report(
     parts += [figures.validation_figure(systems), figures.cross_entropy_figure(systems)]
     shown = [test_set for test_set in test_sets if not test_set.has_references] or test_sets[:1]
     parts += [tables.example_table(systems, test_set) for test_set in shown]
-    parts.append(published_table({test_set.scoring.protocol for test_set in with_references}))
+    parts.append(published_table(results))
     filled = [part for part in parts if part and (isinstance(part, Picture) or part.rows)]
     with staged(output_dir) as folder:
         if output_dir.exists():
