@@ -16,7 +16,7 @@ from selenium import webdriver  # noqa: E402
 from tensorflow.python.util import tf_stack  # noqa: E402
 
 import tfsum  # noqa: E402
-from tests.helpers import lines, optimizing_graphs, run, write  # noqa: E402
+from tests.helpers import forget_plugins, lines, optimizing_graphs, run, write  # noqa: E402
 from tests.tiny_bart import write_bart  # noqa: E402
 from tests.tiny_t5 import train_pieces, write_t5  # noqa: E402
 from tfrecords_tools import prepare  # noqa: E402
@@ -74,6 +74,11 @@ def no_nltk_download():
 @pytest.fixture(autouse=True, scope="session")
 def own_cache(tmp_path_factory):
     os.environ["TFSUM_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def no_plugins():
+    forget_plugins()
 
 
 @pytest.fixture(scope="session")

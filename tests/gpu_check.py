@@ -101,7 +101,8 @@ def check_path(device, folder, name, path, steps):
     np.testing.assert_allclose(ours, theirs, rtol=0.03, atol=0.02, err_msg=f"{name}, {path}")
 
     given = f"--model_dir={model_dir}", f"--input={folder / 'texts'}"
-    ours, theirs = (command("tfsum.summarize", *given, f"--device={d}") for d in (device, "cpu"))
+    ours = command("tfsum.summarize", *given, f"--device={device}", PATHS[path])
+    theirs = command("tfsum.summarize", *given, "--device=cpu")
     assert_mostly_same(ours, theirs, f"the CPU's summaries from {name}")
     return speed
 
@@ -109,7 +110,10 @@ def check_path(device, folder, name, path, steps):
 def check_export(device, folder, model_dir):
     import tensorflow as tf
 
-    given, texts = (f"--model_dir={model_dir}", f"--device={device}"), folder / "texts"
+    given, texts = (
+        (f"--model_dir={model_dir}", f"--device={device}", "--jit_compile"),
+        folder / "texts",
+    )
     command("tfsum.export", *given, f"--export_dir={model_dir / 'export'}")
     signature = tf.saved_model.load(str(model_dir / "export/1")).signatures["serving_default"]
     served = signature(text=tf.constant(texts.read_text().splitlines()))["summary"].numpy()

@@ -12,13 +12,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools.base import plugins
+from tfrecords_tools.features.registry import FEATURES
 from tfrecords_tools.tables.reading import Reading
 from tfrecords_tools.tables.table import Table
 from tfsum.layers.room import FixedRoom
 from tfsum.models.catalogue import build_model
 from tfsum.search.beam import Hypotheses, search
+from tfsum.settings import registry
 from tfsum.settings.decoding import Decoding
-from tfsum.settings.model import ModelSettings
+from tfsum.settings.model import OWN_SETTINGS, ModelSettings
 from tfsum.training.feeding import as_sent
 
 ROOT = Path(__file__).parent.parent
@@ -213,3 +216,8 @@ def all_but(allowed):
 def log_softmax(logits):
     shifted = np.asarray(logits, np.float64) - np.max(logits, axis=-1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+
+
+def forget_plugins():
+    for known in (plugins.LOADED, registry._REGISTERED, OWN_SETTINGS, FEATURES):
+        known.clear()

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -33,12 +34,14 @@ def old(request, tmp_path):
     return tmp_path / "old"
 
 
-def test_stored_folders_open_whole(old, capsys):
+def test_stored_folders_open_whole(old, capsys, monkeypatch):
     expected = json.loads((old / "expected.json").read_text())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     before = snapshot(old)
     texts, summaries = map(list, zip(*expected["summaries"], strict=True))
     assert [list(pair) for pair in DataDir(old / "data").pairs("valid")] == expected["valid"]
-    summarizer = tfsum.load(old / "model")
+    plugin = old / "plugin.py" if "plugin" in expected else None
+    summarizer = tfsum.load(old / "model", plugin=plugin)
     assert summarizer.summarize(texts) == summaries
     found = Predictor(old / "export")([text.encode() for text in texts], {})
     assert [each["summary"] for each in found] == summaries

@@ -14,17 +14,15 @@ import tensorflow as tf
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 import tfsum
-from tests.helpers import ROOT, SIZES, lines, random_batch, run, run_process, write
+from tests.helpers import ROOT, SIZES, forget_plugins, lines, random_batch, run, run_process, write
 from tfrecords_tools import prepare
-from tfrecords_tools.base import plugins
 from tfrecords_tools.base.flags import Flags
-from tfrecords_tools.features import registry as features
 from tfrecords_tools.records.reader import DataDir
 from tfsum import convert, export, summarize, train
 from tfsum.models.catalogue import build_model
 from tfsum.models.weights import named_weights
 from tfsum.settings import registry
-from tfsum.settings.model import OWN_SETTINGS, ModelSettings
+from tfsum.settings.model import ModelSettings
 from tfsum.store.checkpoints import read_weights, write_weights
 from tfsum.studies.processes import Processes
 from tfsum.training.job import CLASSES
@@ -37,17 +35,6 @@ for folder in sys.argv[2:]:
     found = tf.saved_model.load(folder).signatures["serving_default"](tf.constant([sys.argv[1]]))
     print(json.dumps([found["summary"].numpy()[0].decode(), float(found["score"][0])]))
 """
-
-
-def forget_plugins():
-    for known in (plugins.LOADED, registry._REGISTERED, OWN_SETTINGS, features.FEATURES):
-        known.clear()
-
-
-@pytest.fixture(autouse=True)
-def fresh():
-    yield
-    forget_plugins()
 
 
 def settings_of(*argv):
@@ -247,7 +234,7 @@ def table(path):
 def test_the_guide_to_your_own_model(follow, tmp_path):
     follow("docs/own-model.md")
     assert len(lines(tmp_path / "summaries.txt")) == 100
-    assert (tmp_path / "runs/capital/checkpoints/ckpt-2.index").exists()
+    assert tfsum.load(tmp_path / "runs/capital").model.features[-1] == "label_capital"
     study = tmp_path / "runs/gate-study"
     names = [row["Model"] for row in table(study / "report/scores-test.csv")][:-1]
     assert names == ["model=bpe", "model=gated gate_bias=0", "model=gated gate_bias=2"]

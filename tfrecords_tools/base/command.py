@@ -10,7 +10,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tfrecords_tools.base.errors import InputError, library_message, say
 
@@ -41,6 +41,18 @@ def quiet_tensorflow() -> None:
     with contextlib.suppress(OSError, AttributeError, ValueError):
         library = ctypes.CDLL(f"{tf.sysconfig.get_lib()}/libtensorflow_framework.so.2")
         library[_SET_MIN_LOG_LEVEL](int(os.environ.get("TF_CPP_MIN_LOG_LEVEL", "0")))
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """For a block that makes many lasting objects, among which Python would look for garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def run(main: Callable[[Sequence[str]], None]) -> None:

@@ -43,7 +43,7 @@ class Preparation(Settings):
     valid_size: int | None = setting(
         None,
         "Splits off this many training pairs for validation if no validation set is given. The "
-        "default is 5% of the stories, and at most 2000.",
+        "default is 5% of the documents, and at most 2000.",
         at_least=1,
     )
     test_size: int = setting(
@@ -76,7 +76,7 @@ class Preparation(Settings):
     featurizer_from: Path | None = setting(
         None,
         "Reuses the vocabularies and annotator of this model_dir or data_dir instead of learning "
-        "new ones. Its stories keep their splits.",
+        "new ones. Its documents keep their splits.",
     )
     pretrained: str | None = setting(
         None,

@@ -10,6 +10,8 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import context
 
+from tfrecords_tools.base.command import collector_paused
+
 # An inlined function would be optimized again in each place that calls it.
 NOT_INLINED = {"_noinline": True}
 
@@ -31,7 +33,8 @@ class TracedOnce:
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         specs, named = tf.nest.map_structure(_of_any_size, (args, options))
-        graph = self.function.get_concrete_function(*specs, **named)
+        with collector_paused():
+            graph = self.function.get_concrete_function(*specs, **named)
         with self._options():
             return graph(*args, **options)
 

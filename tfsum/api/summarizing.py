@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tfrecords_tools.base.command import collector_paused
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import file_digest
 from tfrecords_tools.base.hub import CONFIG, GENERATION, Snapshot, anywhere
@@ -49,6 +50,7 @@ def open_model(given: Given, decoding: Decoding) -> "Summarizer":
     return _opened(choice, decoding, judging, given.settings(Computing))
 
 
+@collector_paused()
 def _opened(
     choice: ModelChoice, decoding: Decoding, judging: Judging, device: Computing
 ) -> "Summarizer":

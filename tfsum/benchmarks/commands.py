@@ -1,7 +1,8 @@
-"""The suite `summarize`, which times whole processes, and the model and the texts to time."""
+"""The suites `summarize` and `ready`, which time whole processes."""
 
 import itertools
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,22 @@ IMPORTS = "import tensorflow, tensorflow_text, keras"
 # The shorter input must take far longer than the second or so by which start-up times vary.
 STREAMED_LINES = 20_000
 _TRACED_LINES = 16  # Enough for `summarize` to build its graph, and too few to take any time.
+READY_MODEL = "google/flan-t5-base"
+# It prints the seconds of the imports, and those of loading and a first call, less a second call.
+_GETTING_READY = f"""
+import sys, time
+times = [time.perf_counter()]
+{IMPORTS}
+times.append(time.perf_counter())
+import tfsum
+name, quantization, *texts = sys.argv[1:]
+asked = dict(faithful=True, max_chars=60, suffix="Write a title for this article:")
+model = tfsum.load(pretrained=name, judge=name, quantization=quantization or None, **asked)
+for _ in range(2):
+    model.checked(texts)
+    times.append(time.perf_counter())
+print(times[1] - times[0], 2 * times[2] - times[1] - times[3])
+"""
 
 
 def first_texts(path: Path, most: int) -> list[str]:
@@ -32,10 +49,11 @@ def run_command(name: str, *flags: str) -> None:
     _run_python("-m", f"tfsum.{name}", *flags)
 
 
-def _run_python(*arguments: str) -> None:
+def _run_python(*arguments: str) -> bytes:
     done = subprocess.run([sys.executable, *arguments], capture_output=True)
     if done.returncode:
         raise InputError(f"{arguments[1]} failed: {done.stderr.decode().strip()}")
+    return done.stdout
 
 
 def demo_model(scratch: Path) -> tuple[Path, Path]:
@@ -97,3 +115,21 @@ def summarize_suite(
     peaks = [side.peak_gib for side in sides.values()]
     facts = {"memory_growth": peaks[1] / peaks[0]}
     yield "stream_growth", Comparison((long - start) / (short - start), "processes", sides, facts)
+
+
+def ready_suite(texts_file: Path | None, rounds: int) -> Iterator[tuple[str, Comparison]]:
+    """Yields the time to get a model ready over that of the imports, and int8's over float32's."""
+    with tempfile.TemporaryDirectory() as scratch:
+        write_demo_corpus(Path(scratch))
+        texts = first_texts(texts_file or Path(scratch, "test.src"), 16)
+    rates: dict[str, list[float]] = {"the imports": [], "float32": [], "int8": []}
+    program = "-c", _GETTING_READY, READY_MODEL
+    _run_python(*program, "int8", texts[0])  # This fills the caches.
+    for _, quantization in itertools.product(range(rounds), ("", "int8")):
+        imports, ready = map(float, _run_python(*program, quantization, *texts).split())
+        rates["the imports"].append(1 / imports)
+        rates[quantization or "float32"].append(1 / ready)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+    speeds = [(n, Speed(statistics.median(x), min(x), max(x), peak)) for n, x in rates.items()]
+    yield "ready_vs_import", Comparison.of(dict(speeds[:2]), "starts")
+    yield "ready_int8_vs_float32", Comparison.of(dict(speeds[1:]), "starts")

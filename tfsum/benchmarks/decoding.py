@@ -103,6 +103,15 @@ def _decoding(
     model.set_weights(weights)
     if in_int8:
         quantize(model)
+    return search_turn(model, settings, shortlist, rounds)
+
+
+def search_turn(
+    model: Transformer,
+    settings: Decoding,
+    shortlist: Shortlist | None,
+    rounds: Sequence[Sequence[np.ndarray]],
+) -> Turn:
     decode = tf.function(
         lambda source: search(model, {"source": source}, settings, None, shortlist).ids[:, 0],
         input_signature=[tf.TensorSpec([None, None], tf.int32)],

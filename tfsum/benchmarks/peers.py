@@ -2,18 +2,24 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tfrecords_tools.base.processor import cores
-from tfsum.benchmarks.timing import Turn, Work
-from tfsum.benchmarks.torch_training import keep_freed_memory, set_up_torch
-from tfsum.settings.decoding import EXTRA_LENGTH, Decoding
+from tfsum.benchmarks.timing import ON_CPU, Setup, Turn, Work
+from tfsum.benchmarks.torch_training import keep_freed_memory, set_up_torch, torch_device
+
+Decoding: TypeAlias = Any  # Or its fields in a namespace, for a Python that lacks tf-models.
 
 
 def _longest_output(search: Decoding, source_length: int) -> int:
     """Returns the most ids that tfsum's search would write, including EOS."""
-    return search.max_length + 1 if search.max_length else source_length + EXTRA_LENGTH
+    if search.max_length:
+        return search.max_length + 1
+    from tfsum.settings.decoding import EXTRA_LENGTH
+
+    return source_length + EXTRA_LENGTH
 
 
 def ct2_decoding(
@@ -60,20 +66,31 @@ def ct2_decoding(
 
 
 def transformers_decoding(
-    folder: str, search: Decoding, rounds: Sequence[Sequence[np.ndarray]]
+    folder: str | dict[str, Any],
+    search: Decoding,
+    rounds: Sequence[Sequence[np.ndarray]],
+    setup: Setup = ON_CPU,
 ) -> Turn:
-    """Returns a turn of `transformers`' float32 beam search, which stops once a beam has ended."""
+    """Returns a turn of `transformers`' beam search, which stops once a beam has ended.
+
+    In place of a `folder`, the content of a `config.json` gives a model with random weights.
+    """
     import torch
     import transformers
 
     set_up_torch()
     transformers.logging.disable_progress_bar()
-    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder).eval()
+    kind, device = transformers.AutoModelForSeq2SeqLM, torch_device(setup)
+    if isinstance(folder, str):
+        model = kind.from_pretrained(folder)
+    else:
+        model = kind.from_config(transformers.AutoConfig.for_model(**folder))
+    model.to(device, getattr(torch, setup.dtype)).eval()
     eos = model.config.eos_token_id
 
     @torch.inference_mode()
     def decode(batch: np.ndarray) -> np.ndarray:
-        source = torch.tensor(batch).long()
+        source = torch.tensor(batch, device=device).long()
         found = model.generate(
             source,
             attention_mask=source != 0,
@@ -84,7 +101,7 @@ def transformers_decoding(
             min_new_tokens=search.min_length,
             max_new_tokens=_longest_output(search, batch.shape[1]),
         )
-        return found[:, 1:].numpy()
+        return found[:, 1:].cpu().numpy()
 
     def turn(number: int) -> Work:
         rows = [row.tolist() for batch in rounds[number] for row in decode(batch)]

@@ -33,7 +33,7 @@ from tfsum.inference.summarizer import Summarizer
 from tfsum.models.pretrained import load_pretrained
 from tfsum.models.transformer import Transformer
 from tfsum.settings.decoding import BATCH_SIZE, Decoding, SavedWeights
-from tfsum.settings.pretrained import Wording
+from tfsum.settings.pretrained import Prompt
 from tfsum.store.shortlist import Shortlist
 
 T5_TEXTS = 64  # The number of texts in a turn of `decode_t5`.
@@ -79,7 +79,7 @@ def decode_t5_suite(
             settings = Decoding(min_length=_HEADLINE_PIECES, max_length=_HEADLINE_PIECES)
         write_for_ct2(subject, settings, for_ct2)
         ours = batches_by_round(subject.sources, T5_TEXTS, rounds, BATCH_SIZE)
-        theirs = partial(batches_by_round, _worded(subject), T5_TEXTS, rounds)
+        theirs = partial(batches_by_round, _prompted(subject), T5_TEXTS, rounds)
         ct2 = partial(peers.ct2_decoding, for_ct2, settings)
         rivals: dict[str, Rival] = {
             "tfsum": our_search(subject, settings, ours),
@@ -134,14 +134,14 @@ def int8_suite(texts: Path | None, rounds: int) -> Iterator[tuple[str, Compariso
     """
     settings = Decoding(shortlist=0, max_length=40)
     if texts:
-        model, featurizer = load_pretrained(FLAN, Wording(suffix="Write a title for this article:"))
+        model, featurizer = load_pretrained(FLAN, Prompt(suffix="Write a title for this article:"))
         read = Summarizer(model, featurizer, None, settings).source_ids(first_texts(texts, 10_000))
         subject = _subject(model, read)
     else:
         subject = _synthetic_t5_subject(FLAN)
         settings = settings.replaced(dict.fromkeys(("min_length", "max_length"), _HEADLINE_PIECES))
     ours = batches_by_round(subject.sources, T5_TEXTS, rounds, BATCH_SIZE)
-    batches = partial(batches_by_round, _worded(subject), T5_TEXTS, rounds)
+    batches = partial(batches_by_round, _prompted(subject), T5_TEXTS, rounds)
     with tempfile.TemporaryDirectory() as scratch:
         write_for_ct2(subject, settings, folder := Path(scratch, "model"))
         ct2 = partial(peers.ct2_decoding, folder, settings, False)
@@ -164,7 +164,7 @@ def int8_suite(texts: Path | None, rounds: int) -> Iterator[tuple[str, Compariso
         )
 
 
-def _worded(subject: Subject) -> tf.RaggedTensor:
-    """Returns the sources in the task's wording, which our model adds by itself."""
-    before, after = map(list, subject.model.wording_ids)
+def _prompted(subject: Subject) -> tf.RaggedTensor:
+    """Returns the sources in the task's prompt, which our model adds by itself."""
+    before, after = map(list, subject.model.prompt_ids)
     return tf.ragged.constant([before + x[:-1] + after + x[-1:] for x in subject.sources.to_list()])

@@ -25,9 +25,10 @@ _SUITES = (
     "batches",
     "prepare",
     "summarize",
+    "ready",
     "serve",
 )
-_COMPILED_SUITES = ("train", "lvt", "umst", "finetune", "lora")
+_COMPILED_SUITES = ("train", "lvt", "umst", "finetune", "lora", "decode_t5", "decode_bart")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,15 +38,13 @@ class Benchmark(Settings):
     suite: str = setting("all", "Runs this suite of measurements.", choices=("all", *_SUITES))
     device: str = setting(
         "cpu",
-        "Times this device. A GPU has the suites train, lvt, umst, finetune and lora, in 16 bits.",
+        f"Times this device. A GPU has the suites {', '.join(_COMPILED_SUITES)}, in 16 bits.",
         choices=("cpu", "gpu"),
     )
-    jit_compile: bool = setting(
-        False, "Times a GPU's suites, with their compiled updates, on the CPU and in float32."
-    )
+    jit_compile: bool = setting(False, "Times a GPU's suites, compiled, on the CPU and in float32.")
     peer_python: Path | None = setting(
         None,
-        "Runs PyTorch's sides of the training suites in this Python, of version 3.11 or later.",
+        "Runs PyTorch's training, and its decoding on a GPU, in this Python (3.11 or later).",
     )
     sizes: str | None = setting(
         None,
@@ -65,14 +64,14 @@ class Benchmark(Settings):
         "and decode_t5 needs a T5.",
     )
     input: Path | None = setting(
-        None, "A file of texts, one on each line, for the model in --model_dir or the int8 suite."
+        None, "A file of texts, one on each line, for --model_dir or the suites int8 and ready."
     )
     data_dir: Path | None = setting(None, "The prepared corpus that the batches suite reads.")
     json: bool = setting(False, "Prints the results as one JSON object.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.model_dir is None) != (self.input is None) and self.suite != "int8":
+        if (self.model_dir is None) != (self.input is None) and self.suite not in ("int8", "ready"):
             raise InputError("--model_dir and --input go together")
         if self.suite == "batches" and not self.data_dir:
             raise InputError("the batches suite needs a --data_dir")
@@ -120,6 +119,10 @@ def _run_compiled(
     from tfsum.benchmarks import compiled
 
     rounds = options.rounds or 5
+    if suite in compiled.DECODED:
+        if _has_peers(setup, "torch", "transformers"):
+            yield from compiled.decode_suite(suite, rounds, setup)
+        return
     if suite in ("finetune", "lora"):
         if _has_peers(setup, "torch", "transformers", *["peft"] * (suite == "lora")):
             yield from compiled.t5_suite(suite == "lora", rounds, setup)
@@ -181,6 +184,8 @@ def _run(
             yield from pretrained.int8_suite(options.input, rounds)
     elif suite == "summarize":
         yield from commands.summarize_suite(options.model_dir, options.input, rounds)
+    elif suite == "ready":
+        yield from commands.ready_suite(options.input, rounds)
     elif suite == "serve":
         yield "wait_vs_quiet", serving.against_quiet(options.model_dir, options.input, rounds)
     elif suite == "decode":

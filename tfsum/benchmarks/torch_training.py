@@ -37,7 +37,7 @@ def set_up_torch() -> None:
     torch.set_flush_denormal(True)
 
 
-def _device(setup: Setup) -> str:
+def torch_device(setup: Setup) -> str:
     return "cuda" if setup.device == "gpu" else "cpu"
 
 
@@ -47,7 +47,7 @@ def _updates(
     """Returns a turn of fused Adam on `loss_of(source, target, places of the real targets)`."""
     import torch
 
-    device, dtype = _device(setup), getattr(torch, setup.dtype)
+    device, dtype = torch_device(setup), getattr(torch, setup.dtype)
     adam = torch.optim.Adam(
         [weight for weight in weights if weight.requires_grad], rate, fused=True
     )
@@ -86,7 +86,7 @@ def transformer_updates(
     from torch import nn
 
     set_up_torch()
-    width, device = settings.hidden_size, _device(setup)
+    width, device = settings.hidden_size, torch_device(setup)
     with warnings.catch_warnings(action="ignore"):  # It warns that pre-norm can't nest tensors.
         stacks = nn.Transformer(
             width,
@@ -160,7 +160,7 @@ def t5_updates(
         import peft
 
         model = peft.get_peft_model(model, peft.LoraConfig(**adapters))
-    model.to(_device(setup)).train()
+    model.to(torch_device(setup)).train()
 
     def loss_of(source: torch.Tensor, target: torch.Tensor, _: torch.Tensor) -> torch.Tensor:
         labels = target.masked_fill(target == 0, _IGNORED)

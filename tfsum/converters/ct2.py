@@ -40,7 +40,7 @@ def convert(
     size = shortlist_size or decoding.shortlist
     write_model(model, tokens, shortlist, size, folder, longest, quantization, files)
     if isinstance(model.settings, PretrainedSettings):
-        say(f"Give CTranslate2 each text as the model read it: {model.settings.wording}")
+        say(f"Give CTranslate2 each text as the model read it: {model.settings.prompt}")
 
 
 def write_model(
@@ -77,7 +77,7 @@ def write_model(
             (new / name).write_bytes(content)
         frequent = list(shortlist.ranked[: shortlist_size or None])
         if getattr(model.settings, "forces_first", False):
-            frequent += model.wording_ids[0]
+            frequent += model.prompt_ids[0]
         lines = ["\t" + " ".join(tokens[i] for i in frequent)]
         for source, partners in list(enumerate(shortlist.partners))[len(RESERVED) :]:
             own = (tokens[i] for i in (source, *partners) if i != PAD_ID)

@@ -47,4 +47,4 @@ def convert(saved: SavedWeights, folder: Path) -> None:
         featurizer.pieces.file.write(new)
         tensors = {twin.name: twin.give() for twin in family.twins(model)}
         safetensors.numpy.save_file(tensors, new / "model.safetensors", {"format": "pt"})
-    say(f"Give transformers each text as the model read it: {settings.wording}")
+    say(f"Give transformers each text as the model read it: {settings.prompt}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from tfrecords_tools.base.errors import first_few, warn
 
-_UNMET = "no summary was found that meets all demands"
+_UNMET = "no summary was found that meets all constraints"
 _UNREADABLE = "the model can't read many of the characters"
 _UNFINISHED = "a limit of length broke the output off"
 _CUT = "cut at this model's limit of "

@@ -77,7 +77,8 @@ class Pipeline:
         """
         if self._by_sentence and given is None:  # A given parse is of the whole text.
             parts = Sentences(text, self._tokenizer.featurizer)
-            found = self._searched(parts.texts, demands and parts.demands(demands), limits=limits)
+            theirs = demands and parts.demands(demands)
+            found = self._searched(parts.texts, theirs, given=None, limits=limits)
             pool, reading = parts.joined(*found)
         else:
             pool, reading = self._searched(text, demands, given=given, limits=limits)

@@ -103,7 +103,7 @@ class Searches:
             return FactChecker(self._tokenizer.featurizer.conventions.lowercase)
 
     def _first(
-        self, text: tf.Tensor, given: Annotations | None = None, limits: Limits | None = None
+        self, text: tf.Tensor, given: Annotations | None, limits: Limits | None
     ) -> tuple[Ranked, Reading]:
         """Returns the summaries of texts [B], ignoring demands, and how far each text was read."""
         read, decoding = self._tokenizer.sources(text, given), self._decoding

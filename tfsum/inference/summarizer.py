@@ -117,7 +117,7 @@ class Summarizer:
         """Loads the chosen model: a model_dir, or a pretrained model without fine-tuning."""
         if not choice.pretrained:
             return cls.load(choice.saved(), decoding, judging, load)
-        model, featurizer = load_pretrained(choice.pretrained, choice.wording, load)
+        model, featurizer = load_pretrained(choice.pretrained, choice.prompt, load)
         judge = None
         if name := judging.name():
             judge = Judge(*load_judge(name, None, (model, featurizer), load), judging.threshold())
@@ -135,7 +135,7 @@ class Summarizer:
 
         Args:
             texts: Raw texts. Each is a string, or a list of its sentences or turns. One with
-                demands of its own is a dictionary, such as `{"text": "...", "never": "Leeds"}`.
+                its own constraints is a dictionary, such as `{"text": "...", "never": "Leeds"}`.
             batch_size: The most texts in a batch. On a CPU, only the speed changes.
             raw_output: Whether to spell the summaries as the training corpus does.
             **search: Search settings such as `beam_size`, `n_best` or `max_chars` for this call,
@@ -307,8 +307,8 @@ class Summarizer:
         return [Result(**row) for row in as_rows(output)]
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
-        """Returns each text as the tokens that the model reads, in any wording and with no EOS."""
-        prefix, suffix = self.model.wording_ids
+        """Returns each text as the tokens that the model reads, in any prompt and with no EOS."""
+        prefix, suffix = self.model.prompt_ids
         rows = ((*prefix, *ids[:-1], *suffix) for ids in self.source_ids(texts).to_list())
         return [[self.tokenizer.tokens[i] for i in ids] for ids in rows]
 

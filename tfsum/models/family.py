@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from tfrecords_tools.base.hub import Snapshot
 from tfsum.models.tensors import Tensors, Twin
-from tfsum.settings.pretrained import PretrainedSettings, Wording
+from tfsum.settings.pretrained import PretrainedSettings, Prompt
 
 
 class Family(ABC):
@@ -16,7 +16,7 @@ class Family(ABC):
         title: The family's members and an example, for messages.
         model_types: The values of `model_type` that its `config.json` may have.
         settings_class: What a model_dir records for it. Its `model` names the family.
-        wordings: The ways to tell it its task, of which `train` keeps the best. A model that is
+        prompts: The ways to tell it its task, of which `train` keeps the best. A model that is
             used as it is takes the first.
         source_words: How many words such a model is given: about as many as it was pretrained on.
     """
@@ -24,7 +24,7 @@ class Family(ABC):
     title: ClassVar[str]
     model_types: ClassVar[tuple[str, ...]]
     settings_class: ClassVar[type[PretrainedSettings]]
-    wordings: ClassVar[tuple[Wording, ...]]
+    prompts: ClassVar[tuple[Prompt, ...]]
     source_words: ClassVar[int]
 
     def may_judge(self, config: dict[str, Any]) -> bool:

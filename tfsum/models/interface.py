@@ -57,7 +57,7 @@ class Model(Protocol):
         """The names of the source features that a batch must hold besides the ids."""
 
     @property
-    def wording_ids(self) -> tuple[Sequence[int], Sequence[int]]:
+    def prompt_ids(self) -> tuple[Sequence[int], Sequence[int]]:
         """The ids that the model itself puts before, and after, the text of every source."""
 
     def count_params(self) -> int:

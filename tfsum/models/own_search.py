@@ -7,7 +7,7 @@ from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.files import reading
 from tfrecords_tools.base.hub import CONFIG, GENERATION, Snapshot
 from tfsum.settings.decoding import MOST_LENGTH, Decoding
-from tfsum.settings.pretrained import Wording
+from tfsum.settings.pretrained import Prompt
 
 _NAMES = {
     "num_beams": "beam_size",
@@ -18,25 +18,25 @@ _NAMES = {
 _CEILINGS = {"max_length", "max_chars", "budget_bytes", "budget_words"}
 
 
-def own_wording(snapshot: Snapshot) -> Wording | None:
+def own_prompt(snapshot: Snapshot) -> Prompt | None:
     """Returns the prompt that a model's `task_specific_params` give for summarization, if any."""
     with reading(snapshot.folder / CONFIG):
         task = dict(
             dict(snapshot.config.get("task_specific_params") or {}).get("summarization", {})
         )
-        wording = Wording(*(str(task.get(side) or "").strip() for side in Wording._fields))
-    return wording if any(wording) else None
+        prompt = Prompt(*(str(task.get(side) or "").strip() for side in Prompt._fields))
+    return prompt if any(prompt) else None
 
 
-def own_search(name: str, wording: Wording | None, asked: Mapping[str, Any]) -> Decoding:
+def own_search(name: str, prompt: Prompt | None, asked: Mapping[str, Any]) -> Decoding:
     """Returns T5's usual search, changed by the model's own and by what is `asked`."""
     if asked.get("shortlist"):
         raise InputError(
             "a shortlist is learned from a corpus: fine-tune, or leave out --shortlist"
         )
     snapshot = Snapshot.find(name)
-    wording = wording or own_wording(snapshot)
-    translates = bool(wording and wording.translates)
+    prompt = prompt or own_prompt(snapshot)
+    translates = bool(prompt and prompt.translates)
     repeats = 0 if translates else 3
     usual = Decoding(shortlist=0, max_length=200, block_ngrams=repeats, by_sentence=translates)
     try:

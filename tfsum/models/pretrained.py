@@ -15,10 +15,10 @@ from tfrecords_tools.features.pieces import PieceVocabulary
 from tfrecords_tools.preparation.threads import in_threads
 from tfsum.models.families import family_of
 from tfsum.models.loading import PLAIN, Loader
-from tfsum.models.own_search import own_wording
+from tfsum.models.own_search import own_prompt
 from tfsum.models.tensors import Tensors, Twin
 from tfsum.models.transformer import Transformer
-from tfsum.settings.pretrained import PretrainedSettings, Wording
+from tfsum.settings.pretrained import PretrainedSettings, Prompt
 
 
 def pretrained_weights(snapshot: Snapshot | None, model: Transformer) -> list[keras.Variable]:
@@ -44,31 +44,31 @@ def take_weights(model: Transformer, snapshot: Snapshot) -> None:
         twin.weight.assign(values)
 
 
-def worded(
-    settings: PretrainedSettings, wording: Wording, pieces: PieceVocabulary
+def prompted(
+    settings: PretrainedSettings, prompt: Prompt, pieces: PieceVocabulary
 ) -> PretrainedSettings:
-    """Returns the settings with a wording and its ids, after checking that the tokenizer fits."""
+    """Returns the settings with a prompt and its ids, after checking that the tokenizer fits."""
     if len(pieces.tokens) > settings.table_rows:
         raise InputError(
             f"--pretrained={settings.pretrained} has {len(pieces.tokens):,} pieces in its "
             f"{pieces.file.name}, and rows for only {settings.table_rows:,}"
         )
-    before, after = pieces.encode(tf.constant(wording)).ids.to_list()
-    return dataclasses.replace(settings, **wording._asdict(), prefix_ids=before, suffix_ids=after)
+    before, after = pieces.encode(tf.constant(prompt)).ids.to_list()
+    return dataclasses.replace(settings, **prompt._asdict(), prefix_ids=before, suffix_ids=after)
 
 
 def load_pretrained(
-    name: str, wording: Wording | None = None, load: Loader = PLAIN
+    name: str, prompt: Prompt | None = None, load: Loader = PLAIN
 ) -> tuple[Transformer, Featurizer]:
     """Loads a pretrained model and its featurizer, for use without fine-tuning.
 
-    The default wording is the model's own, or else the first of its family's.
+    The default prompt is the model's own, or else the first of its family's.
     """
     snapshot = Snapshot.find(name)
     family = family_of(snapshot)
     pieces = vocabulary_of(snapshot.piece_file())
     settings = family.settings_class(**family.read_config(snapshot), lvt=False)
-    wording = wording or own_wording(snapshot) or family.wordings[0]
+    prompt = prompt or own_prompt(snapshot) or family.prompts[0]
     fill = functools.partial(take_weights, snapshot=snapshot)
-    model = load(worded(settings, wording, pieces), {}, fill, snapshot.identity)
-    return model, Featurizer.without_corpus(pieces, family.source_words, not wording.translates)
+    model = load(prompted(settings, prompt, pieces), {}, fill, snapshot.identity)
+    return model, Featurizer.without_corpus(pieces, family.source_words, not prompt.translates)

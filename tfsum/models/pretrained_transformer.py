@@ -20,7 +20,7 @@ _TOKENS_AT_ONCE = 640  # In int8, the encoder reads this many, or one whole text
 
 
 class PretrainedTransformer(Transformer):
-    """A Transformer on a model's own pieces, with a task's wording, adapters and corrected LVT.
+    """A Transformer on a model's own pieces, with a task's prompt, adapters and corrected LVT.
 
     A family overrides `make_encoder` and `make_decoder`, whose stacks encode the positions.
 
@@ -50,7 +50,7 @@ class PretrainedTransformer(Transformer):
         return 0
 
     @property
-    def wording_ids(self) -> tuple[Sequence[int], Sequence[int]]:
+    def prompt_ids(self) -> tuple[Sequence[int], Sequence[int]]:
         return self.settings.prefix_ids, self.settings.suffix_ids
 
     def make_embedding(self) -> EmbeddingSharedWeights:
@@ -95,14 +95,14 @@ class PretrainedTransformer(Transformer):
         return tf.reshape(groups.flat_values, [-1, width])
 
     def arrange_sources(self, batch: Batch, room: Room = EXACT) -> Batch:
-        """Puts each source in the task's wording.
+        """Puts each source in the task's prompt.
 
         The windows of a long one are encoded apart, and the decoder attends to them together.
         """
         if not self.window:
-            return super().arrange_sources(self._worded(batch), room)
+            return super().arrange_sources(self._prompted(batch), room)
         size, (windows, is_used) = tf.shape(batch["source"])[0], self._in_windows(batch, room)
-        windows = self._worded(windows)
+        windows = self._prompted(windows)
         is_token = (windows["source"] != 0) & is_used
         together = room.layout("source", tf.reshape(is_token, [size, -1]))
         return {**windows, "layout": room.layout("source", is_token), "memory_layout": together}
@@ -132,13 +132,13 @@ class PretrainedTransformer(Transformer):
         is_used = tf.reshape(number[:-1] < count, [-1, 1])
         return {name: split(name) for name in ("source", *self.features)}, is_used
 
-    def _worded(self, batch: Batch) -> Batch:
-        """Puts the task's wording round each source. Like EOS, it has no word features."""
+    def _prompted(self, batch: Batch) -> Batch:
+        """Puts the task's prompt round each source. Like EOS, it has no word features."""
         source = batch["source"]
         size, length = tf.shape(source)[0], tf.shape(source)[1]
-        prefix, suffix = (tf.tile(tf.constant([x], tf.int32), [size, 1]) for x in self.wording_ids)
+        prefix, suffix = (tf.tile(tf.constant([x], tf.int32), [size, 1]) for x in self.prompt_ids)
         # Each row's suffix moves from behind the padding to the place of its EOS.
-        count = len(self.wording_ids[1])
+        count = len(self.prompt_ids[1])
         place = tf.range(length + count)
         past = place - _lengths(source)
         order = tf.where(past < 0, place, tf.where(past < count, length + past, place - count))

@@ -91,7 +91,7 @@ class Transformer(keras.Model):
         return (*names, self.word_index) if names and self.word_index else names
 
     @property
-    def wording_ids(self) -> tuple[Sequence[int], Sequence[int]]:
+    def prompt_ids(self) -> tuple[Sequence[int], Sequence[int]]:
         return (), ()
 
     def add_adapters(self, rank: int) -> None:

@@ -9,6 +9,7 @@ from official.legacy.transformer.model_params import BASE_PARAMS
 from tfrecords_tools.base.errors import InputError
 from tfrecords_tools.base.settings import Settings, recorded, setting
 from tfrecords_tools.corpus.parses import ENTITIES, WORD_FEATURES, label_names
+from tfrecords_tools.features.registry import FEATURES
 
 MODELS = ("bpe", "baseline", "fre_f2h", "fre_lm2h", "fre_lvt", "fre_lvt_paper", "umst", "umst_rpr")
 OWN_SETTINGS: dict[str, type[Settings]] = {}  # The flags of each registered model.
@@ -167,7 +168,7 @@ class ModelSettings(Settings):
 
     @property
     def reads_annotations(self) -> bool:
-        return bool(self.word_features) or self.needs_heads
+        return any(name not in FEATURES for name in self.word_features) or self.needs_heads
 
     @property
     def relative_distance(self) -> int:

@@ -26,14 +26,14 @@ def spare_translation(given: Given) -> None:
         given.given.setdefault("reading", "top")  # What can't be translated must be called cut.
 
 
-class Wording(NamedTuple):
+class Prompt(NamedTuple):
     """The words before and after each source, which tell a pretrained model its task."""
 
     prefix: str = ""
     suffix: str = ""
 
     @classmethod
-    def given(cls, prefix: str | None, suffix: str | None) -> "Wording | None":
+    def given(cls, prefix: str | None, suffix: str | None) -> "Prompt | None":
         """Returns None if neither flag is given. One of them alone leaves the other side empty."""
         return None if prefix is None and suffix is None else cls(prefix or "", suffix or "")
 
@@ -57,7 +57,7 @@ class Pretrained(Settings):
     prefix: str | None = setting(
         None,
         "The words that are put before each source to tell T5 its task. Without this flag and "
-        "--suffix, train tries a few wordings on validation data, and keeps the best.",
+        "--suffix, train tries a few prompts on validation data, and keeps the best.",
     )
     suffix: str | None = setting(
         None, "The words that are put after each source to tell T5 its task."
@@ -100,8 +100,8 @@ class PretrainedSettings(ModelSettings):
                 )
 
     @property
-    def wording(self) -> Wording:
-        return Wording(self.prefix, self.suffix)
+    def prompt(self) -> Prompt:
+        return Prompt(self.prefix, self.suffix)
 
     def inherited(self) -> dict[str, Any]:
         """Returns the fields that came with the pretrained model, and that no flag changes."""
@@ -111,7 +111,7 @@ class PretrainedSettings(ModelSettings):
 
     def architecture(self) -> dict[str, object]:
         fields = super().architecture()
-        del fields["prefix_ids"], fields["suffix_ids"]  # They follow from the wording.
+        del fields["prefix_ids"], fields["suffix_ids"]  # They follow from the prompt.
         if self.lvt:
             fields.update(lvt_size=self.lvt_size, lvt_negatives=self.lvt_negatives)
         return fields
@@ -148,13 +148,13 @@ class ModelChoice(Settings):
             )
 
     @property
-    def wording(self) -> Wording | None:
-        return Wording.given(self.prefix, self.suffix)
+    def prompt(self) -> Prompt | None:
+        return Prompt.given(self.prefix, self.suffix)
 
     def saved(self) -> SavedWeights:
         if not self.model_dir:
             raise InputError("--model_dir is required, or --pretrained to use a model as it is")
-        for name in Wording._fields:
+        for name in Prompt._fields:
             if getattr(self, name) is not None:
                 raise InputError(f"--{name} goes with --pretrained: a trained model keeps its own")
         return SavedWeights(model_dir=self.model_dir, checkpoint=self.checkpoint)

@@ -17,7 +17,7 @@ from tfsum.models.loading import PLAIN, Loader
 from tfsum.models.pretrained import load_pretrained
 from tfsum.models.transformer import Transformer
 from tfsum.settings.decoding import SavedWeights
-from tfsum.settings.pretrained import Wording
+from tfsum.settings.pretrained import Prompt
 from tfsum.store.checkpoints import load_model, read_weights, write_weights
 from tfsum.store.model_dir import JUDGE, stored_judge
 
@@ -48,7 +48,7 @@ def load_judge(
         model, featurizer = writer
     else:
         with naming_the_flag():
-            model, featurizer = load_pretrained(find_judge(name).name, Wording(), load)
+            model, featurizer = load_pretrained(find_judge(name).name, Prompt(), load)
     assert featurizer.pieces, "a pretrained model always has pieces"
     return model, featurizer.pieces
 

@@ -86,7 +86,7 @@ class Description:
         before, now = (
             {**vars(each.model), **each.training, **vars(each.decoding)} for each in (old, self)
         )
-        flags = (name for name in now if not name.endswith("_ids"))  # Ids follow from a wording.
+        flags = (name for name in now if not name.endswith("_ids"))  # Ids follow from a prompt.
         changed = (name for name in flags if before.get(name, now[name]) != now[name])
         return [f"{name}={now[name]} (was {before[name]})" for name in changed]
 
@@ -95,7 +95,7 @@ def searches_of(
     choice: ModelChoice, overrides: Mapping[str, Any]
 ) -> Callable[[Mapping[str, Any]], Decoding]:
     """Returns what gives the model's decoding settings, with the overrides and then others."""
-    own = functools.partial(own_search, choice.pretrained or "", choice.wording)
+    own = functools.partial(own_search, choice.pretrained or "", choice.prompt)
     search = Description.read(choice.model_dir).search if choice.model_dir else own
 
     def with_more(more: Mapping[str, Any]) -> Decoding:

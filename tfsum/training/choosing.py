@@ -15,7 +15,7 @@ from tfsum.models.judges import find_judge
 from tfsum.settings.decoding import OFFICIAL_SEARCH, Decoding
 from tfsum.settings.judging import MIN_SUPPORT, Judging
 from tfsum.settings.model import ModelSettings
-from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, PretrainedSettings, Wording
+from tfsum.settings.pretrained import SIZE_FLAGS, Pretrained, PretrainedSettings, Prompt
 from tfsum.settings.registry import model_fields, scratch_settings
 from tfsum.settings.training import Training
 from tfsum.store.model_dir import Description, stored_judge, trained_description
@@ -27,7 +27,7 @@ class Start(NamedTuple):
     Attributes:
         snapshot: The pretrained model whose weights a new run takes.
         piece_file: Under `--pretrained`, the tokenizer that the data must be prepared for.
-        seeks_wording: Whether the words that tell that model its task are still to be chosen.
+        seeks_prompt: Whether the words that tell that model its task are still to be chosen.
         judge: The name of the judge to store, if any.
     """
 
@@ -36,7 +36,7 @@ class Start(NamedTuple):
     preparation: Preparation
     snapshot: Snapshot | None = None
     piece_file: PieceFile | None = None
-    seeks_wording: bool = False
+    seeks_prompt: bool = False
     judge: str | None = None
     min_support: float = MIN_SUPPORT
 
@@ -82,18 +82,18 @@ def _writer(given: Given, model_dir: Path | None, saved: Description | None) -> 
                 "Resume it with its own flags, or name another --model_dir"
             )
         piece_file = PieceFile.read(model_dir / FEATURIZER)
-        own = {**saved.model.inherited(), **saved.model.wording._asdict()}
+        own = {**saved.model.inherited(), **saved.model.prompt._asdict()}
         model = _pretrained(given, type(saved.model), own)
         return Start(model, decoding, preparation, None, piece_file)
     snapshot = Snapshot.find(name)
     family, piece_file = family_of(snapshot), snapshot.piece_file()
     model = _pretrained(given, family.settings_class, family.read_config(snapshot))
-    seeks_wording = len(family.wordings) > 1 and not _wording(given)
-    return Start(model, decoding, preparation, snapshot, piece_file, seeks_wording)
+    seeks_prompt = len(family.prompts) > 1 and not _prompt(given)
+    return Start(model, decoding, preparation, snapshot, piece_file, seeks_prompt)
 
 
-def _wording(given: Given) -> Wording | None:
-    return Wording.given(*map(given.given.get, Wording._fields))
+def _prompt(given: Given) -> Prompt | None:
+    return Prompt.given(*map(given.given.get, Prompt._fields))
 
 
 def _from_parent(given: Given, parent: Path) -> Start:
@@ -143,8 +143,8 @@ def _pretrained(
             f"--model={changes['registered']} is derived from {base}, but "
             f"{fields['pretrained']} needs a subclass of tfsum.models.{kind.model.title()}"
         )
-    if wording := _wording(given):
-        changes.update(wording._asdict())
+    if prompt := _prompt(given):
+        changes.update(prompt._asdict())
     for name in changes.keys() & {"model", "pretrained", *SIZE_FLAGS}:
         value = changes.pop(name)
         if given.was_typed(name) and value != fields.get(name):

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from tfrecords_tools.base.errors import InputError
 
-# Shares of the time limit. The wording and the first and last validations fit in a third. It takes
+# Shares of the time limit. The prompt and the first and last validations fit in a third. It takes
 # some 100 pairs to show that a gain of 5 ROUGE-L is beyond chance.
-_WORDING, _VALIDATION, _MEASURING, _ENDING = 0.03, 0.15, 0.34, 0.01
+_PROMPT, _VALIDATION, _MEASURING, _ENDING = 0.03, 0.15, 0.34, 0.01
 
 
 class Clock:
@@ -17,13 +17,13 @@ class Clock:
 
     Attributes:
         limit: The seconds that the run may take, or infinity.
-        for_wording: The seconds that choosing a pretrained model's wording may take.
+        for_prompt: The seconds that choosing a pretrained model's prompt may take.
         for_validation: The seconds that one validation may take.
     """
 
     def __init__(self, minutes: float | None) -> None:
         self.limit = 60 * (minutes or math.inf)
-        self.for_wording, self.for_validation = _WORDING * self.limit, _VALIDATION * self.limit
+        self.for_prompt, self.for_validation = _PROMPT * self.limit, _VALIDATION * self.limit
         self._origin, self._measured = time.monotonic(), 0.0
 
     def seconds(self) -> float:

@@ -15,7 +15,7 @@ from tfrecords_tools.records.reader import DataDir
 from tfrecords_tools.tokenizers.readability import check_readable
 from tfsum.hardware import choose_precision
 from tfsum.models.catalogue import build_model
-from tfsum.models.pretrained import pretrained_weights, worded
+from tfsum.models.pretrained import pretrained_weights, prompted
 from tfsum.settings.cluster import Cluster
 from tfsum.settings.pretrained import PretrainedSettings
 from tfsum.settings.training import Training
@@ -29,9 +29,9 @@ from tfsum.training.clock import Clock
 from tfsum.training.consensus import Consensus
 from tfsum.training.judging import store_judge
 from tfsum.training.loop import Trainer
+from tfsum.training.prompt import choose_prompt
 from tfsum.training.starting import start, stories_seen
 from tfsum.training.validation import Validation
-from tfsum.training.wording import choose_wording
 
 _COUNTED_TARGETS = 20_000
 _USUAL_SHARE = 0.999  # Below 1, so that one stray article among headlines doesn't set the limit.
@@ -68,7 +68,7 @@ def train(
         if isinstance(description.model, PretrainedSettings) and featurizer.pieces:
             if not is_resumed:
                 check_readable(featurizer.pieces, data.pairs("train"), description.model.pretrained)
-            tokenized = worded(description.model, description.model.wording, featurizer.pieces)
+            tokenized = prompted(description.model, description.model.prompt, featurizer.pieces)
             description = dataclasses.replace(description, model=tokenized)
         keras.utils.set_random_seed(settings.seed)
         loaded = functools.partial(pretrained_weights, origin.snapshot)
@@ -81,10 +81,10 @@ def train(
         if not is_resumed:
             start(model, featurizer, data, settings, origin.snapshot)
             clock.check_time_to_train()
-        if origin.seeks_wording and featurizer.pieces:
+        if origin.seeks_prompt and featurizer.pieces:
             valid = Batches(data, "valid", model, settings.batch_tokens).epoch()
             with clock.measuring(), data.reporting_damage():
-                choose_wording(model, featurizer.pieces, valid, clock.for_wording, consensus)
+                choose_prompt(model, featurizer.pieces, valid, clock.for_prompt, consensus)
             description = dataclasses.replace(description, model=model.settings)
         if cluster.is_chief:
             shortlist = Shortlist.read(model_dir) if is_resumed else Shortlist.learn(data, model)

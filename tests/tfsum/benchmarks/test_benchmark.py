@@ -1,5 +1,6 @@
 """That the rivals do the same work, and that it is counted rightly. No test looks at a speed."""
 
+import dataclasses
 import json
 import os
 import subprocess
@@ -222,6 +223,16 @@ def test_a_gpus_train_suite_runs_compiled_on_the_cpu(report, monkeypatch):
     assert set(details["sides"]) == {"tfsum", "tf-models with XLA", "tf-models"}
     assert found["ratios"] == {"train_vs_official_tiny_128": ours / max(theirs)}
     assert details["share_of_matmul_peak"] > 0
+
+
+@pytest.mark.slow
+def test_a_gpus_decoding_suite_runs_on_the_cpu(report, monkeypatch, transformers):
+    size = {"hidden_size": 16, "filter_size": 16, "num_heads": 2, "table_rows": 64}
+    tiny = dataclasses.replace(compiled.FLAN_T5_BASE, encoder_layers=1, decoder_layers=1, **size)
+    monkeypatch.setitem(compiled.DECODED, "decode_t5", (tiny, 9, 3, [2]))
+    details = report(suite="decode_t5", jit_compile=True)["details"]
+    sides = details["decode_t5_vs_transformers_2"]["sides"]
+    assert list(sides) == ["tfsum", "transformers"] and sides["tfsum"]["median"] > 0
 
 
 def test_the_batches_suite_counts_shapes_and_padding(report, data_dir):

@@ -105,7 +105,8 @@ def test_what_cannot_be_met_is_flagged_and_the_rest_still_holds(model, texts, ca
     assert not possible.warnings and not blank.warnings
     model.summarize(asked, max_chars=20)
     assert (
-        "for 1 text(s), no summary was found that meets all demands: 0" in capsys.readouterr().err
+        "for 1 text(s), no summary was found that meets all constraints: 0"
+        in capsys.readouterr().err
     )
 
 
@@ -195,4 +196,7 @@ def test_a_table_gives_phrases_in_columns_and_gets_its_flags(trained, texts, tmp
     assert has(found[0]["summary"], "Monday")
     assert not any(has(row["summary"], "to") for row in found)
     assert ["unmet: must_include" in row["warnings"] for row in found] == [False, False, True]
-    assert "for 1 row(s), no summary was found that meets all demands: 3" in capsys.readouterr().err
+    assert (
+        "for 1 row(s), no summary was found that meets all constraints: 3"
+        in capsys.readouterr().err
+    )

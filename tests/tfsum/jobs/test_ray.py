@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -82,6 +83,20 @@ def test_check_runs_on_this_machine_s_cores(isolated):
     done = python("-m", "tfsum.check", "--ray_address=local", *flags)
     assert done.returncode == 0, done.stderr
     assert lines(folder / "out.csv")[1].endswith("number: 3")
+
+
+@pytest.mark.slow
+def test_a_worker_runs_the_plugin(isolated):
+    python, folder = isolated
+    shutil.unpack_archive(ROOT / "tests/formats/5.tar.xz", folder, filter="data")
+    texts, summaries = zip(
+        *json.loads((folder / "expected.json").read_text())["summaries"], strict=True
+    )
+    flags = [f"--model_dir={folder}/model", f"--plugin={folder}/plugin.py", "--ray_address=local"]
+    flags += [f"--input={write(folder / 'in.txt', texts)}", f"--output={folder}/out.txt"]
+    done = python("-m", "tfsum.summarize", *flags)
+    assert done.returncode == 0, done.stderr
+    assert lines(folder / "out.txt") == list(summaries)
 
 
 def test_ray_is_refused_for_a_pipe_before_it_starts(tiny_t5, tmp_path):

@@ -20,7 +20,7 @@ from tfsum.models.t5.family import T5Family
 from tfsum.models.t5.model import T5
 from tfsum.models.t5.settings import T5Settings
 from tfsum.models.weights import named_weights
-from tfsum.settings.pretrained import Wording
+from tfsum.settings.pretrained import Prompt
 from tfsum.settings.training import Training
 from tfsum.training.loss import plain_loss, smoothed_loss
 from tfsum.training.step import TrainStep
@@ -126,14 +126,14 @@ def test_a_real_model_is_transformers_own(transformers, hub, real_data, name):
     assert_same_greedy_ids(summarizer.model, theirs, batch["source"], 40)
 
 
-def test_the_wording_is_read_before_the_source_and_before_its_end(tiny_t5):
-    worded, _ = load_pretrained(str(tiny_t5("t5")), Wording("headline:", "A title?"))
-    plain, (prefix, suffix) = build(tiny_t5("t5")), worded.wording_ids
+def test_the_prompt_is_read_before_the_source_and_before_its_end(tiny_t5):
+    prompted, _ = load_pretrained(str(tiny_t5("t5")), Prompt("headline:", "A title?"))
+    plain, (prefix, suffix) = build(tiny_t5("t5")), prompted.prompt_ids
     batch = random_batch(plain, seed=0)
     rows = [[*prefix, *row[row > 1], *suffix, 1] for row in batch["source"].numpy()]
     longer = tf.ragged.constant(rows, tf.int32).to_tensor()
     assert len(prefix) > 1 and len(suffix) > 1 and len(set(map(len, rows))) > 1
-    np.testing.assert_allclose(worded(batch), plain({**batch, "source": longer}), atol=1e-5)
+    np.testing.assert_allclose(prompted(batch), plain({**batch, "source": longer}), atol=1e-5)
 
 
 def with_random_adapters(folder):
@@ -190,8 +190,8 @@ def test_adapters_have_the_logits_and_gradients_of_peft(transformers, tiny_t5):
 
 
 def test_features_leave_a_new_model_unchanged_and_then_learn(tiny_t5):
-    wording = {"prefix_ids": (7, 8), "suffix_ids": (9, 10, 11)}
-    plain, rich = (build(tiny_t5("flan"), fre=fre, **wording) for fre in (False, True))
+    prompt = {"prefix_ids": (7, 8), "suffix_ids": (9, 10, 11)}
+    plain, rich = (build(tiny_t5("flan"), fre=fre, **prompt) for fre in (False, True))
     batch, rng = random_batch(plain, seed=0), np.random.default_rng(0)
     words = random_structure(rng, batch["source"].numpy())["word_ids"]
     batch["piece_word_ids"] = tf.constant(words, tf.int32)
@@ -270,5 +270,5 @@ def test_as_it_is_a_model_takes_the_prompt_of_its_config_unless_it_is_given_one(
     path = shutil.copytree(tiny_t5("flan"), tmp_path / "t5") / "config.json"
     tasks = {"task_specific_params": {"summarization": {"prefix": "", "suffix": " A title:"}}}
     path.write_text(json.dumps(json.loads(path.read_text()) | tasks))
-    assert load_pretrained(str(path.parent))[0].settings.wording == ("", "A title:")
-    assert load_pretrained(str(path.parent), Wording("tldr:"))[0].settings.wording == ("tldr:", "")
+    assert load_pretrained(str(path.parent))[0].settings.prompt == ("", "A title:")
+    assert load_pretrained(str(path.parent), Prompt("tldr:"))[0].settings.prompt == ("tldr:", "")

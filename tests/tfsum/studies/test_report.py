@@ -90,7 +90,7 @@ def test_a_single_training_point_is_drawn(tmp_path):
     def figure(cross_entropy):
         train = {"epoch": {0: 0.0, 100: 1.0, 200: 2.0}, "cross_entropy": {100: cross_entropy}}
         run = Run(tmp_path, train, {"cross_entropy": {0: 9.0, 200: 1.0}}, None)
-        return cross_entropy_figure([System("short", (), [run])]).png
+        return cross_entropy_figure([System("short", {}, [run])]).png
 
     assert figure(3.0) == figure(3.0) != figure(7.0)
 

@@ -1,4 +1,4 @@
-"""A run that starts from trained weights: its wording, its step 0 and its time limit."""
+"""A run that starts from trained weights: its prompt, its step 0 and its time limit."""
 
 import json
 import re
@@ -13,8 +13,8 @@ from tests.helpers import lines, run
 from tfrecords_tools.records.manifest import Manifest
 from tfsum import convert, train
 from tfsum.models.t5.family import T5Family
-from tfsum.settings.pretrained import Wording
-from tfsum.training import clock, loop, validation, wording
+from tfsum.settings.pretrained import Prompt
+from tfsum.training import clock, loop, prompt, validation
 from tfsum.training.validation import Validated
 
 QUICK = {"lvt_size": 100, "batch_tokens": 256, "faithful": False}
@@ -33,23 +33,23 @@ def points(model_dir, name, tag):
 
 @pytest.fixture
 def taught(trained, tmp_path):
-    """The Hugging Face folder of a T5 that has learned the demo corpus, and its wording."""
+    """The Hugging Face folder of a T5 that has learned the demo corpus, and its prompt."""
     run(convert, model_dir=trained("pretrained"), to_huggingface=tmp_path / "taught")
     model = description(trained("pretrained"))["model"]
-    return tmp_path / "taught", Wording(model["prefix"], model["suffix"])
+    return tmp_path / "taught", Prompt(model["prefix"], model["suffix"])
 
 
 @pytest.mark.slow
-def test_the_wording_that_a_model_knows_is_chosen_and_kept(
+def test_the_prompt_that_a_model_knows_is_chosen_and_kept(
     taught, pieces_dir, tmp_path, monkeypatch, capsys
 ):
     folder, known = taught
-    others = Wording("Acme said on Monday it rose 5"), Wording("", "in Paris , police said")
-    monkeypatch.setattr(T5Family, "wordings", (others[0], known, others[1]))
+    others = Prompt("Acme said on Monday it rose 5"), Prompt("", "in Paris , police said")
+    monkeypatch.setattr(T5Family, "prompts", (others[0], known, others[1]))
     flags = {"pretrained": folder, "data_dir": pieces_dir, "model_dir": tmp_path / "m", **QUICK}
     run(train, train_steps=1, **flags)
     assert f"{known} (chosen)" in capsys.readouterr().err
-    monkeypatch.setattr(T5Family, "wordings", others)
+    monkeypatch.setattr(T5Family, "prompts", others)
     run(train, train_steps=2, **flags)
     model = description(tmp_path / "m")["model"]
     assert (model["prefix"], model["suffix"]) == known
@@ -133,12 +133,12 @@ class SlowMachine:
 
     def __init__(self, monkeypatch):
         self.now, self.measuring, self.summaries = 0.0, 0.0, []
-        for module in (clock, loop, validation, wording):
+        for module in (clock, loop, validation, prompt):
             monkeypatch.setattr(module, "time", self)
         self._charge(monkeypatch, loop.TrainStep, "__call__", lambda *_: 5)
         self._charge(monkeypatch, Manifest, "read", lambda *_: 20)
         self._charge(monkeypatch, validation.Summarizer, "_started", self._summarizing)
-        self._charge(monkeypatch, wording, "summed_cross_entropy", self._scoring)
+        self._charge(monkeypatch, prompt, "summed_cross_entropy", self._scoring)
 
     def monotonic(self):
         self.now += 1e-6
@@ -197,4 +197,4 @@ def test_too_few_minutes_end_the_run_early_and_more_go_on_in_its_folder(
     assert not (tmp_path / "checkpoints").exists()
     run(train, train_minutes=60, **flags)
     assert "getting ready" not in capsys.readouterr().err
-    assert (tmp_path / "checkpoints/ckpt-3.index").exists()
+    assert max(points(tmp_path, "train", "loss")) == 3

@@ -9,7 +9,7 @@ from tfrecords_tools.base.hub import CONFIG, Snapshot
 from tfsum.models.bart.settings import BartSettings
 from tfsum.models.family import Family
 from tfsum.models.tensors import Tensors, Twin
-from tfsum.settings.pretrained import Wording
+from tfsum.settings.pretrained import Prompt
 
 _NAMES = {
     "hidden_size": "d_model",
@@ -46,7 +46,7 @@ class BartFamily(Family):
     model_types = ("bart",)
     source_words = 800
     settings_class = BartSettings
-    wordings = (Wording(),)
+    prompts = (Prompt(),)
 
     def model_class(self) -> Any:
         from tfsum.models.bart.model import Bart

@@ -29,7 +29,7 @@ class Bart(PretrainedTransformer):
     start_id = EOS_ID
 
     @property
-    def wording_ids(self) -> tuple[Sequence[int], Sequence[int]]:
+    def prompt_ids(self) -> tuple[Sequence[int], Sequence[int]]:
         return (_BOS_ID,), ()
 
     @property

@@ -11,7 +11,7 @@ from tfrecords_tools.base.hub import CONFIG, Snapshot
 from tfsum.models.family import Family
 from tfsum.models.t5.settings import T5Settings
 from tfsum.models.tensors import Tensors, Twin
-from tfsum.settings.pretrained import Wording
+from tfsum.settings.pretrained import Prompt
 
 _INPUT_TABLE, _OUTPUT_TABLE = "shared.weight", "lm_head.weight"
 _ALIASES = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight", _OUTPUT_TABLE)
@@ -38,12 +38,12 @@ class T5Family(Family):
     model_types = ("t5", "mt5")
     source_words = 400
     settings_class = T5Settings
-    # T5's own wording for summaries, and then some of those that Flan was tuned on.
-    wordings = (
-        Wording(prefix="summarize:"),
-        Wording(suffix="Write a title for this article:"),
-        Wording(prefix="Write a title for this article:"),
-        Wording(suffix="Write a short summary for this text:"),
+    # T5's own prompt for summaries, and then some of those that Flan was tuned on.
+    prompts = (
+        Prompt(prefix="summarize:"),
+        Prompt(suffix="Write a title for this article:"),
+        Prompt(prefix="Write a title for this article:"),
+        Prompt(suffix="Write a short summary for this text:"),
     )
 
     def model_class(self) -> Any:
@@ -77,7 +77,7 @@ class T5Family(Family):
             ).inherited()
 
     def config_files(self, settings: Any, tokens: tuple[str, ...]) -> dict[str, dict[str, Any]]:
-        wording = {
+        prompt = {
             "prefix": f"{settings.prefix} ".lstrip(),
             "suffix": f" {settings.suffix}".rstrip(),
         }
@@ -92,7 +92,7 @@ class T5Family(Family):
             "pad_token_id": 0,
             "decoder_start_token_id": 0,
             "eos_token_id": 1,
-            "task_specific_params": {"summarization": wording},
+            "task_specific_params": {"summarization": prompt},
         }
         has_sentinels = any("<extra_id_" in token for token in tokens)
         spare = 0 if has_sentinels else settings.table_rows - len(tokens)

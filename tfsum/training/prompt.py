@@ -11,28 +11,28 @@ from tfrecords_tools.base.errors import say
 from tfrecords_tools.features.pieces import PieceVocabulary
 from tfsum.models.families import FAMILIES
 from tfsum.models.interface import Batch
-from tfsum.models.pretrained import worded
+from tfsum.models.pretrained import prompted
 from tfsum.training.consensus import Consensus
 from tfsum.training.loss import summed_cross_entropy
 
-# Every wording is tried on the same pairs, so a few show which is best.
+# Every prompt is tried on the same pairs, so a few show which is best.
 _MOST_PAIRS, _PAIRS_AT_ONCE = 64, 8
 
 
-def choose_wording(
+def choose_prompt(
     model: Any,
     pieces: PieceVocabulary,
     valid: tf.data.Dataset,
     seconds: float,
     consensus: Consensus,
 ) -> None:
-    """Gives the model the wording of its family under which `valid`'s targets are likeliest.
+    """Gives the model the prompt of its family under which `valid`'s targets are likeliest.
 
     It tries fewer pairs if they would take over `seconds`. All workers take the chief's choice.
     """
-    wordings = FAMILIES[model.settings.model].wordings
-    candidates = [worded(model.settings, wording, pieces) for wording in wordings]
-    sums, pairs, began = np.zeros((len(wordings), 2)), 0, time.monotonic()
+    prompts = FAMILIES[model.settings.model].prompts
+    candidates = [prompted(model.settings, prompt, pieces) for prompt in prompts]
+    sums, pairs, began = np.zeros((len(prompts), 2)), 0, time.monotonic()
     for batch in _in_parts(valid):
         for row, candidate in enumerate(candidates):
             model.settings = candidate
@@ -44,9 +44,9 @@ def choose_wording(
     losses = consensus.of_all(*sums[:, 0] / sums[:, 1])[0]
     best = int(np.argmin(losses))
     model.settings = candidates[best]
-    say(f"The cross-entropy of {pairs} validation targets under each wording:")
-    for row, wording in enumerate(wordings):
-        say(f"  {losses[row]:.3f}  {wording}{' (chosen)' * (row == best)}")
+    say(f"The cross-entropy of {pairs} validation targets under each prompt:")
+    for row, prompt in enumerate(prompts):
+        say(f"  {losses[row]:.3f}  {prompt}{' (chosen)' * (row == best)}")
 
 
 def _in_parts(batches: Iterable[Batch]) -> Iterator[Batch]:
