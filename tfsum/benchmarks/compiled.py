@@ -8,6 +8,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from functools import partial
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
