@@ -179,7 +179,7 @@ def test_any_text_may_be_a_source_or_a_phrase(model):
     [
         ({"never": ["a", "b"]}, "one string, with commas"),
         ({"max_chars": -1}, "at least 0"),
-        ({"beam_size": 2}, "can't be asked here, only max_chars"),
+        ({"beams": 2}, "did you mean beam_size"),
     ],
 )
 def test_a_bad_demand_is_told_its_cause(loaded, demands, message):
