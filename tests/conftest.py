@@ -3,10 +3,13 @@ import gc
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", CUDA_VISIBLE_DEVICES="", TF_ENABLE_ONEDNN_OPTS="1")
 os.environ.update(TF_NUM_INTRAOP_THREADS="1", OMP_NUM_THREADS="1")  # Two workers share the cores.
+# PyPI's PyTorch imports Triton if it can, which crashes a process that has loaded TensorFlow.
+sys.modules["triton"] = None
 gc.set_threshold(100_000)  # Tracing graphs makes many objects. This saves a tenth of the time.
 
 import nltk  # noqa: E402
