@@ -1,7 +1,7 @@
 """Trains, scores and serves Transformer summarizers."""
 
 import os
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from tfrecords_tools.base.command import set_up_tensorflow
 from tfrecords_tools.base.errors import InputError
@@ -10,12 +10,21 @@ from tfrecords_tools.base.plugins import Plugins
 from tfrecords_tools.features.registry import register_feature
 from tfsum import models as models
 from tfsum.settings.keywords import DecodingKeywords
-from tfsum.settings.registry import register_model
 
 if TYPE_CHECKING:
     from tfsum.inference.summarizer import Summarizer
+    from tfsum.settings.registry import register_model
 
 __all__ = ["InputError", "load", "register_feature", "register_model"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports tf-models only when needed. The benchmark's rivals run in a Python that lacks it."""
+    if name != "register_model":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from tfsum.settings.registry import register_model
+
+    return register_model
 
 
 def load(

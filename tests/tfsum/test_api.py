@@ -21,7 +21,6 @@ from tfrecords_tools.tables.memory import MemoryTable
 from tfsum import api, evaluate
 from tfsum.inference.summarizer import Summarizer
 from tfsum.settings.decoding import Decoding
-from tfsum.settings.demands import Demands
 from tfsum.store.model_dir import Description
 from tfsum.training import job, monitor
 
@@ -207,17 +206,16 @@ def test_the_keywords_that_an_editor_completes_are_the_settings():
         return {key: (typing.get_args(hint) or [hint])[0] for key, hint in hints.items()}
 
     assert unpacked(tfsum.load, "decoding") == kinds_of(Decoding)
-    demands = {name: kinds_of(Decoding)[name] for name in Demands._fields}
     for method in (Summarizer.summarize, Summarizer.n_best, Summarizer.checked):
-        assert unpacked(method, "demands") == demands
+        assert unpacked(method, "search") == kinds_of(Decoding)
 
     kinds = {name: kind for cls in job.CLASSES for name, kind in kinds_of(cls).items()}
     for name, hint in typing.get_type_hints(api.train).items():
-        if name not in ("flagfile", "flags", "return", "device"):
+        if name not in ("flagfile", "flags", "return", "device", "callbacks"):
             assert typing.get_args(hint)[0] is (str if kinds[name] is Path else kinds[name]), name
 
 
 def test_each_named_keyword_of_train_reaches_the_run(monkeypatch):
-    monkeypatch.setattr(job, "train", lambda given: job.Trained(given.given, None, False, ""))
-    names = set(inspect.signature(api.train).parameters) - {"flagfile", "flags"}
+    monkeypatch.setattr(job, "train", lambda given, _: job.Trained(given.given, None, False, ""))
+    names = set(inspect.signature(api.train).parameters) - {"flagfile", "flags", "callbacks"}
     assert api.train(**dict.fromkeys(names, "1"), copy=True).keys() == names | {"copy"}

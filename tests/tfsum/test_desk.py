@@ -53,10 +53,9 @@ def test_from_a_folder_of_stories_to_a_scored_spreadsheet(demo, tmp_path, monkey
 
 def test_blank_lines_are_not_decoded(loaded, monkeypatch):
     summarizer, text = loaded("headline"), "Shares of Altrix rose 37% on Monday."
-    summarizer.n_best([text])  # The first call runs eagerly, which rounds the scores differently.
     (expected,), decoded = summarizer.n_best([text]), []
     run_batch = summarizer._batch
-    (result,) = run_batch([*summarizer.items([""])], checks=False, eagerly=False)
+    (result,) = run_batch([*summarizer.items([""])], checks=False)
     blank = [each[:2] for each in result.checked(False)]
     monkeypatch.setattr(
         summarizer, "_batch", lambda rows, **how: decoded.extend(rows) or run_batch(rows, **how)

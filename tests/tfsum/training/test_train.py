@@ -36,6 +36,7 @@ def test_tensorboard_has_the_curves(trained):
         "cross_entropy",
         "loss",
         "learning_rate",
+        "gradient_norm",
         "tokens_per_second",
         "seconds",
         "epoch",
