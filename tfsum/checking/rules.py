@@ -1,6 +1,7 @@
 """An editor's demands on a summary, as rules that are judged on the text that readers see."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import tensorflow as tf
@@ -36,6 +37,23 @@ class Verdict(NamedTuple):
 def dangles(text: tf.Tensor) -> tf.Tensor:
     """Marks the texts that break off, at a word such as "of" or at a comma."""
     return tf.strings.regex_full_match(text, _DANGLING)
+
+
+def _verdict(
+    holds: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
+    text: tf.Tensor,
+    source: tf.Tensor,
+    unsettled: str,
+) -> Verdict:
+    """Tests each text, and then its part before the pattern `unsettled`, which can't change.
+
+    A hypothesis's continuations share that part, so each distinct text is tested only once.
+    """
+    both, source = tf.concat([text, rewrite(text, [(unsettled, "")])], 0), tf.tile(source, [2])
+    distinct, number = tf.unique(tf.strings.join([tf.strings.as_string(source), both], " "))
+    first = tf.math.unsorted_segment_min(tf.range(tf.size(both)), number, tf.size(distinct))
+    found = holds(tf.gather(both, first), tf.gather(source, first))
+    return Verdict(*tf.split(tf.gather(found, number), 2))
 
 
 class Rule(ABC):
@@ -111,8 +129,7 @@ class WholeWords(Rule):
         self._has_broken = has_broken
 
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
-        both = tf.concat([text, rewrite(text, [("[^ ]*$", "")])], axis=0)
-        return Verdict(*tf.split(~self._has_broken(both, tf.tile(source, [2])), 2))
+        return _verdict(lambda *each: ~self._has_broken(*each), text, source, "[^ ]*$")
 
 
 class WholeSentences(Rule):
@@ -154,12 +171,12 @@ class Faithful(Rule):
 
     def judge(self, text: tf.Tensor, source: tf.Tensor) -> Verdict:
         text = without_list_numbers(tf.where(tf.gather(self._is_asked, source), text, ""))
-        both = tf.concat([text, rewrite(text, [(_UNSETTLED, "")])], axis=0)
-        source = tf.tile(source, [2])
-        is_sound = ~(
-            self._has_glued(both, source) & tf.gather(self._facts.language.is_english, source)
-        )
-        for words in self._checker.new_facts(both, self._facts, source).values():
-            is_sound &= words.count() == 0
-        whole, settled = tf.split(is_sound, 2)
+        whole, settled = _verdict(self._is_sound, text, source, _UNSETTLED)
         return Verdict(whole & is_closed(text), settled)
+
+    def _is_sound(self, text: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
+        is_english = tf.gather(self._facts.language.is_english, source)
+        is_sound = ~(self._has_glued(text, source) & is_english)
+        for words in self._checker.new_facts(text, self._facts, source).values():
+            is_sound &= words.count() == 0
+        return is_sound

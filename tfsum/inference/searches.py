@@ -210,12 +210,12 @@ class Searches:
                 nothing._replace(faithful=demands.faithful),
                 demands._replace(must_include=phrases),
             )
-            summary = ranked["summaries"][:, rank, None]
+            takes_part &= is_open & ((turn != _FULL_TURN) | is_limited)
+            summary = tf.where(takes_part, ranked["summaries"][:, rank], "")[:, None]
             earlier = tf.where(tf.range(count) < rank, ranked["summaries"], "")
-            is_due = self.unmet(text, now, summary)[:, 0] != ""
+            is_due = self.unmet(tf.where(takes_part, text, ""), now, summary)[:, 0] != ""
             is_due |= tf.reduce_any((summary == earlier) & (summary != ""), axis=1)
-            is_due |= (rank > 0) & is_asked.diversity
-            is_due &= is_open & takes_part & ((turn != _FULL_TURN) | is_limited)
+            is_due |= takes_part & (rank > 0) & is_asked.diversity
             new = _for_rows(is_due, guided, (text, now, summary[:, 0], earlier, given))
             has_failed = is_due & (new["scores"][:, 0] <= MASKED)
             is_replaced = (is_due & (~has_failed | (rank > 0)))[:, None] & (tf.range(count) == rank)
