@@ -21,7 +21,7 @@ class TracedOnce:
 
     Args:
         optimized: Whether Grappler rewrites its graph. That takes about as long as tracing, and
-            gains nothing on strings.
+            gains nothing on strings. A search needs it to round its scores as an export does.
 
     Attributes:
         function: The `tf.function`. It has a graph for each structure of the arguments.
@@ -29,23 +29,25 @@ class TracedOnce:
 
     def __init__(self, function: Callable[..., Any], optimized: bool = False) -> None:
         self.function = tf.function(function, autograph=False, experimental_attributes=NOT_INLINED)
-        self._options = contextlib.nullcontext if optimized else _without_grappler
+        self._optimized = optimized
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         specs, named = tf.nest.map_structure(_of_any_size, (args, options))
         with collector_paused():
             graph = self.function.get_concrete_function(*specs, **named)
-        with self._options():
+        with _grappler(self._optimized):
             return graph(*args, **options)
 
 
 @contextlib.contextmanager
-def _without_grappler() -> Iterator[None]:
+def _grappler(is_on: bool) -> Iterator[None]:
     """Applies to this thread's calls in the block. The public switch is the whole process's."""
     now = context.context()
     earlier = now.function_call_options
     config = tf.compat.v1.ConfigProto.FromString(earlier.config_proto_serialized)
-    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    rewriting = config.graph_options.rewrite_options
+    rewriting.disable_meta_optimizer |= not is_on
+    rewriting.meta_optimizer_iterations = rewriting.ONE  # A second pass gains nothing.
     now.function_call_options = context.FunctionCallOptions(earlier.executor_type, config)
     try:
         yield
