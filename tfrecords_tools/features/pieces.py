@@ -1,7 +1,7 @@
 """The interface to a pretrained model's vocabulary."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -44,7 +44,11 @@ class PieceVocabulary(ABC):
 
     def spell(self, ids: tf.Tensor) -> tf.Tensor:
         """Returns each id's text, with a leading space if it starts a word. Special ids give ""."""
-        return tf.gather(self._spellings, tf.minimum(ids, len(self.tokens)))
+        return self.mapped(lambda spellings: spellings, ids)
+
+    def mapped(self, function: Callable[[tf.Tensor], tf.Tensor], ids: tf.Tensor) -> tf.Tensor:
+        """Returns a function of each id's text. A search asks about every id for every source."""
+        return tf.gather(function(self._spellings), tf.minimum(ids, len(self.tokens)))
 
     def resources(self) -> list[Any]:
         """Returns what a SavedModel must track."""

@@ -90,7 +90,7 @@ class PieceTokenizer(Tokenizer):
         return tf.tensor_scatter_nd_update(whole, tf.where(differs), rejoined)
 
     def token_bytes(self, ids: tf.Tensor) -> tf.Tensor:
-        size = tf.strings.length(self.vocabulary.spell(ids))
+        size = self.vocabulary.mapped(tf.strings.length, ids)
         return tf.cast(tf.where(ids == UNKNOWN_ID, _UNKNOWN_BYTES, size), tf.float32)
 
     def resources(self) -> list[Any]:
@@ -139,9 +139,7 @@ class _Sources(Sources):
         return self._tokenizer.target_ids(summaries, words).to_tensor()
 
     def _matches(self, ids: tf.Tensor, pattern: str) -> tf.Tensor:
-        distinct, index = tf.unique(tf.reshape(ids, [-1]))
-        found = tf.strings.regex_full_match(self._vocabulary.spell(distinct), pattern)
-        return tf.reshape(tf.gather(found, index), tf.shape(ids))
+        return self._vocabulary.mapped(lambda x: tf.strings.regex_full_match(x, pattern), ids)
 
     def texts(self, ids: tf.Tensor, source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         pieces = Pieces(*(tf.gather(part, source) for part in self._pieces))
