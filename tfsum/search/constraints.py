@@ -59,6 +59,17 @@ class Step(NamedTuple):
         """A mask [C] that is true for the EOS column, which ends a summary."""
         return tf.range(self.width) == EOS_ID
 
+    def highest(self, floor: Any, columns: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+        """Returns [A, K, C]: for each column, the highest of `floor` [C] and of its `values`.
+
+        `values` [A, K, X] are for the `columns` [A, 1, X]. A segment's maximum would be far slower.
+        """
+        size, beams, _ = tf.unstack(tf.shape(values))
+        places = tf.reshape(tf.range(size * beams), [size, beams, 1]) * self.width + columns
+        flat = tf.tile(tf.broadcast_to(floor, [self.width]), [size * beams])
+        flat = tf.tensor_scatter_nd_max(flat, places[..., None], values)
+        return tf.reshape(flat, [size, beams, self.width])
+
 
 class Constraint(ABC):
     """A rule that lowers the log-probability of some next tokens, or rules them out.
@@ -132,12 +143,8 @@ class Novelty(Constraint):
         last = step.columns[:, :, -1:]
         # The token before each source token. The start id comes first, as it does in a hypothesis.
         before = tf.pad(state, [[0, 0], [0, 0], [1, 0]])[:, :, :-1]
-        paid = tf.where(before == last, 0.0, self._bigram)
-        size, beams = tf.shape(last)[0], tf.shape(last)[1]
-        places = tf.reshape(tf.range(size * beams), [size, beams, 1]) * step.width + state
-        least = tf.math.unsorted_segment_min(paid, places, size * beams * step.width)
-        least = tf.reshape(tf.minimum(least, self._word + self._bigram), [size, beams, step.width])
-        return least * tf.where(step.is_eos, 0.0, -1.0)
+        novel = tf.where(step.is_eos, 0.0, -self._word - self._bigram)
+        return step.highest(novel, state, tf.where(before == last, 0.0, -self._bigram))
 
 
 class StockPhrases(Constraint):
@@ -232,8 +239,4 @@ class Unlike(Constraint):
         columns, charges = (x[:, None] for x in state)
         last = step.columns[:, :, -1:]
         paid = tf.where(columns[:, :, :-1] == last, charges[:, :, 1:], 0.0)
-        size, beams = tf.shape(last)[0], tf.shape(last)[1]
-        rows = tf.reshape(tf.range(size * beams), [size, beams, 1])
-        places = rows * step.width + columns[:, :, 1:]
-        most = tf.math.unsorted_segment_max(paid, places, size * beams * step.width)
-        return -tf.reshape(tf.maximum(most, 0), [size, beams, step.width])
+        return -step.highest(0.0, columns[:, :, 1:], paid)
