@@ -32,7 +32,9 @@ class SharedTraces:
     def __call__(
         self, function: Callable[..., Any], layer: Layer, *tensors: Any, **options: bool
     ) -> Any:
-        parts = [] if tf.executing_eagerly() else list(_parts(layer))
+        # XLA would take over twice as long to compile the gradient of a shared function.
+        is_plain = tf.executing_eagerly() or (is_compiling() and could_possibly_record())
+        parts = [] if is_plain else list(_parts(layer))
         if not parts or not all(type(x).__module__.startswith("tfsum.") for x in parts):
             return function(layer, *tensors, **options)
         projections = [part for part in parts if isinstance(part, Projection)]
