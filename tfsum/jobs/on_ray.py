@@ -10,13 +10,14 @@ from typing import Any
 import joblib
 
 from tfrecords_tools.base.command import set_up_tensorflow
-from tfrecords_tools.base.errors import InputError, first_line, say, warn
+from tfrecords_tools.base.errors import InputError, first_line, library_message, say, warn
 from tfsum.jobs.placement import Nodes, Share
 from tfsum.jobs.work import Block, Outcome, Work
 from tfsum.settings.ray_cluster import RayCluster
 
 _POLL_SECONDS, _PATIENCE_SECONDS = 5, 60
 _MOST_DEATHS = 3  # Of workers on one block, or of all workers in a row before they took any.
+_MOST_CONNECTIONS = 5
 
 
 def finished_on_ray(
@@ -39,13 +40,7 @@ def _connected(cluster: RayCluster) -> Iterator[Any]:
         import ray
     except ImportError as error:
         raise InputError("--ray_address needs Ray: pip install 'tfsum[ray]'") from error
-    try:
-        ray.init(cluster.ray_address, logging_level=logging.WARNING, **options(cluster))
-    except (ConnectionError, ValueError) as error:
-        raise InputError(
-            f"--ray_address={cluster.ray_address}: {first_line(error)} HOST:6379 works only on one "
-            "of the cluster's machines. From any other, give ray://HOST:10001"
-        ) from error
+    _connect(ray, cluster)
     silenced = logging.root.manager.disable
     logging.disable(logging.NOTSET)  # Ray's warnings about resources must reach the user.
     try:
@@ -53,6 +48,26 @@ def _connected(cluster: RayCluster) -> Iterator[Any]:
     finally:
         logging.disable(silenced)
         ray.shutdown()
+
+
+def _connect(ray: Any, cluster: RayCluster) -> None:
+    """A ray:// head forks a server for each client, and a race in gRPC kills some as they start."""
+    flag = f"--ray_address={cluster.ray_address}"
+    for attempt in range(1, _MOST_CONNECTIONS + 1):
+        try:
+            ray.init(cluster.ray_address, logging_level=logging.WARNING, **options(cluster))
+            return
+        except ConnectionAbortedError as error:
+            cause = library_message(error).splitlines()[-1]  # Of the head's traceback.
+            warn(f"{flag}: connection {attempt} of {_MOST_CONNECTIONS} failed: {cause}")
+        except (ConnectionError, ValueError) as error:
+            raise InputError(
+                f"{flag}: {first_line(error)} HOST:6379 works only on one of the cluster's "
+                "machines. From any other, give ray://HOST:10001"
+            ) from error
+        except RuntimeError as error:  # Such as another version of Ray or Python.
+            raise InputError(f"{flag}: {' '.join(str(error).split())}") from error
+    raise InputError(f"{flag}: the cluster's head answers, but can't start the job: {cause}")
 
 
 class _Pool:

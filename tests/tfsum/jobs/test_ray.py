@@ -7,12 +7,15 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from tests.helpers import ROOT, lines, run, write
 from tests.two_nodes import DRIVER
 from tfsum import InputError, check, summarize
+from tfsum.jobs import on_ray
+from tfsum.settings.ray_cluster import RayCluster
 
 # It brings loopback up, and its own process ids end whatever Ray leaves running.
 _UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc", "-r"]
@@ -32,6 +35,7 @@ def isolated():
         command = [*_UNSHARE, sys.executable, "-c", _LOOPBACK, *map(str, arguments)]
         quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": folder, "PYTHONPATH": str(ROOT)}
         quiet["RAY_worker_niceness"] = "0"  # Or they would starve beside the other tests.
+        quiet["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # Or a race fails some connections to ray://.
         return subprocess.run(
             command, capture_output=True, text=True, env=os.environ | quiet, timeout=600
         )
@@ -104,3 +108,43 @@ def test_ray_is_refused_for_a_pipe_before_it_starts(tiny_t5, tmp_path):
         run(summarize, pretrained=tiny_t5("t5"), ray_address="local", output=tmp_path / "a.txt")
     with pytest.raises(InputError, match="goes with --ray_address"):
         run(check, input=write(tmp_path / "a.csv", ["source,summary", "a,b"]), ray_workers=2)
+
+
+ABORTED = ConnectionAbortedError(
+    "Initialization failure from server:\nTraceback (most recent call last):\n"
+    "RuntimeError: Starting Ray client server failed.\n"
+)
+
+
+@pytest.fixture
+def ray_init(monkeypatch):
+    """Stands in for Ray, which then opens no socket."""
+    monkeypatch.setitem(sys.modules, "ray", ray := mock.Mock())
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    return ray.init
+
+
+def empty_job():
+    cluster = RayCluster(ray_address="ray://127.0.0.1:10001")
+    return list(on_ray.finished_on_ray(mock.Mock(), iter([]), 0, cluster))
+
+
+def test_a_job_connects_again_when_the_head_s_server_dies_as_it_starts(ray_init, capsys):
+    ray_init.side_effect = [ABORTED, ABORTED, None]
+    assert empty_job() == [] and ray_init.call_count == 3
+    assert "connection 2 of 5 failed: RuntimeError: Starting Ray" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("error", "attempts", "cause"),
+    [
+        (ABORTED, 5, "can't start the job: RuntimeError: Starting Ray client server failed.$"),
+        (ConnectionError("ray client connection timeout"), 1, "timeout HOST:6379 works only"),
+        (RuntimeError("Version mismatch:\n    Ray: 2.50.0\n"), 1, "mismatch: Ray: 2.50.0$"),
+    ],
+)
+def test_a_failure_to_connect_names_its_cause(ray_init, error, attempts, cause):
+    ray_init.side_effect = error
+    with pytest.raises(InputError, match=cause):
+        empty_job()
+    assert ray_init.call_count == attempts
