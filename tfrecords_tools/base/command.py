@@ -12,7 +12,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
-from tfrecords_tools.base.errors import InputError, library_message, say
+from tfrecords_tools.base.errors import InputError, on_one_line, say
 
 # The wait before a lost signal is sent again. `_repeat_lost_signal` must have returned by then,
 # because an exception raised inside it would be lost too.
@@ -89,8 +89,7 @@ def run(main: Callable[[Sequence[str]], None]) -> None:
         tf = sys.modules.get("tensorflow")
         if not (is_quiet and tf and isinstance(error, tf.errors.OpError)):
             raise
-        cause = " ".join(library_message(error).split())
-        sys.exit(f"error: {cause} (TF_CPP_MIN_LOG_LEVEL=0 shows the traceback)")
+        sys.exit(f"error: {on_one_line(error)} (TF_CPP_MIN_LOG_LEVEL=0 shows the traceback)")
 
 
 def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:

@@ -25,6 +25,11 @@ def first_line(error: BaseException) -> str:
     return library_message(error).split("\n")[0][:300]
 
 
+def on_one_line(error: BaseException) -> str:
+    """Returns a library's whole error message, for a cause that its first line doesn't give."""
+    return " ".join(library_message(error).split())
+
+
 def graph_cause(error: BaseException) -> str:
     """Returns the cause of an error in a graph, which follows the stack of the op that failed."""
     lines = library_message(error).split("\n")

@@ -10,7 +10,14 @@ from typing import Any
 import joblib
 
 from tfrecords_tools.base.command import set_up_tensorflow
-from tfrecords_tools.base.errors import InputError, first_line, library_message, say, warn
+from tfrecords_tools.base.errors import (
+    InputError,
+    first_line,
+    library_message,
+    on_one_line,
+    say,
+    warn,
+)
 from tfsum.jobs.placement import Nodes, Share
 from tfsum.jobs.work import Block, Outcome, Work
 from tfsum.settings.ray_cluster import RayCluster
@@ -66,7 +73,7 @@ def _connect(ray: Any, cluster: RayCluster) -> None:
                 "machines. From any other, give ray://HOST:10001"
             ) from error
         except RuntimeError as error:  # Such as another version of Ray or Python.
-            raise InputError(f"{flag}: {' '.join(str(error).split())}") from error
+            raise InputError(f"{flag}: {on_one_line(error)}") from error
     raise InputError(f"{flag}: the cluster's head answers, but can't start the job: {cause}")
 
 
